@@ -1,0 +1,60 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.AlterConfigOp;
+import org.apache.kafka.clients.admin.ConfigEntry;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.RecordsToDelete;
+import org.apache.kafka.common.KafkaFuture;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigResource;
+
+/** The admin client. */
+class Topics {
+  static void create(JsonNode request) throws Exception {
+    var topics = new ArrayList<NewTopic>();
+    for (JsonNode topic : request.get("topics")) {
+      topics.add(new NewTopic(topic.get("name").asText(), topic.path("partitions").asInt(1), (short) 1)
+          .configs(Json.settings(topic.path("config"))));
+    }
+    await(request, admin -> admin.createTopics(topics).all());
+  }
+
+  static void delete(JsonNode request) throws Exception {
+    await(request, admin -> admin.deleteTopics(List.of(request.get("topic").asText())).all());
+  }
+
+  static void configure(JsonNode request) throws Exception {
+    var resource = request.has("topic")
+        ? new ConfigResource(ConfigResource.Type.TOPIC, request.get("topic").asText())
+        : new ConfigResource(ConfigResource.Type.BROKER, request.get("broker").asText());
+    var changes = new ArrayList<AlterConfigOp>();
+    Json.settings(request.get("config")).forEach((name, value) -> {
+      var type = request.get("config").get(name).isNull() ? AlterConfigOp.OpType.DELETE : AlterConfigOp.OpType.SET;
+      changes.add(new AlterConfigOp(new ConfigEntry(name, value), type));
+    });
+    await(request, admin -> admin.incrementalAlterConfigs(Map.of(resource, changes)).all());
+  }
+
+  static void deleteRecords(JsonNode request) throws Exception {
+    var before = RecordsToDelete.beforeOffset(request.get("beforeOffset").asLong());
+    await(request, admin -> admin.deleteRecords(Map.of(partition(request), before)).all());
+  }
+
+  static TopicPartition partition(JsonNode request) {
+    return new TopicPartition(request.get("topic").asText(), request.get("partition").asInt());
+  }
+
+  private static void await(JsonNode request, Function<Admin, KafkaFuture<?>> action) throws Exception {
+    var admin = Admin.create(Map.of("bootstrap.servers", request.get("address").asText()));
+    try {
+      action.apply(admin).get();
+    } finally {
+      admin.close(Duration.ZERO);
+    }
+  }
+}
