@@ -2,6 +2,7 @@
  * The vocabulary of the tables. Each word knows how to read itself, and TypeScript infers the decoded type from it.
  * A table cannot refer to itself, so the table bounds nesting, whatever the input says.
  */
+import { isDeepStrictEqual } from "node:util";
 import type { WireReader } from "./wire-reader.js";
 
 /** Decoded content. An int64 is a `bigint`, and a uuid is Kafka's 22 characters of base64. */
@@ -127,10 +128,6 @@ type FieldEntries = readonly (readonly [name: string, field: Field])[];
 const existsIn = (version: number, { firstVersion = 0, lastVersion = version }: Field): boolean =>
   firstVersion <= version && version <= lastVersion;
 
-// The only default that is not a primitive is the empty array.
-const isDefault = (value: Value, field: Field): boolean =>
-  Array.isArray(field.default) ? Array.isArray(value) && value.length === 0 : value === field.default;
-
 function readStruct(reader: WireReader, entries: FieldEntries): Struct {
   const values: Record<string, Value> = {};
   for (const [name, field] of entries) {
@@ -166,7 +163,7 @@ function readTaggedFields(reader: WireReader, entries: FieldEntries, count: numb
     const [name, field] = known;
     reader.field = name;
     const value = reader.within(size, field.read);
-    if (!isDefault(value, field)) values[name] = value;
+    if (!isDeepStrictEqual(value, field.default)) values[name] = value;
   }
   return unknownTags;
 }

@@ -66,6 +66,18 @@ test("tagged fields at their default are absent, and unknown ones are kept", () 
   });
 });
 
+test("a null is kept where the default of a tagged field is not null", () => {
+  const memberKey = hex("0005", "0000", "0000");
+  const valueWith = (tag) =>
+    decodeConsumerOffsetsRecord(memberKey, hex("0000 00 00 01 01 01 00 00000001 00", "01", tag)).value;
+  assert.equal(valueWith("00 01 00").classicMemberMetadata, null);
+  assert.equal(valueWith("00 07 01 00000000 01 00").classicMemberMetadata, undefined);
+  assert.deepEqual(valueWith("00 07 01 00000009 01 00").classicMemberMetadata, {
+    sessionTimeoutMs: 9,
+    supportedProtocols: [],
+  });
+});
+
 test("unknown types and versions are told apart from damage", () => {
   assert.deepEqual(decodeClusterMetadataRecord(hex("01 c801 00 ff")), { type: "unknown", typeId: 200, version: 0 });
   assert.deepEqual(decodeConsumerOffsetsRecord(OFFSET_KEY, hex("ffff")), {

@@ -13,7 +13,6 @@ import {
   struct,
   structs,
   tagged,
-  taggedOrNull,
   uint16,
   uuid,
   ZERO_UUID,
@@ -28,9 +27,13 @@ const groupKey = { groupId: string };
 const memberKey = { groupId: string, memberId: string };
 
 const client = { rackId: nullable(string), clientId: string, clientHost: string };
+const classicMember = struct({
+  sessionTimeoutMs: int32,
+  supportedProtocols: structs({ name: string, metadata: bytes }),
+});
 const memberState = { memberEpoch: int32, previousMemberEpoch: int32, state: int8 };
 const assignmentMetadata = { assignmentEpoch: int32, assignmentTimestamp: tagged(0, int64, 0n) };
-const assignmentEpochs = taggedOrNull(0, array(int32));
+const assignmentEpochs = tagged(0, nullable(array(int32)), []);
 
 const topicPartitions = structs({ topicId: uuid, partitions });
 const topicPartitionsWithEpochs = structs({ topicId: uuid, partitions, assignmentEpochs });
@@ -102,10 +105,7 @@ const consumerGroups = {
     subscribedTopicRegex: nullable(string),
     rebalanceTimeoutMs: int32,
     serverAssignor: nullable(string),
-    classicMemberMetadata: taggedOrNull(
-      0,
-      struct({ sessionTimeoutMs: int32, supportedProtocols: structs({ name: string, metadata: bytes }) }),
-    ),
+    classicMemberMetadata: tagged(0, nullable(classicMember), { sessionTimeoutMs: 0, supportedProtocols: [] }),
   }),
   ConsumerGroupTargetAssignmentMetadata: keyedRecord(6, groupKey, assignmentMetadata),
   ConsumerGroupTargetAssignmentMember: keyedRecord(7, memberKey, { topicPartitions }),
@@ -142,7 +142,7 @@ const streamsGroups = {
     epoch: int32,
     metadataHash: int64,
     validatedTopologyEpoch: tagged(0, int32, -1),
-    lastAssignmentConfigs: taggedOrNull(1, keyValues),
+    lastAssignmentConfigs: tagged(1, nullable(keyValues), []),
     storedDescriptionTopologyEpoch: tagged(2, int32, -1),
     failedDescriptionTopologyEpoch: tagged(3, int32, -1),
   }),
