@@ -6,6 +6,8 @@ import net from "node:net";
 import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { manifest } from "../../support/fixtures.js";
+import { createTopics } from "./clients.js";
 import { classPath, QUICK_JVM, runTool, usesZooKeeper } from "./releases.js";
 
 const HOST = "127.0.0.1";
@@ -181,4 +183,15 @@ export function startBroker(t, version, logDirectory, settings) {
   const broker = new Broker(version, logDirectory, settings);
   t.after(() => broker.dispose());
   return broker.start();
+}
+
+/**
+ * Starts the release that wrote a fixture on a copy of it. A new ZooKeeper knows no topics, so they are declared again;
+ * their settings then apply from the next start.
+ */
+export async function startBrokerOnFixture(t, fixture, logDirectory, settings) {
+  const { version, topics } = manifest(fixture);
+  const broker = await startBroker(t, version, logDirectory, settings);
+  if (usesZooKeeper(version)) await createTopics(broker, topics);
+  return broker;
 }
