@@ -1,0 +1,28 @@
+import { MalformedError } from "../base/errors.js";
+import type { BatchView } from "./batch-view.js";
+import type { RecordCursor } from "./record-cursor.js";
+
+/**
+ * Holds the cursor's record against its batch and the offset before it, which decoding alone does not: a reader can show
+ * such a record, but no writer may build on it.
+ */
+export function checkRecord(batch: BatchView, record: RecordCursor, previousOffset: number): void {
+  const isInBatch = record.offset <= batch.lastOffset && (batch.magic < 2 || record.offset >= batch.baseOffset);
+  if (!isInBatch) throw new MalformedError(`the record at offset ${record.offset} lies outside its batch's offsets`);
+  if (record.offset <= previousOffset) {
+    throw new MalformedError(`the record at offset ${record.offset} follows the one at ${previousOffset}`);
+  }
+  if (batch.magic < 2 && batch.codecId !== 0 && !record.hasValidMessageCrc()) {
+    throw new MalformedError(`the message at offset ${record.offset} fails its own CRC`);
+  }
+}
+
+/** Decodes and checks every record of a batch, and returns how many there are. */
+export function checkRecords(batch: BatchView, records: RecordCursor): number {
+  let count = 0;
+  records.open(batch);
+  for (let previousOffset = -1; records.next(); previousOffset = records.offset, count++) {
+    checkRecord(batch, records, previousOffset);
+  }
+  return count;
+}

@@ -1,0 +1,111 @@
+/** Batches and records as plain objects that own their bytes: the friendly layer over the cursors. */
+import { bufferOf, dataViewOf } from "../base/bytes.js";
+import { MalformedError } from "../base/errors.js";
+import { DEFAULT_LIMITS, type Limits } from "../base/limits.js";
+import type { CodecName } from "../compression/codec.js";
+import type { TimestampType } from "./batch-layout.js";
+import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "./batch-view.js";
+import { RecordCursor } from "./record-cursor.js";
+
+export interface RecordHeader {
+  readonly key: string;
+  readonly value: Uint8Array | null;
+}
+
+export interface LogRecord {
+  readonly offset: number;
+  /** Epoch milliseconds, or -1 for none. */
+  readonly timestamp: bigint;
+  readonly timestampType: TimestampType;
+  readonly key: Uint8Array | null;
+  /** Null is a tombstone. */
+  readonly value: Uint8Array | null;
+  readonly headers: readonly RecordHeader[];
+}
+
+/** Epochs, sequences, the producer id and timestamps are -1 where the batch has none. */
+export interface RecordBatch {
+  /** The byte where it starts. */
+  readonly position: number;
+  readonly sizeBytes: number;
+  /** 2 for a record batch; 0 or 1 for an old message, which if compressed holds several records. */
+  readonly magic: number;
+  readonly codec: CodecName;
+  readonly crc: number;
+  /** The offsets that it was written with. After compaction its records may cover less. */
+  readonly baseOffset: number;
+  readonly lastOffset: number;
+  readonly leaderEpoch: number;
+  readonly timestampType: TimestampType;
+  readonly maxTimestamp: bigint;
+  /** When the cleaner may remove its tombstones, if that has been decided. */
+  readonly deleteHorizon: bigint | null;
+  readonly producerId: bigint;
+  readonly producerEpoch: number;
+  readonly baseSequence: number;
+  readonly isTransactional: boolean;
+  /** Its record is a transaction marker or a KRaft control record, not data. */
+  readonly isControl: boolean;
+  readonly records: readonly LogRecord[];
+}
+
+export function copyRecord(batch: BatchView, cursor: RecordCursor): LogRecord {
+  const bytes = bufferOf(cursor.bytes);
+  const copy = (start: number, length: number) =>
+    length < 0 ? null : Buffer.from(bytes.subarray(start, start + length));
+  const headers: RecordHeader[] = [];
+  cursor.forEachHeader((keyStart, keyLength, valueStart, valueLength) => {
+    headers.push({ key: bytes.toString("utf8", keyStart, keyStart + keyLength), value: copy(valueStart, valueLength) });
+  });
+  return {
+    offset: cursor.offset,
+    timestamp: BigInt(cursor.timestamp),
+    timestampType: batch.timestampType,
+    key: copy(cursor.keyStart, cursor.keyLength),
+    value: copy(cursor.valueStart, cursor.valueLength),
+    headers,
+  };
+}
+
+export function copyBatch(batch: BatchView, cursor: RecordCursor): RecordBatch {
+  const records: LogRecord[] = [];
+  for (cursor.open(batch); cursor.next(); ) records.push(copyRecord(batch, cursor));
+  return {
+    position: batch.position,
+    sizeBytes: batch.size,
+    magic: batch.magic,
+    codec: batch.codec,
+    crc: batch.storedCrc,
+    baseOffset: batch.magic === 2 ? batch.baseOffset : records[0].offset,
+    lastOffset: batch.lastOffset,
+    leaderEpoch: batch.leaderEpoch,
+    timestampType: batch.timestampType,
+    maxTimestamp: BigInt(batch.maxTimestamp),
+    deleteHorizon: batch.deleteHorizon === undefined ? null : BigInt(batch.deleteHorizon),
+    producerId: BigInt(batch.producerId),
+    producerEpoch: batch.producerEpoch,
+    baseSequence: batch.baseSequence,
+    isTransactional: batch.isTransactional,
+    isControl: batch.isControl,
+    records,
+  };
+}
+
+/** Decodes batches that lie back to back in memory, in any mix of formats. Throws a KsegError at the first damaged one. */
+export function decodeBatches(input: Uint8Array, limits: Partial<Limits> = {}): RecordBatch[] {
+  const bytes = bufferOf(input);
+  const view = dataViewOf(bytes);
+  const batch = new BatchView();
+  const cursor = new RecordCursor({ ...DEFAULT_LIMITS, ...limits });
+  const batches: RecordBatch[] = [];
+  for (let position = 0; position < bytes.length; position += batch.size) {
+    const remaining = bytes.length - position;
+    const size = remaining < FRAMING_BYTES ? 0 : declaredBatchSize(view, position);
+    if (size === 0 || size > remaining) throw new MalformedError("no whole batch starts here", { position });
+    batch.point(bytes, view, position, position);
+    if (!batch.hasValidCrc()) throw new MalformedError(describeCrcMismatch(batch), { position });
+    if (!batch.hasUsableOffsets) throw new MalformedError("the batch's offsets are out of range", { position });
+    batches.push(copyBatch(batch, cursor));
+  }
+  return batches;
+}

@@ -1,0 +1,25 @@
+/** The public library. Whatever is exported here keeps working in later releases. */
+export { type ErrorFields, type ErrorKind, KsegError } from "./base/errors.js";
+export type { Limits } from "./base/limits.js";
+export type { CodecName } from "./compression/codec.js";
+export { encodeBatch, type NewBatch, type NewRecord } from "./format/batch-encoder.js";
+export type { TimestampType } from "./format/batch-layout.js";
+export {
+  type CheckpointEntry,
+  decodeLeaderEpochs,
+  decodeOffsetCheckpoint,
+  encodeLeaderEpochs,
+  encodeOffsetCheckpoint,
+  type LeaderEpochEntry,
+} from "./format/checkpoints.js";
+export { decodeOffsetIndex, decodeTimeIndex, type OffsetIndexEntry, type TimeIndexEntry } from "./format/indexes.js";
+export {
+  decodePartitionMetadata,
+  encodePartitionMetadata,
+  type PartitionMetadata,
+} from "./format/partition-metadata.js";
+export { decodeProducerSnapshot, encodeProducerSnapshot, type ProducerEntry } from "./format/producer-snapshot.js";
+export { decodeBatches, type LogRecord, type RecordBatch, type RecordHeader } from "./format/records.js";
+export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./format/txn-index.js";
+export type { CommonOptions, Progress } from "./storage/context.js";
+export type { PartitionSelection } from "./storage/locate.js";
