@@ -1,0 +1,86 @@
+import { KiB, MiB } from "../base/bytes.js";
+import { refusal } from "../base/errors.js";
+import { DEFAULT_LIMITS, type Limits } from "../base/limits.js";
+import type { Disk } from "./disk.js";
+import { nodeDisk } from "./node-disk.js";
+
+export interface Progress {
+  /** What is being done, such as `orders-0: reading keys`. */
+  readonly phase: string;
+  readonly doneBytes: number;
+  readonly totalBytes: number;
+}
+
+/** What every operation takes. */
+export interface CommonOptions extends Partial<Limits> {
+  /** Stops the operation within about a MiB of work, with the error code `interrupted`. */
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (progress: Progress) => void;
+  /** Bounds reading and writing together. */
+  readonly throttleBytesPerSecond?: number;
+  /** @internal */
+  readonly disk?: Disk;
+}
+
+/** How much work goes between two turns of the event loop, which also frees the codecs' buffers. */
+export const PACE_BYTES = MiB;
+
+// Opening a file is work too, however small it is.
+const MIN_STEP_BYTES = 16 * KiB;
+const MAX_SLEEP_MS = 100;
+
+/** The surroundings of one operation: its disk, its limits, and its duty to let others run. */
+export class Context {
+  readonly disk: Disk;
+  readonly limits: Limits;
+  private progress = { phase: "", doneBytes: 0, totalBytes: 0 };
+  private bytesSinceTurn = 0;
+  private throttledUntilMs = 0;
+
+  constructor(private readonly options: CommonOptions = {}) {
+    this.disk = options.disk ?? nodeDisk;
+    this.limits = {
+      maxBatchBytes: options.maxBatchBytes ?? DEFAULT_LIMITS.maxBatchBytes,
+      maxDecompressedBytes: options.maxDecompressedBytes ?? DEFAULT_LIMITS.maxDecompressedBytes,
+    };
+  }
+
+  startPhase(phase: string, totalBytes: number): void {
+    this.progress = { phase, doneBytes: 0, totalBytes };
+    this.options.onProgress?.({ ...this.progress });
+  }
+
+  /** Accounts for I/O: `bytes` that advance the phase, and `extraBytes` that only count against the throttle. */
+  async pace(bytes: number, extraBytes = 0): Promise<void> {
+    this.progress.doneBytes = Math.min(this.progress.doneBytes + bytes, this.progress.totalBytes);
+    this.bytesSinceTurn += Math.max(bytes + extraBytes, MIN_STEP_BYTES);
+    await this.throttle(bytes + extraBytes);
+    if (this.bytesSinceTurn >= PACE_BYTES) {
+      this.bytesSinceTurn = 0;
+      if (this.progress.totalBytes > 0) this.options.onProgress?.({ ...this.progress });
+      await new Promise(setImmediate);
+    }
+    this.throwIfInterrupted();
+  }
+
+  throwIfInterrupted(): void {
+    if (!this.options.signal?.aborted) return;
+    throw refusal({
+      code: "interrupted",
+      problem: "stopped on request, with nothing lost",
+      remedy: "run it again to finish",
+    });
+  }
+
+  private async throttle(bytes: number): Promise<void> {
+    const rate = this.options.throttleBytesPerSecond;
+    if (rate === undefined) return;
+    // Time spent on other work earns a little credit, but no burst.
+    this.throttledUntilMs = Math.max(this.throttledUntilMs, performance.now() - MAX_SLEEP_MS) + (1000 * bytes) / rate;
+    while (this.throttledUntilMs > performance.now() + 1) {
+      const delayMs = Math.min(this.throttledUntilMs - performance.now(), MAX_SLEEP_MS);
+      await new Promise((resolve) => setTimeout(resolve, delayMs));
+      this.throwIfInterrupted();
+    }
+  }
+}

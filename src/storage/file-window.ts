@@ -1,0 +1,64 @@
+import { dataViewOf, KiB, MiB, NO_BYTES } from "../base/bytes.js";
+import type { ReadableFile } from "./disk.js";
+import { readFully } from "./files.js";
+
+// Reads start small, for lookups, and double up to the size at which they are fastest.
+const FIRST_READ_BYTES = 8 * KiB;
+const FULL_READ_BYTES = MiB;
+// Reading to the very start of a large buffer is several times slower on some processors.
+const LEAD_BYTES = 112;
+
+/** The buffer of the window closed last: a walk over 20,000 segments allocates one, not 20,000. */
+let spare: Buffer = NO_BYTES;
+
+/** A moving view of part of a file. `bytes` and `view` are overwritten or replaced by each `cover`. */
+export class FileWindow {
+  bytes: Buffer = spare;
+  view: DataView = dataViewOf(spare);
+  /** Fixed when the file is opened, so a broker that appends goes unnoticed. It falls if the file is cut. */
+  size: number;
+  bytesRead = 0;
+  private from = 0;
+  private to = 0;
+  private readBytes = FIRST_READ_BYTES;
+
+  constructor(private readonly file: ReadableFile) {
+    this.size = file.size();
+    spare = NO_BYTES;
+  }
+
+  /** Brings a range of the file into `bytes` and returns where it starts there, or -1 if the file ends first. */
+  cover(position: number, length: number): number {
+    if (position < this.from || position + length > this.to) {
+      if (position + length > this.size) return -1;
+      this.load(position, length);
+      if (position + length > this.to) return -1;
+    }
+    return LEAD_BYTES + position - this.from;
+  }
+
+  close(): void {
+    if (this.bytes.length <= 2 * FULL_READ_BYTES) spare = this.bytes;
+    this.bytes = NO_BYTES;
+    this.file.close();
+  }
+
+  private load(position: number, length: number): void {
+    const wanted = Math.min(Math.max(length, this.readBytes), this.size - position);
+    this.readBytes = Math.min(2 * this.readBytes, FULL_READ_BYTES);
+    const previous = this.bytes;
+    if (LEAD_BYTES + wanted > previous.length) {
+      this.bytes = Buffer.allocUnsafeSlow(LEAD_BYTES + Math.max(wanted, FULL_READ_BYTES));
+      this.view = dataViewOf(this.bytes);
+    }
+    const keptStart = LEAD_BYTES + position - this.from;
+    const kept = position >= this.from ? Math.max(this.to - position, 0) : 0;
+    if (kept > 0) previous.copy(this.bytes, LEAD_BYTES, keptStart, keptStart + kept);
+    this.from = position;
+    this.to = position + kept;
+    const count = readFully(this.file, this.bytes, LEAD_BYTES + kept, wanted - kept, this.to);
+    this.bytesRead += count;
+    this.to += count;
+    if (kept + count < wanted) this.size = this.to;
+  }
+}

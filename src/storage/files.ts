@@ -1,0 +1,97 @@
+/** Whole-file reading and writing over the disk interface. */
+import { MiB, rangeOf } from "../base/bytes.js";
+import { locate, MalformedError } from "../base/errors.js";
+import { type Disk, diskError, type Ownership, type ReadableFile, type WritableFile } from "./disk.js";
+
+// Far above any index, snapshot or checkpoint that a broker writes.
+const MAX_SIDE_FILE_BYTES = 512 * MiB;
+
+export function using<File extends { close(): void }, T>(file: File, use: (file: File) => T): T {
+  try {
+    return use(file);
+  } finally {
+    file.close();
+  }
+}
+
+/** Reads less than `length` only at the end of the file. */
+export function readFully(
+  file: ReadableFile,
+  target: Uint8Array,
+  start: number,
+  length: number,
+  position: number,
+): number {
+  let done = 0;
+  while (done < length) {
+    const count = file.read(target, start + done, length - done, position + done);
+    if (count === 0) break;
+    done += count;
+  }
+  return done;
+}
+
+export function readFile(disk: Disk, path: string): Buffer {
+  return using(disk.open(path), (file) => {
+    const size = file.size();
+    if (size > MAX_SIDE_FILE_BYTES) {
+      const problem = `${size} bytes are too many for a file of this kind (the limit is ${MAX_SIDE_FILE_BYTES})`;
+      throw new MalformedError(problem, { file: path, remedy: "check that this is the file that its name says" });
+    }
+    const bytes = Buffer.allocUnsafeSlow(size);
+    return bytes.subarray(0, readFully(file, bytes, 0, size, 0));
+  });
+}
+
+/** Reads and decodes a file, naming it in any error. */
+export function decodeFile<T>(disk: Disk, path: string, decode: (bytes: Buffer) => T): T {
+  try {
+    return decode(readFile(disk, path));
+  } catch (error) {
+    throw locate(error, path);
+  }
+}
+
+export function writeFully(file: WritableFile, path: string, bytes: Uint8Array, position: number): void {
+  for (let done = 0; done < bytes.length; ) {
+    const count = file.write(rangeOf(bytes, done, bytes.length), position + done);
+    if (count === 0) throw diskError("ENOSPC", "write", path);
+    done += count;
+  }
+}
+
+/** What a new file takes over from the one that it stands for. */
+export interface FileAttributes extends Ownership {
+  readonly mtimeMicros?: number;
+}
+
+export function finishFile(file: WritableFile, { mtimeMicros }: FileAttributes): void {
+  if (mtimeMicros !== undefined) file.setMtime(mtimeMicros);
+  file.sync();
+}
+
+/** Creates a file, syncs it and reads it back. Its name is not yet durable. */
+export function writeNewFile(disk: Disk, path: string, bytes: Uint8Array, attributes: FileAttributes): void {
+  using(disk.create(path, attributes), (file) => {
+    writeFully(file, path, bytes, 0);
+    finishFile(file, attributes);
+  });
+  if (bytes.length > 0 && !readFile(disk, path).equals(bytes))
+    throw diskError("EIO", "read back what was written", path);
+}
+
+/** Copies a file with its owner, mode and mtime, and syncs it. Its name is not yet durable. */
+export function copyToNewFile(disk: Disk, source: string, path: string): void {
+  const info = disk.stat(source);
+  if (!info) throw diskError("ENOENT", "copy", source);
+  // The copy needs to be writable, and takes the source's mode with its contents.
+  using(disk.create(path, { ...info, mode: info.mode | 0o200 }), (file) => {
+    file.copyFrom(source);
+    finishFile(file, info);
+  });
+  if (disk.stat(path)?.size !== info.size) throw diskError("EIO", "read back what was copied", path);
+}
+
+export function unlinkIfPresent(disk: Disk, path: string): void {
+  if (disk.stat(path)) disk.unlink(path);
+}

@@ -1,0 +1,144 @@
+/** Tells what a path given by the user is, and which partitions it stands for. */
+import { basename, dirname, join, resolve } from "node:path";
+import { type KsegError, usageError } from "../base/errors.js";
+import {
+  type CheckpointKind,
+  type FileKind,
+  fileKindOf,
+  LEADER_EPOCH_FILE,
+  PARTITION_METADATA_FILE,
+  type PartitionName,
+  parseOffsetFileName,
+  parsePartitionName,
+} from "../format/file-names.js";
+import type { Disk } from "./disk.js";
+import { LogDirectory, partitionKey } from "./log-directory.js";
+
+export interface PartitionLocation {
+  readonly directory: string;
+  /** Absent for a renamed copy. */
+  readonly name?: PartitionName;
+  /** Absent for a partition on its own. */
+  readonly logDirectory?: LogDirectory;
+}
+
+export type Target =
+  | { readonly kind: "file"; readonly path: string; readonly fileKind: FileKind; readonly location: PartitionLocation }
+  | { readonly kind: "partition"; readonly path: string; readonly location: PartitionLocation }
+  | { readonly kind: "log-directory"; readonly path: string; readonly logDirectory: LogDirectory };
+
+export interface PartitionSelection {
+  /** Topic names, in which `*` and `?` are wildcards. Any one has to match. */
+  readonly topics?: readonly string[];
+  readonly partitions?: readonly number[];
+}
+
+export function locateTarget(disk: Disk, path: string): Target {
+  const info = disk.stat(path);
+  if (!info) throw notKafkaData(path, "there is no such file or directory", "check the path");
+  if (info.kind === "directory") return locateDirectory(disk, path);
+  if (info.kind !== "file") throw notKafkaData(path, "this is not a regular file", "save its contents to a file first");
+  const fileKind = fileKindOf(basename(path));
+  if (!fileKind) {
+    const remedy = "if it is a renamed segment or index, give it back its ending, such as .log or .index";
+    throw notKafkaData(path, "Kafka keeps no file with a name like this", remedy);
+  }
+  return { kind: "file", path, fileKind, location: locationOf(disk, dirname(path)) };
+}
+
+function locateDirectory(disk: Disk, path: string): Target {
+  const names = disk.list(path);
+  if (LogDirectory.isAt(disk, path)) return { kind: "log-directory", path, logDirectory: new LogDirectory(disk, path) };
+  const location = locationOf(disk, path);
+  const isPartitionFile = (name: string) =>
+    name === LEADER_EPOCH_FILE || name === PARTITION_METADATA_FILE || (parseOffsetFileName(name) && fileKindOf(name));
+  if (names.some(isPartitionFile) || (location.name && location.logDirectory))
+    return { kind: "partition", path, location };
+
+  const inner = names.sort().find((name) => fileKindOf(name) || looksLikeKafkaDirectory(disk, join(path, name)));
+  throw notKafkaData(
+    path,
+    "this is neither a partition (no segments) nor a log directory (no meta.properties or checkpoint)",
+    inner ? `did you mean ${join(path, inner)}?` : "name an entry of the broker's log.dirs, or a partition in one",
+  );
+}
+
+function looksLikeKafkaDirectory(disk: Disk, path: string): boolean {
+  try {
+    return (
+      disk.stat(path)?.kind === "directory" && (!!parsePartitionName(basename(path)) || LogDirectory.isAt(disk, path))
+    );
+  } catch {
+    return false;
+  }
+}
+
+/** A partition may be a link out of its log directory, or be reached by a link into it, so both paths are tried. */
+function locationOf(disk: Disk, directory: string): PartitionLocation {
+  const paths = [resolve(directory), disk.realPath(directory)];
+  const inside = paths.find((path) => LogDirectory.isAt(disk, dirname(path)));
+  if (inside === undefined) {
+    return { directory, name: parsePartitionName(basename(paths[0])) ?? parsePartitionName(basename(paths[1])) };
+  }
+  const parent = resolve(dirname(directory)) === dirname(inside) ? dirname(directory) : dirname(inside);
+  return { directory, name: parsePartitionName(basename(inside)), logDirectory: new LogDirectory(disk, parent) };
+}
+
+const notKafkaData = (file: string, problem: string, remedy: string): KsegError =>
+  usageError({ code: "not-kafka-data", file, problem, remedy });
+
+/** All partitions in a log directory, by topic and number. */
+export function listPartitions(disk: Disk, logDirectory: LogDirectory): Required<PartitionLocation>[] {
+  const locations = disk.list(logDirectory.path).flatMap((entry) => {
+    const name = parsePartitionName(entry);
+    const directory = join(logDirectory.path, entry);
+    return name && disk.stat(directory)?.kind === "directory" ? [{ directory, name, logDirectory }] : [];
+  });
+  const compare = (a: string, b: string) => Number(a > b) - Number(a < b);
+  return locations.sort(
+    (a, b) =>
+      compare(a.name.topic, b.name.topic) || a.name.partition - b.name.partition || compare(a.directory, b.directory),
+  );
+}
+
+/** The partitions of a target that a selection takes. Taking none is an error, since it is most likely a typing mistake. */
+export function selectPartitions(disk: Disk, target: Target, selection: PartitionSelection = {}): PartitionLocation[] {
+  const all = target.kind === "log-directory" ? listPartitions(disk, target.logDirectory) : [target.location];
+  const { topics = [], partitions = [] } = selection;
+  if (topics.length === 0 && partitions.length === 0) return all;
+  const patterns = topics.map(globPattern);
+  const chosen = all.filter(
+    ({ name }) =>
+      name &&
+      (topics.length === 0 || patterns.some((pattern) => pattern.test(name.topic))) &&
+      (partitions.length === 0 || partitions.includes(name.partition)),
+  );
+  if (chosen.length > 0) return chosen;
+  const known = [...new Set(all.flatMap(({ name }) => (name ? [name.topic] : [])))];
+  throw usageError({
+    code: "nothing-selected",
+    file: target.path,
+    problem: "no partition here matches --topic and --partition",
+    remedy:
+      known.length > 0
+        ? `its topics are ${known.slice(0, 12).join(", ")}${known.length > 12 ? ", ..." : ""}`
+        : "leave them out",
+  });
+}
+
+function globPattern(glob: string): RegExp {
+  const literal = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&");
+  return new RegExp(`^${literal.replace(/\*+/g, ".*").replaceAll("?", ".")}$`);
+}
+
+/** How reports name a partition: its directory's own name. */
+export const labelOf = ({ directory }: PartitionLocation): string => basename(resolve(directory));
+
+/** The partition's line in a checkpoint of its log directory. A directory that was set aside has none. */
+export function checkpointedOffset(
+  { name, logDirectory }: PartitionLocation,
+  kind: CheckpointKind,
+): number | undefined {
+  const hasLines = name?.state === "live" || name?.state === "future";
+  return hasLines ? logDirectory?.checkpoint(kind).get(partitionKey(name))?.offset : undefined;
+}

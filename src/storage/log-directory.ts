@@ -1,0 +1,50 @@
+import { join } from "node:path";
+import { type CheckpointEntry, decodeOffsetCheckpoint } from "../format/checkpoints.js";
+import {
+  CHECKPOINT_FILES,
+  type CheckpointKind,
+  CLEAN_SHUTDOWN_FILE,
+  META_PROPERTIES_FILE,
+  type PartitionName,
+} from "../format/file-names.js";
+import type { Disk } from "./disk.js";
+import { decodeFile } from "./files.js";
+
+type PartitionId = Pick<PartitionName, "topic" | "partition">;
+
+export const partitionKey = ({ topic, partition }: PartitionId): string => `${topic}-${partition}`;
+
+/** One entry of a broker's `log.dirs`. Each checkpoint is read once, when first needed. */
+export class LogDirectory {
+  private readonly checkpoints = new Map<CheckpointKind, Map<string, CheckpointEntry>>();
+
+  constructor(
+    private readonly disk: Disk,
+    readonly path: string,
+  ) {}
+
+  static isAt(disk: Disk, path: string): boolean {
+    return [META_PROPERTIES_FILE, ...Object.values(CHECKPOINT_FILES)].some((name) => disk.stat(join(path, name)));
+  }
+
+  /** If so, the broker will start without recovering anything. */
+  get wasShutDownCleanly(): boolean {
+    return this.disk.stat(join(this.path, CLEAN_SHUTDOWN_FILE)) !== undefined;
+  }
+
+  checkpointPath(kind: CheckpointKind): string {
+    return join(this.path, CHECKPOINT_FILES[kind]);
+  }
+
+  /** By {@link partitionKey}, in the file's order. A missing file has no entries; a garbled one is an error. */
+  checkpoint(kind: CheckpointKind): Map<string, CheckpointEntry> {
+    let entries = this.checkpoints.get(kind);
+    if (!entries) {
+      const path = this.checkpointPath(kind);
+      const lines = this.disk.stat(path) ? decodeFile(this.disk, path, decodeOffsetCheckpoint) : [];
+      entries = new Map(lines.map((entry) => [partitionKey(entry), entry]));
+      this.checkpoints.set(kind, entries);
+    }
+    return entries;
+  }
+}

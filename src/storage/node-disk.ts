@@ -1,0 +1,172 @@
+import type * as Fs from "node:fs";
+import { messageOf, refusal } from "../base/errors.js";
+import { lazyModule } from "../base/lazy.js";
+import { type Disk, diskError, type Ownership, type WritableFile } from "./disk.js";
+
+// As an ES module, node:fs also loads its streams and promises, which costs milliseconds.
+const fs = lazyModule<typeof Fs>("node:fs")();
+const locks = lazyModule<{ tryLock(fd: number, options: { shared: boolean }): boolean }>("fs-native-extensions");
+
+const errnoOf = (error: unknown): string | undefined => {
+  const { code, syscall } = error as NodeJS.ErrnoException;
+  return syscall === undefined ? undefined : code;
+};
+
+function attempt<T>(action: string, path: string, call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    const errno = errnoOf(error);
+    throw errno === undefined ? error : diskError(errno, action, path);
+  }
+}
+
+/** `call`'s result, or undefined if it fails in one of the given ways. */
+function tolerate<T>(errnos: string[], call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (errnos.includes(errnoOf(error) ?? "")) return undefined;
+    throw error;
+  }
+}
+
+/**
+ * One root-owned file stops a broker, and a kill could fall between creating a file and giving it away. So root creates it
+ * as its owner. Where that owner cannot reach the directory, no broker can either, and root creates it as itself.
+ */
+function asOwner<T>({ uid, gid }: Ownership, create: () => T): T {
+  if (process.geteuid?.() !== 0 || uid === 0) return create();
+  const ownGid = process.getegid?.() ?? 0;
+  let switched = false;
+  try {
+    process.setegid?.(gid);
+    process.seteuid?.(uid);
+    switched = true;
+    return create();
+  } catch (error) {
+    if (switched && errnoOf(error) !== "EACCES") throw error;
+  } finally {
+    if (switched) process.seteuid?.(0);
+    if (process.getegid?.() !== ownGid) process.setegid?.(ownGid);
+  }
+  return create();
+}
+
+// Only root may give files away, and some file systems have no owners or modes at all.
+const NO_OWNERSHIP = ["EPERM", "EINVAL", "ENOTSUP", "ENOSYS"];
+
+function writable(fd: number, path: string): WritableFile {
+  return {
+    write: (bytes, position) => attempt("write", path, () => fs.writeSync(fd, bytes, 0, bytes.length, position)),
+    copyFrom: (source) =>
+      attempt(`copy ${source} here`, path, () => fs.copyFileSync(source, path, fs.constants.COPYFILE_FICLONE)),
+    truncate: (size) => attempt("truncate", path, () => fs.ftruncateSync(fd, size)),
+    // The half keeps rounding from losing a microsecond, and with it perhaps the millisecond that retention goes by.
+    setMtime: (micros) => attempt("set its time", path, () => fs.futimesSync(fd, new Date(), (micros + 0.5) / 1e6)),
+    sync: () => attempt("sync", path, () => fs.fsyncSync(fd)),
+    close: () => attempt("close", path, () => fs.closeSync(fd)),
+  };
+}
+
+export const nodeDisk: Disk = {
+  uid: process.geteuid?.(),
+
+  stat(path) {
+    const stats = attempt("examine", path, () =>
+      tolerate(["ENOTDIR"], () => fs.statSync(path, { bigint: true, throwIfNoEntry: false })),
+    );
+    if (!stats) return undefined;
+    return {
+      kind: stats.isFile() ? "file" : stats.isDirectory() ? "directory" : "other",
+      size: Number(stats.size),
+      mtimeMicros: Number(stats.mtimeNs / 1000n),
+      uid: Number(stats.uid),
+      gid: Number(stats.gid),
+      mode: Number(stats.mode) & 0o7777,
+      device: Number(stats.dev),
+    };
+  },
+
+  list: (directory) => attempt("list", directory, () => fs.readdirSync(directory)),
+  realPath: (path) => attempt("resolve", path, () => fs.realpathSync.native(path)),
+
+  freeBytes(directory) {
+    const { bsize, bfree, bavail } = attempt("measure free space", directory, () => fs.statfsSync(directory));
+    return bsize * Math.min(bfree, bavail);
+  },
+
+  open(path) {
+    // Without O_NONBLOCK, a named pipe in a file's place would hang this.
+    const fd = attempt("read", path, () => fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
+    return {
+      size: () => attempt("read", path, () => fs.fstatSync(fd).size),
+      read: (target, start, length, position) =>
+        attempt("read", path, () => fs.readSync(fd, target, start, length, position)),
+      close: () => attempt("close", path, () => fs.closeSync(fd)),
+    };
+  },
+
+  create: (path, ownership) =>
+    attempt("create", path, () => {
+      const fd = asOwner(ownership, () => fs.openSync(path, "wx", ownership.mode));
+      try {
+        tolerate(NO_OWNERSHIP, () => fs.fchownSync(fd, ownership.uid, ownership.gid));
+        tolerate(NO_OWNERSHIP, () => fs.fchmodSync(fd, ownership.mode));
+      } catch (error) {
+        fs.closeSync(fd);
+        throw error;
+      }
+      return writable(fd, path);
+    }),
+
+  openForUpdate: (path) =>
+    writable(
+      attempt("write", path, () => fs.openSync(path, "r+")),
+      path,
+    ),
+
+  makeDirectory: (path, ownership) =>
+    attempt("create", path, () => {
+      asOwner(ownership, () => fs.mkdirSync(path, ownership.mode));
+      tolerate(NO_OWNERSHIP, () => fs.chownSync(path, ownership.uid, ownership.gid));
+      tolerate(NO_OWNERSHIP, () => fs.chmodSync(path, ownership.mode));
+    }),
+
+  link: (existing, path) => attempt("link", path, () => fs.linkSync(existing, path)),
+  rename: (from, to) => attempt("rename", from, () => fs.renameSync(from, to)),
+  unlink: (path) => attempt("remove", path, () => fs.unlinkSync(path)),
+  removeDirectory: (path) => attempt("remove", path, () => fs.rmdirSync(path)),
+
+  syncDirectory(directory) {
+    // Windows cannot sync a directory, and journals its entries instead.
+    if (process.platform === "win32") return;
+    attempt("sync", directory, () => {
+      const fd = fs.openSync(directory, "r");
+      try {
+        fs.fsyncSync(fd);
+      } finally {
+        fs.closeSync(fd);
+      }
+    });
+  },
+
+  tryLock(path, access) {
+    const fd = attempt("lock", path, () => fs.openSync(path, access === "shared" ? "r" : "r+"));
+    let isHeld = false;
+    try {
+      // Its last holder may have unlinked the file meanwhile, and a lock on that would keep nobody out.
+      isHeld = locks().tryLock(fd, { shared: access === "shared" }) && fs.fstatSync(fd).nlink > 0;
+    } catch (error) {
+      throw refusal({
+        code: "lock-unavailable",
+        problem: `cannot tell whether a broker is running, because locking fails (${messageOf(error).split("\n")[0]})`,
+        remedy: "copy the partition to a directory of its own on a local disk, and work there",
+        file: path,
+      });
+    } finally {
+      if (!isHeld) fs.closeSync(fd);
+    }
+    return isHeld ? { release: () => fs.closeSync(fd) } : undefined;
+  },
+};

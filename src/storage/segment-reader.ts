@@ -1,0 +1,227 @@
+import { MAX_INT32 } from "../base/bytes.js";
+import { DAMAGE_REMEDY, type KsegError, locate, MalformedError } from "../base/errors.js";
+import { batchTooLarge } from "../base/limits.js";
+import { LENGTH_AT, MAGIC_AT } from "../format/batch-layout.js";
+import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "../format/batch-view.js";
+import { type Context, PACE_BYTES } from "./context.js";
+import { hasErrorCode, type ReadableFile } from "./disk.js";
+import { FileWindow } from "./file-window.js";
+import { endOfZeros, findNextBatch, type OffsetBounds, plausibleSize } from "./resync.js";
+
+/** As much of a segment as reading its log takes. */
+export interface LogFile {
+  readonly path: string;
+  readonly baseOffset: number;
+  /** The base offset of the segment that follows, if there is one. */
+  readonly nextBaseOffset?: number;
+}
+
+/** A range of a log that holds no intact batch. */
+export interface Damage {
+  /**
+   * - `bad-crc`, `bad-offsets`: one whole batch, which the reader's `batch` shows
+   * - `bad-framing`: bytes that are no batch
+   * - `torn`: the file ends inside a batch
+   * - `zeros`: only zeros remain, as in a preallocated file
+   */
+  readonly kind: "bad-crc" | "bad-offsets" | "bad-framing" | "torn" | "zeros";
+  readonly position: number;
+  readonly size: number;
+  readonly problem: string;
+}
+
+export interface ReadOptions {
+  /** Where a batch starts; by default 0. */
+  readonly from?: number;
+  /** Leave this on unless an earlier pass has checked the same bytes. */
+  readonly checkCrc?: boolean;
+}
+
+/** The one walk over a `.log`. Each `next` gives an intact `batch` or else `damage`, and it always goes on to the end. */
+export class SegmentReader {
+  /** Valid until the next call. */
+  readonly batch = new BatchView();
+  damage: Damage | undefined;
+  /** Where the next call starts. */
+  position: number;
+  private readonly window: FileWindow;
+  private readonly checkCrc: boolean;
+  private lastOffset: number;
+  private pacedPosition: number;
+
+  constructor(
+    private readonly context: Context,
+    private readonly log: LogFile,
+    options: ReadOptions = {},
+  ) {
+    const file = openLog(context, log.path);
+    try {
+      this.window = new FileWindow(file);
+    } catch (error) {
+      file.close();
+      throw error;
+    }
+    this.position = this.pacedPosition = options.from ?? 0;
+    this.checkCrc = options.checkCrc ?? true;
+    this.lastOffset = log.baseOffset - 1;
+  }
+
+  get fileSize(): number {
+    return this.window.size;
+  }
+
+  /** Whether enough has been walked that the caller should await `pace`. */
+  get isDueToPace(): boolean {
+    return this.position - this.pacedPosition >= PACE_BYTES;
+  }
+
+  pace(): Promise<void> {
+    const bytes = this.position - this.pacedPosition;
+    this.pacedPosition = this.position;
+    return this.context.pace(bytes);
+  }
+
+  next(): boolean {
+    const { window, position, batch } = this;
+    if (position >= window.size) return false;
+    const size = this.sizeAt(position);
+    if (size > this.context.limits.maxBatchBytes && position + size <= window.size) return this.meetOversized(size);
+    const start = size === 0 ? -1 : window.cover(position, size);
+    if (start < 0) return this.skipUnframed(size);
+
+    batch.point(window.bytes, window.view, start, position);
+    if (this.checkCrc && !batch.hasValidCrc()) return this.skipBadCrc(size);
+    if (!batch.hasUsableOffsets) {
+      return this.report("bad-offsets", position + size, "the batch's offsets are negative, reversed or beyond 2^53");
+    }
+    this.lastOffset = batch.lastOffset;
+    this.position += size;
+    this.damage = undefined;
+    return true;
+  }
+
+  close(): void {
+    this.window.close();
+  }
+
+  private sizeAt(position: number): number {
+    const start = this.window.cover(position, FRAMING_BYTES);
+    return start < 0 ? 0 : declaredBatchSize(this.window.view, start);
+  }
+
+  private get bounds(): OffsetBounds {
+    const { baseOffset, nextBaseOffset } = this.log;
+    const before = nextBaseOffset ?? Math.max(baseOffset, this.lastOffset) + MAX_INT32 + 1;
+    // A damaged base offset is outside the CRC, and must not rule out all that follows it.
+    return { after: this.lastOffset < before ? this.lastOffset : baseOffset - 1, before };
+  }
+
+  /** Whether a batch that ends here has a believable length. */
+  private isBoundary(position: number): boolean {
+    return (
+      plausibleSize(this.window, position, this.bounds) > 0 || endOfZeros(this.window, position) === this.window.size
+    );
+  }
+
+  private findNextBatch(): number {
+    return findNextBatch(this.window, this.position + 1, this.bounds, this.context.limits);
+  }
+
+  private meetOversized(size: number): boolean {
+    if (!this.isBoundary(this.position + size)) return this.skipUnframed(size);
+    throw locate(batchTooLarge(size, this.context.limits.maxBatchBytes), this.log.path, this.position);
+  }
+
+  /** The length is outside the CRC, so a mismatch may mean that it is the length that is wrong. */
+  private skipBadCrc(size: number): boolean {
+    const { window, position } = this;
+    const problem = describeCrcMismatch(this.batch);
+    const next = this.isBoundary(position + size) ? position + size : this.findNextBatch();
+    const start = next === position + size ? window.cover(position, size) : -1;
+    if (start < 0) return this.report("bad-framing", next, `${problem}, and no batch starts where its length ends`);
+    this.batch.point(window.bytes, window.view, start, position);
+    return this.report("bad-crc", next, problem);
+  }
+
+  private skipUnframed(size: number): boolean {
+    const { window, position } = this;
+    if (position >= window.size) return false;
+    const remaining = window.size - position;
+    if (endOfZeros(window, position) === window.size) {
+      return this.report("zeros", window.size, `the last ${remaining} bytes are zeros`);
+    }
+    const start = window.cover(position, FRAMING_BYTES);
+    if (start < 0) return this.report("torn", window.size, `${remaining} bytes remain, too few for a batch`);
+    const framing = `length ${window.view.getInt32(start + LENGTH_AT)} and magic ${window.bytes[start + MAGIC_AT]}`;
+    const next = this.findNextBatch();
+    if (size > remaining && next === window.size) {
+      return this.report("torn", next, `the batch needs ${size} bytes, but ${remaining} remain`);
+    }
+    return this.report("bad-framing", next, `no batch that fits here has ${framing}`);
+  }
+
+  private report(kind: Damage["kind"], end: number, problem: string): true {
+    this.damage = { kind, position: this.position, size: end - this.position, problem };
+    this.position = end;
+    return true;
+  }
+}
+
+/** A running broker renames a segment a minute before it unlinks it. */
+function openLog({ disk }: Context, path: string): ReadableFile {
+  try {
+    return disk.open(path);
+  } catch (error) {
+    if (hasErrorCode(error, "not-found") && disk.stat(`${path}.deleted`)) return disk.open(`${path}.deleted`);
+    throw error;
+  }
+}
+
+export const damageError = (log: LogFile, { problem, position }: Damage): KsegError =>
+  new MalformedError(problem, { file: log.path, position, remedy: DAMAGE_REMEDY });
+
+/** What a visitor returns to end a scan early. */
+export const STOP = "stop" as const;
+
+// biome-ignore lint/suspicious/noConfusingVoidType: most visitors return nothing
+type Verdict = typeof STOP | void;
+
+export interface ScanOptions extends ReadOptions {
+  /** Without this, damage is thrown as an error. Zeros at the end of the last segment are no damage then. */
+  readonly onDamage?: (damage: Damage, batch: BatchView) => Verdict;
+}
+
+/** Visits each intact batch, yielding now and then. Errors from `visit` get its batch's place. Returns where it ended. */
+export async function scanSegment(
+  context: Context,
+  log: LogFile,
+  visit: (batch: BatchView) => Verdict,
+  options: ScanOptions = {},
+): Promise<number> {
+  const onDamage =
+    options.onDamage ??
+    ((damage: Damage): Verdict => {
+      if (damage.kind !== "zeros" || log.nextBaseOffset !== undefined) throw damageError(log, damage);
+    });
+  const reader = new SegmentReader(context, log, options);
+  // The loop is a plain function because V8 optimises those sooner and better than async ones.
+  const walk = (): boolean => {
+    while (reader.next()) {
+      if ((reader.damage ? onDamage(reader.damage, reader.batch) : visit(reader.batch)) === STOP) return false;
+      if (reader.isDueToPace) return true;
+    }
+    return false;
+  };
+  try {
+    for (let hasMore = true; hasMore; await reader.pace()) {
+      try {
+        hasMore = walk();
+      } catch (error) {
+        throw locate(error, log.path, reader.batch.position);
+      }
+    }
+    return reader.position;
+  } finally {
+    reader.close();
+  }
+}
