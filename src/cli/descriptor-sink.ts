@@ -1,0 +1,32 @@
+import { lazyModule } from "../base/lazy.js";
+import { diskError } from "../storage/disk.js";
+import { OutputClosed, type Sink } from "./output.js";
+
+const fs = lazyModule<typeof import("node:fs")>("node:fs")();
+const tty = lazyModule<typeof import("node:tty")>("node:tty");
+
+const sleeper = new Int32Array(new SharedArrayBuffer(4));
+
+/** Standard output or error, written synchronously so that a slow reader holds kseg back instead of filling its memory. */
+export function descriptorSink(fd: 1 | 2): Sink {
+  const isTerminal = fs.fstatSync(fd).isCharacterDevice() && tty().isatty(fd);
+  return {
+    isTerminal,
+    get columns() {
+      return isTerminal ? (fd === 1 ? process.stdout : process.stderr).columns || undefined : undefined;
+    },
+    write(bytes) {
+      for (let done = 0; done < bytes.length; ) {
+        try {
+          done += fs.writeSync(fd, bytes, done);
+        } catch (error) {
+          const { code = "EIO" } = error as NodeJS.ErrnoException;
+          if (code === "EPIPE" || code === "ECONNRESET") throw new OutputClosed();
+          // Node makes a pipe non-blocking as soon as anything touches its stream.
+          if (code !== "EAGAIN") throw diskError(code, "write", fd === 1 ? "standard output" : "standard error");
+          Atomics.wait(sleeper, 0, 0, 0.2);
+        }
+      }
+    },
+  };
+}

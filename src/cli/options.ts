@@ -1,0 +1,65 @@
+/** The options that several commands share, so that they are spelled alike everywhere. */
+import { type Command, InvalidArgumentError } from "commander";
+import { MAX_INT32 } from "../base/bytes.js";
+import { KsegError } from "../base/errors.js";
+import { parseSize, parseWholeNumber } from "../config/units.js";
+import type { PartitionSelection } from "../storage/locate.js";
+
+/** Adapts one of our parsers to commander, which then names the flag. */
+export function parsedBy<T>(parse: (text: string) => T): (text: string) => T {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw error instanceof KsegError ? new InvalidArgumentError(`${error.message}.`) : error;
+    }
+  };
+}
+
+/** For a flag that may be given several times. */
+export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, parsedBy(parse)(text)];
+}
+
+export function positiveSize(text: string): number {
+  const bytes = parsedBy(parseSize)(text);
+  if (bytes === 0) throw new InvalidArgumentError("It must be more than 0.");
+  return bytes;
+}
+
+const batchLimit = (text: string): number => Math.min(positiveSize(text), MAX_INT32);
+
+export interface SelectionFlags {
+  readonly topic?: string[];
+  readonly partition?: number[];
+}
+
+export const selectionOf = (flags: SelectionFlags): PartitionSelection => ({
+  topics: flags.topic,
+  partitions: flags.partition,
+});
+
+export function addSelectionOptions(command: Command): Command {
+  return command
+    .optionsGroup("Choosing partitions:")
+    .option("--topic <glob>", "only topics that match (repeatable)", repeated(String))
+    .option("--partition <n>", "only this partition number (repeatable)", repeated(parseWholeNumber));
+}
+
+/** Gives the flags of `CommonFlags`. */
+export function addCommonOptions(command: Command): Command {
+  return command
+    .optionsGroup("General:")
+    .option("--json", "write JSON")
+    .option("-q, --quiet", "no progress or remarks on standard error")
+    .option("--no-color", "no colour, even on a terminal")
+    .option("--throttle <size>", "read and write at most this much per second", positiveSize)
+    .option("--max-batch-size <size>", "largest batch to read (default: 256MiB)", batchLimit)
+    .option("--max-decompressed-size <size>", "most that one batch may decompress to (default: 256MiB)", batchLimit);
+}
+
+/** Examples for `--help`: each a command and what it does. */
+export function addExamples(command: Command, examples: Record<string, string>): Command {
+  const lines = Object.entries(examples).map(([example, effect]) => `  # ${effect}\n  ${example}`);
+  return command.addHelpText("after", `\nExamples:\n${lines.join("\n\n")}`);
+}

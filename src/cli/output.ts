@@ -1,0 +1,41 @@
+import { ByteBuilder, KiB } from "../base/bytes.js";
+
+/** Where bytes end up. `write` takes them all before it returns. */
+export interface Sink {
+  readonly isTerminal: boolean;
+  readonly columns?: number;
+  write(bytes: Uint8Array): void;
+}
+
+/** The reader of a pipe has gone, as `head` does. It ends a command quietly. */
+export class OutputClosed extends Error {}
+
+const FLUSH_BYTES = 64 * KiB;
+
+/** Buffered output. Hot paths append bytes directly, and call `flushIfFull` after each line. */
+export class Output extends ByteBuilder {
+  constructor(readonly sink: Sink) {
+    super(2 * FLUSH_BYTES);
+  }
+
+  /** Written as it is: pass text that came from a file through `printable` first. */
+  text(text: string): void {
+    this.reserve(3 * text.length);
+    this.length += this.bytes.write(text, this.length);
+  }
+
+  line(text = ""): void {
+    this.text(`${text}\n`);
+    this.flushIfFull();
+  }
+
+  flushIfFull(): void {
+    if (this.length >= FLUSH_BYTES) this.flush();
+  }
+
+  flush(): void {
+    const pending = this.borrow();
+    this.clear();
+    if (pending.length > 0) this.sink.write(pending);
+  }
+}

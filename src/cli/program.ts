@@ -1,0 +1,42 @@
+import { Command } from "commander";
+import { lazyModule } from "../base/lazy.js";
+import { printable } from "../base/shell.js";
+import type { Terminal } from "./terminal.js";
+
+/** Adds one command. Its action imports what it needs, so that each run loads only its own code. */
+export type CommandDefinition = (program: Command, terminal: Terminal) => void;
+
+const READING: CommandDefinition[] = [];
+
+const WRITING: CommandDefinition[] = [];
+
+const manifest = lazyModule<{ version: string }>("../../package.json");
+
+export function buildProgram(terminal: Terminal): Command {
+  const program = new Command("kseg")
+    .description("Inspect, check and rewrite Apache Kafka log directories, with no broker and no JVM.")
+    .version(manifest().version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({
+      writeOut: (text) => terminal.out.text(text),
+      writeErr: (text) => terminal.writeError(text),
+      outputError: (text, write) =>
+        write(
+          text
+            .replace(/^error:/, "kseg:")
+            .split("\n")
+            .map(printable)
+            .join("\n"),
+        ),
+      getOutHelpWidth: () => terminal.environment.stdout.columns ?? 80,
+      getErrHelpWidth: () => terminal.environment.stderr.columns ?? 80,
+    })
+    .showHelpAfterError("(add --help to see how it is used)")
+    .hook("preAction", (_, command) => terminal.configure(command.opts()));
+  program.commandsGroup("Commands that only read:");
+  for (const define of READING) define(program, terminal);
+  program.commandsGroup("Commands that plan a change, and make it with --execute or --output:");
+  for (const define of WRITING) define(program, terminal);
+  return program.commandsGroup("Other:").helpCommand(true);
+}

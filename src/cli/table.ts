@@ -1,0 +1,45 @@
+import type Table from "cli-table3";
+import { lazyModule } from "../base/lazy.js";
+import type { Style } from "./style.js";
+
+const loadTable = lazyModule<typeof Table>("cli-table3");
+
+const NO_LINES = Object.fromEntries(
+  ["top", "bottom", "left", "right", "mid"].flatMap((side) =>
+    [side, `${side}-mid`, `${side}-left`, `${side}-right`].map((part) => [part, ""]),
+  ),
+);
+
+// cli-table3's layout takes time quadratic in its rows.
+const ROWS_PER_LAYOUT = 100;
+
+/** A heading that starts with `>` is that of a right-aligned column. Cells must already be printable. */
+export function renderTable(style: Style, headings: readonly string[], rows: readonly (readonly string[])[]): string {
+  const titles = headings.map((heading) => heading.replace(/^>/, ""));
+  const all = [titles.map((title) => style.strong(title)), ...rows];
+  const widthOf = lazyModule<{ strlen(text: string): number }>("cli-table3/src/utils.js")().strlen;
+  const colWidths = titles.map((_, column) => all.reduce((max, row) => Math.max(max, widthOf(row[column] ?? "")), 1));
+  const lines: string[] = [];
+  for (let start = 0; start < all.length; start += ROWS_PER_LAYOUT) {
+    const table = new (loadTable())({
+      chars: { ...NO_LINES, middle: "  " },
+      style: { "padding-left": 0, "padding-right": 0, head: [], border: [] },
+      colAligns: headings.map((heading) => (heading.startsWith(">") ? "right" : "left")),
+      colWidths: [...colWidths],
+    });
+    table.push(...all.slice(start, start + ROWS_PER_LAYOUT).map((row) => [...row]));
+    lines.push(...table.toString().split("\n"));
+  }
+  return lines.map((line) => line.trimEnd()).join("\n");
+}
+
+/** Breaks prose between words to fit `width`, indenting each line. Commands should not go through this. */
+export function wrap(text: string, indent = "", width = 80): string {
+  const lines: string[] = [];
+  for (const word of text.split(" ")) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + 1 + word.length <= width) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(indent + word);
+  }
+  return lines.join("\n");
+}

@@ -1,0 +1,87 @@
+import { describeError, type ErrorFields } from "../base/errors.js";
+import { printable } from "../base/shell.js";
+import type { CommonOptions } from "../storage/context.js";
+import type { Disk } from "../storage/disk.js";
+import { toJson } from "./json.js";
+import { Output, OutputClosed, type Sink } from "./output.js";
+import { PLAIN, type Style, styleFor } from "./style.js";
+
+/** What a run has around it. Tests bring their own. */
+export interface Environment {
+  readonly stdout: Sink;
+  readonly stderr: Sink;
+  /** Called by commands that tidy up when stopped. Until then, signals end the process at once. */
+  readonly catchSignals?: () => AbortSignal;
+  readonly disk?: Disk;
+}
+
+/** The flags that every command has. */
+export interface CommonFlags {
+  readonly json?: boolean;
+  readonly quiet?: boolean;
+  readonly color?: boolean;
+  readonly throttle?: number;
+  readonly maxBatchSize?: number;
+  readonly maxDecompressedSize?: number;
+}
+
+/** A command's way to the user: data to standard output, remarks to standard error. */
+export class Terminal {
+  readonly out: Output;
+  style: Style = PLAIN;
+  /** Raised as things are found, so that it holds when a closed pipe ends the command early. */
+  exitCode = 0;
+  private errorStyle: Style = PLAIN;
+  private flags: CommonFlags = {};
+
+  constructor(
+    readonly environment: Environment,
+    /** The words after `kseg`. */
+    readonly args: readonly string[],
+  ) {
+    this.out = new Output(environment.stdout);
+  }
+
+  async configure(flags: CommonFlags): Promise<void> {
+    this.flags = flags;
+    this.style = await styleFor(this.environment.stdout, flags.color !== false);
+    this.errorStyle = await styleFor(this.environment.stderr, flags.color !== false);
+  }
+
+  /** What the common flags mean to the library. */
+  get libraryOptions(): CommonOptions {
+    return {
+      disk: this.environment.disk,
+      throttleBytesPerSecond: this.flags.throttle,
+      maxBatchBytes: this.flags.maxBatchSize,
+      maxDecompressedBytes: this.flags.maxDecompressedSize,
+    };
+  }
+
+  raiseExitCode(code: number): void {
+    this.exitCode = Math.max(this.exitCode, code);
+  }
+
+  json(document: unknown): void {
+    this.out.line(toJson(document, ""));
+  }
+
+  /** Left out under `--quiet`. */
+  remark(text: string): void {
+    if (!this.flags.quiet) this.writeError(`${this.errorStyle.faint(printable(text))}\n`);
+  }
+
+  error(error: ErrorFields): void {
+    this.writeError(`${this.errorStyle.bad("kseg:")} ${printable(describeError(error))}\n`);
+  }
+
+  /** Pending data goes first, so that the two streams stay in order on one screen. */
+  writeError(text: string): void {
+    this.out.flush();
+    try {
+      this.environment.stderr.write(Buffer.from(text));
+    } catch (error) {
+      if (!(error instanceof OutputClosed)) throw error;
+    }
+  }
+}
