@@ -1,0 +1,209 @@
+/** Which settings apply to a partition, and how far its cleanup policy can be trusted. */
+import { dirname, isAbsolute, join } from "node:path";
+import { KsegError, usageError } from "../base/errors.js";
+import { META_PROPERTIES_FILE, METADATA_TOPIC, PARTITION_METADATA_FILE } from "../format/file-names.js";
+import { decodePartitionMetadata } from "../format/partition-metadata.js";
+import { decodeProperties } from "../format/properties.js";
+import type { Context } from "../storage/context.js";
+import type { Disk } from "../storage/disk.js";
+import { decodeFile } from "../storage/files.js";
+import type { PartitionLocation, Target } from "../storage/locate.js";
+import { BROKER_SETTINGS, INTERNAL_TOPICS, TOPIC_SETTINGS } from "./definitions.js";
+import { type Layer, LayeredSettings } from "./layers.js";
+import type { KnownTopic } from "./metadata-image.js";
+import { type MetadataLog, readMetadataLog } from "./metadata-log.js";
+import { checkOverrides } from "./overrides.js";
+import type { CleanupPolicy } from "./values.js";
+
+export type { SettingSource, UsedSetting } from "./layers.js";
+
+export interface SettingsOptions {
+  /** By Kafka's topic config names. Sizes and durations may carry units. */
+  readonly config?: Readonly<Record<string, string | number>>;
+  /** The path of the broker's `server.properties`. */
+  readonly brokerConfig?: string;
+  /** Where `__cluster_metadata-0` is, if not in the same log directory. */
+  readonly metadataDirectory?: string;
+}
+
+export interface TopicSettings extends LayeredSettings<typeof TOPIC_SETTINGS> {
+  /** One of Kafka's own topics. */
+  readonly isInternal: boolean;
+  /** From a flag, an internal name, or an intact metadata log that leaves nothing to an unseen `server.properties`. */
+  readonly isPolicyKnown: boolean;
+  /** Why the policy is not known, if it is not. */
+  readonly policyDoubt?: string;
+  /**
+   * What the policy is, or else most likely is by the metadata log. A likely policy is reason enough to refuse a pass that
+   * it lacks, and never reason enough to run one.
+   */
+  readonly likelyPolicy?: CleanupPolicy;
+}
+
+const METADATA_PARTITION = `${METADATA_TOPIC}-0`;
+
+export class ClusterSettings {
+  /** Settings of the broker itself. */
+  readonly broker: LayeredSettings<typeof BROKER_SETTINGS>;
+  /** Topic ids and replica assignments. Absent unless an intact metadata log was found. */
+  readonly metadata?: MetadataLog;
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly flags: Layer,
+    private readonly brokerConfig: Layer | undefined,
+    private readonly log: MetadataLog | undefined,
+    readonly brokerId: number | undefined,
+    /** What a report should say about how the settings were found. */
+    readonly notes: string[],
+  ) {
+    this.metadata = log?.isIntact ? log : undefined;
+    this.broker = new LayeredSettings(BROKER_SETTINGS, this.brokerLayers(this.metadata));
+  }
+
+  forPartition(location: PartitionLocation): TopicSettings {
+    const topicId = readIfIntact(this.disk, join(location.directory, PARTITION_METADATA_FILE), decodePartitionMetadata);
+    const topic = topicId && this.log?.image.topicsById.get(topicId.topicId);
+    const internal = INTERNAL_TOPICS.get(topic?.name ?? location.name?.topic ?? "");
+    const layersFrom = (log: MetadataLog | undefined, known: KnownTopic | undefined): Layer[] => [
+      this.flags,
+      ...(log && known ? [topicLayer(log, known)] : []),
+      { source: "internal-topic", values: new Map(Object.entries(internal ?? {})) },
+      ...this.brokerLayers(known && log),
+    ];
+    const likelyTopic = topic ?? this.log?.image.topicsByName.get(location.name?.topic ?? "");
+    const likely = new LayeredSettings(TOPIC_SETTINGS, layersFrom(this.log, likelyTopic));
+    const layers = layersFrom(this.metadata, topic);
+    // Tiered storage only ever forbids, so a doubtful word of it is enough.
+    if (likely.get("remote.storage.enable")) {
+      layers.push({ source: "topic", values: new Map([["remote.storage.enable", "true"]]) });
+    }
+    const settings = new LayeredSettings(TOPIC_SETTINGS, layers);
+    const policyDoubt = this.doubtAbout(settings.sourceOf("cleanup.policy"), topic, topicId !== undefined);
+    const isPolicyKnown = policyDoubt === undefined;
+    const evidence = isPolicyKnown ? new LayeredSettings(TOPIC_SETTINGS, layers) : likelyTopic && likely;
+    const likelyPolicy = evidence?.get("cleanup.policy");
+    return Object.assign(settings, { isInternal: internal !== undefined, isPolicyKnown, policyDoubt, likelyPolicy });
+  }
+
+  private doubtAbout(source: Layer["source"], topic: KnownTopic | undefined, hasTopicId: boolean): string | undefined {
+    if (source === "flag" || source === "topic" || source === "internal-topic") return undefined;
+    if (!this.log) return "no metadata log was found";
+    if (!this.log.isIntact) return "the metadata log is damaged";
+    if (!topic) return hasTopicId ? "its topic id is not in the metadata log" : "it has no readable partition.metadata";
+    if (this.brokerId === undefined && this.log.image.variesByBroker("log.cleanup.policy")) {
+      return "log.cleanup.policy differs between brokers, and this one's id is unknown";
+    }
+    if (source === "default" && !this.brokerConfig) {
+      return "it follows log.cleanup.policy in the broker's server.properties; name that file with --broker-config";
+    }
+    return undefined;
+  }
+
+  private brokerLayers(log: MetadataLog | undefined): Layer[] {
+    const layers: Layer[] = [];
+    if (log && this.brokerId !== undefined) {
+      layers.push({ source: "broker", values: log.image.brokerConfigs(this.brokerId), file: log.directory });
+    }
+    if (log) layers.push({ source: "cluster", values: log.image.brokerConfigs(""), file: log.directory });
+    return this.brokerConfig ? [...layers, this.brokerConfig] : layers;
+  }
+}
+
+const topicLayer = ({ image, directory }: MetadataLog, { name }: KnownTopic): Layer => ({
+  source: "topic",
+  values: image.topicConfigs(name),
+  file: directory,
+});
+
+export async function loadSettings(
+  context: Context,
+  target: Target,
+  options: SettingsOptions,
+): Promise<ClusterSettings> {
+  const { disk } = context;
+  const notes: string[] = [];
+  const flags: Layer = { source: "flag", values: checkOverrides(options.config ?? {}) };
+  const brokerConfig = options.brokerConfig === undefined ? undefined : readBrokerConfig(disk, options.brokerConfig);
+  const logDirectory = (target.kind === "log-directory" ? target : target.location).logDirectory?.path;
+
+  const ownId = nodeIdOf(
+    logDirectory ? readIfIntact(disk, join(logDirectory, META_PROPERTIES_FILE), decodeProperties) : undefined,
+  );
+  const configuredId = nodeIdOf(brokerConfig?.values);
+  if (ownId !== undefined && configuredId !== undefined && ownId !== configuredId) {
+    notes.push(`${options.brokerConfig} is for node ${configuredId}, but the log directory is that of node ${ownId}`);
+  }
+
+  const directory =
+    options.metadataDirectory === undefined
+      ? findMetadataLog(disk, logDirectory, brokerConfig)
+      : namedMetadataLog(disk, options.metadataDirectory);
+  const log = directory === undefined ? undefined : await readMetadataLog(context, directory, notes);
+  return new ClusterSettings(disk, flags, brokerConfig, log, ownId ?? configuredId, notes);
+}
+
+/** For files that only add knowledge: without them less is known, and so less is done. */
+function readIfIntact<T>(disk: Disk, path: string, decode: (bytes: Buffer) => T): T | undefined {
+  try {
+    return disk.stat(path)?.kind === "file" ? decodeFile(disk, path, decode) : undefined;
+  } catch (error) {
+    if (error instanceof KsegError) return undefined;
+    throw error;
+  }
+}
+
+function nodeIdOf(properties: ReadonlyMap<string, string> | undefined): number | undefined {
+  const ids = ["node.id", "broker.id"].map((name) => properties?.get(name)?.trim() ?? "");
+  const id = ids.find((text) => /^\d{1,10}$/.test(text));
+  return id === undefined ? undefined : Number(id);
+}
+
+// Any broker's file has one of these. A wrong file would pass Kafka's defaults off as this broker's settings.
+const BROKER_KEY = /^(log\.|(node|broker)\.id$|process\.roles$|zookeeper\.connect$|listeners$|metadata\.log\.dir$)/;
+
+function readBrokerConfig(disk: Disk, file: string): Layer {
+  const refuse = (problem: string) =>
+    usageError({
+      code: "not-broker-config",
+      file,
+      problem,
+      remedy: "--broker-config takes a broker's server.properties",
+    });
+  const kind = disk.stat(file)?.kind;
+  if (kind !== "file") throw refuse(kind ? "this is not a regular file" : "there is no such file");
+  const values = decodeFile(disk, file, decodeProperties);
+  const synonyms = Object.values({ ...TOPIC_SETTINGS, ...BROKER_SETTINGS }).flatMap(({ synonyms }) => synonyms);
+  if (values.has("version") && values.has("cluster.id")) throw refuse("this is a meta.properties");
+  if (![...values.keys()].some((key) => BROKER_KEY.test(key) || synonyms.includes(key))) {
+    throw refuse("it holds no setting of a broker");
+  }
+  return { source: "broker-config", values, file };
+}
+
+function findMetadataLog(disk: Disk, logDirectory: string | undefined, config: Layer | undefined): string | undefined {
+  // The broker's working directory is unknown, so a relative path is tried from its file.
+  const configured = (name: string) =>
+    (config?.values.get(name)?.split(",") ?? [])
+      .map((path) => path.trim())
+      .filter((path) => path !== "" && !path.includes("\0"))
+      .map((path) => (isAbsolute(path) ? path : join(dirname(config?.file ?? ""), path)));
+  const logDirectories = configured(config?.values.has("log.dirs") ? "log.dirs" : "log.dir");
+  return [...configured("metadata.log.dir"), ...(logDirectory === undefined ? [] : [logDirectory]), ...logDirectories]
+    .map((path) => join(path, METADATA_PARTITION))
+    .find((path) => disk.stat(path)?.kind === "directory");
+}
+
+/** Takes the partition itself, under any name, or the directory that holds it. */
+function namedMetadataLog(disk: Disk, path: string): string {
+  const names = disk.stat(path)?.kind === "directory" ? disk.list(path) : [];
+  if (names.includes(METADATA_PARTITION)) return join(path, METADATA_PARTITION);
+  if (path.replace(/[/\\]+$/, "").endsWith(METADATA_PARTITION) && names.length > 0) return path;
+  if (names.some((name) => name === "quorum-state" || /^\d+-\d+\.checkpoint$/.test(name))) return path;
+  throw usageError({
+    code: "not-kafka-data",
+    file: path,
+    problem: `there is no ${METADATA_PARTITION} here`,
+    remedy: "--metadata-dir takes the broker's metadata.log.dir, which by default is the first of its log.dirs",
+  });
+}
