@@ -1,0 +1,66 @@
+/** Which neighbouring segments become one. */
+import { MAX_INT32 } from "../base/bytes.js";
+import type { Int64 } from "../base/int64.js";
+import { OFFSET_INDEX, TIME_INDEX } from "../format/indexes.js";
+
+export interface MergeCandidate {
+  readonly baseOffset: number;
+  readonly endOffset: number;
+  readonly logBytes: number;
+  readonly indexBytes: number;
+  readonly timeIndexBytes: number;
+  readonly firstTime: Int64;
+  readonly largestTime: Int64;
+  /** Set where an interrupted merge could cost the segment its transaction index. */
+  readonly mustStayAlone: boolean;
+}
+
+export interface MergeLimits {
+  readonly logBytes: number;
+  readonly indexBytes: number;
+  /** Retention drops whole segments, so old records merged with young ones would be kept too long. */
+  readonly timeSpanMs: number;
+}
+
+/** Greedy runs, oldest first, as the broker forms them. Every candidate is in exactly one, perhaps alone. */
+export function groupSegments<T extends MergeCandidate>(candidates: readonly T[], limits: MergeLimits): T[][] {
+  const groups: T[][] = [];
+  let merged: MergeCandidate | undefined;
+  for (const candidate of candidates) {
+    const grown = merged && join(merged, candidate);
+    if (grown && (candidate.logBytes === 0 || fits(grown, limits))) {
+      groups[groups.length - 1].push(candidate);
+      merged = grown;
+    } else {
+      groups.push([candidate]);
+      merged = candidate;
+    }
+  }
+  return groups;
+}
+
+function join(first: MergeCandidate, second: MergeCandidate): MergeCandidate {
+  if (second.logBytes === 0) return first;
+  const times = first.logBytes === 0 ? second : first;
+  return {
+    baseOffset: first.baseOffset,
+    endOffset: second.endOffset,
+    logBytes: first.logBytes + second.logBytes,
+    // A segment's first batch has no index entries of its own, but may get them once it is not the first.
+    indexBytes: first.indexBytes + second.indexBytes + OFFSET_INDEX.entryBytes,
+    timeIndexBytes: first.timeIndexBytes + second.timeIndexBytes + TIME_INDEX.entryBytes,
+    firstTime: second.firstTime < times.firstTime ? second.firstTime : times.firstTime,
+    largestTime: second.largestTime > times.largestTime ? second.largestTime : times.largestTime,
+    mustStayAlone: first.mustStayAlone || second.mustStayAlone,
+  };
+}
+
+function fits(segment: MergeCandidate, limits: MergeLimits): boolean {
+  return (
+    !segment.mustStayAlone &&
+    segment.logBytes <= Math.min(limits.logBytes, MAX_INT32) &&
+    Math.max(segment.indexBytes, segment.timeIndexBytes) <= limits.indexBytes &&
+    segment.endOffset - 1 - segment.baseOffset <= MAX_INT32 &&
+    Number(segment.largestTime) - Number(segment.firstTime) <= limits.timeSpanMs
+  );
+}

@@ -1,0 +1,126 @@
+/** What a broker remembers of idempotent and transactional producers. None counts as expired here. */
+import { MalformedError } from "../base/errors.js";
+import { type Int64, toInt64 } from "../base/int64.js";
+import type { Limits } from "../base/limits.js";
+import { NONE } from "../format/batch-layout.js";
+import type { BatchView } from "../format/batch-view.js";
+import { markerOf } from "../format/control.js";
+import { decodeProducerSnapshot, type ProducerEntry } from "../format/producer-snapshot.js";
+import { RecordCursor } from "../format/record-cursor.js";
+import type { Context } from "../storage/context.js";
+import { decodeFile } from "../storage/files.js";
+import { logStartOffset, type Partition } from "../storage/partition.js";
+import { seekOffset } from "../storage/seek.js";
+import { findSegment } from "../storage/segment.js";
+import { type ScanOptions, STOP, scanSegment } from "../storage/segment-reader.js";
+
+type Producer = { -readonly [Field in Exclude<keyof ProducerEntry, "producerId" | "timestamp">]: number } & {
+  timestamp: Int64;
+};
+
+const NO_LAST_BATCH = { lastSequence: NONE, lastOffset: NONE, offsetDelta: 0 };
+
+export class ProducerState {
+  private readonly producers = new Map<Int64, Producer>();
+  private readonly records: RecordCursor;
+
+  constructor(limits: Limits, snapshot: readonly ProducerEntry[] = []) {
+    this.records = new RecordCursor(limits);
+    for (const { producerId, ...producer } of snapshot) this.producers.set(toInt64(producerId), producer);
+  }
+
+  visit(batch: BatchView): void {
+    if (batch.producerId < 0) return;
+    const marker = markerOf(batch, this.records);
+    if (batch.isControl && !marker) return;
+    const producer = this.producerOf(batch);
+    producer.timestamp = batch.maxTimestamp;
+    if (marker) {
+      producer.coordinatorEpoch = marker.coordinatorEpoch;
+      producer.currentTxnFirstOffset = NONE;
+      return;
+    }
+    producer.lastSequence = batch.lastSequence;
+    producer.lastOffset = batch.lastOffset;
+    producer.offsetDelta = batch.lastOffset - batch.baseOffset;
+    if (batch.isTransactional && producer.currentTxnFirstOffset === NONE)
+      producer.currentTxnFirstOffset = batch.baseOffset;
+  }
+
+  /** Whether a replay needs this batch's header to arrive at its producer's sequence or, failing that, its epoch. */
+  needsHeaderOf(batch: BatchView): boolean {
+    const producer = this.producers.get(batch.producerId);
+    if (!producer) return false;
+    if (producer.lastOffset !== NONE) return producer.lastOffset === batch.lastOffset;
+    return batch.isControl && batch.producerEpoch === producer.producerEpoch;
+  }
+
+  /** Where the oldest open transaction begins, even if its records are gone; Infinity if none is open. */
+  firstUndecidedOffset(): number {
+    let first = Number.POSITIVE_INFINITY;
+    for (const { currentTxnFirstOffset } of this.producers.values()) {
+      if (currentTxnFirstOffset !== NONE) first = Math.min(first, currentTxnFirstOffset);
+    }
+    return first;
+  }
+
+  entries(): ProducerEntry[] {
+    return Array.from(this.producers, ([producerId, producer]) => ({
+      ...producer,
+      producerId: BigInt(producerId),
+      timestamp: BigInt(producer.timestamp),
+    }));
+  }
+
+  private producerOf({ producerId, producerEpoch }: BatchView): Producer {
+    let producer = this.producers.get(producerId);
+    if (!producer) {
+      producer = {
+        producerEpoch,
+        ...NO_LAST_BATCH,
+        timestamp: NONE,
+        coordinatorEpoch: NONE,
+        currentTxnFirstOffset: NONE,
+      };
+      this.producers.set(producerId, producer);
+    }
+    // Sequences start again with each epoch.
+    return producer.producerEpoch === producerEpoch
+      ? producer
+      : Object.assign(producer, { producerEpoch }, NO_LAST_BATCH);
+  }
+}
+
+/** The state after all offsets below `endOffset`: the newest usable snapshot, and the log behind it. */
+export async function loadProducerState(
+  context: Context,
+  partition: Partition,
+  endOffset: number,
+  options: Pick<ScanOptions, "onDamage"> = {},
+): Promise<ProducerState> {
+  const { offset, entries } = newestUsableSnapshot(context, partition, endOffset);
+  const state = new ProducerState(context.limits, entries);
+  const visit = (batch: BatchView) => {
+    if (batch.lastOffset >= endOffset) return STOP;
+    return batch.lastOffset >= offset ? state.visit(batch) : undefined;
+  };
+  for (const segment of partition.segments.slice(Math.max(findSegment(partition.segments, offset), 0))) {
+    if (offset >= endOffset || segment.baseOffset >= endOffset) break;
+    await scanSegment(context, segment, visit, { ...options, from: seekOffset(context, segment, offset).position });
+  }
+  return state;
+}
+
+/** A broker drops snapshots that are corrupt, past the log's end, or at or below its start. */
+function newestUsableSnapshot({ disk }: Context, partition: Partition, endOffset: number) {
+  const startOffset = logStartOffset(partition);
+  for (const { offset, path } of partition.snapshots.toReversed()) {
+    if (offset > endOffset || offset <= startOffset) continue;
+    try {
+      return { offset, entries: decodeFile(disk, path, decodeProducerSnapshot) };
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+    }
+  }
+  return { offset: startOffset, entries: [] };
+}
