@@ -1,6 +1,5 @@
 /** Which neighbouring segments become one. */
 import { MAX_INT32 } from "../base/bytes.js";
-import type { Int64 } from "../base/int64.js";
 import { OFFSET_INDEX, TIME_INDEX } from "../format/indexes.js";
 
 export interface MergeCandidate {
@@ -9,8 +8,8 @@ export interface MergeCandidate {
   readonly logBytes: number;
   readonly indexBytes: number;
   readonly timeIndexBytes: number;
-  readonly firstTime: Int64;
-  readonly largestTime: Int64;
+  readonly firstTime: number;
+  readonly largestTime: number;
   /** Set where an interrupted merge could cost the segment its transaction index. */
   readonly mustStayAlone: boolean;
 }
@@ -49,8 +48,8 @@ function join(first: MergeCandidate, second: MergeCandidate): MergeCandidate {
     // A segment's first batch has no index entries of its own, but may get them once it is not the first.
     indexBytes: first.indexBytes + second.indexBytes + OFFSET_INDEX.entryBytes,
     timeIndexBytes: first.timeIndexBytes + second.timeIndexBytes + TIME_INDEX.entryBytes,
-    firstTime: second.firstTime < times.firstTime ? second.firstTime : times.firstTime,
-    largestTime: second.largestTime > times.largestTime ? second.largestTime : times.largestTime,
+    firstTime: Math.min(times.firstTime, second.firstTime),
+    largestTime: Math.max(times.largestTime, second.largestTime),
     mustStayAlone: first.mustStayAlone || second.mustStayAlone,
   };
 }
@@ -61,6 +60,6 @@ function fits(segment: MergeCandidate, limits: MergeLimits): boolean {
     segment.logBytes <= Math.min(limits.logBytes, MAX_INT32) &&
     Math.max(segment.indexBytes, segment.timeIndexBytes) <= limits.indexBytes &&
     segment.endOffset - 1 - segment.baseOffset <= MAX_INT32 &&
-    Number(segment.largestTime) - Number(segment.firstTime) <= limits.timeSpanMs
+    segment.largestTime - segment.firstTime <= limits.timeSpanMs
   );
 }

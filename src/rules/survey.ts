@@ -1,4 +1,3 @@
-import type { Int64 } from "../base/int64.js";
 import { NONE } from "../format/batch-layout.js";
 import { checkRecords } from "../format/record-checks.js";
 import { RecordCursor } from "../format/record-cursor.js";
@@ -18,8 +17,8 @@ export interface SegmentSurvey {
   /** Not counting control records. */
   readonly dataRecords: number;
   /** Of its first batch and its latest record, in epoch milliseconds. Where no record has one, the file's mtime. */
-  readonly firstTime: Int64;
-  readonly largestTime: Int64;
+  readonly firstTime: number;
+  readonly largestTime: number;
 }
 
 /** What one walk over the batch headers of an undamaged partition tells. */
@@ -69,11 +68,11 @@ async function surveySegment(
   transactions: TransactionLedger,
   records: RecordCursor,
 ): Promise<SegmentSurvey> {
-  let firstTime: Int64 = NONE;
-  let largestTime: Int64 = NONE;
+  let firstTime: number = NONE;
+  let largestTime: number = NONE;
   let dataRecords = 0;
   const end = await scanIntact(context, segment, (batch) => {
-    const { maxTimestamp } = batch;
+    const maxTimestamp = Number(batch.maxTimestamp);
     if (firstTime < 0) firstTime = maxTimestamp;
     if (maxTimestamp > largestTime) largestTime = maxTimestamp;
     if (!batch.isControl) dataRecords += batch.recordCount ?? checkRecords(batch, records);

@@ -64,6 +64,8 @@ export interface Disk {
   syncDirectory(directory: string): void;
   /** Takes the kind of lock that a broker takes on an existing file. Undefined if another process is in the way. */
   tryLock(path: string, access: "exclusive" | "shared"): HeldLock | undefined;
+  /** Who holds such a lock, found without taking it. Undefined proves nothing: not every system or holder can be seen. */
+  lockHolder(path: string): { readonly pid?: number } | undefined;
 }
 
 const NO_SPACE = { code: "no-space", cause: "the disk is full", remedy: "free some space, then run this again" };

@@ -169,4 +169,18 @@ export const nodeDisk: Disk = {
     }
     return isHeld ? { release: () => fs.closeSync(fd) } : undefined;
   },
+
+  lockHolder(path) {
+    if (process.platform !== "linux") return undefined;
+    try {
+      const { dev, ino } = fs.statSync(path, { bigint: true });
+      const hex = (part: bigint) => part.toString(16).padStart(2, "0");
+      const file = `${hex((dev >> 8n) & 0xfffn)}:${hex((dev & 0xffn) | ((dev >> 12n) & 0xfff00n))}:${ino}`;
+      const held = new RegExp(`^\\d+: (?:POSIX|OFDLCK) +ADVISORY +WRITE +(-?\\d+) +${file} `, "m");
+      const pid = held.exec(fs.readFileSync("/proc/locks", "latin1"))?.[1];
+      return pid === undefined ? undefined : { pid: Number(pid) > 0 ? Number(pid) : undefined };
+    } catch {
+      return undefined;
+    }
+  },
 };
