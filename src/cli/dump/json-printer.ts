@@ -1,0 +1,133 @@
+import type { ByteBuilder } from "../../base/bytes.js";
+import { CODEC_NAMES } from "../../compression/codec.js";
+import type { BatchView } from "../../format/batch-view.js";
+import type { HeaderVisitor, RecordCursor } from "../../format/record-cursor.js";
+import { MARK_COMBINATIONS } from "../../inspect/query-marks.js";
+import { append, appendField, appendText, Literal, literals, put, putField } from "../byte-text.js";
+import { toJson } from "../json.js";
+import { ByteFields } from "./byte-fields.js";
+import { LINE_BYTES, type Printer, timestampTypeLiterals } from "./printer.js";
+import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
+import type { Place, PrintSettings } from "./settings.js";
+
+const TEXT = literals({
+  timestamp: ',"timestamp":',
+  value: ',"value":',
+  hidden: '{"hidden":true}',
+  headers: ',"headers":[',
+  noHeaders: ',"headers":[]',
+  firstHeader: '{"key":',
+  nextHeader: '},{"key":',
+  headersEnd: "}]",
+  keySchemaId: ',"keySchemaId":',
+  valueSchemaId: ',"valueSchemaId":',
+  sizeBytes: ',"sizeBytes":',
+  magic: ',"magic":',
+  baseOffset: ',"baseOffset":',
+  lastOffset: ',"lastOffset":',
+  recordCount: ',"recordCount":',
+  uncounted: ',"baseOffset":null,"recordCount":null',
+  leaderEpoch: ',"leaderEpoch":',
+  deleteHorizon: ',"deleteHorizon":',
+  noDeleteHorizon: ',"deleteHorizon":null',
+  producerId: ',"producerId":',
+  producerEpoch: ',"producerEpoch":',
+  baseSequence: ',"baseSequence":',
+});
+const TYPE_THEN_KEY = timestampTypeLiterals((type) => `,"timestampType":"${type}","key":`);
+const TYPE_THEN_TIME = timestampTypeLiterals((type) => `,"timestampType":"${type}","maxTimestamp":`);
+const CODEC_THEN_CRC = Array.from({ length: 8 }, (_, id) => new Literal(`,"codec":${toJson(CODEC_NAMES[id])},"crc":`));
+const KINDS = [0, 1, 2, 3].map((bits) => new Literal(`,"isTransactional":${bits % 2 === 1},"isControl":${bits > 1}`));
+const ENDINGS = MARK_COMBINATIONS.map(
+  (names) => new Literal(names.length > 0 ? `,"marks":${toJson(names)}}\n` : "}\n"),
+);
+
+/** One JSON object to a line. */
+export class JsonPrinter implements Printer {
+  private readonly fields: ByteFields;
+  private readonly contents: ContentReader;
+  private readonly recordOpening: Literal;
+  private readonly batchOpening: Literal;
+  private headerOpening = TEXT.firstHeader;
+
+  constructor(
+    private readonly out: ByteBuilder,
+    place: Place,
+    settings: PrintSettings,
+  ) {
+    this.fields = new ByteFields(out, settings.encoding ?? "utf8", true);
+    this.contents = new ContentReader(place, settings);
+    const opening = `{"topic":${toJson(place.topic)},"partition":${place.partition}`;
+    this.recordOpening = new Literal(`${opening},"offset":`);
+    this.batchOpening = new Literal(`${opening},"file":${toJson(place.file)},"position":`);
+  }
+
+  batch(batch: BatchView, marks: number): void {
+    const { out } = this;
+    const { recordCount, deleteHorizon } = batch;
+    out.reserve(this.batchOpening.length + LINE_BYTES);
+    const { view } = out;
+    let at = putField(view, out.length, this.batchOpening, batch.position);
+    at = putField(view, at, TEXT.sizeBytes, batch.size);
+    at = putField(view, at, TEXT.magic, batch.magic);
+    at = putField(view, at, CODEC_THEN_CRC[batch.codecId], batch.storedCrc);
+    if (recordCount === undefined) at = put(view, at, TEXT.uncounted);
+    else at = putField(view, putField(view, at, TEXT.baseOffset, batch.baseOffset), TEXT.recordCount, recordCount);
+    at = putField(view, at, TEXT.lastOffset, batch.lastOffset);
+    at = putField(view, at, TEXT.leaderEpoch, batch.leaderEpoch);
+    at = putField(view, at, TYPE_THEN_TIME(batch), batch.maxTimestamp);
+    if (deleteHorizon === undefined) at = put(view, at, TEXT.noDeleteHorizon);
+    else at = putField(view, at, TEXT.deleteHorizon, deleteHorizon);
+    at = putField(view, at, TEXT.producerId, batch.producerId);
+    at = putField(view, at, TEXT.producerEpoch, batch.producerEpoch);
+    at = putField(view, at, TEXT.baseSequence, batch.baseSequence);
+    at = put(view, at, KINDS[Number(batch.isTransactional) + 2 * Number(batch.isControl)]);
+    out.length = put(view, at, ENDINGS[marks]);
+  }
+
+  record(batch: BatchView, record: RecordCursor, marks: number): void {
+    const { out, fields } = this;
+    const content = this.contents.read(batch, record, marks);
+    out.reserve(this.recordOpening.length + LINE_BYTES);
+    const { view } = out;
+    const at = putField(view, out.length, this.recordOpening, record.offset);
+    out.length = put(view, putField(view, at, TEXT.timestamp, record.timestamp), TYPE_THEN_KEY(batch));
+    fields.readFrom(record.bytes);
+    fields.field(record.keyStart, record.keyLength);
+    append(out, TEXT.value);
+    if (content?.isValueHidden) append(out, TEXT.hidden);
+    else fields.field(record.valueStart, record.valueLength);
+    this.headers(record);
+    if (content) this.content(content);
+    else this.schemaIds(record);
+    append(out, ENDINGS[marks]);
+  }
+
+  private headers(record: RecordCursor): void {
+    append(this.out, record.headerCount === 0 ? TEXT.noHeaders : TEXT.headers);
+    if (record.headerCount === 0) return;
+    this.headerOpening = TEXT.firstHeader;
+    record.forEachHeader(this.header);
+    append(this.out, TEXT.headersEnd);
+  }
+
+  private readonly header: HeaderVisitor = (keyStart, keyLength, valueStart, valueLength) => {
+    append(this.out, this.headerOpening);
+    this.headerOpening = TEXT.nextHeader;
+    this.fields.name(keyStart, keyLength);
+    append(this.out, TEXT.value);
+    this.fields.field(valueStart, valueLength);
+  };
+
+  private content({ control, decoded }: RecordContent): void {
+    if (control) appendText(this.out, `,"control":${toJson(control)}`);
+    if (decoded) appendText(this.out, `,"decoded":${toJson(decoded)}`);
+  }
+
+  private schemaIds(record: RecordCursor): void {
+    const keyId = schemaIdOf(record.bytes, record.keyStart, record.keyLength);
+    const valueId = schemaIdOf(record.bytes, record.valueStart, record.valueLength);
+    if (keyId > 0) appendField(this.out, TEXT.keySchemaId, keyId);
+    if (valueId > 0) appendField(this.out, TEXT.valueSchemaId, valueId);
+  }
+}

@@ -1,0 +1,24 @@
+import type { TimestampType } from "../../format/batch-layout.js";
+import type { BatchView } from "../../format/batch-view.js";
+import type { RecordCursor } from "../../format/record-cursor.js";
+import { Literal } from "../byte-text.js";
+
+/**
+ * Appends the lines of one file to a buffer. What it writes depends on its arguments alone, never on earlier batches, so
+ * ranges of a file can be printed apart and joined.
+ */
+export interface Printer {
+  batch(batch: BatchView, marks: number): void;
+  record(batch: BatchView, record: RecordCursor, marks: number): void;
+}
+
+/** More than the labels and numbers of any one line take. */
+export const LINE_BYTES = 1024;
+
+/** Prepares a text for each timestamp type, and gives the way to pick a batch's. */
+export function timestampTypeLiterals(text: (type: TimestampType) => string): (batch: BatchView) => Literal {
+  const none = new Literal(text("NoTimestampType"));
+  const create = new Literal(text("CreateTime"));
+  const logAppend = new Literal(text("LogAppendTime"));
+  return (batch) => (batch.magic === 0 ? none : batch.isLogAppendTime ? logAppend : create);
+}

@@ -1,0 +1,22 @@
+import type { DecoderName } from "../../schemas/decoders.js";
+
+export const ENCODINGS = ["utf8", "hex", "base64"] as const;
+export type Encoding = (typeof ENCODINGS)[number];
+
+/** How batches and records are shown. Plain data, so that it can be handed to another thread. */
+export interface PrintSettings {
+  readonly json?: boolean;
+  readonly encoding?: Encoding;
+  /** By default the topic's name chooses. */
+  readonly decode?: DecoderName | "none";
+  readonly showSecrets?: boolean;
+}
+
+/** The file whose batches are being shown. Topic and partition are null for a renamed copy. */
+export interface Place {
+  readonly topic: string | null;
+  readonly partition: number | null;
+  readonly file: string;
+  /** If so, its name can be trusted to say what it holds. */
+  readonly isInLogDirectory: boolean;
+}

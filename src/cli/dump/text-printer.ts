@@ -1,0 +1,178 @@
+import type { ByteBuilder } from "../../base/bytes.js";
+import type { Int64 } from "../../base/int64.js";
+import { CODEC_NAMES } from "../../compression/codec.js";
+import { NONE } from "../../format/batch-layout.js";
+import type { BatchView } from "../../format/batch-view.js";
+import type { HeaderVisitor, RecordCursor } from "../../format/record-cursor.js";
+import { MARK_COMBINATIONS } from "../../inspect/query-marks.js";
+import { HIDDEN } from "../../schemas/decoders.js";
+import { append, appendField, appendText, Literal, literals, put, putField, putTime } from "../byte-text.js";
+import { toJson } from "../json.js";
+import type { Style } from "../style.js";
+import { ByteFields } from "./byte-fields.js";
+import { LINE_BYTES, type Printer } from "./printer.js";
+import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
+import type { Place, PrintSettings } from "./settings.js";
+
+function textsFor({ faint, warning, bad }: Style) {
+  const label = (name: string) => ` ${faint(`${name}=`)}`;
+  const mark = (name: string) => ` ${(name.startsWith("bad") ? bad : warning)(`[${name}]`)}`;
+  return {
+    ...literals({
+      offset: faint("offset="),
+      offsets: faint("offsets="),
+      range: "..",
+      unknownStart: `${faint("offsets=")}?..`,
+      records: label("records"),
+      position: label("position"),
+      size: label("size"),
+      time: label("time"),
+      appendTime: label("appendTime"),
+      deleteHorizon: label("deleteHorizon"),
+      rawTime: " (",
+      rawTimeEnd: ")",
+      leaderEpoch: label("leaderEpoch"),
+      producerId: label("producerId"),
+      producerEpoch: label("producerEpoch"),
+      sequence: label("sequence"),
+      transactional: " transactional",
+      controlBatch: " control",
+      control: label("control"),
+      coordinatorEpoch: label("coordinatorEpoch"),
+      type: label("type"),
+      undecoded: label("undecoded"),
+      key: label("key"),
+      value: label("value"),
+      hidden: HIDDEN,
+      keySchemaId: label("keySchemaId"),
+      valueSchemaId: label("valueSchemaId"),
+      firstHeader: `${label("headers")}{`,
+      nextHeader: ",",
+      headerValue: ":",
+      headersEnd: "}",
+    }),
+    codecs: Array.from(
+      { length: 8 },
+      (_, id) => new Literal(`${label("codec")}${CODEC_NAMES[id] ?? id}${label("magic")}`),
+    ),
+    endings: MARK_COMBINATIONS.map((names) => new Literal(`${names.map(mark).join("")}\n`)),
+  };
+}
+
+const textsByStyle = new Map<Style, ReturnType<typeof textsFor>>();
+
+/** One line of `name=value` pairs for each batch or record. Fields that it does not have are left out. */
+export class TextPrinter implements Printer {
+  private readonly text: ReturnType<typeof textsFor>;
+  private readonly fields: ByteFields;
+  private readonly contents: ContentReader;
+  private headerOpening: Literal;
+
+  constructor(
+    private readonly out: ByteBuilder,
+    place: Place,
+    settings: PrintSettings,
+    style: Style,
+  ) {
+    this.text = textsByStyle.get(style) ?? textsFor(style);
+    textsByStyle.set(style, this.text);
+    this.fields = new ByteFields(out, settings.encoding ?? "utf8", false);
+    this.contents = new ContentReader(place, settings);
+    this.headerOpening = this.text.firstHeader;
+  }
+
+  batch(batch: BatchView, marks: number): void {
+    const { out, text } = this;
+    const { recordCount, deleteHorizon, leaderEpoch, producerId, baseSequence } = batch;
+    out.reserve(LINE_BYTES);
+    const { view } = out;
+    let at = out.length;
+    if (recordCount === undefined) {
+      at = putField(view, at, text.unknownStart, batch.lastOffset);
+    } else {
+      at = putField(view, putField(view, at, text.offsets, batch.baseOffset), text.range, batch.lastOffset);
+      at = putField(view, at, text.records, recordCount);
+    }
+    at = putField(view, at, text.position, batch.position);
+    at = putField(view, at, text.size, batch.size);
+    at = this.putTimes(at, batch.isLogAppendTime ? text.appendTime : text.time, batch.maxTimestamp);
+    at = putField(view, at, text.codecs[batch.codecId], batch.magic);
+    if (leaderEpoch !== NONE) at = putField(view, at, text.leaderEpoch, leaderEpoch);
+    if (producerId !== NONE) {
+      at = putField(view, putField(view, at, text.producerId, producerId), text.producerEpoch, batch.producerEpoch);
+    }
+    if (baseSequence !== NONE) at = putField(view, at, text.sequence, baseSequence);
+    if (deleteHorizon !== undefined) at = this.putTimes(at, text.deleteHorizon, deleteHorizon);
+    if (batch.isTransactional) at = put(view, at, text.transactional);
+    if (batch.isControl) at = put(view, at, text.controlBatch);
+    out.length = put(view, at, text.endings[marks]);
+  }
+
+  record(batch: BatchView, record: RecordCursor, marks: number): void {
+    const { out, text } = this;
+    const content = this.contents.read(batch, record, marks);
+    out.reserve(LINE_BYTES);
+    const at = putField(out.view, out.length, text.offset, record.offset);
+    out.length = this.putTimes(at, batch.isLogAppendTime ? text.appendTime : text.time, record.timestamp);
+    this.fields.readFrom(record.bytes);
+    if (content) {
+      this.content(batch, record, content);
+    } else {
+      this.field(text.key, text.keySchemaId, record.bytes, record.keyStart, record.keyLength);
+      this.field(text.value, text.valueSchemaId, record.bytes, record.valueStart, record.valueLength);
+    }
+    if (record.headerCount > 0) {
+      this.headerOpening = text.firstHeader;
+      record.forEachHeader(this.header);
+      append(out, text.headersEnd);
+    }
+    append(out, text.endings[marks]);
+  }
+
+  private putTimes(at: number, label: Literal, epochMs: Int64): number {
+    if (epochMs === NONE) return at;
+    const { view } = this.out;
+    const next = putTime(view, put(view, at, label), epochMs);
+    return put(view, putField(view, next, this.text.rawTime, epochMs), this.text.rawTimeEnd);
+  }
+
+  private field(label: Literal, schemaLabel: Literal, bytes: Uint8Array, start: number, length: number): void {
+    const schemaId = schemaIdOf(bytes, start, length);
+    if (schemaId > 0) appendField(this.out, schemaLabel, schemaId);
+    append(this.out, label);
+    this.fields.field(start, length);
+  }
+
+  private readonly header: HeaderVisitor = (keyStart, keyLength, valueStart, valueLength) => {
+    append(this.out, this.headerOpening);
+    this.headerOpening = this.text.nextHeader;
+    this.fields.name(keyStart, keyLength);
+    append(this.out, this.text.headerValue);
+    this.fields.field(valueStart, valueLength);
+  };
+
+  private content(batch: BatchView, record: RecordCursor, { control, decoded, isValueHidden }: RecordContent): void {
+    const { out, text, fields } = this;
+    if (control) this.labelled(text.control, String(control.type));
+    if (control?.coordinatorEpoch !== undefined) {
+      appendField(out, text.producerId, batch.producerId);
+      appendField(out, text.coordinatorEpoch, control.coordinatorEpoch);
+    } else if (decoded && decoded.problem === undefined) {
+      if (!control) this.labelled(text.type, String(decoded.type));
+      if (decoded.key !== null) this.labelled(text.key, toJson(decoded.key));
+      this.labelled(text.value, isValueHidden && decoded.value === null ? HIDDEN : toJson(decoded.value));
+    } else {
+      if (decoded) this.labelled(text.undecoded, toJson(decoded.problem));
+      append(out, text.key);
+      fields.field(record.keyStart, record.keyLength);
+      append(out, text.value);
+      if (isValueHidden) append(out, text.hidden);
+      else fields.field(record.valueStart, record.valueLength);
+    }
+  }
+
+  private labelled(label: Literal, value: string): void {
+    append(this.out, label);
+    appendText(this.out, value);
+  }
+}

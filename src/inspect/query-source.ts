@@ -1,0 +1,31 @@
+import { basename } from "node:path";
+import { parseOffsetFileName } from "../format/file-names.js";
+import type { Context } from "../storage/context.js";
+import type { PartitionLocation, Target } from "../storage/locate.js";
+import { openPartition, openSegmentAsPartition, type Partition } from "../storage/partition.js";
+import type { Segment } from "../storage/segment.js";
+
+/** The segments that a query reads, and the partition whose log start and transaction markers apply to them. */
+export interface QuerySource {
+  readonly partition: Partition;
+  readonly segments: readonly Segment[];
+}
+
+export const isLogFile = (target: Target): boolean =>
+  target.kind === "file" && (target.fileKind === "log" || target.fileKind === "kraft-snapshot");
+
+/** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
+export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {
+  if (target.kind !== "file") {
+    const partition = await openPartition(context, location);
+    return { partition, segments: partition.segments };
+  }
+  const name = basename(target.path);
+  if (location.name && parseOffsetFileName(name)?.part === "log") {
+    const partition = await openPartition(context, location);
+    const segment = partition.segments.find(({ path }) => basename(path) === name);
+    if (segment) return { partition, segments: [{ ...segment, path: target.path }] };
+  }
+  const partition = await openSegmentAsPartition(context, target.path, location);
+  return { partition, segments: partition.segments };
+}
