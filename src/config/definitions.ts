@@ -1,6 +1,6 @@
 /** The settings that kseg acts on: their names, the broker's names for them, and Kafka's defaults. */
 import { MAX_INT32 } from "../base/bytes.js";
-import { compressionType, duration, flag, integer, policy, ratio, size, type ValueType } from "./values.js";
+import { compressionType, duration, flag, gzipLevel, integer, policy, ratio, size, type ValueType } from "./values.js";
 
 export interface Definition<T = unknown> {
   readonly type: ValueType<T>;
@@ -28,7 +28,7 @@ export const TOPIC_SETTINGS = {
   "max.compaction.lag.ms": define(duration(1), "9223372036854775807", "log.cleaner.max.compaction.lag.ms"),
   "min.cleanable.dirty.ratio": define(ratio, "0.5", "log.cleaner.min.cleanable.ratio"),
   "compression.type": define(compressionType, "producer", "compression.type"),
-  "compression.gzip.level": define(integer(-1, 9), "-1", "compression.gzip.level"),
+  "compression.gzip.level": define(gzipLevel, "-1", "compression.gzip.level"),
   "compression.lz4.level": define(integer(1, 17), "9", "compression.lz4.level"),
   "compression.zstd.level": define(integer(-131072, 22), "3", "compression.zstd.level"),
   "max.message.bytes": define(size(0, MAX_INT32), "1048588", "message.max.bytes"),
@@ -47,6 +47,7 @@ export type TopicSettingName = keyof typeof TOPIC_SETTINGS;
 
 /** Real topic settings that decide nothing offline. They are accepted, so that a topic's whole list can be pasted. */
 export const IGNORED_TOPIC_SETTINGS: readonly string[] = [
+  "errors.deadletterqueue.group.enable",
   "file.delete.delay.ms",
   "flush.messages",
   "flush.ms",

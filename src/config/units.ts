@@ -19,7 +19,8 @@ function parseQuantity(text: string, units: Map<string, number>): number | undef
   const [, digits, unit] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.trim().toLowerCase()) ?? [];
   const scale = units.get(unit);
   if (scale === undefined || (scale === 1 && digits.includes("."))) return undefined;
-  return Math.round(Number(digits) * scale);
+  const quantity = Math.round(Number(digits) * scale);
+  return quantity <= 2 ** 63 ? quantity : undefined;
 }
 
 export function parseSize(text: string): number {

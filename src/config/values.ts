@@ -21,7 +21,7 @@ export const isIntegerText = (text: string): boolean => /^[-+]?\d{1,40}$/.test(t
 /** Kafka spells "never" as 2^63-1, which reads as the largest safe integer here. */
 export function integer(min: number, max?: number): ValueType<number> {
   return {
-    expected: max === undefined ? `at least ${min}` : `an integer from ${min} to ${max}`,
+    expected: max === undefined ? `an integer, ${min} or more` : `an integer from ${min} to ${max}`,
     parse(text) {
       if (!isIntegerText(text) || BigInt(text) < min || BigInt(text) > (max ?? 2n ** 63n - 1n)) return undefined;
       return Math.min(Number(BigInt(text)), Number.MAX_SAFE_INTEGER);
@@ -29,16 +29,20 @@ export function integer(min: number, max?: number): ValueType<number> {
   };
 }
 
-function quantity(unit: string, parseWithUnit: (text: string) => number) {
+function quantity(parseWithUnit: (text: string) => number) {
   return (min: number, max?: number): ValueType<number> => ({
     ...integer(min, max),
-    expected: `a number of ${unit}, ${max === undefined ? `${min} or more` : `from ${min} to ${max}`}`,
     respell: (text) => (isIntegerText(text) ? text : String(parseWithUnit(text))),
   });
 }
 
-export const size = quantity("bytes", parseSize);
-export const duration = quantity("milliseconds", parseDuration);
+export const size = quantity(parseSize);
+export const duration = quantity(parseDuration);
+
+export const gzipLevel: ValueType<number> = {
+  expected: "an integer from 1 to 9, or -1 for the default",
+  parse: (text) => integer(-1, -1).parse(text) ?? integer(1, 9).parse(text),
+};
 
 export const ratio: ValueType<number> = {
   expected: "a number from 0 to 1",

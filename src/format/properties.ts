@@ -9,7 +9,7 @@ export function decodeProperties(bytes: Uint8Array): Map<string, string> {
   const properties = new Map<string, string>();
   const lines = linesOf(bytes).map((line) => line.replace(/^[ \t\f]+/, ""));
   for (let i = 0; i < lines.length; i++) {
-    if (lines[i] === "" || lines[i][0] === "#" || lines[i][0] === "!") continue;
+    if (/^(\\?$|[#!])/.test(lines[i])) continue;
     const lineNumber = i + 1;
     let line = "";
     for (; i < lines.length && isContinued(lines[i]); i++) line += lines[i].slice(0, -1);
