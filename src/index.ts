@@ -21,5 +21,17 @@ export {
 export { decodeProducerSnapshot, encodeProducerSnapshot, type ProducerEntry } from "./format/producer-snapshot.js";
 export { decodeBatches, type LogRecord, type RecordBatch, type RecordHeader } from "./format/records.js";
 export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./format/txn-index.js";
+export {
+  type LookupDamage,
+  type LookupOptions,
+  type LookupResult,
+  type LookupStep,
+  lookup,
+  type PartitionLookup,
+  type PlacedRecord,
+} from "./inspect/lookup.js";
+export type { FindingCode, Severity } from "./inspect/verify/catalogue.js";
+export type { Finding } from "./inspect/verify/findings.js";
+export { type PartitionOutcome, type VerifyOptions, type VerifyResult, verify } from "./inspect/verify/verify.js";
 export type { CommonOptions, Progress } from "./storage/context.js";
 export type { PartitionSelection } from "./storage/locate.js";

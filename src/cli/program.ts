@@ -2,12 +2,14 @@ import { Command } from "commander";
 import { lazyModule } from "../base/lazy.js";
 import { printable } from "../base/shell.js";
 import { defineDump } from "./commands/dump.js";
+import { defineLookup } from "./commands/lookup.js";
+import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
 import type { Terminal } from "./terminal.js";
 
 /** Adds one command. Its action imports what it needs, so that each run loads only its own code. */
 export type CommandDefinition = (program: Command, terminal: Terminal) => void;
 
-const READING: CommandDefinition[] = [defineDump];
+const READING: CommandDefinition[] = [defineDump, defineLookup, defineVerify, defineVerifyIndex];
 
 const WRITING: CommandDefinition[] = [];
 

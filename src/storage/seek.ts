@@ -8,6 +8,7 @@ import { type Int64, toInt64 } from "../base/int64.js";
 import { BatchView, declaredBatchSize, FRAMING_BYTES } from "../format/batch-view.js";
 import {
   type IndexFormat,
+  IndexView,
   OFFSET_INDEX,
   type OffsetIndexEntry,
   TIME_INDEX,
@@ -15,9 +16,9 @@ import {
 } from "../format/indexes.js";
 import type { Context } from "./context.js";
 import { FileWindow } from "./file-window.js";
-import { readFully, using } from "./files.js";
+import { readFile, readFully, using } from "./files.js";
 import type { Segment } from "./segment.js";
-import { STOP, scanSegment } from "./segment-reader.js";
+import { openLog, STOP, scanSegment } from "./segment-reader.js";
 
 export interface IndexSearch<Entry> {
   /** `before-first`: no entry is low enough. `rejected`: the log contradicts the entry. */
@@ -36,21 +37,52 @@ export interface Seek {
   readonly timeIndex?: IndexSearch<TimeIndexEntry>;
 }
 
+// One damaged batch or page should not cost a scan of the whole segment.
+const MAX_ENTRIES_TRIED = 8;
+
 export function seekOffset(context: Context, segment: Segment, offset: number): Seek {
-  const search = searchIndex(context, segment, OFFSET_INDEX, segment.indexes.index, (entry) => entry.offset <= offset);
-  if (!search.entry) return { position: 0, offsetIndex: search };
-  if (startsBatch(context, segment, search.entry)) return { position: search.entry.position, offsetIndex: search };
-  return { position: 0, offsetIndex: { ...search, outcome: "rejected" } };
+  const search = (highest: number) =>
+    searchIndex(context, segment, OFFSET_INDEX, segment.indexes.index, (entry) => entry.offset <= highest);
+  const offsetIndex = search(offset);
+  if (!offsetIndex.entry) return { position: 0, offsetIndex };
+  if (startsBatch(context, segment, offsetIndex.entry)) return { position: offsetIndex.entry.position, offsetIndex };
+
+  const rejected = { ...offsetIndex, outcome: "rejected" } as const;
+  let entry: OffsetIndexEntry | undefined = offsetIndex.entry;
+  for (let tried = 1; entry && tried < MAX_ENTRIES_TRIED; tried++) {
+    entry = search(entry.offset - 1).entry;
+    if (entry && startsBatch(context, segment, entry)) return { position: entry.position, offsetIndex: rejected };
+  }
+  return { position: 0, offsetIndex: rejected };
 }
 
-/** For the first record dated `timestamp` or later. Of a segment that is wholly older, this leaves just the tail to scan. */
+/**
+ * For the first record dated `timestamp` or later. Of a segment that is wholly older, this leaves just the tail to scan.
+ *
+ * An entry claims that nothing before it is newer, which no short read can confirm. So the scan starts at the entry before
+ * it, where either of the two being right is enough.
+ */
 export async function seekTimestamp(context: Context, segment: Segment, timestamp: Int64): Promise<Seek> {
-  const path = segment.indexes.timeindex;
-  const timeIndex = searchIndex(context, segment, TIME_INDEX, path, (entry) => entry.timestamp < timestamp);
+  const search = (limit: Int64) =>
+    searchIndex(context, segment, TIME_INDEX, segment.indexes.timeindex, (entry) => entry.timestamp < limit);
+  const timeIndex = search(timestamp);
   if (!timeIndex.entry) return { position: 0, timeIndex };
-  const seek = seekOffset(context, segment, timeIndex.entry.offset);
-  if (await holdsTimestamp(context, segment, seek.position, timeIndex.entry)) return { ...seek, timeIndex };
-  return { position: 0, timeIndex: { ...timeIndex, outcome: "rejected" } };
+  const earlier = search(timeIndex.entry.timestamp).entry;
+  if (!earlier) return { position: 0, timeIndex };
+  const seek = seekOffset(context, segment, earlier.offset);
+  const isConfirmed =
+    earlier.offset <= timeIndex.entry.offset && (await holdsTimestamp(context, segment, seek.position, earlier));
+  return isConfirmed ? { ...seek, timeIndex } : { position: 0, timeIndex: { ...timeIndex, outcome: "rejected" } };
+}
+
+/** The first index entry behind byte `position` that the log confirms: where a broker can enter a segment past damage. */
+export function findEntryBehind(context: Context, segment: Segment, position: number): OffsetIndexEntry | undefined {
+  const path = segment.indexes.index;
+  if (path === undefined) return undefined;
+  for (const entry of new IndexView(OFFSET_INDEX, readFile(context.disk, path), segment.baseOffset)) {
+    if (entry.position > position && startsBatch(context, segment, entry)) return entry;
+  }
+  return undefined;
 }
 
 /** Binary search on disk for the last entry that `isLowEnough`. Padding counts as too high. */
@@ -90,7 +122,7 @@ function searchIndex<Entry>(
 /** If an intact batch starts there at or below the entry's offset, every batch before it is lower still. */
 function startsBatch({ disk, limits }: Context, segment: Segment, { offset, position }: OffsetIndexEntry): boolean {
   if (position < 0) return false;
-  return using(new FileWindow(disk.open(segment.path)), (window) => {
+  return using(new FileWindow(openLog(disk, segment.path)), (window) => {
     const framingStart = window.cover(position, FRAMING_BYTES);
     const size = framingStart < 0 ? 0 : declaredBatchSize(window.view, framingStart);
     const start = size === 0 || size > limits.maxBatchBytes ? -1 : window.cover(position, size);

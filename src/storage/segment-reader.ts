@@ -4,7 +4,7 @@ import { batchTooLarge } from "../base/limits.js";
 import { LENGTH_AT, MAGIC_AT } from "../format/batch-layout.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "../format/batch-view.js";
 import { type Context, PACE_BYTES } from "./context.js";
-import { hasErrorCode, type ReadableFile } from "./disk.js";
+import { type Disk, hasErrorCode, type ReadableFile } from "./disk.js";
 import { FileWindow } from "./file-window.js";
 import { endOfZeros, findNextBatch, type OffsetBounds, plausibleSize } from "./resync.js";
 
@@ -54,7 +54,7 @@ export class SegmentReader {
     private readonly log: LogFile,
     options: ReadOptions = {},
   ) {
-    const file = openLog(context, log.path);
+    const file = openLog(context.disk, log.path);
     try {
       this.window = new FileWindow(file);
     } catch (error) {
@@ -168,7 +168,7 @@ export class SegmentReader {
 }
 
 /** A running broker renames a segment a minute before it unlinks it. */
-function openLog({ disk }: Context, path: string): ReadableFile {
+export function openLog(disk: Disk, path: string): ReadableFile {
   try {
     return disk.open(path);
   } catch (error) {

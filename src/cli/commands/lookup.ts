@@ -1,0 +1,50 @@
+import { Option } from "commander";
+import { parseTime, parseWholeNumber } from "../../config/units.js";
+import {
+  addCommonOptions,
+  addExamples,
+  addSelectionOptions,
+  parsedBy,
+  type SelectionFlags,
+  selectionOf,
+} from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import type { CommonFlags } from "../terminal.js";
+
+interface LookupFlags extends CommonFlags, SelectionFlags {
+  readonly offset?: number;
+  readonly timestamp?: bigint;
+  readonly showSecrets?: boolean;
+}
+
+export const defineLookup: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("lookup")
+    .summary("find a record by offset or time, and show the way to it")
+    .description("Finds a record through the indexes, reading only what that needs, and shows each step.")
+    .argument("<path>", "a partition, a segment or a log directory")
+    .optionsGroup("What to find:")
+    .option("--offset <n>", "the record at this offset, or else the next one", parsedBy(parseWholeNumber))
+    .addOption(
+      new Option("--timestamp <time>", "the first record dated then or later (epoch milliseconds or ISO 8601)")
+        .argParser(parsedBy(parseTime))
+        .conflicts("offset"),
+    )
+    .option("--show-secrets", "show passwords and keys in the KRaft metadata log")
+    .action(async (path: string, flags: LookupFlags) => {
+      const [{ lookup }, { exitCodeOfLookup, printLookup }] = await Promise.all([
+        import("../../inspect/lookup.js"),
+        import("../printers/lookup.js"),
+      ]);
+      const { offset, timestamp, showSecrets } = flags;
+      const options = { ...terminal.libraryOptions, ...selectionOf(flags), offset, timestamp, showSecrets };
+      const result = await lookup(path, options);
+      terminal.raiseExitCode(exitCodeOfLookup(result));
+      if (flags.json) terminal.json(result);
+      else printLookup(terminal, result, options);
+    });
+  addExamples(addCommonOptions(addSelectionOptions(command)), {
+    "kseg lookup logs/orders-0 --offset 4711": "The record that a consumer is stuck at, and where it can go on",
+    "kseg lookup logs --topic orders --timestamp 2024-05-01T12:00": "Where each partition stood at noon UTC",
+  });
+};

@@ -1,0 +1,48 @@
+import type { Command } from "commander";
+import { addCommonOptions, addExamples, addSelectionOptions, type SelectionFlags, selectionOf } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
+import type { CommonFlags, Terminal } from "../terminal.js";
+
+interface VerifyFlags extends CommonFlags, SelectionFlags, SettingsFlags {
+  readonly deep?: boolean;
+}
+
+function addAction(command: Command, terminal: Terminal, indexesOnly: boolean): Command {
+  return command
+    .argument("<path...>", "files, partitions or log directories")
+    .action(async (paths: string[], flags: VerifyFlags) => {
+      const [{ verify }, { exitCodeOfFindings, printVerification }] = await Promise.all([
+        import("../../inspect/verify/verify.js"),
+        import("../printers/findings.js"),
+      ]);
+      const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
+      const result = await verify(paths, { ...options, deep: flags.deep, indexesOnly });
+      terminal.raiseExitCode(exitCodeOfFindings(result.findings));
+      if (flags.json) terminal.json(result);
+      else printVerification(terminal, result);
+    });
+}
+
+export const defineVerify: CommandDefinition = (program, terminal) => {
+  const command = addAction(program.command("verify"), terminal, false)
+    .summary("find what is wrong, and what a broker would do with it")
+    .description(
+      "Checks framing, checksums, offset order, every index and the files beside them, and predicts the broker's next " +
+        "start. Exits with 1 if anything stops a broker or threatens data.",
+    )
+    .option("--deep", "also decompress and decode every record");
+  addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
+    "kseg verify /var/lib/kafka/data": "Will the broker start, and will it lose anything?",
+    "kseg verify logs/orders-0 --deep": "One partition, down to each record",
+  });
+};
+
+export const defineVerifyIndex: CommandDefinition = (program, terminal) => {
+  const command = addAction(program.command("verify-index"), terminal, true)
+    .summary("check the indexes against their logs")
+    .description("Holds every entry of the offset, time and transaction indexes against the log.");
+  addExamples(addCommonOptions(addSelectionOptions(command)), {
+    "kseg verify-index logs --topic 'orders*'": "The indexes of some topics",
+  });
+};

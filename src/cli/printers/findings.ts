@@ -1,0 +1,104 @@
+import { dirname, sep } from "node:path";
+import { formatBytes, formatCount, plural } from "../../base/human.js";
+import { printable } from "../../base/shell.js";
+import { CATALOGUE, type Severity } from "../../inspect/verify/catalogue.js";
+import { type Finding, isKsegMend, kindOf, mendCommand } from "../../inspect/verify/findings.js";
+import type { VerifyResult } from "../../inspect/verify/verify.js";
+import { EXIT } from "../exit-codes.js";
+import { wrap } from "../table.js";
+import type { Terminal } from "../terminal.js";
+
+const SECTIONS = [
+  { severity: "error", heading: "Stops the broker or its readers", paint: "bad" },
+  { severity: "warning", heading: "Loses data", paint: "warning" },
+  { severity: "note", heading: "Harmless", paint: "faint" },
+] as const satisfies { severity: Severity; heading: string; paint: string }[];
+
+/** Of more like findings than this, only the first is spelled out. */
+const MAX_LISTED = 3;
+const WIDTH = 80;
+const INDENT = "    ";
+
+export function exitCodeOfFindings(findings: readonly Finding[]): number {
+  if (findings.some(({ code }) => code === "not-checked")) return EXIT.refused;
+  return findings.some(({ severity }) => severity !== "note") ? EXIT.found : EXIT.ok;
+}
+
+export function printVerification(terminal: Terminal, result: VerifyResult): void {
+  const { out, style } = terminal;
+  const { partitions, segmentCount, batchCount, sizeBytes, counts } = result;
+  printFindings(terminal, result.findings);
+  const logs = `${plural(segmentCount, "segment")}, ${plural(batchCount, "batch", "batches")}, ${formatBytes(sizeBytes)}`;
+  if (partitions.length > 0) out.line(`Checked ${plural(partitions.length, "partition")}: ${logs}.`);
+  else if (segmentCount > 0) out.line(`Checked ${logs}.`);
+  const notes = plural(counts.note, "note");
+  if (counts.error + counts.warning === 0) {
+    out.line(style.good(counts.note === 0 ? "Nothing is wrong." : `Nothing is wrong (${notes}).`));
+    return;
+  }
+  const affected = partitions.filter(({ severity }) => severity === "error" || severity === "warning").length;
+  const spread = partitions.length > 1 && affected > 0 ? `; ${plural(affected, "partition")} affected` : "";
+  out.line(style.bad(`${plural(counts.error, "error")}, ${plural(counts.warning, "warning")}, ${notes}${spread}.`));
+}
+
+/** By severity, with like findings together. */
+export function printFindings(terminal: Terminal, findings: readonly Finding[]): void {
+  const { out, style } = terminal;
+  for (const { severity, heading, paint } of SECTIONS) {
+    const groups = new Map<string, Finding[]>();
+    for (const finding of findings.filter((one) => one.severity === severity)) {
+      const group = groups.get(kindOf(finding)) ?? [];
+      groups.set(kindOf(finding), group);
+      group.push(finding);
+    }
+    if (groups.size > 0) out.line(style.strong(style[paint](heading)));
+    for (const group of groups.values()) printGroup(terminal, group);
+  }
+}
+
+function printGroup({ out, style }: Terminal, group: readonly Finding[]): void {
+  const [first] = group;
+  const count = group.reduce((sum, finding) => sum + finding.count, 0);
+  const times = count > 1 ? ` (${formatCount(count)} times)` : "";
+  out.line(style.strong(wrap(`${first.code}: ${CATALOGUE[kindOf(first)].title}${times}`, "  ")));
+  const listed = group.length > MAX_LISTED ? [first] : group;
+  for (const finding of listed) {
+    out.line(wrapPath(printable(finding.file)));
+    out.line(wrap(printable([...placeOf(finding), finding.problem].join(": ")), `${INDENT}  `));
+  }
+  if (count > listed.length) {
+    const directories = new Set(group.map(({ directory }) => directory)).size;
+    const spread = directories > 1 ? `, in ${plural(directories, "partition")}` : "";
+    out.line(style.faint(`${INDENT}and ${formatCount(count - listed.length)} more${spread}`));
+  }
+  out.line(wrap(printable([first.broker, first.remedy ?? []].flat().join(" ")), INDENT));
+  for (const command of commandsOf(group)) out.line(`${INDENT}${style.faint("$")} ${style.command(command)}`);
+  out.line();
+}
+
+function placeOf({ position, offset, lastOffset }: Finding): string[] {
+  const offsets = lastOffset === offset ? `offset ${offset}` : `offsets ${offset} to ${lastOffset}`;
+  const parts = [position === undefined ? [] : `byte ${position}`, lastOffset === undefined ? [] : offsets].flat();
+  return parts.length > 0 ? [parts.join(", ")] : [];
+}
+
+/** A path that is too long for the line breaks behind a separator. */
+function wrapPath(path: string): string {
+  const lines = [INDENT];
+  for (const part of path.split(sep).map((name, slot, all) => (slot < all.length - 1 ? name + sep : name))) {
+    const line = lines[lines.length - 1];
+    if (line.length + part.length > WIDTH && line !== INDENT) lines.push(INDENT + part);
+    else lines[lines.length - 1] += part;
+  }
+  return lines.join("\n");
+}
+
+/** Many partitions of one log directory are mended by one command. */
+function commandsOf(group: readonly Finding[]): string[] {
+  const { mend } = CATALOGUE[kindOf(group[0])];
+  const mendable = group.filter(({ command }) => command !== null);
+  const commands = [...new Set(mendable.map(({ command }) => command ?? ""))];
+  if (commands.length <= MAX_LISTED || !isKsegMend(mend)) return commands.slice(0, MAX_LISTED);
+  const scopes = new Set(mendable.map(({ directory, file }) => dirname(directory ?? file)));
+  return Array.from(scopes, (scope) => mendCommand(mend, scope, scope));
+}

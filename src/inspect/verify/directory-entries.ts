@@ -1,0 +1,72 @@
+/** What a starting broker makes of the names and rights in a partition, whatever the files hold. */
+import { join } from "node:path";
+import { fileKindOf, offsetFileName, parseOffsetFileName } from "../../format/file-names.js";
+import type { Disk, FileInfo } from "../../storage/disk.js";
+import { liveNameOf } from "../../storage/leftovers.js";
+import type { Partition } from "../../storage/partition.js";
+import type { FaultKind } from "./catalogue.js";
+import type { Fault } from "./findings.js";
+
+const ENDS_LIKE_A_SEGMENT = /\.(log|index|timeindex|txnindex|snapshot|cleaned|swap)$/;
+const OPENED_FOR_WRITING = /\.(log|index|timeindex|txnindex)(\.swap)?$|^\.lock$/;
+
+export function checkFileNames({ directory, fileNames }: Partition): Fault[] {
+  return fileNames.flatMap((name): Fault[] => {
+    const file = join(directory, name);
+    if (ENDS_LIKE_A_SEGMENT.test(name) && !/^[-+]?\d+\./.test(name)) {
+      return [{ kind: "bad-file-name", file, problem: "what precedes its first dot is not an offset" }];
+    }
+    const offset = parseOffsetFileName(name)?.offset;
+    if (name.endsWith(".log") && (offset === undefined || !fileNames.includes(offsetFileName(offset, "log")))) {
+      return [{ kind: "bad-file-name", file, problem: "it is not named by an offset of 20 digits" }];
+    }
+    return fileKindOf(name) ? [] : [{ kind: "unknown-file", file, problem: "Kafka keeps no file of this name" }];
+  });
+}
+
+export function checkLeftovers({ directory, leftovers, segments }: Partition): Fault[] {
+  const faultsOf = (names: readonly string[], kind: FaultKind, problem: string) =>
+    names.map((name): Fault => ({ kind, file: join(directory, name), problem }));
+  const swapped = segments.filter((segment) => segment.path.endsWith(".swap"));
+  const between = segments
+    .slice(segments.indexOf(swapped[0]) + 1, Math.max(segments.indexOf(swapped[swapped.length - 1]), 0))
+    .filter((segment) => !swapped.includes(segment));
+  return [
+    ...between.map(({ path, baseOffset }): Fault => {
+      return {
+        kind: "interrupted-swap/apart",
+        file: path,
+        offset: baseOffset,
+        problem: "it lies between two .swap logs",
+      };
+    }),
+    ...leftovers.committed.flatMap((name) =>
+      faultsOf([name], "interrupted-swap", `it is to become ${liveNameOf(name)}`),
+    ),
+    ...faultsOf([...leftovers.abandoned, ...leftovers.unfinished], "interrupted-swap", "it was never committed"),
+    ...faultsOf(leftovers.orphaned, "leftover-file", "it is the index of a log that is gone"),
+    ...faultsOf(leftovers.deleted, "leftover-file", "it waits to be unlinked"),
+  ];
+}
+
+/** The log directory's owner stands in for the broker's user. If that is root, nothing can be told. */
+export function checkRights(
+  disk: Disk,
+  owner: FileInfo | undefined,
+  directory: string,
+  names: readonly string[],
+): Fault[] {
+  if (!owner || owner.uid === 0) return [];
+  return names.flatMap((name): Fault[] => {
+    const file = join(directory, name);
+    const info = disk.stat(file);
+    if (!info) return [];
+    const needed = info.kind === "directory" ? 0o7 : OPENED_FOR_WRITING.test(name) ? 0o6 : 0o4;
+    const granted = info.mode >> (info.uid === owner.uid ? 6 : info.gid === owner.gid ? 3 : 0);
+    if ((granted & needed) === needed) return [];
+    const lack = `user ${owner.uid} cannot ${granted & 0o4 ? "write" : "read"} it`;
+    return [
+      { kind: "not-writable", file, problem: `${lack}: it has owner ${info.uid} and mode ${info.mode.toString(8)}` },
+    ];
+  });
+}

@@ -1,0 +1,113 @@
+import { basename, dirname, resolve } from "node:path";
+import { KsegError, MalformedError } from "../../base/errors.js";
+import { shellPath } from "../../base/shell.js";
+import { METADATA_TOPIC } from "../../format/file-names.js";
+import { CATALOGUE, type FaultKind, type FindingCode, type Mend, type Severity } from "./catalogue.js";
+
+interface Evidence {
+  readonly file: string;
+  /** The byte in `file`. */
+  readonly position?: number;
+  /** The first offset concerned. */
+  readonly offset?: number;
+  readonly lastOffset?: number;
+  readonly problem: string;
+}
+
+/** What a check sees, before the catalogue says what it means. Plain data, so that it can cross threads. */
+export interface Fault extends Evidence {
+  readonly kind: FaultKind;
+  /** In place of the catalogue's. */
+  readonly remedy?: string;
+  readonly count?: number;
+}
+
+export interface Finding extends Evidence {
+  readonly code: FindingCode;
+  /** Present where circumstances change what a broker does with this code, such as `recovered` or `compacted`. */
+  readonly situation?: string;
+  readonly severity: Severity;
+  /** More than 1 where this also stands for later ones of its kind, which are not listed. */
+  readonly count: number;
+  /** The directory of the partition concerned. */
+  readonly directory?: string;
+  /** What a broker does with it. */
+  readonly broker: string;
+  readonly remedy?: string;
+  /** The command that mends it, or null where none does. */
+  readonly command: string | null;
+}
+
+/** Keeps the first `limit` items of each kind, and counts the rest into the last one kept. */
+export class BoundedList<Item extends { readonly count?: number }> {
+  readonly items: Item[] = [];
+  private readonly kinds = new Map<string, { kept: number; lastSlot: number }>();
+
+  constructor(
+    private readonly limit: number,
+    private readonly kindOf: (item: Item) => string,
+  ) {}
+
+  add(item: Item): void {
+    const kind = this.kindOf(item);
+    const { kept, lastSlot } = this.kinds.get(kind) ?? { kept: 0, lastSlot: 0 };
+    if (kept < this.limit) {
+      this.kinds.set(kind, { kept: kept + 1, lastSlot: this.items.push(item) - 1 });
+    } else {
+      const last = this.items[lastSlot];
+      this.items[lastSlot] = { ...last, count: (last.count ?? 1) + (item.count ?? 1) };
+    }
+  }
+}
+
+const FAULTS_PER_KIND_AND_FILE = 20;
+
+/** For the faults of one segment or file. */
+export const faultList = (): BoundedList<Fault> => new BoundedList(FAULTS_PER_KIND_AND_FILE, (fault) => fault.kind);
+
+export const kindOf = ({ code, situation }: Finding): FaultKind =>
+  (situation === undefined ? code : `${code}/${situation}`) as FaultKind;
+
+/** `scope` is the partition, log directory or lone segment that a kseg command should be given. */
+export function mendCommand(mend: Mend, scope: string, file: string): string {
+  const commands: Record<Mend, string> = {
+    reindex: `kseg reindex ${shellPath(scope)}`,
+    repair: `kseg repair ${shellPath(scope)}`,
+    salvage: `kseg repair ${shellPath(scope)} --salvage --backup DIR`,
+    move: `mv ${shellPath(file)} DIR`,
+    own: `chown -R --reference=${shellPath(dirname(scope))} ${shellPath(scope)} && chmod -R u+rwX ${shellPath(scope)}`,
+  };
+  return commands[mend];
+}
+
+export const isKsegMend = (mend: Mend | undefined): mend is Mend =>
+  mend === "reindex" || mend === "repair" || mend === "salvage";
+
+export function describeFault(fault: Fault, scope: string, directory?: string): Finding {
+  const { kind, file, position, offset, lastOffset, problem, count = 1 } = fault;
+  const { severity, broker, mend, remedy } = CATALOGUE[kind];
+  const [code, situation] = kind.split("/") as [FindingCode, string?];
+  const isOutOfReach = isKsegMend(mend) && basename(resolve(scope)) === `${METADATA_TOPIC}-0`;
+  const instead = severity === "note" ? undefined : "kseg never writes the metadata log. Restore it from another node.";
+  const target = mend === "own" ? (directory ?? file) : scope;
+  return {
+    ...{ code, situation, severity, count, directory, file, position, offset, lastOffset, problem, broker },
+    remedy: isOutOfReach ? instead : (fault.remedy ?? remedy),
+    command: mend && !isOutOfReach ? mendCommand(mend, target, file) : null,
+  };
+}
+
+const UNREADABLE_CODES = ["permission-denied", "io-error"];
+
+/**
+ * Turns a failure to read `file` into its fault: `garbled` if its bytes are wrong. A file that a running broker has removed
+ * has none. What is no fault of the file is thrown again.
+ */
+export function faultsOfFailure(error: unknown, file: string, garbled: FaultKind = "not-checked"): Fault[] {
+  if (!(error instanceof KsegError) || error.code === "interrupted") throw error;
+  if (error.code === "not-found") return [];
+  const evidence = { file: error.file ?? file, position: error.position, problem: error.problem };
+  if (error instanceof MalformedError) return [{ kind: garbled, ...evidence }];
+  const remedy = error.remedy && `${error.remedy[0].toUpperCase()}${error.remedy.slice(1)}.`;
+  return [{ kind: UNREADABLE_CODES.includes(error.code) ? "unreadable" : "not-checked", ...evidence, remedy }];
+}

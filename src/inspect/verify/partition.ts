@@ -1,0 +1,162 @@
+/** Every check of one partition, in a single pass over its logs. */
+import { METADATA_TOPIC } from "../../format/file-names.js";
+import type { Context } from "../../storage/context.js";
+import { labelOf } from "../../storage/locate.js";
+import type { Partition } from "../../storage/partition.js";
+import { totalBytes } from "../../storage/segment.js";
+import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries.js";
+import { checkEpochs, type SegmentEpochs } from "./epochs.js";
+import { describeFault, type Fault, type Finding } from "./findings.js";
+import { checkCheckpoints, checkpointOf, type Surroundings } from "./log-directory.js";
+import { type LoadedSnapshot, ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
+import { checkSegment, type SegmentJob, type SegmentReport } from "./segment.js";
+import { checkMetadataSnapshots, checkTopicId } from "./topic-ids.js";
+
+export interface CheckOptions {
+  /** Also decode every record. */
+  readonly deep?: boolean;
+  /** Check only the offset, time and transaction indexes. */
+  readonly indexesOnly?: boolean;
+}
+
+export interface PartitionReport {
+  /** Every file with a fault is here, with each kind of fault that it has. */
+  readonly findings: readonly Finding[];
+  readonly segmentCount: number;
+  readonly batchCount: number;
+  readonly sizeBytes: number;
+  /** Absent where damage at the end of the log hides it. */
+  readonly logEndOffset?: number;
+}
+
+export async function verifyPartition(
+  context: Context,
+  partition: Partition,
+  surroundings: Surroundings,
+  options: CheckOptions = {},
+): Promise<PartitionReport> {
+  const { directory, name, segments } = partition;
+  const { state } = surroundings;
+  const sideFaults: Fault[] = [];
+  const snapshot = options.indexesOnly ? undefined : readSnapshots(context, partition, sideFaults);
+  const jobs = planSegments(partition, surroundings, options).map((job) => ({
+    ...job,
+    snapshotOffset: snapshot?.offset,
+  }));
+  context.startPhase(`${labelOf(partition)}: verifying`, totalBytes(segments));
+  const { faults, epochs, batchCount, logEndOffset } = await checkLogs(
+    context,
+    partition,
+    surroundings,
+    jobs,
+    snapshot,
+    options,
+  );
+
+  if (!options.indexesOnly) {
+    sideFaults.push(
+      ...checkEpochs(context.disk, directory, epochs),
+      ...(await checkEntries(context, partition, surroundings)),
+    );
+    if (state && name && logEndOffset !== undefined) sideFaults.push(...checkCheckpoints(state, name, logEndOffset));
+    for (const { offset, path: file } of partition.snapshots) {
+      if (logEndOffset === undefined || offset <= logEndOffset) continue;
+      sideFaults.push({ kind: "snapshot-past-end", file, offset, problem: `the log's next offset is ${logEndOffset}` });
+    }
+  }
+  const findings = [...faults, ...sideFaults].map((fault) => describeFault(fault, directory, directory));
+  return { findings, segmentCount: segments.length, batchCount, sizeBytes: totalBytes(segments), logEndOffset };
+}
+
+/** What can be told without reading a log. */
+export async function checkEntries(context: Context, partition: Partition, around: Surroundings): Promise<Fault[]> {
+  const { disk } = context;
+  const { state, settings } = around;
+  return [
+    ...checkTopicId(disk, partition, state?.node?.isKRaft ?? false, settings),
+    ...(partition.name?.topic === METADATA_TOPIC ? await checkMetadataSnapshots(context, partition) : []),
+    ...checkFileNames(partition),
+    ...checkLeftovers(partition),
+    ...checkRights(disk, state?.owner, partition.directory, [".", ...partition.fileNames]),
+  ];
+}
+
+export function planSegments(
+  partition: Partition,
+  { state, settings }: Surroundings,
+  options: CheckOptions,
+): SegmentJob[] {
+  const { name } = partition;
+  const recoveryPoint = checkpointOf(state, name, "recoveryPoint") ?? 0;
+  const isMetadata = name?.topic === METADATA_TOPIC;
+  const { likelyPolicy, isPolicyKnown } = settings.forPartition(partition);
+  const isCompacted = isMetadata ? false : likelyPolicy?.compact || (isPolicyKnown ? false : undefined);
+  return partition.segments.map((segment) => {
+    let start: SegmentJob["start"] = "unknown";
+    if (isMetadata) {
+      start = "recovers";
+    } else if (state && (name?.state === "live" || name?.state === "future")) {
+      const isFlushed = segment.nextBaseOffset !== undefined && segment.nextBaseOffset <= recoveryPoint;
+      start = state.wasShutDownCleanly || isFlushed ? "trusts" : "recovers";
+    }
+    return { segment, start, recoveryPoint, isCompacted, isDeep: options.deep && !options.indexesOnly };
+  });
+}
+
+/** Under `indexesOnly`, damage to the log shrinks to a note, unless it kept kseg from reading on. */
+export function faultsOfSegment({ logFaults, indexFaults, isIntact }: SegmentReport, options: CheckOptions): Fault[] {
+  if (!options.indexesOnly) return [...logFaults, ...indexFaults];
+  const failures = logFaults.filter(({ kind }) => kind === "unreadable" || kind === "not-checked");
+  const damage = isIntact || failures.length > 0 ? undefined : logFaults.find(({ kind }) => kind !== "offset-gap");
+  return [...failures, ...(damage ? [{ ...damage, kind: "log-damaged", count: 1 } as const] : []), ...indexFaults];
+}
+
+async function checkLogs(
+  context: Context,
+  partition: Partition,
+  { state }: Surroundings,
+  jobs: readonly SegmentJob[],
+  snapshot: LoadedSnapshot | undefined,
+  options: CheckOptions,
+) {
+  const logStartOffset = checkpointOf(state, partition.name, "logStart") ?? 0;
+  const producers = new ProducerCheck(context, jobs, snapshot, logStartOffset);
+  const faults: Fault[] = [];
+  const epochs: SegmentEpochs[] = [];
+  let batchCount = 0;
+  let isIntact = true;
+  let logEndOffset: number | undefined = logStartOffset;
+  for (const job of jobs) {
+    const report = await checkSegment(context, job);
+    faults.push(...faultsOfSegment(report, options));
+    const faultCount = faults.length;
+    const indexed = readTxnIndex(context, job.segment, faults);
+    isIntact &&= report.isIntact && faults.length === faultCount;
+    if (isIntact) producers.add(report.producerDigest, indexed);
+    if (report.isIntact) epochs.push({ job, runs: report.epochRuns });
+    batchCount += report.batchCount;
+    logEndOffset = report.endOffset;
+  }
+  const mismatches =
+    isIntact && logEndOffset !== undefined
+      ? producers
+          .checkTxnIndexes(logEndOffset)
+          .concat(options.indexesOnly ? [] : producers.checkSnapshot(partition, logEndOffset))
+      : [];
+  if ((!isIntact || mismatches.length > 0) && haveSegmentsChanged(context, partition)) {
+    faults.push({
+      kind: "changed-while-read",
+      file: partition.directory,
+      problem: "a segment was deleted or replaced",
+    });
+    return { faults, epochs, batchCount, logEndOffset };
+  }
+  return { faults: faults.concat(mismatches), epochs, batchCount, logEndOffset };
+}
+
+function haveSegmentsChanged({ disk }: Context, { segments }: Partition): boolean {
+  return segments.some(({ path, info, nextBaseOffset }) => {
+    const size = disk.stat(path)?.size;
+    return size === undefined || (nextBaseOffset !== undefined && size !== info.size);
+  });
+}

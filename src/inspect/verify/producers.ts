@@ -1,0 +1,149 @@
+/** Transaction indexes and producer snapshots against the batches of the whole partition. */
+import type { BatchView } from "../../format/batch-view.js";
+import type { ProducerEntry } from "../../format/producer-snapshot.js";
+import { type AbortedTransaction, TXN_INDEX_ENTRY_BYTES } from "../../format/txn-index.js";
+import { ProducerState } from "../../rules/producer-state.js";
+import { TransactionLedger } from "../../rules/transactions.js";
+import type { Context } from "../../storage/context.js";
+import type { Partition } from "../../storage/partition.js";
+import { findSegment, type Segment } from "../../storage/segment.js";
+import type { Fault } from "./findings.js";
+import { replayDigest } from "./producer-digest.js";
+import type { SegmentJob } from "./segment.js";
+import { readSideFile, SIDE_FILES } from "./side-files.js";
+
+export interface LoadedSnapshot {
+  readonly offset: number;
+  readonly path: string;
+  readonly entries: readonly ProducerEntry[];
+}
+
+/** Checks every snapshot, and returns the newest that is sound: the one that a broker loads. */
+export function readSnapshots({ disk }: Context, partition: Partition, faults: Fault[]): LoadedSnapshot | undefined {
+  let newest: LoadedSnapshot | undefined;
+  for (const snapshot of partition.snapshots) {
+    const entries = readSideFile(disk, snapshot.path, SIDE_FILES.snapshot, faults);
+    if (entries) newest = { ...snapshot, entries };
+  }
+  return newest;
+}
+
+/** The entries that belong in this file. Read it after its log: a running broker writes the marker first. */
+export function readTxnIndex({ disk }: Context, segment: Segment, faults: Fault[]): AbortedTransaction[] {
+  const file = segment.indexes.txnindex;
+  if (file === undefined) return [];
+  let lowest = segment.baseOffset;
+  const entries = readSideFile(disk, file, SIDE_FILES.txnindex, faults) ?? [];
+  const misplaced: number[] = [];
+  const placed = entries.filter(({ lastOffset }, slot) => {
+    const isPlaced = lastOffset >= lowest && lastOffset < (segment.nextBaseOffset ?? Number.POSITIVE_INFINITY);
+    if (isPlaced) lowest = lastOffset + 1;
+    else misplaced.push(slot);
+    return isPlaced;
+  });
+  if (misplaced.length > 0) {
+    const offset = entries[misplaced[0]].lastOffset;
+    const problem = `the entry for the marker at offset ${offset} is out of order, or belongs to another segment`;
+    const position = misplaced[0] * TXN_INDEX_ENTRY_BYTES;
+    faults.push({ kind: "txnindex-wrong", file, position, offset, problem, count: misplaced.length });
+  }
+  return placed;
+}
+
+/** Give it each segment's digest in order. Its verdicts hold only if every segment was intact. */
+export class ProducerCheck {
+  private readonly ledger: TransactionLedger;
+  private readonly state: ProducerState;
+  private readonly indexed: AbortedTransaction[] = [];
+  private snapshotFaults: Fault[] | undefined;
+
+  constructor(
+    context: Context,
+    private readonly jobs: readonly SegmentJob[],
+    private readonly snapshot: LoadedSnapshot | undefined,
+    private readonly logStartOffset: number,
+  ) {
+    this.ledger = new TransactionLedger(context.limits);
+    this.state = new ProducerState(context.limits);
+  }
+
+  add(digest: Uint8Array, indexed: readonly AbortedTransaction[]): void {
+    for (const entry of indexed) this.indexed.push(entry);
+    replayDigest(digest, (batch: BatchView) => {
+      if (this.snapshot && batch.baseOffset >= this.snapshot.offset)
+        this.snapshotFaults ??= this.compare(this.snapshot);
+      this.ledger.visit(batch);
+      this.state.visit(batch);
+    });
+  }
+
+  checkTxnIndexes(logEndOffset: number): Fault[] {
+    const segments = this.jobs.map((job) => job.segment);
+    // Beyond the end are the entries that a running broker has added since its log was read.
+    const isGrowing = this.jobs.at(-1)?.start === "recovers";
+    const entries = this.indexed.filter(({ lastOffset }) => !isGrowing || lastOffset < logEndOffset);
+    const faults = new Map<string, Fault>();
+    for (const { kind, offset, problem } of [...this.ledger.compareWithIndex(entries), ...this.overstated(entries)]) {
+      const { segment, start } = this.jobs[Math.max(findSegment(segments, offset), 0)];
+      const file = segment.indexes.txnindex ?? segment.path.replace(/\.log(\.swap)?$/, ".txnindex");
+      const isRebuilt = start === "recovers" || (start === "trusts" && segment.indexes.index === undefined);
+      const missing = isRebuilt ? "index-behind" : "txnindex-incomplete";
+      const fault: Fault = { kind: kind === "missing" ? missing : "txnindex-wrong", file, offset, problem, count: 0 };
+      const first = faults.get(fault.kind + file) ?? fault;
+      faults.set(fault.kind + file, { ...first, count: (first.count ?? 0) + 1 });
+    }
+    return [...faults.values()];
+  }
+
+  checkSnapshot({ directory, snapshots }: Partition, logEndOffset: number): Fault[] {
+    const { snapshot } = this;
+    const active = this.jobs.at(-1);
+    const open = this.openTransactions()[0];
+    if (snapshots.length === 0 && open && active?.start === "trusts") {
+      const problem = `producer ${open.producerId} has had a transaction open since offset ${open.firstOffset}`;
+      return [{ kind: "snapshot-missing", file: directory, offset: open.firstOffset, problem }];
+    }
+    // The cleaner may have changed the log below an older snapshot since it was taken.
+    if (!snapshot || !active || snapshot.offset < active.segment.baseOffset || snapshot.offset > logEndOffset)
+      return [];
+    return this.snapshotFaults ?? this.compare(snapshot);
+  }
+
+  /** A search of the index ends at the first last stable offset that reaches its range, so too high a one hides the rest. */
+  private overstated(entries: readonly AbortedTransaction[]) {
+    const derived = new Map(this.ledger.deriveIndexEntries().map((entry) => [entry.lastOffset, entry]));
+    return entries.flatMap(({ lastOffset: offset, lastStableOffset }) => {
+      const highest = derived.get(offset)?.lastStableOffset ?? offset + 1;
+      const problem = `the entry for offset ${offset} has last stable offset ${lastStableOffset}, not ${highest}`;
+      return lastStableOffset > highest ? [{ kind: "wrong-range", offset, problem }] : [];
+    });
+  }
+
+  private openTransactions() {
+    const isVisible = (span: { firstRecordsEnd?: number; lastOffset: number }) =>
+      span.firstRecordsEnd !== undefined && span.lastOffset >= this.logStartOffset;
+    return this.ledger.openTransactions().filter(isVisible);
+  }
+
+  /** Producers expire from snapshots and retention takes their batches, so each side may know more than the other. */
+  private compare({ path: file, entries }: LoadedSnapshot): Fault[] {
+    const saved = new Map(entries.map((entry) => [entry.producerId, entry]));
+    const problems: string[] = [];
+    for (const { producerId, firstOffset } of this.openTransactions()) {
+      if ((saved.get(BigInt(producerId))?.currentTxnFirstOffset ?? -1) >= 0) continue;
+      problems.push(`it lacks the transaction that producer ${producerId} opened at offset ${firstOffset}`);
+    }
+    for (const { producerId, producerEpoch, lastOffset, currentTxnFirstOffset } of this.state.entries()) {
+      const entry = saved.get(producerId);
+      if (entry && entry.currentTxnFirstOffset >= 0 && currentTxnFirstOffset < 0) {
+        const since = entry.currentTxnFirstOffset;
+        problems.push(`it has producer ${producerId} in a transaction since offset ${since}, which the log has ended`);
+      } else if (entry?.producerEpoch === producerEpoch && entry.lastOffset >= 0 && entry.lastOffset < lastOffset) {
+        problems.push(`it has producer ${producerId} last write offset ${entry.lastOffset}, not ${lastOffset}`);
+      }
+    }
+    return problems.length === 0
+      ? []
+      : [{ kind: "snapshot-wrong", file, problem: problems[0], count: problems.length }];
+  }
+}

@@ -1,0 +1,96 @@
+/** The small files beside the logs, each judged on its own. */
+import { MalformedError } from "../../base/errors.js";
+import type { BatchView } from "../../format/batch-view.js";
+import { decodeLeaderEpochs, decodeOffsetCheckpoint } from "../../format/checkpoints.js";
+import { CONTROL_TYPES, readControlType } from "../../format/control.js";
+import { decodePartitionMetadata } from "../../format/partition-metadata.js";
+import { decodeProducerSnapshot } from "../../format/producer-snapshot.js";
+import { decodeProperties } from "../../format/properties.js";
+import { RecordCursor } from "../../format/record-cursor.js";
+import { hasByteOrderMark } from "../../format/text.js";
+import { decodeTxnIndex } from "../../format/txn-index.js";
+import type { Context } from "../../storage/context.js";
+import type { Disk } from "../../storage/disk.js";
+import { decodeFile } from "../../storage/files.js";
+import { scanSegment } from "../../storage/segment-reader.js";
+import type { FaultKind } from "./catalogue.js";
+import { type Fault, faultsOfFailure } from "./findings.js";
+
+export interface SideFile<Contents> {
+  readonly garbled: FaultKind;
+  decode(bytes: Buffer): Contents;
+}
+
+/** kseg's decoders read past a byte order mark, and a broker's do not. */
+const withoutMark =
+  <Contents>(decode: (bytes: Buffer) => Contents) =>
+  (bytes: Buffer): Contents => {
+    if (hasByteOrderMark(bytes)) throw new MalformedError("it begins with a byte order mark", { position: 0 });
+    return decode(bytes);
+  };
+
+export interface NodeIdentity {
+  readonly isKRaft: boolean;
+  readonly nodeId?: string;
+  readonly clusterId?: string;
+  readonly directoryId?: string;
+}
+
+function decodeMetaProperties(bytes: Buffer): NodeIdentity {
+  // Java takes the mark for part of the first line, which as written by a broker is a comment.
+  const properties = decodeProperties(hasByteOrderMark(bytes) ? Buffer.from(bytes.toString("latin1")) : bytes);
+  const version = properties.get("version") ?? "0";
+  if (version !== "0" && version !== "1") throw new MalformedError(`version is ${JSON.stringify(version)}, not 0 or 1`);
+  const isKRaft = version === "1";
+  const idName = isKRaft ? "node.id" : "broker.id";
+  const nodeId = properties.get(idName);
+  if (nodeId === undefined) {
+    throw new MalformedError(
+      `it has no ${idName}${hasByteOrderMark(bytes) ? ", as read past its byte order mark" : ""}`,
+    );
+  }
+  if (!/^[-+]?\d{1,10}$/.test(nodeId)) throw new MalformedError(`${idName} is ${JSON.stringify(nodeId)}, not a number`);
+  const clusterId = properties.get("cluster.id");
+  if (isKRaft && clusterId === undefined) throw new MalformedError("it has no cluster.id");
+  return { isKRaft, nodeId, clusterId, directoryId: properties.get("directory.id") };
+}
+
+export const SIDE_FILES = {
+  "offset-checkpoint": { garbled: "checkpoint-garbled", decode: withoutMark(decodeOffsetCheckpoint) },
+  "leader-epochs": { garbled: "epochs-garbled", decode: withoutMark(decodeLeaderEpochs) },
+  "partition-metadata": { garbled: "topic-id-garbled", decode: withoutMark(decodePartitionMetadata) },
+  properties: { garbled: "meta-properties-garbled", decode: decodeMetaProperties },
+  snapshot: { garbled: "snapshot-corrupt", decode: decodeProducerSnapshot },
+  txnindex: { garbled: "txnindex-unreadable", decode: decodeTxnIndex },
+} as const satisfies Record<string, SideFile<unknown>>;
+
+/** Undefined if the file is missing, or else has a fault, which is added to `faults`. */
+export function readSideFile<Contents>(
+  disk: Disk,
+  path: string,
+  { garbled, decode }: SideFile<Contents>,
+  faults: Fault[],
+): Contents | undefined {
+  try {
+    return decodeFile(disk, path, decode);
+  } catch (error) {
+    faults.push(...faultsOfFailure(error, path, garbled));
+    return undefined;
+  }
+}
+
+export async function checkMetadataSnapshot(context: Context, path: string): Promise<Fault[]> {
+  const records = new RecordCursor(context.limits);
+  let endsInFooter = false;
+  const visit = (batch: BatchView) => {
+    const isControl = batch.isControl && records.open(batch).next();
+    endsInFooter = isControl && CONTROL_TYPES[readControlType(records)] === "SNAPSHOT_FOOTER";
+  };
+  try {
+    await scanSegment(context, { path, baseOffset: 0 }, visit);
+    if (!endsInFooter) throw new MalformedError("it ends before its footer");
+    return [];
+  } catch (error) {
+    return faultsOfFailure(error, path, "metadata-snapshot-damaged");
+  }
+}

@@ -1,0 +1,47 @@
+/** Whether a KRaft broker will take a partition's directory for its own, and whether its metadata log can be loaded. */
+import { join } from "node:path";
+import type { ClusterSettings } from "../../config/settings.js";
+import { METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../format/file-names.js";
+import type { Context } from "../../storage/context.js";
+import type { Disk } from "../../storage/disk.js";
+import type { Partition } from "../../storage/partition.js";
+import type { Fault } from "./findings.js";
+import { checkMetadataSnapshot, readSideFile, SIDE_FILES } from "./side-files.js";
+
+export function checkTopicId(disk: Disk, partition: Partition, isKRaft: boolean, settings: ClusterSettings): Fault[] {
+  const { directory, name, fileNames, segments } = partition;
+  const file = join(directory, PARTITION_METADATA_FILE);
+  const garbled: Fault[] = [];
+  const topicId = readSideFile(disk, file, SIDE_FILES["partition-metadata"], garbled)?.topicId;
+  if (garbled.length > 0 || !isKRaft || name?.state !== "live" || name.topic === METADATA_TOPIC) return garbled;
+  // A broker writes the id, and its copy of the metadata log, some time after it makes the directory.
+  if (segments.every((segment) => segment.info.size === 0)) return [];
+  if (!fileNames.includes(PARTITION_METADATA_FILE)) {
+    return [{ kind: "topic-id-missing", file, problem: "there is no such file" }];
+  }
+  if (!settings.metadata || topicId === undefined) return [];
+
+  const topic = settings.metadata.image.topicsByName.get(name.topic);
+  if (topic && topic.id !== topicId) {
+    return [{ kind: "topic-id-wrong", file, problem: `it has ${topicId}, but ${name.topic} has the id ${topic.id}` }];
+  }
+  const replicas = topic?.replicas.get(name.partition);
+  if (replicas && (settings.brokerId === undefined || replicas.includes(settings.brokerId))) return [];
+  const problem = replicas
+    ? `its replicas are on ${replicas.join(", ")}, and this is broker ${settings.brokerId}`
+    : `the metadata log has no such ${topic ? "partition" : "topic"}`;
+  return [{ kind: "partition-unassigned", file: directory, problem }];
+}
+
+export async function checkMetadataSnapshots(context: Context, partition: Partition): Promise<Fault[]> {
+  const { directory, fileNames, segments } = partition;
+  const names = fileNames.filter((name) => /^\d{20}-\d{10}\.checkpoint$/.test(name));
+  const faults: Fault[] = [];
+  for (const name of names) faults.push(...(await checkMetadataSnapshot(context, join(directory, name))));
+  const offset = segments[0]?.baseOffset ?? 0;
+  if (offset > Number.parseInt(names.at(-1) ?? "0", 10)) {
+    const problem = `the log begins at offset ${offset}, and no snapshot reaches that far`;
+    faults.push({ kind: "metadata-snapshot-missing", file: directory, offset, problem });
+  }
+  return faults;
+}

@@ -1,0 +1,162 @@
+import { resolve } from "node:path";
+import { usageError } from "../../base/errors.js";
+import { loadSettings, type SettingsOptions } from "../../config/settings.js";
+import { type CommonOptions, Context } from "../../storage/context.js";
+import {
+  locateTarget,
+  type PartitionLocation,
+  type PartitionSelection,
+  selectPartitions,
+  type Target,
+} from "../../storage/locate.js";
+import { openPartition } from "../../storage/partition.js";
+import { openLoneSegment } from "../../storage/segment.js";
+import type { Severity } from "./catalogue.js";
+import { BoundedList, describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
+import {
+  findDuplicates,
+  type LogDirectoryState,
+  readLogDirectory,
+  type Surroundings,
+  verifyLogDirectoryFiles,
+} from "./log-directory.js";
+import { type CheckOptions, checkEntries, faultsOfSegment, planSegments, verifyPartition } from "./partition.js";
+import { readTxnIndex } from "./producers.js";
+import { checkSegment, type SegmentJob } from "./segment.js";
+import { checkMetadataSnapshot, readSideFile, SIDE_FILES, type SideFile } from "./side-files.js";
+
+export interface VerifyOptions extends CommonOptions, PartitionSelection, SettingsOptions, CheckOptions {}
+
+export interface PartitionOutcome {
+  readonly directory: string;
+  /** That of its worst finding, or null if it has none. */
+  readonly severity: Severity | null;
+}
+
+export interface VerifyResult {
+  /** Errors first, then warnings, then notes. Past 1,000 of one kind, the rest are only counted. */
+  readonly findings: readonly Finding[];
+  readonly counts: Readonly<Record<Severity, number>>;
+  readonly partitions: readonly PartitionOutcome[];
+  readonly segmentCount: number;
+  readonly batchCount: number;
+  /** Of the logs that were read. */
+  readonly sizeBytes: number;
+}
+
+const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
+const FINDINGS_PER_KIND = 1000;
+
+/** Checks files, partitions and log directories, and says what a broker would do with each thing that is wrong. */
+export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
+  const context = new Context(options);
+  // A mistyped path should not wait for a terabyte to be read.
+  const targets = [path].flat().map((one) => locateTarget(context.disk, one));
+  const verifier = new Verifier(context, options);
+  for (const target of targets) await verifier.checkTarget(target);
+  return verifier.finish();
+}
+
+class Verifier {
+  private readonly findings = new BoundedList(FINDINGS_PER_KIND, kindOf);
+  private readonly partitions: PartitionOutcome[] = [];
+  private readonly logDirectories: LogDirectoryState[] = [];
+  private readonly totals = { segmentCount: 0, batchCount: 0, sizeBytes: 0 };
+
+  constructor(
+    private readonly context: Context,
+    private readonly options: VerifyOptions,
+  ) {}
+
+  async checkTarget(target: Target): Promise<void> {
+    const { context, options } = this;
+    const { logDirectory } = target.kind === "log-directory" ? target : target.location;
+    const state = logDirectory && readLogDirectory(context, logDirectory);
+    const surroundings = { state, settings: await loadSettings(context, target, options) };
+    if (target.kind === "file") return this.checkFile(target, surroundings);
+    const locations = selectPartitions(context.disk, target, options);
+    if (target.kind === "log-directory" && state && !options.indexesOnly) {
+      this.logDirectories.push(state);
+      this.add(verifyLogDirectoryFiles(context, state));
+    }
+    for (const location of locations) {
+      const findings = await this.checkPartition(location, surroundings, target.kind === "partition");
+      const severity = SEVERITIES.find((one) => findings.some((finding) => finding.severity === one)) ?? null;
+      this.partitions.push({ directory: location.directory, severity });
+      this.add(findings);
+    }
+  }
+
+  finish(): VerifyResult {
+    this.add(findDuplicates(this.context, this.logDirectories));
+    const counts = { error: 0, warning: 0, note: 0 };
+    for (const { severity, count } of this.findings.items) counts[severity] += count;
+    const findings = SEVERITIES.flatMap((severity) => this.findings.items.filter((one) => one.severity === severity));
+    return { findings, counts, partitions: this.partitions, ...this.totals };
+  }
+
+  private add(findings: readonly Finding[]): void {
+    for (const finding of findings) this.findings.add(finding);
+  }
+
+  private count(segmentCount: number, batchCount: number, sizeBytes: number): void {
+    this.totals.segmentCount += segmentCount;
+    this.totals.batchCount += batchCount;
+    this.totals.sizeBytes += sizeBytes;
+  }
+
+  private async checkPartition(location: PartitionLocation, around: Surroundings, isNamed: boolean) {
+    const { context, options } = this;
+    const { directory, name } = location;
+    const describe = (faults: Fault[]) => faults.map((fault) => describeFault(fault, directory, directory));
+    try {
+      const partition = await openPartition(context, location);
+      if (!isNamed && (name?.state === "delete" || name?.state === "stray")) {
+        if (options.indexesOnly) return [];
+        const setAside: Fault = { kind: "set-aside-directory", file: directory, problem: `it is marked ${name.state}` };
+        return describe([setAside, ...(await checkEntries(context, partition, around))]);
+      }
+      const report = await verifyPartition(context, partition, around, options);
+      this.count(report.segmentCount, report.batchCount, report.sizeBytes);
+      return report.findings;
+    } catch (error) {
+      return describe(faultsOfFailure(error, directory));
+    }
+  }
+
+  /** A log is checked with its indexes, an index against its log, and any other file on its own. */
+  private async checkFile(
+    { path, fileKind, location }: Target & { kind: "file" },
+    around: Surroundings,
+  ): Promise<void> {
+    const { context, options } = this;
+    const faults: Fault[] = [];
+    let scope = location.directory;
+    if (fileKind === "log" || fileKind === "index" || fileKind === "timeindex") {
+      const job = await this.jobFor(path, location, around);
+      context.startPhase(`${path}: verifying`, job.segment.info.size);
+      const report = await checkSegment(context, job);
+      faults.push(...faultsOfSegment(report, { indexesOnly: options.indexesOnly || fileKind !== "log" }));
+      readTxnIndex(context, job.segment, faults);
+      this.count(1, report.batchCount, job.segment.info.size);
+      if (job.isLone) scope = job.segment.path;
+    } else if (fileKind === "json" || (options.indexesOnly && fileKind !== "txnindex")) {
+      const remedy = "name a segment, an index, a partition or a log directory";
+      throw usageError({ code: "not-kafka-data", file: path, problem: "this file has nothing to check", remedy });
+    } else if (fileKind === "kraft-snapshot") {
+      faults.push(...(await checkMetadataSnapshot(context, path)));
+    } else {
+      readSideFile(context.disk, path, SIDE_FILES[fileKind] as SideFile<unknown>, faults);
+    }
+    this.add(faults.map((fault) => describeFault(fault, scope)));
+  }
+
+  /** A segment in its partition is judged by its place there. */
+  private async jobFor(path: string, location: PartitionLocation, around: Surroundings): Promise<SegmentJob> {
+    const segment = await openLoneSegment(this.context, path);
+    const partition = location.name && (await openPartition(this.context, location));
+    const jobs = partition ? planSegments(partition, around, this.options) : [];
+    const job = jobs.find((one) => resolve(one.segment.path) === resolve(segment.path));
+    return job ?? { segment, start: "unknown", recoveryPoint: 0, isLone: true, isDeep: this.options.deep };
+  }
+}
