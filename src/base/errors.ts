@@ -53,7 +53,7 @@ export const refusal = (fields: ErrorFields): KsegError => new KsegError("refuse
 export const DAMAGE_REMEDY = "run `kseg verify` on it for the full picture, or restore it from a healthy replica";
 
 /** Gives an error from a decoder the place that its bytes came from. Other errors pass unchanged. */
-export function locate(error: unknown, file: string, position?: number): unknown {
+export function locate(error: unknown, file: string | undefined, position?: number): unknown {
   if (!(error instanceof KsegError) || error.file !== undefined) return error;
   const place = { file, position: position ?? error.position };
   if (error instanceof MalformedError) {

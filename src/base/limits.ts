@@ -10,6 +10,11 @@ export interface Limits {
 
 export const DEFAULT_LIMITS: Limits = { maxBatchBytes: 256 * MiB, maxDecompressedBytes: 256 * MiB };
 
+export const limitsOf = (given: Partial<Limits>): Limits => ({
+  maxBatchBytes: given.maxBatchBytes ?? DEFAULT_LIMITS.maxBatchBytes,
+  maxDecompressedBytes: given.maxDecompressedBytes ?? DEFAULT_LIMITS.maxDecompressedBytes,
+});
+
 export const batchTooLarge = (size: number, limit: number): KsegError =>
   refusal({
     code: "limit-exceeded",

@@ -1,11 +1,13 @@
 /** Zstandard. Frames are read with or without a content size, and several in a row; one is written. */
-import { type ByteBuilder, KiB, rangeOf } from "../base/bytes.js";
+import { type ByteBuilder, dataViewOf, KiB, rangeOf } from "../base/bytes.js";
 import { KsegError, MalformedError, messageOf, refusal } from "../base/errors.js";
 import { lazy, lazyModule } from "../base/lazy.js";
 import { decompressedTooLarge } from "../base/limits.js";
 import type { Codec } from "./codec.js";
 
 const LEVELS = { min: -131072, max: 22, default: 3 };
+// Its last four bits are free.
+const SKIPPABLE_SIGNATURE = 0x184d2a50;
 
 interface Engine {
   compress(input: Uint8Array, output: ByteBuilder, level: number): void;
@@ -78,6 +80,12 @@ function nodeEngine(zlib: NodeZstd): Engine {
 
 /** Walks the block headers of the frame at `start` (RFC 8878, section 3.1). */
 function frameEnd(input: Uint8Array, start: number): number {
+  const view = dataViewOf(input);
+  if (start + 8 <= input.length && view.getUint32(start, true) >>> 4 === SKIPPABLE_SIGNATURE >>> 4) {
+    const end = start + 8 + view.getUint32(start + 4, true);
+    if (end > input.length) throw cutShort();
+    return end;
+  }
   const descriptor = input[start + 4];
   const singleSegment = (descriptor >> 5) & 1;
   const contentSizeBytes = [singleSegment, 2, 4, 8][descriptor >> 6];
@@ -89,8 +97,10 @@ function frameEnd(input: Uint8Array, start: number): number {
     const end = position + (descriptor & 4);
     if (header & 1 && end <= input.length) return end;
   }
-  throw new MalformedError("the zstd frame is cut short");
+  throw cutShort();
 }
+
+const cutShort = () => new MalformedError("the zstd frame is cut short");
 
 const engine = lazy((): Engine => {
   try {

@@ -43,7 +43,7 @@ export function encodeBatch(batch: NewBatch): Buffer {
   const codec = batch.codec ?? "none";
   check(CODEC_NAMES.includes(codec), `there is no codec "${codec}"`);
   if (level !== undefined) requireLevel(codec, CODECS[codec].levels, level);
-  const baseTimestamp = deleteHorizon ?? records[0]?.timestamp ?? NONE;
+  const baseTimestamp = signed("timestamp", deleteHorizon ?? records[0]?.timestamp, 64);
 
   const plain = new ByteBuilder();
   const body = new ByteBuilder();
@@ -62,6 +62,7 @@ export function encodeBatch(batch: NewBatch): Buffer {
   const lastOffset = batch.lastOffset ?? Math.max(offset, baseOffset);
   check(Number.isSafeInteger(baseOffset) && baseOffset >= 0, `${baseOffset} is not an offset`);
   check(Number.isSafeInteger(lastOffset) && lastOffset >= Math.max(offset, baseOffset), "lastOffset is too low");
+  check(lastOffset < Number.MAX_SAFE_INTEGER, "the offset behind the batch must be below 2^53");
   check(lastOffset - baseOffset <= MAX_INT32, "a batch spans at most 2^31 offsets");
 
   const output = new ByteBuilder();
@@ -72,7 +73,7 @@ export function encodeBatch(batch: NewBatch): Buffer {
   output.claim(4);
   output.int16(attributesOf(batch, records.length === 0 ? "none" : codec));
   output.int32(lastOffset - baseOffset);
-  output.int64(signed("deleteHorizon", baseTimestamp, 64));
+  output.int64(baseTimestamp);
   output.int64(signed("maxTimestamp", batch.maxTimestamp ?? maxTimestamp, 64));
   output.int64(signed("producerId", batch.producerId, 64));
   output.int16(Number(signed("producerEpoch", batch.producerEpoch, 16)));
@@ -110,6 +111,7 @@ function writeRecordBody(record: NewRecord, timestampDelta: Int64, offsetDelta: 
 
 function writeField(field: Uint8Array | string | null, output: ByteBuilder): void {
   const bytes = typeof field === "string" ? Buffer.from(field) : field;
+  check(bytes === null || bytes instanceof Uint8Array, "keys and values are bytes, strings or null");
   writeVarint(output, bytes === null ? -1 : bytes.length);
   if (bytes !== null) output.append(bytes);
 }

@@ -39,9 +39,9 @@ export class RecordCursor extends VarintReader {
   /** All records of the batch, decompressed. */
   payloadStart = 0;
   payloadEnd = 0;
+  readonly maxDecompressedBytes: number;
 
   private readonly scratch = new ByteBuilder();
-  private readonly maxDecompressedBytes: number;
   private headersStart = 0;
   private magic = 2;
   private remaining = 0;

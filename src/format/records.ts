@@ -1,7 +1,7 @@
 /** Batches and records as plain objects that own their bytes: the friendly layer over the cursors. */
 import { bufferOf, dataViewOf } from "../base/bytes.js";
-import { MalformedError } from "../base/errors.js";
-import { DEFAULT_LIMITS, type Limits } from "../base/limits.js";
+import { locate, MalformedError } from "../base/errors.js";
+import { batchTooLarge, decompressedTooLarge, type Limits, limitsOf } from "../base/limits.js";
 import type { CodecName } from "../compression/codec.js";
 import type { TimestampType } from "./batch-layout.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "./batch-view.js";
@@ -49,7 +49,15 @@ export interface RecordBatch {
   readonly records: readonly LogRecord[];
 }
 
+// About what a record or header costs as objects, though it may be stored in two bytes.
+const OBJECT_BYTES = 256;
+
+function requireRoomFor(objects: number, { maxDecompressedBytes }: RecordCursor): void {
+  if (objects * OBJECT_BYTES > maxDecompressedBytes) throw decompressedTooLarge(maxDecompressedBytes);
+}
+
 export function copyRecord(batch: BatchView, cursor: RecordCursor): LogRecord {
+  requireRoomFor(cursor.headerCount, cursor);
   const bytes = bufferOf(cursor.bytes);
   const copy = (start: number, length: number) =>
     length < 0 ? null : Buffer.from(bytes.subarray(start, start + length));
@@ -69,7 +77,11 @@ export function copyRecord(batch: BatchView, cursor: RecordCursor): LogRecord {
 
 export function copyBatch(batch: BatchView, cursor: RecordCursor): RecordBatch {
   const records: LogRecord[] = [];
-  for (cursor.open(batch); cursor.next(); ) records.push(copyRecord(batch, cursor));
+  cursor.open(batch);
+  for (let objects = 0; cursor.next(); records.push(copyRecord(batch, cursor))) {
+    objects += 1 + cursor.headerCount;
+    requireRoomFor(objects, cursor);
+  }
   return {
     position: batch.position,
     sizeBytes: batch.size,
@@ -92,20 +104,26 @@ export function copyBatch(batch: BatchView, cursor: RecordCursor): RecordBatch {
 }
 
 /** Decodes batches that lie back to back in memory, in any mix of formats. Throws a KsegError at the first damaged one. */
-export function decodeBatches(input: Uint8Array, limits: Partial<Limits> = {}): RecordBatch[] {
+export function decodeBatches(input: Uint8Array, given: Partial<Limits> = {}): RecordBatch[] {
   const bytes = bufferOf(input);
   const view = dataViewOf(bytes);
   const batch = new BatchView();
-  const cursor = new RecordCursor({ ...DEFAULT_LIMITS, ...limits });
+  const limits = limitsOf(given);
+  const cursor = new RecordCursor(limits);
   const batches: RecordBatch[] = [];
   for (let position = 0; position < bytes.length; position += batch.size) {
-    const remaining = bytes.length - position;
-    const size = remaining < FRAMING_BYTES ? 0 : declaredBatchSize(view, position);
-    if (size === 0 || size > remaining) throw new MalformedError("no whole batch starts here", { position });
-    batch.point(bytes, view, position, position);
-    if (!batch.hasValidCrc()) throw new MalformedError(describeCrcMismatch(batch), { position });
-    if (!batch.hasUsableOffsets) throw new MalformedError("the batch's offsets are out of range", { position });
-    batches.push(copyBatch(batch, cursor));
+    try {
+      const remaining = bytes.length - position;
+      const size = remaining < FRAMING_BYTES ? 0 : declaredBatchSize(view, position);
+      if (size === 0 || size > remaining) throw new MalformedError("no whole batch starts here");
+      if (size > limits.maxBatchBytes) throw batchTooLarge(size, limits.maxBatchBytes);
+      batch.point(bytes, view, position, position);
+      if (!batch.hasValidCrc()) throw new MalformedError(describeCrcMismatch(batch));
+      if (!batch.hasUsableOffsets) throw new MalformedError("the batch's offsets are out of range");
+      batches.push(copyBatch(batch, cursor));
+    } catch (error) {
+      throw locate(error, undefined, position);
+    }
   }
   return batches;
 }

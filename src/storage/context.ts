@@ -1,6 +1,6 @@
 import { KiB, MiB } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
-import { DEFAULT_LIMITS, type Limits } from "../base/limits.js";
+import { type Limits, limitsOf } from "../base/limits.js";
 import type { Disk } from "./disk.js";
 import { nodeDisk } from "./node-disk.js";
 
@@ -39,10 +39,7 @@ export class Context {
 
   constructor(private readonly options: CommonOptions = {}) {
     this.disk = options.disk ?? nodeDisk;
-    this.limits = {
-      maxBatchBytes: options.maxBatchBytes ?? DEFAULT_LIMITS.maxBatchBytes,
-      maxDecompressedBytes: options.maxDecompressedBytes ?? DEFAULT_LIMITS.maxDecompressedBytes,
-    };
+    this.limits = limitsOf(options);
   }
 
   startPhase(phase: string, totalBytes: number): void {

@@ -35,17 +35,23 @@ export function plausibleSize(window: FileWindow, position: number, bounds: Offs
   return offset > bounds.after && offset < bounds.before ? size : 0;
 }
 
-/** The position of the first intact batch at or after `position`, or the file's size. */
-export function findNextBatch(window: FileWindow, position: number, bounds: OffsetBounds, limits: Limits): number {
+/** The position of the first intact batch between `position` and `end`, or else `end`. */
+export function findNextBatch(
+  window: FileWindow,
+  position: number,
+  bounds: OffsetBounds,
+  limits: Limits,
+  end = window.size,
+): number {
   const batch = new BatchView();
   // Crafted bytes could look like a large batch at every position, so checksums get a budget that keeps this linear.
-  let budgetBytes = 4 * Math.min(window.size, limits.maxBatchBytes);
-  for (let at = position; at + FRAMING_BYTES <= window.size; at++, budgetBytes += 16) {
+  let budgetBytes = 4 * Math.min(end - position, limits.maxBatchBytes);
+  for (let at = position; at + FRAMING_BYTES <= end; at++, budgetBytes += 16) {
     const size = plausibleSize(window, at, bounds);
-    if (size === 0 || size > Math.min(limits.maxBatchBytes, budgetBytes)) continue;
+    if (size === 0 || size > Math.min(limits.maxBatchBytes, budgetBytes, end - at)) continue;
     budgetBytes -= size;
     const start = window.cover(at, size);
     if (start >= 0 && batch.point(window.bytes, window.view, start, at).hasValidCrc()) return at;
   }
-  return window.size;
+  return Math.min(end, window.size);
 }

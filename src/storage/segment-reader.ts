@@ -1,7 +1,7 @@
 import { MAX_INT32 } from "../base/bytes.js";
 import { DAMAGE_REMEDY, type KsegError, locate, MalformedError } from "../base/errors.js";
 import { batchTooLarge } from "../base/limits.js";
-import { LENGTH_AT, MAGIC_AT } from "../format/batch-layout.js";
+import { LENGTH_AT, MAGIC_AT, MIN_BATCH_BYTES } from "../format/batch-layout.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "../format/batch-view.js";
 import { type Context, PACE_BYTES } from "./context.js";
 import { type Disk, hasErrorCode, type ReadableFile } from "./disk.js";
@@ -47,6 +47,8 @@ export class SegmentReader {
   private readonly window: FileWindow;
   private readonly checkCrc: boolean;
   private lastOffset: number;
+  /** The lowest that `lastOffset` can truly be. */
+  private passedOffset: number;
   private pacedPosition: number;
 
   constructor(
@@ -63,7 +65,7 @@ export class SegmentReader {
     }
     this.position = this.pacedPosition = options.from ?? 0;
     this.checkCrc = options.checkCrc ?? true;
-    this.lastOffset = log.baseOffset - 1;
+    this.lastOffset = this.passedOffset = log.baseOffset - 1;
   }
 
   get fileSize(): number {
@@ -94,6 +96,8 @@ export class SegmentReader {
     if (!batch.hasUsableOffsets) {
       return this.report("bad-offsets", position + size, "the batch's offsets are negative, reversed or beyond 2^53");
     }
+    // A base offset is outside the CRC, and one that was raised must not rule out all that follows it.
+    this.passedOffset = Math.min(batch.lastOffset, this.lastOffset + batch.lastOffset - batch.baseOffset + 1);
     this.lastOffset = batch.lastOffset;
     this.position += size;
     this.damage = undefined;
@@ -112,8 +116,7 @@ export class SegmentReader {
   private get bounds(): OffsetBounds {
     const { baseOffset, nextBaseOffset } = this.log;
     const before = nextBaseOffset ?? Math.max(baseOffset, this.lastOffset) + MAX_INT32 + 1;
-    // A damaged base offset is outside the CRC, and must not rule out all that follows it.
-    return { after: this.lastOffset < before ? this.lastOffset : baseOffset - 1, before };
+    return { after: this.passedOffset < before ? this.passedOffset : baseOffset - 1, before };
   }
 
   /** Whether a batch that ends here has a believable length. */
@@ -123,8 +126,18 @@ export class SegmentReader {
     );
   }
 
-  private findNextBatch(): number {
-    return findNextBatch(this.window, this.position + 1, this.bounds, this.context.limits);
+  private findNextBatch(end?: number): number {
+    return findNextBatch(this.window, this.position + 1, this.bounds, this.context.limits, end);
+  }
+
+  /** A raised length can end where a later batch starts. Its own CRC tells that from a batch stored in a record. */
+  private trueEnd(size: number): number {
+    const { window, position, batch } = this;
+    const inner = this.findNextBatch(position + size);
+    const start = inner - position >= MIN_BATCH_BYTES[batch.magic] ? window.cover(position, size) : -1;
+    if (start < 0) return position + size;
+    batch.point(window.bytes, window.view, start, position).size = inner - position;
+    return batch.hasValidCrc() ? inner : position + size;
   }
 
   private meetOversized(size: number): boolean {
@@ -136,9 +149,10 @@ export class SegmentReader {
   private skipBadCrc(size: number): boolean {
     const { window, position } = this;
     const problem = describeCrcMismatch(this.batch);
-    const next = this.isBoundary(position + size) ? position + size : this.findNextBatch();
+    const next = this.isBoundary(position + size) ? this.trueEnd(size) : this.findNextBatch();
     const start = next === position + size ? window.cover(position, size) : -1;
-    if (start < 0) return this.report("bad-framing", next, `${problem}, and no batch starts where its length ends`);
+    if (start < 0)
+      return this.report("bad-framing", next, `${problem}, and its length does not lead to the next batch`);
     this.batch.point(window.bytes, window.view, start, position);
     return this.report("bad-crc", next, problem);
   }
