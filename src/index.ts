@@ -30,6 +30,17 @@ export {
   type PartitionLookup,
   type PlacedRecord,
 } from "./inspect/lookup.js";
+export type { Isolation, Query } from "./inspect/query.js";
+export type { HeaderFilter, RecordFilters } from "./inspect/query-filter.js";
+export type { Mark } from "./inspect/query-marks.js";
+export {
+  type Origin,
+  type ReadOptions,
+  readBatches,
+  readRecords,
+  type StoredBatch,
+  type StoredRecord,
+} from "./inspect/read.js";
 export type { FindingCode, Severity } from "./inspect/verify/catalogue.js";
 export type { Finding } from "./inspect/verify/findings.js";
 export { type PartitionOutcome, type VerifyOptions, type VerifyResult, verify } from "./inspect/verify/verify.js";

@@ -1,9 +1,7 @@
-import { CommanderError } from "commander";
 import { KsegError } from "../base/errors.js";
 import { descriptorSink } from "./descriptor-sink.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
 import { OutputClosed } from "./output.js";
-import { buildProgram } from "./program.js";
 import { type Environment, Terminal } from "./terminal.js";
 
 export async function main(): Promise<void> {
@@ -16,7 +14,9 @@ export async function run(args: readonly string[], environment: Environment): Pr
   const terminal = new Terminal(environment, args);
   try {
     try {
-      await buildProgram(terminal).parseAsync(args, { from: "user" });
+      // dump-log has Kafka's flag syntax and exit codes, and starts sooner without commander.
+      if (args[0] === "dump-log") await (await import("./dump-log/dump-log.js")).runDumpLog(terminal, args.slice(1));
+      else await (await import("./program.js")).runProgram(terminal);
     } finally {
       terminal.out.flush();
     }
@@ -28,7 +28,6 @@ export async function run(args: readonly string[], environment: Environment): Pr
 
 function explain(error: unknown, terminal: Terminal): number {
   if (error instanceof OutputClosed) return EXIT.ok;
-  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   if (error instanceof KsegError) {
     terminal.error(error);
     return exitCodeOf(error);

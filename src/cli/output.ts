@@ -1,4 +1,5 @@
 import { ByteBuilder, KiB } from "../base/bytes.js";
+import type { ErrorFields } from "../base/errors.js";
 
 /** Where bytes end up. `write` takes them all before it returns. */
 export interface Sink {
@@ -9,6 +10,9 @@ export interface Sink {
 
 /** The reader of a pipe has gone, as `head` does. It ends a command quietly. */
 export class OutputClosed extends Error {}
+
+/** A command that goes on after an input it cannot read must still stop at this. */
+export const isOutputFailure = (error: ErrorFields): boolean => error.file === "standard output";
 
 const FLUSH_BYTES = 64 * KiB;
 

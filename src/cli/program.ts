@@ -1,19 +1,30 @@
-import { Command } from "commander";
+import { Command, CommanderError } from "commander";
 import { lazyModule } from "../base/lazy.js";
 import { printable } from "../base/shell.js";
 import { defineDump } from "./commands/dump.js";
+import { defineDumpLog } from "./commands/dump-log.js";
 import { defineLookup } from "./commands/lookup.js";
 import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
+import { EXIT } from "./exit-codes.js";
 import type { Terminal } from "./terminal.js";
 
 /** Adds one command. Its action imports what it needs, so that each run loads only its own code. */
 export type CommandDefinition = (program: Command, terminal: Terminal) => void;
 
-const READING: CommandDefinition[] = [defineDump, defineLookup, defineVerify, defineVerifyIndex];
+const READING: CommandDefinition[] = [defineDump, defineLookup, defineVerify, defineVerifyIndex, defineDumpLog];
 
 const WRITING: CommandDefinition[] = [];
 
 const manifest = lazyModule<{ version: string }>("../../package.json");
+
+export async function runProgram(terminal: Terminal): Promise<void> {
+  try {
+    await buildProgram(terminal).parseAsync(terminal.args, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    terminal.raiseExitCode(error.exitCode === 0 ? EXIT.ok : EXIT.usage);
+  }
+}
 
 export function buildProgram(terminal: Terminal): Command {
   const program = new Command("kseg")

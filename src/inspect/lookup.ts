@@ -1,7 +1,8 @@
 import { type ErrorFields, KsegError, usageError } from "../base/errors.js";
 import { toInt64 } from "../base/int64.js";
 import type { LogRecord } from "../format/records.js";
-import { type DecoderName, decodeRecord, decoderForTopic, HIDDEN } from "../schemas/decoders.js";
+import type { DecoderName } from "../schemas/decoder-names.js";
+import { decodeRecord, decoderForTopic, HIDDEN } from "../schemas/decoders.js";
 import { type CommonOptions, Context } from "../storage/context.js";
 import {
   locateTarget,

@@ -47,7 +47,11 @@ export class RecordFilter {
   private readonly pattern: RegExp | undefined;
   private readonly looksInside: boolean;
 
-  constructor(filters: RecordFilters) {
+  /** `condition` is one more test that a record has to pass. */
+  constructor(
+    filters: RecordFilters,
+    private readonly condition?: (record: RecordCursor) => boolean,
+  ) {
     this.fromOffset = filters.fromOffset ?? Number.NEGATIVE_INFINITY;
     this.toOffset = filters.toOffset ?? Number.POSITIVE_INFINITY;
     this.fromTime = optionalInt64(filters.fromTime);
@@ -57,7 +61,8 @@ export class RecordFilter {
     this.headers = (filters.headers ?? []).map(({ key, value }) => ({ key: Buffer.from(key), value }));
     // A global or sticky expression would carry its position from one record to the next.
     this.pattern = filters.pattern && new RegExp(filters.pattern, filters.pattern.flags.replace(/[gy]/g, ""));
-    this.looksInside = this.keys !== undefined || this.headers.length > 0 || this.pattern !== undefined;
+    this.looksInside =
+      this.keys !== undefined || this.headers.length > 0 || this.pattern !== undefined || condition !== undefined;
     this.needsRecords = this.looksInside || this.toTime !== undefined;
   }
 
@@ -69,7 +74,7 @@ export class RecordFilter {
   }
 
   /** A wrapper of an old format does not say where it starts. */
-  isPastEnd(batch: BatchView): boolean {
+  private isPastEnd(batch: BatchView): boolean {
     return batch.baseOffset > this.toOffset && batch.recordCount !== undefined;
   }
 
@@ -77,7 +82,10 @@ export class RecordFilter {
     if (record.offset < this.fromOffset || record.offset > this.toOffset) return false;
     if (this.fromTime !== undefined && record.timestamp < this.fromTime) return false;
     if (this.toTime !== undefined && record.timestamp > this.toTime) return false;
-    return !this.looksInside || (this.hasKey(record) && this.hasHeaders(record) && this.hasPattern(record));
+    if (!this.looksInside) return true;
+    return (
+      this.hasKey(record) && (this.condition?.(record) ?? true) && this.hasHeaders(record) && this.hasPattern(record)
+    );
   }
 
   private hasKey({ bytes, keyStart, keyLength }: RecordCursor): boolean {

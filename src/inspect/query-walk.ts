@@ -2,12 +2,14 @@
 import { DAMAGE_REMEDY, KsegError, locate, MalformedError } from "../base/errors.js";
 import type { BatchView } from "../format/batch-view.js";
 import { RecordCursor } from "../format/record-cursor.js";
-import type { Context } from "../storage/context.js";
+import { type Context, PACE_BYTES } from "../storage/context.js";
 import { seekOffset, seekTimestamp } from "../storage/seek.js";
 import { findSegment, type Segment } from "../storage/segment.js";
 import { type Damage, damageError, SegmentReader } from "../storage/segment-reader.js";
 import type { RecordFilter } from "./query-filter.js";
 import { MARK } from "./query-marks.js";
+import { OutcomeScout } from "./query-outcomes.js";
+import type { QuerySource } from "./query-source.js";
 
 /** The views that it is handed are valid only during the call. */
 export interface QueryVisitor {
@@ -16,13 +18,18 @@ export interface QueryVisitor {
   /** Of these two, the one that is present says what the query counts and matches. */
   batch?(batch: BatchView, marks: number): void;
   record?(batch: BatchView, record: RecordCursor, marks: number): void;
-  /** Something could not be read. The walk goes on unless this throws. */
+  /** Under `read_committed`: a transaction that began at this offset is still open, and hides all that follows. */
+  heldBack?(offset: number): void;
+  /** Something could not be read. The walk goes on behind it. */
   problem(problem: KsegError): void;
 }
 
 export interface WalkPlan {
   readonly filter: RecordFilter;
+  /** Records below it, and batches that end below it, are passed over. */
+  readonly startOffset: number;
   readonly includeControl: boolean;
+  readonly isCommittedOnly: boolean;
   readonly logStartOffset: number;
   readonly limit: number;
 }
@@ -31,26 +38,32 @@ export class QueryWalk {
   /** How many batches or records the visitor has had. */
   count = 0;
   private readonly records: RecordCursor;
+  private readonly scout: OutcomeScout;
+  /** The reader's batch waits for the scout. */
+  private isWaiting = false;
   private isPastEnd = false;
+  private decodedBytes = 0;
   /** The offset behind the last batch. */
   private nextOffset: number | undefined;
   /** Held until the next batch tells which offsets it hid. */
   private gap: Damage | undefined;
+  private reportedObstacle: KsegError | undefined;
 
   constructor(
     private readonly context: Context,
+    private readonly source: QuerySource,
     private readonly plan: WalkPlan,
     private readonly visitor: QueryVisitor,
   ) {
     this.records = new RecordCursor(context.limits);
+    this.scout = new OutcomeScout(context, source.partition.segments);
   }
 
   /** Yields after each MiB or so, which lets a caller hand on what its visitor has gathered. */
-  async *over(segments: readonly Segment[]): AsyncGenerator<void> {
-    const { filter } = this.plan;
-    for (let slot = Math.max(findSegment(segments, filter.fromOffset), 0); slot < segments.length; slot++) {
-      const segment = segments[slot];
-      if (this.isDone || segment.baseOffset > filter.toOffset) return;
+  async *run(): AsyncGenerator<void> {
+    const { segments } = this.source;
+    for (const segment of segments.slice(Math.max(findSegment(segments, this.plan.startOffset), 0))) {
+      if (this.isDone || segment.baseOffset > this.plan.filter.toOffset) return;
       let reader: SegmentReader | undefined;
       try {
         reader = new SegmentReader(this.context, segment, { from: await this.seek(segment) });
@@ -58,12 +71,13 @@ export class QueryWalk {
         this.visitor.segment?.(segment);
         for (let hasMore = true; hasMore; await reader.pace()) {
           hasMore = this.step(segment, reader);
+          if (this.isWaiting) await this.scout.lookAhead(segment, reader.batch);
           yield;
         }
         this.closeGap(segment, segment.nextBaseOffset);
       } catch (error) {
         if (!(error instanceof KsegError) || error.file !== segment.path) throw error;
-        this.gap = undefined;
+        this.closeGap(segment, undefined);
         this.visitor.problem(error);
       } finally {
         reader?.close();
@@ -76,41 +90,45 @@ export class QueryWalk {
   }
 
   private async seek(segment: Segment): Promise<number> {
-    const { fromOffset, fromTime } = this.plan.filter;
-    const byOffset = fromOffset > segment.baseOffset ? seekOffset(this.context, segment, fromOffset).position : 0;
-    if (fromTime === undefined) return byOffset;
-    return Math.max(byOffset, (await seekTimestamp(this.context, segment, fromTime)).position);
+    const { startOffset, filter } = this.plan;
+    const byOffset = startOffset > segment.baseOffset ? seekOffset(this.context, segment, startOffset).position : 0;
+    if (filter.fromTime === undefined) return byOffset;
+    return Math.max(byOffset, (await seekTimestamp(this.context, segment, filter.fromTime)).position);
   }
 
   /** Returns whether the segment has more to give. */
   private step(segment: Segment, reader: SegmentReader): boolean {
     const { batch } = reader;
-    while (!this.isDone && reader.next()) {
-      if (reader.damage) {
-        this.meetDamage(segment, reader, reader.damage);
-      } else {
-        if (this.gap) this.closeGap(segment, batch.baseOffset);
-        this.nextOffset = batch.lastOffset + 1;
-        this.visit(segment, batch, 0);
-        // An offset is outside the CRC, so one that cannot be right must not end the walk.
-        this.isPastEnd = batch.baseOffset > this.plan.filter.toOffset && !isMisplaced(batch, segment);
+    this.decodedBytes = 0;
+    while (this.isWaiting || (!this.isDone && reader.next())) {
+      const { damage } = reader;
+      if (damage && damage.kind !== "bad-crc" && damage.kind !== "bad-offsets") {
+        this.openGap(segment, damage, reader.fileSize);
+        continue;
       }
-      if (reader.isDueToPace) return true;
+      const isWanted = this.wants(batch);
+      this.isWaiting = isWanted && hasOutcome(batch) && !this.scout.knows(batch);
+      if (this.isWaiting) return true;
+      if (this.gap) this.closeGap(segment, batch.baseOffset);
+      if (batch.hasUsableOffsets) this.nextOffset = batch.lastOffset + 1;
+      if (isWanted) this.visit(segment, batch, damage ? MARK[damage.kind as keyof typeof MARK] : 0);
+      if (damage) this.visitor.problem(damageError(segment, damage));
+      // An offset is outside the CRC, so one that cannot be right must not end the walk.
+      else this.isPastEnd = batch.baseOffset > this.plan.filter.toOffset && !isMisplaced(batch, segment);
+      if (reader.isDueToPace || this.decodedBytes >= PACE_BYTES) return true;
     }
     return false;
   }
 
-  private meetDamage(segment: Segment, { batch, fileSize }: SegmentReader, damage: Damage): void {
-    if (damage.kind === "bad-crc" || damage.kind === "bad-offsets") {
-      this.closeGap(segment, batch.baseOffset);
-      if (batch.hasUsableOffsets) this.nextOffset = batch.lastOffset + 1;
-      this.visit(segment, batch, MARK[damage.kind]);
-      this.visitor.problem(damageError(segment, damage));
-      return;
-    }
-    const isActive = segment.nextBaseOffset === undefined;
-    const isSpareRoom = damage.kind === "zeros" && isActive;
-    const isBeingWritten = damage.kind === "torn" && (this.context.disk.stat(segment.path)?.size ?? 0) > fileSize;
+  private wants(batch: BatchView): boolean {
+    const { filter, startOffset, includeControl } = this.plan;
+    if (batch.isControl && !includeControl && !this.visitor.batch) return false;
+    return batch.lastOffset >= startOffset && filter.admitsBatch(batch);
+  }
+
+  private openGap(segment: Segment, damage: Damage, sizeWhenOpened: number): void {
+    const isSpareRoom = damage.kind === "zeros" && segment.nextBaseOffset === undefined;
+    const isBeingWritten = damage.kind === "torn" && (this.context.disk.stat(segment.path)?.size ?? 0) > sizeWhenOpened;
     if (isSpareRoom || isBeingWritten) return;
     this.closeGap(segment, undefined);
     this.gap = damage;
@@ -126,16 +144,30 @@ export class QueryWalk {
     );
   }
 
-  private visit(segment: Segment, batch: BatchView, marks: number): void {
-    if (!this.plan.filter.admitsBatch(batch)) return;
+  private visit(segment: Segment, batch: BatchView, damageMarks: number): void {
+    const outcome = hasOutcome(batch) ? this.scout.marksOf(batch) : 0;
+    if (outcome !== 0 && this.plan.isCommittedOnly) {
+      if (outcome === MARK.undecided) this.reportObstacle();
+      return;
+    }
     try {
-      if (this.visitor.batch) this.visitBatch(batch, marks);
-      else if (this.plan.includeControl || !batch.isControl) this.visitRecords(batch, marks);
+      if (this.visitor.batch) this.visitBatch(batch, damageMarks | outcome);
+      else this.visitRecords(batch, damageMarks | outcome);
     } catch (error) {
       // What names a file of its own, such as the output, is not about this batch.
       if (!(error instanceof KsegError) || error.file !== undefined) throw error;
       this.visitor.problem(locate(error, segment.path, batch.position) as KsegError);
     }
+  }
+
+  /** The walk itself may end before it gets there. */
+  private reportObstacle(): void {
+    const { obstacle } = this.scout;
+    if (!obstacle || obstacle === this.reportedObstacle) return;
+    this.reportedObstacle = obstacle;
+    const problem = "a marker may be lost here, so the transactions open at this point are left out";
+    const remedy = "without --isolation their records are shown as undecided";
+    this.visitor.problem(new MalformedError(problem, { file: obstacle.file, position: obstacle.position, remedy }));
   }
 
   private visitBatch(batch: BatchView, marks: number): void {
@@ -151,15 +183,20 @@ export class QueryWalk {
   }
 
   private visitRecords(batch: BatchView, marks: number): void {
-    const { filter, logStartOffset, limit } = this.plan;
+    const { filter, startOffset, logStartOffset, limit } = this.plan;
     const records = this.records.open(batch);
+    this.decodedBytes += records.payloadEnd - records.payloadStart;
     while (this.count < limit && records.next()) {
-      if (!filter.admitsRecord(records)) continue;
+      if (records.offset < startOffset || !filter.admitsRecord(records)) continue;
       this.visitor.record?.(batch, records, records.offset < logStartOffset ? marks | MARK["below-log-start"] : marks);
       this.count++;
     }
   }
 }
+
+/** An emptied batch can outlive its marker. */
+const hasOutcome = (batch: BatchView): boolean =>
+  batch.isTransactional && !batch.isControl && batch.recordCount !== 0 && batch.hasUsableOffsets;
 
 const isMisplaced = (batch: BatchView, { baseOffset, nextBaseOffset }: Segment): boolean =>
   batch.lastOffset >= (nextBaseOffset ?? baseOffset + 2 ** 31);

@@ -1,16 +1,34 @@
+/** Turns a query into walks: for `latest` and `tail`, quiet ones that find what the last one is to show. */
 import { KsegError } from "../base/errors.js";
+import type { RecordCursor } from "../format/record-cursor.js";
+import { KeyTable } from "../rules/key-table.js";
+import { loadProducerState } from "../rules/producer-state.js";
 import type { Context } from "../storage/context.js";
-import { logStartOffset } from "../storage/partition.js";
+import { logEndOffset, logStartOffset, type Partition } from "../storage/partition.js";
 import { RecordFilter, type RecordFilters } from "./query-filter.js";
+import { MARK } from "./query-marks.js";
 import type { QuerySource } from "./query-source.js";
-import { type QueryVisitor, QueryWalk } from "./query-walk.js";
+import { type QueryVisitor, QueryWalk, type WalkPlan } from "./query-walk.js";
+
+export type Isolation = "read_uncommitted" | "read_committed";
 
 export interface Query extends RecordFilters {
   /** Transaction markers and KRaft control records count as records too. */
   readonly includeControl?: boolean;
+  /** Only what a consumer at this level would get. Without it, everything in the files is given, with marks. */
+  readonly isolation?: Isolation;
+  /**
+   * Only each key's last record up to `toOffset` and `toTime`, unless that is a tombstone. The other filters then choose among
+   * those. `isolation` defaults to `read_committed`.
+   */
+  readonly latest?: boolean;
+  /** Only this many of the last matches in each partition. */
+  readonly tail?: number;
   /** The most to give, across all partitions. */
   readonly limit?: number;
 }
+
+const TAIL_GROWTH = 4;
 
 /** A query's progress through any number of partitions. */
 export class QueryRun {
@@ -20,7 +38,7 @@ export class QueryRun {
     private readonly context: Context,
     private readonly query: Query,
   ) {
-    this.remaining = query.limit ?? Number.POSITIVE_INFINITY;
+    this.remaining = query.tail === 0 ? 0 : (query.limit ?? Number.POSITIVE_INFINITY);
   }
 
   get isDone(): boolean {
@@ -29,20 +47,92 @@ export class QueryRun {
 
   /** Drives the visitor, yielding after each MiB or so. */
   async *over(source: QuerySource, visitor: QueryVisitor): AsyncGenerator<void> {
-    const plan = {
-      filter: new RecordFilter(this.query),
-      includeControl: this.query.includeControl ?? false,
-      logStartOffset: logStartOf(source, visitor),
-      limit: this.remaining,
-    };
-    const walk = new QueryWalk(this.context, plan, visitor);
-    yield* walk.over(source.segments);
+    const { latest, tail } = this.query;
+    let plan = await this.planFor(source.partition, visitor);
+    if (latest) plan = await this.narrowToLatest(source, plan);
+    if (tail !== undefined) plan = await this.narrowToTail(source, plan, tail, visitor.batch !== undefined);
+    const walk = new QueryWalk(this.context, source, { ...plan, limit: Math.min(plan.limit, this.remaining) }, visitor);
+    yield* walk.run();
     this.remaining -= walk.count;
+  }
+
+  private async planFor(partition: Partition, visitor: QueryVisitor): Promise<WalkPlan> {
+    const { query } = this;
+    const isolation = query.isolation ?? (query.latest ? "read_committed" : undefined);
+    const logStart = logStartOf(partition, visitor);
+    let toOffset = query.toOffset ?? Number.POSITIVE_INFINITY;
+    if (isolation === "read_committed") {
+      const end = await logEndOffset(this.context, partition);
+      const producers = await loadProducerState(this.context, partition, end, { onDamage() {} });
+      const undecided = producers.firstUndecidedOffset();
+      if (Number.isFinite(undecided) && undecided <= toOffset) visitor.heldBack?.(undecided);
+      toOffset = Math.min(toOffset, undecided - 1);
+    }
+    const fromOffset = isolation ? Math.max(query.fromOffset ?? 0, logStart) : query.fromOffset;
+    const filter = new RecordFilter({ ...query, fromOffset, toOffset });
+    return {
+      filter,
+      startOffset: filter.fromOffset,
+      includeControl: query.includeControl ?? false,
+      isCommittedOnly: isolation === "read_committed",
+      logStartOffset: logStart,
+      limit: Number.POSITIVE_INFINITY,
+    };
+  }
+
+  private async narrowToLatest(source: QuerySource, plan: WalkPlan): Promise<WalkPlan> {
+    const { fromOffset, toOffset } = plan.filter;
+    const filter = new RecordFilter({ fromOffset, toOffset, toTime: this.query.toTime, keys: this.query.keys });
+    const offsets = new KeyTable();
+    let lastOffset = -1;
+    const record: QueryVisitor["record"] = (_batch, { bytes, keyStart, keyLength, offset }, marks) => {
+      lastOffset = Math.max(lastOffset, offset);
+      // A damaged record is shown beside the last good one, not in its place.
+      if (keyLength >= 0 && (marks & MARK["bad-crc"]) === 0) offsets.put(bytes, keyStart, keyLength, offset);
+    };
+    await this.survey(source, { ...plan, filter, includeControl: false }, { record });
+    const isCurrent = ({ bytes, keyStart, keyLength, valueLength, offset }: RecordCursor) =>
+      keyLength >= 0 && valueLength >= 0 && offset >= offsets.get(bytes, keyStart, keyLength);
+    // A broker may have appended since.
+    const narrowed = new RecordFilter({ ...this.query, fromOffset, toOffset: lastOffset }, isCurrent);
+    return { ...plan, filter: narrowed, includeControl: false };
+  }
+
+  /** Starts ever further back from the end, until enough matches lie behind the start. */
+  private async narrowToTail(
+    source: QuerySource,
+    plan: WalkPlan,
+    tail: number,
+    countsBatches: boolean,
+  ): Promise<WalkPlan> {
+    const first = Math.max(plan.startOffset, source.segments[0]?.baseOffset ?? 0);
+    const logEnd = source.segments.at(-1)?.nextBaseOffset ?? (await logEndOffset(this.context, source.partition));
+    const end = Math.min(logEnd, plan.filter.toOffset + 1);
+    for (let span = tail; ; span *= TAIL_GROWTH) {
+      const isWhole = end - span <= first;
+      const newest: number[] = [];
+      let count = 0;
+      const note = (offset: number) => {
+        newest[count++ % tail] = offset;
+      };
+      await this.survey(
+        source,
+        isWhole ? plan : { ...plan, startOffset: end - span },
+        countsBatches ? { batch: (batch) => note(batch.lastOffset) } : { record: (_, record) => note(record.offset) },
+      );
+      if (count >= tail) return { ...plan, startOffset: newest[count % tail], limit: tail };
+      if (isWhole) return { ...plan, limit: tail };
+    }
+  }
+
+  /** Damage is left for the last walk to report. */
+  private async survey(source: QuerySource, plan: WalkPlan, visitor: Omit<QueryVisitor, "problem">): Promise<void> {
+    for await (const _ of new QueryWalk(this.context, source, plan, { ...visitor, problem() {} }).run());
   }
 }
 
 /** A garbled checkpoint is no reason to withhold the records. */
-function logStartOf({ partition }: QuerySource, visitor: QueryVisitor): number {
+function logStartOf(partition: Partition, visitor: QueryVisitor): number {
   try {
     return logStartOffset(partition);
   } catch (error) {

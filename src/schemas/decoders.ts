@@ -1,5 +1,6 @@
 /** Any record of an internal topic, in one shape, for showing. Code that acts on fields uses the tables' own decoders. */
 import { MalformedError } from "../base/errors.js";
+import { DECODER_NAMES, type DecoderName } from "./decoder-names.js";
 import type { Struct } from "./fields.js";
 import { catchMalformed, type UnknownRecord } from "./records.js";
 import { secretFieldsOf } from "./secrets.js";
@@ -10,16 +11,6 @@ import { decodeKRaftControlRecord } from "./tables/kraft-control.js";
 import { decodeRemoteLogMetadataRecord } from "./tables/remote-log-metadata.js";
 import { decodeShareGroupStateRecord } from "./tables/share-group-state.js";
 import { decodeTransactionStateRecord, nameTransactionStatus } from "./tables/transaction-state.js";
-
-/** Each is its topic's name, with dashes and without the leading underscores. */
-export const DECODER_NAMES = [
-  "consumer-offsets",
-  "transaction-state",
-  "share-group-state",
-  "cluster-metadata",
-  "remote-log-metadata",
-] as const;
-export type DecoderName = (typeof DECODER_NAMES)[number];
 
 export const decoderForTopic = (topic: string): DecoderName | undefined =>
   DECODER_NAMES.find((name) => topic === `__${name.replaceAll("-", "_")}`);

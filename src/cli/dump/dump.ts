@@ -10,12 +10,14 @@ import type { QueryVisitor } from "../../inspect/query-walk.js";
 import { readSideFile, type SideFileKind } from "../../inspect/side-files.js";
 import { Context } from "../../storage/context.js";
 import { hasErrorCode } from "../../storage/disk.js";
-import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../storage/locate.js";
+import { labelOf, locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../storage/locate.js";
 import { EXIT, exitCodeOf } from "../exit-codes.js";
 import { toJson } from "../json.js";
+import { isOutputFailure } from "../output.js";
 import type { Terminal } from "../terminal.js";
+import { FormatPrinter } from "./format-printer.js";
 import { JsonPrinter } from "./json-printer.js";
-import type { Printer } from "./printer.js";
+import type { Printer, RecordPrinter } from "./printer.js";
 import type { Place, PrintSettings } from "./settings.js";
 import { TextPrinter } from "./text-printer.js";
 
@@ -71,40 +73,44 @@ export class Dump {
 
   private async log(source: QuerySource, isInLogDirectory: boolean): Promise<void> {
     const { out } = this.terminal;
+    const { settings, showsRecords } = this.request;
     const { topic = null, partition = null } = source.partition.name ?? {};
-    let file = "";
-    let printer: Printer | undefined;
-    // A segment with nothing to show gets no heading.
-    const begin = (): Printer => {
-      this.heading(file);
-      printer = this.printerFor({ topic, partition, file, isInLogDirectory });
-      return printer;
-    };
+    let place: Place;
+    // Made at a segment's first match, so that one with nothing to show gets no heading.
+    let recordPrinter: RecordPrinter | undefined;
+    let batchPrinter: Printer | undefined;
     const visitor: QueryVisitor = {
       problem: (problem) => this.report(problem),
-      segment(segment) {
-        file = segment.path;
-        printer = undefined;
+      heldBack: (offset) =>
+        this.terminal.remark(`${labelOf(source.partition)}: an open transaction holds back offsets from ${offset} on`),
+      segment({ path }) {
+        place = { topic, partition, file: path, isInLogDirectory };
+        recordPrinter = batchPrinter = undefined;
       },
     };
-    if (this.request.showsRecords) {
+    if (showsRecords) {
       visitor.record = (batch, record, marks) => {
-        (printer ?? begin()).record(batch, record, marks);
+        recordPrinter ??= settings.format
+          ? new FormatPrinter(out, place, settings, settings.format)
+          : this.begin(place);
+        recordPrinter.record(batch, record, marks);
         out.flushIfFull();
       };
     } else {
       visitor.batch = (batch, marks) => {
-        (printer ?? begin()).batch(batch, marks);
+        batchPrinter ??= this.begin(place);
+        batchPrinter.batch(batch, marks);
         out.flushIfFull();
       };
     }
     // A rare match should not wait for the buffer to fill.
-    for await (const _ of this.run.over(source, visitor)) if (out.sink.isTerminal) out.flush();
+    for await (const _ of this.run.over(source, visitor)) out.flush();
   }
 
-  private printerFor(place: Place): Printer {
+  private begin(place: Place): Printer {
     const { out, style } = this.terminal;
     const { settings } = this.request;
+    this.heading(place.file);
     return settings.json ? new JsonPrinter(out, place, settings) : new TextPrinter(out, place, settings, style);
   }
 
@@ -133,7 +139,7 @@ export class Dump {
     try {
       await work();
     } catch (error) {
-      if (!(error instanceof KsegError) || error.file === "standard output") throw error;
+      if (!(error instanceof KsegError) || isOutputFailure(error)) throw error;
       this.report(error);
     }
   }

@@ -7,9 +7,12 @@ import { Literal } from "../byte-text.js";
  * Appends the lines of one file to a buffer. What it writes depends on its arguments alone, never on earlier batches, so
  * ranges of a file can be printed apart and joined.
  */
-export interface Printer {
-  batch(batch: BatchView, marks: number): void;
+export interface RecordPrinter {
   record(batch: BatchView, record: RecordCursor, marks: number): void;
+}
+
+export interface Printer extends RecordPrinter {
+  batch(batch: BatchView, marks: number): void;
 }
 
 /** More than the labels and numbers of any one line take. */

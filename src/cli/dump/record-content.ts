@@ -5,9 +5,9 @@ import { CONTROL_TYPES, readControlType, readMarker } from "../../format/control
 import { fileKindOf } from "../../format/file-names.js";
 import type { RecordCursor } from "../../format/record-cursor.js";
 import { MARK } from "../../inspect/query-marks.js";
+import type { DecoderName } from "../../schemas/decoder-names.js";
 import {
   type DecodedRecord,
-  type DecoderName,
   decodeControlValue,
   decodeRecord,
   decoderForTopic,
@@ -47,7 +47,7 @@ export class ContentReader {
     return { decoded: isFieldKnown ? redact(decoded) : { ...decoded, value: null }, isValueHidden: true };
   }
 
-  private isSecret(record: RecordCursor, marks: number): boolean {
+  isSecret(record: RecordCursor, marks: number): boolean {
     if (this.secrecy === "none" || record.valueLength <= 0) return false;
     const isMetadata = this.secrecy === "metadata";
     // Damage can change the name of a setting and leave its password readable.

@@ -1,4 +1,5 @@
-import type { DecoderName } from "../../schemas/decoders.js";
+import type { DecoderName } from "../../schemas/decoder-names.js";
+import type { FormatPart } from "./format-string.js";
 
 export const ENCODINGS = ["utf8", "hex", "base64"] as const;
 export type Encoding = (typeof ENCODINGS)[number];
@@ -6,6 +7,7 @@ export type Encoding = (typeof ENCODINGS)[number];
 /** How batches and records are shown. Plain data, so that it can be handed to another thread. */
 export interface PrintSettings {
   readonly json?: boolean;
+  readonly format?: readonly FormatPart[];
   readonly encoding?: Encoding;
   /** By default the topic's name chooses. */
   readonly decode?: DecoderName | "none";

@@ -1,0 +1,130 @@
+/** The flags of `kafka-dump-log.sh`, whose syntax commander cannot take: `-flag` is `--flag`, and bare words are ignored. */
+import { MAX_INT32 } from "../../base/bytes.js";
+import { type KsegError, usageError } from "../../base/errors.js";
+import { parseSize } from "../../config/units.js";
+import type { DecoderName } from "../../schemas/decoder-names.js";
+
+/** In the order in which they win over each other. */
+const DECODER_FLAGS: readonly [string, DecoderName][] = [
+  ["offsets-decoder", "consumer-offsets"],
+  ["transaction-log-decoder", "transaction-state"],
+  ["cluster-metadata-decoder", "cluster-metadata"],
+  ["remote-log-metadata-decoder", "remote-log-metadata"],
+  ["share-group-state-decoder", "share-group-state"],
+];
+
+/** Each with its argument, if it takes one, and its effect. */
+const FLAGS: readonly [name: string, argument: string, effect: string][] = [
+  ["files", "<a,b,...>", "required: logs, indexes and snapshots to dump"],
+  ["deep-iteration", "", "add a line for each record"],
+  ["print-data-log", "", "add keys and values; every decoder implies it"],
+  ["skip-record-metadata", "", "of each record, show only key and value"],
+  ["key-decoder-class", "[class]", "StringDecoder, IntegerDecoder or LongDecoder"],
+  ["value-decoder-class", "[class]", "the same, in org.apache.kafka.tools.api"],
+  ...DECODER_FLAGS.map(([flag, decoder]): [string, string, string] => [flag, "", `decode ${decoder} records`]),
+  ["max-bytes", "<n>", "read only this much of each log"],
+  ["verify-index-only", "", "check index entries without listing them"],
+  ["index-sanity-check", "", "check only an index's size and last entry"],
+  ["max-message-size", "<n>", "accepted, and not needed"],
+  ["max-batch-size", "<size>", "largest batch to read (default: 256MiB)"],
+  ["max-decompressed-size", "<size>", "most that one batch may decompress to"],
+  ["version", "", "show which Kafka this matches"],
+  ["help", "", "show this"],
+];
+
+export const USAGE = `Usage: kseg dump-log --files <a,b,...> [options]
+
+Takes the flags of kafka-dump-log.sh, and prints what it prints.
+
+Options:
+${FLAGS.map(([name, argument, effect]) => `  ${`--${name} ${argument}`.padEnd(32)}${effect}`).join("\n")}
+`;
+
+export type FieldType = "string" | "integer" | "long";
+
+const FIELD_TYPES = new Map<string, FieldType>([
+  ["org.apache.kafka.tools.api.StringDecoder", "string"],
+  ["org.apache.kafka.tools.api.IntegerDecoder", "integer"],
+  ["org.apache.kafka.tools.api.LongDecoder", "long"],
+]);
+
+/** What the lines of a log show. Plain data, so that it can be handed to another thread. */
+export interface LineSettings {
+  readonly isDeep: boolean;
+  readonly showsContents: boolean;
+  readonly skipsMetadata: boolean;
+  readonly decoder?: DecoderName;
+  readonly keyType: FieldType;
+  readonly valueType: FieldType;
+}
+
+export interface DumpLogFlags extends LineSettings {
+  readonly files: readonly string[];
+  readonly maxBytes: number;
+  readonly indexMode: "list" | "verify" | "sanity";
+  readonly maxBatchSize?: number;
+  readonly maxDecompressedSize?: number;
+}
+
+const wrongUsage = (problem: string, remedy = "add --help to see how it is used"): KsegError =>
+  usageError({ code: "invalid-flag", problem, remedy });
+
+/** By name, with their arguments. */
+export function splitFlags(args: readonly string[]): Map<string, string | undefined> {
+  const given = new Map<string, string | undefined>();
+  for (let i = 0; i < args.length && args[i] !== "--"; i++) {
+    const [, name, attached] = /^--?([^=]+)(?:=(.*))?$/s.exec(args[i]) ?? [];
+    if (name === undefined) continue;
+    const argument = FLAGS.find(([known]) => known === name)?.[1];
+    if (argument === undefined) throw wrongUsage(`${name} is not a recognized option`);
+    if (argument !== "" && given.has(name)) throw wrongUsage(`--${name} is given more than once`);
+    const isRequired = argument.startsWith("<");
+    const takesNext = attached === undefined && (isRequired || (argument !== "" && !args[i + 1]?.startsWith("-")));
+    const value = takesNext ? args[++i] : attached;
+    if (isRequired && value === undefined) throw wrongUsage(`--${name} requires an argument`);
+    given.set(name, value);
+  }
+  return given;
+}
+
+export function resolveFlags(given: Map<string, string | undefined>): DumpLogFlags {
+  const files = given.get("files");
+  if (files === undefined) throw wrongUsage('Missing required argument "[files]"');
+  const decoder = DECODER_FLAGS.find(([flag]) => given.has(flag))?.[1];
+  const showsContents =
+    decoder !== undefined || ["print-data-log", "key-decoder-class", "value-decoder-class"].some((f) => given.has(f));
+  const typeOf = (flag: string) => fieldType(decoder === undefined ? given.get(flag) : undefined);
+  const sizeOf = (flag: string) =>
+    given.has(flag) ? Math.min(parseSize(given.get(flag) ?? ""), MAX_INT32) : undefined;
+  javaInteger(given, "max-message-size");
+  return {
+    files: files.replace(/,+$/, "").split(","),
+    isDeep: showsContents || given.has("deep-iteration"),
+    showsContents,
+    skipsMetadata: given.has("skip-record-metadata"),
+    decoder,
+    keyType: typeOf("key-decoder-class"),
+    valueType: typeOf("value-decoder-class"),
+    maxBytes: javaInteger(given, "max-bytes") ?? MAX_INT32,
+    indexMode: given.has("index-sanity-check") ? "sanity" : given.has("verify-index-only") ? "verify" : "list",
+    maxBatchSize: sizeOf("max-batch-size"),
+    maxDecompressedSize: sizeOf("max-decompressed-size"),
+  };
+}
+
+function fieldType(className: string | undefined): FieldType {
+  const type = className ? FIELD_TYPES.get(className) : "string";
+  if (type) return type;
+  const known = [...FIELD_TYPES.keys()].join(", ");
+  throw wrongUsage(
+    `kseg has no JVM, so it cannot load the decoder ${className}`,
+    `use one of ${known}, or pipe \`kseg dump --format '%s'\` into a decoder of your own`,
+  );
+}
+
+function javaInteger(given: Map<string, string | undefined>, flag: string): number | undefined {
+  const text = given.get(flag);
+  if (text === undefined) return undefined;
+  if (/^\+?\d+$/.test(text) && Number(text) <= MAX_INT32) return Number(text);
+  throw wrongUsage(`--${flag} takes a number from 0 to ${MAX_INT32}, not "${text}"`);
+}

@@ -1,0 +1,245 @@
+/** The lines that `kafka-dump-log.sh` prints for a batch and its records. */
+import { isUtf8 } from "node:buffer";
+import { bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "../../base/bytes.js";
+import { MalformedError } from "../../base/errors.js";
+import { readInt64 } from "../../base/int64.js";
+import { printable } from "../../base/shell.js";
+import { CODEC_NAMES } from "../../compression/codec.js";
+import { addToSequence } from "../../format/batch-layout.js";
+import type { BatchView } from "../../format/batch-view.js";
+import { readControlType, readMarker } from "../../format/control.js";
+import type { HeaderVisitor, RecordCursor } from "../../format/record-cursor.js";
+import type * as RecordText from "../../schemas/dump-log/record-text.js";
+import { decodeJavaUtf8 } from "../../schemas/java-utf8.js";
+import { append, appendField, Literal, literals, put, putField } from "../byte-text.js";
+import { LINE_BYTES, timestampTypeLiterals } from "../dump/printer.js";
+import type { Output } from "../output.js";
+import type { FieldType, LineSettings } from "./flags.js";
+
+const TEXT = literals({
+  baseOffset: "baseOffset: ",
+  lastOffset: " lastOffset: ",
+  count: " count: ",
+  baseSequence: " baseSequence: ",
+  lastSequence: " lastSequence: ",
+  producerId: " producerId: ",
+  producerEpoch: " producerEpoch: ",
+  leaderEpoch: " partitionLeaderEpoch: ",
+  horizon: "[",
+  positionAfterHorizon: "] position: ",
+  positionWithoutHorizon: ".empty position: ",
+  offset: "offset: ",
+  position: " position: ",
+  size: " size: ",
+  valid: " isvalid: true\n",
+  invalid: " isvalid: false\n",
+  recordOffset: "| offset: ",
+  keySize: " keySize: ",
+  valueSize: " valueSize: ",
+  sequence: " sequence: ",
+  headerKeys: " headerKeys: [",
+  noHeaderKeys: " headerKeys: []",
+  validMessage: " isValid: true crc: ",
+  invalidMessage: " isValid: false crc: ",
+  key: " key: ",
+  payload: " payload: ",
+  firstKey: "| key: ",
+  firstPayload: "| payload: ",
+});
+const TIME_LABEL = timestampTypeLiterals((type) => ` ${type}: `);
+const KINDS = [0, 1, 2, 3].map(
+  (bits) => new Literal(` isTransactional: ${bits % 2 === 1} isControl: ${bits > 1} deleteHorizonMs: OptionalLong`),
+);
+/** By 8 * magic + codec id. */
+const FORMATS = Array.from(
+  { length: 24 },
+  (_, i) => new Literal(` magic: ${i >> 3} compresscodec: ${CODEC_NAMES[i % 8] ?? i % 8} crc: `),
+);
+
+const NEWLINE = 0x0a;
+const COMMA = 0x2c;
+const CLOSING_BRACKET = 0x5d;
+// From here on, checking and copying natively is faster than a loop.
+const LONG_FIELD_BYTES = 320;
+const TEXT_PIECE_BYTES = 64 * KiB;
+
+/** What it writes depends on its arguments alone, so ranges of a file can be printed apart and joined. */
+export class LogLines {
+  private bytes: Uint8Array = NO_BYTES;
+  private view = dataViewOf(NO_BYTES);
+  private readonly isTerminal: boolean;
+
+  /** `recordText` is needed under a decoder and for KRaft control records, and takes too long to load for nothing. */
+  constructor(
+    private readonly out: Output,
+    private readonly settings: LineSettings,
+    public recordText?: typeof RecordText,
+  ) {
+    this.isTerminal = out.sink.isTerminal;
+  }
+
+  batch(batch: BatchView, hasValidCrc: boolean): void {
+    const { out } = this;
+    out.reserve(LINE_BYTES);
+    const { view } = out;
+    let at = out.length;
+    if (batch.magic === 2) at = putBatchHeader(view, at, batch);
+    else at = putField(view, putField(view, at, TEXT.offset, batch.lastOffset), TEXT.position, batch.position);
+    at = putField(view, at, TIME_LABEL(batch), batch.maxTimestamp);
+    at = putField(view, at, TEXT.size, batch.size);
+    at = putField(view, at, FORMATS[8 * batch.magic + batch.codecId], batch.storedCrc);
+    out.length = put(view, at, hasValidCrc ? TEXT.valid : TEXT.invalid);
+  }
+
+  /** If it throws, it has written nothing. */
+  record(batch: BatchView, record: RecordCursor): void {
+    const { out, settings } = this;
+    if (record.bytes !== this.bytes) {
+      this.bytes = record.bytes;
+      this.view = dataViewOf(record.bytes);
+    }
+    const lineStart = out.length;
+    try {
+      if (!settings.skipsMetadata) this.metadata(batch, record);
+      if (settings.showsContents && !batch.isControl) this.contents(record);
+    } catch (error) {
+      out.length = lineStart;
+      throw error;
+    }
+    out.int8(NEWLINE);
+  }
+
+  private metadata(batch: BatchView, record: RecordCursor): void {
+    const { out } = this;
+    out.reserve(LINE_BYTES);
+    const { view } = out;
+    let at = putField(view, out.length, TEXT.recordOffset, record.offset);
+    at = putField(view, at, TIME_LABEL(batch), record.timestamp);
+    at = putField(view, at, TEXT.keySize, record.keyLength);
+    at = putField(view, at, TEXT.valueSize, record.valueLength);
+    if (batch.magic < 2) {
+      const label = record.hasValidMessageCrc() ? TEXT.validMessage : TEXT.invalidMessage;
+      out.length = putField(view, at, label, record.messageCrc);
+      return;
+    }
+    at = putField(view, at, TEXT.sequence, addToSequence(batch.baseSequence, record.offset - batch.baseOffset));
+    out.length = put(view, at, record.headerCount === 0 ? TEXT.noHeaderKeys : TEXT.headerKeys);
+    if (record.headerCount > 0) {
+      record.forEachHeader(this.headerKey);
+      out.bytes[out.length - 1] = CLOSING_BRACKET;
+    }
+    if (batch.isControl) this.text(this.controlText(record));
+  }
+
+  private readonly headerKey: HeaderVisitor = (keyStart, keyLength) => {
+    this.string(keyStart, keyLength);
+    this.out.int8(COMMA);
+  };
+
+  private controlText(record: RecordCursor): string {
+    const marker = readMarker(record);
+    if (marker) return ` endTxnMarker: ${marker.outcome} coordinatorEpoch: ${marker.coordinatorEpoch}`;
+    const type = readControlType(record);
+    return this.recordText?.dumpLogControlText(type, record.borrowValue()) ?? ` controlType: UNKNOWN(${type})`;
+  }
+
+  private contents(record: RecordCursor): void {
+    const { decoder, skipsMetadata, keyType, valueType } = this.settings;
+    const keyLabel = skipsMetadata ? TEXT.firstKey : TEXT.key;
+    const keylessLabel = skipsMetadata ? TEXT.firstPayload : TEXT.payload;
+    if (decoder !== undefined && this.recordText) {
+      const { key, payload } = this.recordText.dumpLogRecordText(
+        decoder,
+        record.offset,
+        record.borrowKey(),
+        record.borrowValue(),
+      );
+      this.decodedField(keyLabel, key);
+      this.decodedField(key === undefined ? keylessLabel : TEXT.payload, payload);
+    } else {
+      this.field(keyLabel, keyType, record.keyStart, record.keyLength);
+      this.field(record.keyLength < 0 ? keylessLabel : TEXT.payload, valueType, record.valueStart, record.valueLength);
+    }
+  }
+
+  private decodedField(label: Literal, text: string | undefined): void {
+    if (text === undefined) return;
+    append(this.out, label);
+    this.text(text);
+  }
+
+  private field(label: Literal, type: FieldType, start: number, length: number): void {
+    if (length < 0) return;
+    if (type === "string") {
+      append(this.out, label);
+      this.string(start, length);
+    } else if (length < (type === "long" ? 8 : 4)) {
+      const remedy = "leave out the decoder class to see it as text";
+      throw new MalformedError(`a field of ${length} bytes is too short for the ${type} decoder`, { remedy });
+    } else {
+      appendField(this.out, label, type === "long" ? readInt64(this.view, start) : this.view.getInt32(start));
+    }
+  }
+
+  private string(start: number, length: number): void {
+    if (!this.isTerminal && this.copyUtf8(start, length)) return;
+    const bytes = bufferOf(this.bytes);
+    // In pieces, cut between characters, since the largest values make more text than a string can hold.
+    for (let from = start, end = start + length; from < end; ) {
+      let to = Math.min(from + TEXT_PIECE_BYTES, end);
+      for (let extra = 0; extra < 3 && to < end && (bytes[to] & 0xc0) === 0x80; extra++) to++;
+      this.text(decodeJavaUtf8(bytes, from, to));
+      from = to;
+    }
+  }
+
+  /** Keeps nothing, and returns false, unless the bytes are valid UTF-8. */
+  private copyUtf8(start: number, length: number): boolean {
+    const { out, bytes, view } = this;
+    const end = start + length;
+    out.reserve(length);
+    const { bytes: target, view: targetView } = out;
+    let at = out.length;
+    if (length >= LONG_FIELD_BYTES) {
+      const range = rangeOf(bytes, start, end);
+      if (!isUtf8(range)) return false;
+      target.set(range, at);
+    } else {
+      let seen = 0;
+      let from = start;
+      for (; from + 8 <= end; from += 8, at += 8) {
+        const first = view.getInt32(from, true);
+        const second = view.getInt32(from + 4, true);
+        seen |= first | second;
+        targetView.setInt32(at, first, true);
+        targetView.setInt32(at + 4, second, true);
+      }
+      for (; from < end; from++) {
+        seen |= bytes[from];
+        target[at++] = bytes[from];
+      }
+      if (seen & 0x80808080 && !isUtf8(rangeOf(bytes, start, end))) return false;
+    }
+    out.length += length;
+    return true;
+  }
+
+  private text(text: string): void {
+    this.out.text(this.isTerminal ? printable(text) : text);
+  }
+}
+
+function putBatchHeader(view: DataView, start: number, batch: BatchView): number {
+  let at = putField(view, start, TEXT.baseOffset, batch.baseOffset);
+  at = putField(view, at, TEXT.lastOffset, batch.lastOffset);
+  at = putField(view, at, TEXT.count, batch.recordCount ?? 0);
+  at = putField(view, at, TEXT.baseSequence, batch.baseSequence);
+  at = putField(view, at, TEXT.lastSequence, batch.lastSequence);
+  at = putField(view, at, TEXT.producerId, batch.producerId);
+  at = putField(view, at, TEXT.producerEpoch, batch.producerEpoch);
+  at = putField(view, at, TEXT.leaderEpoch, batch.leaderEpoch);
+  at = put(view, at, KINDS[Number(batch.isTransactional) + 2 * Number(batch.isControl)]);
+  const { deleteHorizon } = batch;
+  if (deleteHorizon === undefined) return putField(view, at, TEXT.positionWithoutHorizon, batch.position);
+  return putField(view, putField(view, at, TEXT.horizon, deleteHorizon), TEXT.positionAfterHorizon, batch.position);
+}

@@ -1,0 +1,119 @@
+/** What `kafka-dump-log.sh` prints for indexes and producer snapshots. */
+import { basename } from "node:path";
+import { MalformedError } from "../../base/errors.js";
+import { addToSequence, NONE } from "../../format/batch-layout.js";
+import type { BatchView } from "../../format/batch-view.js";
+import { parseOffsetFileName } from "../../format/file-names.js";
+import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../format/index-checks.js";
+import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../format/indexes.js";
+import { decodeProducerSnapshot, type ProducerEntry } from "../../format/producer-snapshot.js";
+import { decodeTxnIndex } from "../../format/txn-index.js";
+import { decodeFile, readFile } from "../../storage/files.js";
+import { openLoneSegment } from "../../storage/segment.js";
+import { scanSegment } from "../../storage/segment-reader.js";
+import type { DumpLogJob } from "./job.js";
+
+async function readIndex<Entry>({ context }: DumpLogJob, path: string, format: IndexFormat<Entry>) {
+  const bytes = readFile(context.disk, path);
+  const baseOffset = parseOffsetFileName(basename(path))?.offset ?? (await openLoneSegment(context, path)).baseOffset;
+  return { index: new IndexView(format, bytes, baseOffset), baseOffset };
+}
+
+export async function dumpOffsetIndex(job: DumpLogJob, path: string): Promise<void> {
+  const { index, baseOffset } = await readIndex(job, path, OFFSET_INDEX);
+  const { indexMode } = job.flags;
+  if (index.length === 0 && (indexMode !== "sanity" || index.paddingBytes === 0)) return job.line(`${path} is empty.`);
+  if (indexMode === "sanity") return checkSanity(job, path, index, baseOffset);
+  if (indexMode === "list") {
+    for (const { offset, position } of index) job.terminal.out.line(`offset: ${offset} position: ${position}`);
+  }
+  await holdAgainstLog(
+    job,
+    path,
+    (report) => new OffsetIndexCheck(index, baseOffset, report),
+    (fault, batch) => job.note("offsetMismatch", path, fault.offset ?? NONE, batch?.lastOffset ?? NONE),
+  );
+}
+
+export async function dumpTimeIndex(job: DumpLogJob, path: string): Promise<void> {
+  const { index, baseOffset } = await readIndex(job, path, TIME_INDEX);
+  if (job.flags.indexMode === "sanity") {
+    if (index.length > 0 && index.at(index.length - 1).timestamp < index.at(0).timestamp) {
+      throw corruptIndex(path, "its last timestamp is below its first");
+    }
+    return checkSanity(job, path, index, baseOffset);
+  }
+  if (index.length === 0) return;
+  if (job.flags.indexMode === "list") {
+    for (const { timestamp, offset } of index) job.terminal.out.line(`timestamp: ${timestamp} offset: ${offset}`);
+  }
+  const check = (report: FaultReport) => new TimeIndexCheck(index, { baseOffset, isClosed: false }, report);
+  await holdAgainstLog(job, path, check, (fault, batch) => {
+    const slot = fault.position / TIME_INDEX.entryBytes;
+    const { timestamp, offset } = index.at(slot);
+    if (!batch) job.note("offsetNotFound", path, offset, NONE);
+    else if (fault.kind === "out-of-order") job.note("timeOutOfOrder", path, timestamp, index.at(slot - 1).timestamp);
+    else job.note("timeMismatch", path, timestamp, batch.maxTimestamp);
+  });
+}
+
+const corruptIndex = (file: string, reason: string): MalformedError =>
+  new MalformedError(`Corrupt index found: ${reason}`, { file, remedy: "`kseg reindex` rebuilds it from the log" });
+
+function checkSanity(job: DumpLogJob, path: string, index: IndexView<{ offset: number }>, baseOffset: number): void {
+  if (index.length > 0 && index.at(index.length - 1).offset < baseOffset) {
+    throw corruptIndex(path, `its last offset is below the base offset, ${baseOffset}`);
+  }
+  if (index.partialBytes > 0) throw corruptIndex(path, "its size is no whole number of entries");
+  job.line(`${path} passed sanity check.`);
+}
+
+type FaultReport = (fault: IndexFault) => void;
+
+/** `onFault` gets the batch at which the fault showed, or none if the log ended first. */
+async function holdAgainstLog(
+  { context }: DumpLogJob,
+  path: string,
+  makeCheck: (report: FaultReport) => IndexCheck,
+  onFault: (fault: IndexFault, batch?: BatchView) => void,
+): Promise<void> {
+  let current: BatchView | undefined;
+  const check = makeCheck((fault) => onFault(fault, current));
+  const visit = (batch: BatchView) => {
+    current = batch;
+    check.visit(batch);
+  };
+  await scanSegment(context, await openLoneSegment(context, path), visit, { onDamage: () => check.skipDamage() });
+  current = undefined;
+  check.finish();
+}
+
+export function dumpTxnIndex({ context, terminal }: DumpLogJob, path: string): void {
+  // Most segments have none, and Kafka takes a missing one for an empty one.
+  const isPresent = context.disk.stat(path) !== undefined;
+  if (!isPresent) terminal.remark(`${path} does not exist`);
+  const entries = isPresent ? decodeFile(context.disk, path, decodeTxnIndex) : [];
+  for (const { producerId, firstOffset, lastOffset, lastStableOffset } of entries) {
+    const offsets = `firstOffset: ${firstOffset} lastOffset: ${lastOffset} lastStableOffset: ${lastStableOffset}`;
+    terminal.out.line(`version: 0 producerId: ${producerId} ${offsets}`);
+  }
+}
+
+export function dumpProducerSnapshot({ context, terminal }: DumpLogJob, path: string): void {
+  try {
+    for (const entry of decodeFile(context.disk, path, decodeProducerSnapshot)) terminal.out.line(producerLine(entry));
+  } catch (error) {
+    if (!(error instanceof MalformedError)) throw error;
+    terminal.error(error);
+  }
+}
+
+function producerLine(entry: ProducerEntry): string {
+  const { producerId, producerEpoch, coordinatorEpoch, lastSequence, lastOffset, offsetDelta, timestamp } = entry;
+  const open = entry.currentTxnFirstOffset < 0 ? ".empty" : `[${entry.currentTxnFirstOffset}]`;
+  const producer = `producerId: ${producerId} producerEpoch: ${producerEpoch} coordinatorEpoch: ${coordinatorEpoch}`;
+  const state = `${producer} currentTxnFirstOffset: OptionalLong${open} lastTimestamp: ${timestamp}`;
+  if (lastOffset < 0) return state;
+  const sequences = `firstSequence: ${addToSequence(lastSequence, -offsetDelta)} lastSequence: ${lastSequence}`;
+  return `${state} ${sequences} lastOffset: ${lastOffset} offsetDelta: ${offsetDelta} timestamp: ${timestamp}`;
+}

@@ -1,0 +1,84 @@
+import { bufferOf, KiB } from "../../base/bytes.js";
+import { printable } from "../../base/shell.js";
+import type { BatchView } from "../../format/batch-view.js";
+import type { RecordCursor } from "../../format/record-cursor.js";
+import { HIDDEN } from "../../schemas/decoders.js";
+import { appendField, Literal } from "../byte-text.js";
+import type { Output } from "../output.js";
+import { appendEncoded } from "./byte-fields.js";
+import type { FormatPart } from "./format-string.js";
+import type { RecordPrinter } from "./printer.js";
+import { ContentReader } from "./record-content.js";
+import type { Encoding, Place, PrintSettings } from "./settings.js";
+
+const NO_LABEL = new Literal("");
+const HIDDEN_BYTES = Buffer.from(HIDDEN);
+const TEXT_PIECE_BYTES = 64 * KiB;
+
+/** Records as `--format` lays them out: their bytes as they are, unless the output is a terminal. */
+export class FormatPrinter implements RecordPrinter {
+  private readonly parts: readonly FormatPart[];
+  private readonly contents: ContentReader;
+  private readonly encoding: Encoding;
+
+  constructor(
+    private readonly out: Output,
+    place: Place,
+    settings: PrintSettings,
+    format: readonly FormatPart[],
+  ) {
+    const topic = Buffer.from(out.sink.isTerminal ? printable(place.topic ?? "") : (place.topic ?? ""));
+    const partition = Buffer.from(String(place.partition ?? -1));
+    this.parts = format.map((part) => (part === "t" ? topic : part === "p" ? partition : part));
+    this.contents = new ContentReader(place, settings);
+    this.encoding = settings.encoding ?? "utf8";
+  }
+
+  record(batch: BatchView, record: RecordCursor, marks: number): void {
+    const { out } = this;
+    const isHidden = !batch.isControl && this.contents.isSecret(record, marks);
+    const valueLength = isHidden ? HIDDEN_BYTES.length : record.valueLength;
+    for (const part of this.parts) {
+      if (typeof part !== "string") out.append(part);
+      else if (part === "s" && isHidden) out.append(HIDDEN_BYTES);
+      else if (part === "s") this.field(record.bytes, record.valueStart, valueLength);
+      else if (part === "k") this.field(record.bytes, record.keyStart, record.keyLength);
+      else if (part === "o") appendField(out, NO_LABEL, record.offset);
+      else if (part === "T") appendField(out, NO_LABEL, record.timestamp);
+      else if (part === "K") appendField(out, NO_LABEL, record.keyLength);
+      else if (part === "h") this.headers(record);
+      // A length is the file's to choose, so on a terminal even those four bytes are not written raw.
+      else if (part === "R" && !out.sink.isTerminal) out.int32(valueLength);
+      else appendField(out, NO_LABEL, valueLength);
+    }
+  }
+
+  private headers(record: RecordCursor): void {
+    let separator = "";
+    record.forEachHeader((keyStart, keyLength, valueStart, valueLength) => {
+      this.out.text(separator);
+      separator = ",";
+      this.plain(record.bytes, keyStart, keyStart + keyLength);
+      this.out.text(valueLength < 0 ? "=NULL" : "=");
+      this.field(record.bytes, valueStart, valueLength);
+    });
+  }
+
+  private field(bytes: Uint8Array, start: number, length: number): void {
+    if (length <= 0) return;
+    if (this.encoding === "utf8") this.plain(bytes, start, start + length);
+    else appendEncoded(this.out, bufferOf(bytes), start, start + length, this.encoding);
+  }
+
+  private plain(bytes: Uint8Array, start: number, end: number): void {
+    if (this.out.sink.isTerminal) {
+      const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+      for (let from = start; from < end; from += TEXT_PIECE_BYTES) {
+        const to = Math.min(from + TEXT_PIECE_BYTES, end);
+        this.out.text(printable(decoder.decode(bytes.subarray(from, to), { stream: to < end })));
+      }
+    } else {
+      this.out.append(bytes, start, end);
+    }
+  }
+}

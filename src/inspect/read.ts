@@ -1,0 +1,93 @@
+/** Queries for library users: objects that own their bytes, from an async iterator. */
+import { KsegError, usageError } from "../base/errors.js";
+import { RecordCursor } from "../format/record-cursor.js";
+import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../format/records.js";
+import { type CommonOptions, Context } from "../storage/context.js";
+import { locateTarget, type PartitionSelection, selectPartitions } from "../storage/locate.js";
+import { type Query, QueryRun } from "./query.js";
+import { MARK_COMBINATIONS, type Mark } from "./query-marks.js";
+import { isLogFile, openSource } from "./query-source.js";
+import type { QueryVisitor } from "./query-walk.js";
+
+export interface ReadOptions extends Query, PartitionSelection, CommonOptions {
+  /** Told of each batch, range or file that cannot be read, and reading goes on. Without it, the first is thrown. */
+  readonly onProblem?: (problem: KsegError) => void;
+}
+
+/** Where something was read. */
+export interface Origin {
+  /** Null, like `partition`, for a renamed copy. */
+  readonly topic: string | null;
+  readonly partition: number | null;
+  readonly file: string;
+  readonly marks: readonly Mark[];
+}
+
+export interface StoredRecord extends LogRecord, Origin {
+  /** True only under `includeControl`. */
+  readonly isControl: boolean;
+}
+
+export interface StoredBatch extends RecordBatch, Origin {}
+
+/**
+ * The records of a segment, a partition or a log directory, in order of partition and offset.
+ *
+ * ```ts
+ * for await (const record of readRecords("orders-0", { isolation: "read_committed", tail: 10 })) console.log(record);
+ * ```
+ */
+export function readRecords(path: string, options: ReadOptions = {}): AsyncGenerator<StoredRecord> {
+  return read<Omit<StoredRecord, keyof Origin>>(path, options, (emit) => ({
+    record: (batch, record, marks) => emit({ ...copyRecord(batch, record), isControl: batch.isControl }, marks),
+  }));
+}
+
+/** The batches that hold a match, each with all of its records, control batches too. `limit` and `tail` count batches. */
+export function readBatches(path: string, options: ReadOptions = {}): AsyncGenerator<StoredBatch> {
+  const records = new RecordCursor(new Context(options).limits);
+  return read<RecordBatch>(path, options, (emit) => ({
+    batch: (batch, marks) => emit(copyBatch(batch, records), marks),
+  }));
+}
+
+async function* read<Item>(
+  path: string,
+  options: ReadOptions,
+  gather: (emit: (item: Item, marks: number) => void) => Pick<QueryVisitor, "batch" | "record">,
+): AsyncGenerator<Item & Origin> {
+  const context = new Context(options);
+  const target = locateTarget(context.disk, path);
+  if (target.kind === "file" && !isLogFile(target)) {
+    throw usageError({ code: "not-a-log", file: path, problem: "this file holds no records", remedy: "name its .log" });
+  }
+  const run = new QueryRun(context, options);
+  const pending: ((Item & Origin) | KsegError)[] = [];
+  function* handOn() {
+    for (const item of pending.splice(0)) {
+      if (!(item instanceof KsegError)) yield item;
+      else if (options.onProblem) options.onProblem(item);
+      else throw item;
+    }
+  }
+  for (const location of selectPartitions(context.disk, target, options)) {
+    if (run.isDone) return;
+    const { topic = null, partition = null } = location.name ?? {};
+    let file = "";
+    const visitor: QueryVisitor = {
+      ...gather((item, marks) => pending.push({ topic, partition, file, ...item, marks: MARK_COMBINATIONS[marks] })),
+      segment(segment) {
+        file = segment.path;
+      },
+      problem(problem) {
+        // What is known to be damaged goes only to a caller who has asked to go on.
+        const isOfBadBatch = (item: (typeof pending)[number] | undefined) =>
+          item !== undefined && !(item instanceof KsegError) && item.marks.some((mark) => mark.startsWith("bad-"));
+        while (!options.onProblem && isOfBadBatch(pending.at(-1))) pending.pop();
+        pending.push(problem);
+      },
+    };
+    for await (const _ of run.over(await openSource(context, target, location), visitor)) yield* handOn();
+    yield* handOn();
+  }
+}
