@@ -35,8 +35,8 @@ export async function readMetadataLog(context: Context, directory: string, notes
     return { directory, image, isIntact: true };
   } catch (error) {
     notes.push(
-      `the metadata log cannot be read to its end (${describeFailure(error)}), so its settings may be stale and are ` +
-        "not used; name an intact copy from another node with --metadata-dir, or give settings with --config",
+      `the metadata log cannot be read to its end (${describeFailure(error)}), so its settings may be stale and count ` +
+        "only where they keep data; name an intact copy from another node with --metadata-dir, or give settings with --config",
     );
     return { directory, image, isIntact: false };
   }

@@ -1,18 +1,17 @@
 /** Which settings apply to a partition, and how far its cleanup policy can be trusted. */
-import { dirname, isAbsolute, join } from "node:path";
-import { KsegError, usageError } from "../base/errors.js";
-import { META_PROPERTIES_FILE, METADATA_TOPIC, PARTITION_METADATA_FILE } from "../format/file-names.js";
+import { join } from "node:path";
+import { META_PROPERTIES_FILE, PARTITION_METADATA_FILE } from "../format/file-names.js";
 import { decodePartitionMetadata } from "../format/partition-metadata.js";
 import { decodeProperties } from "../format/properties.js";
 import type { Context } from "../storage/context.js";
 import type { Disk } from "../storage/disk.js";
-import { decodeFile } from "../storage/files.js";
 import type { PartitionLocation, Target } from "../storage/locate.js";
 import { BROKER_SETTINGS, INTERNAL_TOPICS, TOPIC_SETTINGS } from "./definitions.js";
 import { type Layer, LayeredSettings } from "./layers.js";
 import type { KnownTopic } from "./metadata-image.js";
 import { type MetadataLog, readMetadataLog } from "./metadata-log.js";
 import { checkOverrides } from "./overrides.js";
+import { findMetadataLog, namedMetadataLog, nodeIdOf, readBrokerConfig, readIfIntact } from "./sources.js";
 import type { CleanupPolicy } from "./values.js";
 
 export type { SettingSource, UsedSetting } from "./layers.js";
@@ -26,7 +25,9 @@ export interface SettingsOptions {
   readonly metadataDirectory?: string;
 }
 
-export interface TopicSettings extends LayeredSettings<typeof TOPIC_SETTINGS> {
+type TopicValues = LayeredSettings<typeof TOPIC_SETTINGS>;
+
+export interface TopicSettings extends TopicValues {
   /** One of Kafka's own topics. */
   readonly isInternal: boolean;
   /** From a flag, an internal name, or an intact metadata log that leaves nothing to an unseen `server.properties`. */
@@ -39,8 +40,6 @@ export interface TopicSettings extends LayeredSettings<typeof TOPIC_SETTINGS> {
    */
   readonly likelyPolicy?: CleanupPolicy;
 }
-
-const METADATA_PARTITION = `${METADATA_TOPIC}-0`;
 
 export class ClusterSettings {
   /** Settings of the broker itself. */
@@ -74,9 +73,8 @@ export class ClusterSettings {
     const likelyTopic = topic ?? this.log?.image.topicsByName.get(location.name?.topic ?? "");
     const likely = new LayeredSettings(TOPIC_SETTINGS, layersFrom(this.log, likelyTopic));
     const layers = layersFrom(this.metadata, topic);
-    // Tiered storage only ever forbids, so a doubtful word of it is enough.
-    if (likely.get("remote.storage.enable")) {
-      layers.push({ source: "topic", values: new Map([["remote.storage.enable", "true"]]) });
+    if (likelyTopic && !(topic && this.metadata)) {
+      layers.unshift(...protectionsOf(likely, new LayeredSettings(TOPIC_SETTINGS, layers)));
     }
     const settings = new LayeredSettings(TOPIC_SETTINGS, layers);
     const policyDoubt = this.doubtAbout(settings.sourceOf("cleanup.policy"), topic, topicId !== undefined);
@@ -116,6 +114,29 @@ const topicLayer = ({ image, directory }: MetadataLog, { name }: KnownTopic): La
   file: directory,
 });
 
+/** The higher these are, the more data stays. */
+const PROTECTIVE = [
+  "retention.ms",
+  "retention.bytes",
+  "delete.retention.ms",
+  "min.compaction.lag.ms",
+  "remote.storage.enable",
+] as const;
+
+/** Settings that may be stale or a namesake's still count wherever they keep more than the trusted ones would. */
+function protectionsOf(doubtful: TopicValues, trusted: TopicValues): Layer[] {
+  const reach = (value: number | boolean) => (value === -1 ? Number.POSITIVE_INFINITY : Number(value));
+  return PROTECTIVE.flatMap((name) => {
+    const source = doubtful.sourceOf(name);
+    // Kafka's default retention is never applied, so there is nothing to protect from.
+    const isUnlimited = name.startsWith("retention.") && trusted.sourceOf(name) === "default";
+    if (source === trusted.sourceOf(name) || isUnlimited) return [];
+    if (reach(doubtful.get(name)) <= reach(trusted.get(name))) return [];
+    const spellings = [name, ...TOPIC_SETTINGS[name].synonyms.slice(0, 1)];
+    return [{ source, values: new Map(spellings.map((spelling) => [spelling, String(doubtful.get(name))])) }];
+  });
+}
+
 export async function loadSettings(
   context: Context,
   target: Target,
@@ -141,69 +162,4 @@ export async function loadSettings(
       : namedMetadataLog(disk, options.metadataDirectory);
   const log = directory === undefined ? undefined : await readMetadataLog(context, directory, notes);
   return new ClusterSettings(disk, flags, brokerConfig, log, ownId ?? configuredId, notes);
-}
-
-/** For files that only add knowledge: without them less is known, and so less is done. */
-function readIfIntact<T>(disk: Disk, path: string, decode: (bytes: Buffer) => T): T | undefined {
-  try {
-    return disk.stat(path)?.kind === "file" ? decodeFile(disk, path, decode) : undefined;
-  } catch (error) {
-    if (error instanceof KsegError) return undefined;
-    throw error;
-  }
-}
-
-function nodeIdOf(properties: ReadonlyMap<string, string> | undefined): number | undefined {
-  const ids = ["node.id", "broker.id"].map((name) => properties?.get(name)?.trim() ?? "");
-  const id = ids.find((text) => /^\d{1,10}$/.test(text));
-  return id === undefined ? undefined : Number(id);
-}
-
-// Any broker's file has one of these. A wrong file would pass Kafka's defaults off as this broker's settings.
-const BROKER_KEY = /^(log\.|(node|broker)\.id$|process\.roles$|zookeeper\.connect$|listeners$|metadata\.log\.dir$)/;
-
-function readBrokerConfig(disk: Disk, file: string): Layer {
-  const refuse = (problem: string) =>
-    usageError({
-      code: "not-broker-config",
-      file,
-      problem,
-      remedy: "--broker-config takes a broker's server.properties",
-    });
-  const kind = disk.stat(file)?.kind;
-  if (kind !== "file") throw refuse(kind ? "this is not a regular file" : "there is no such file");
-  const values = decodeFile(disk, file, decodeProperties);
-  const synonyms = Object.values({ ...TOPIC_SETTINGS, ...BROKER_SETTINGS }).flatMap(({ synonyms }) => synonyms);
-  if (values.has("version") && values.has("cluster.id")) throw refuse("this is a meta.properties");
-  if (![...values.keys()].some((key) => BROKER_KEY.test(key) || synonyms.includes(key))) {
-    throw refuse("it holds no setting of a broker");
-  }
-  return { source: "broker-config", values, file };
-}
-
-function findMetadataLog(disk: Disk, logDirectory: string | undefined, config: Layer | undefined): string | undefined {
-  // The broker's working directory is unknown, so a relative path is tried from its file.
-  const configured = (name: string) =>
-    (config?.values.get(name)?.split(",") ?? [])
-      .map((path) => path.trim())
-      .filter((path) => path !== "" && !path.includes("\0"))
-      .map((path) => (isAbsolute(path) ? path : join(dirname(config?.file ?? ""), path)));
-  const logDirectories = configured(config?.values.has("log.dirs") ? "log.dirs" : "log.dir");
-  return [...configured("metadata.log.dir"), ...(logDirectory === undefined ? [] : [logDirectory]), ...logDirectories]
-    .map((path) => join(path, METADATA_PARTITION))
-    .find((path) => disk.stat(path)?.kind === "directory");
-}
-
-/** Takes the partition itself, under any name, or the directory that holds it. */
-function namedMetadataLog(disk: Disk, path: string): string {
-  const names = disk.stat(path)?.kind === "directory" ? disk.list(path) : [];
-  if (names.includes(METADATA_PARTITION)) return join(path, METADATA_PARTITION);
-  if (path.replace(/[/\\]+$/, "").endsWith(METADATA_PARTITION) && names.length > 0) return path;
-  if (names.some((name) => name === "quorum-state" || /^\d+-\d+\.checkpoint$/.test(name))) return path;
-  throw usageError({
-    code: "not-kafka-data",
-    file: path,
-    problem: `there is no ${METADATA_PARTITION} here`,
-    remedy: "--metadata-dir takes the broker's metadata.log.dir, which by default is the first of its log.dirs",
-  });
 }

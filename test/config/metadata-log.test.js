@@ -113,6 +113,25 @@ test("a log with no beginning, or with a setting in a newer format, is not trust
   for (const { orders } of [headless, newer]) assert.equal(await retentionAt(orders), DEFAULT_RETENTION);
 });
 
+test("a damaged log still keeps a broker's shorter retention away from a topic", async (t) => {
+  const early = [
+    retention(-1),
+    topicConfig("orders", "retention.bytes", "5"),
+    metadata.brokerConfig("", "log.cleaner.min.compaction.lag.ms", "9"),
+  ];
+  const { orders, metadata: directory, properties } = cluster(t, [ORDERS, ...early], [NO_OP]);
+  flipBit(filesOf(directory)[1], 62);
+  const brokerConfig = properties("log.retention.hours=1\nlog.retention.bytes=100");
+  const names = ["retention.ms", "retention.bytes", "min.compaction.lag.ms"];
+  const found = (await settingsAt(orders, { brokerConfig })).topic;
+  assert.deepEqual(
+    names.map((name) => `${found.get(name)} ${found.sourceOf(name)}`),
+    ["-1 topic", "100 broker-config", "9 cluster"],
+  );
+  const flagged = await settingsAt(orders, { brokerConfig, config: { "retention.ms": 3 } });
+  assert.equal(flagged.topic.get("retention.ms"), 3);
+});
+
 test("an interruption is not mistaken for damage", async (t) => {
   const context = new Context({ signal: AbortSignal.abort() });
   await assert.rejects(settingsAt(cluster(t, [ORDERS]).orders, {}, context), { code: "interrupted" });
