@@ -6,7 +6,9 @@ import path from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { batchAround, compress, hex, int, littleEndian, message } from "../support/bytes.js";
+import { kseg } from "../support/cli.js";
 import { scratchDirectory } from "../support/logs.js";
+import { COMMANDS } from "./invocations.js";
 
 const KSEG = fileURLToPath(new URL("../../bin/kseg.js", import.meta.url));
 const MiB = 2 ** 20;
@@ -19,9 +21,14 @@ function runCapped(command, ...args) {
   return { status: run.status, output: run.stdout + run.stderr };
 }
 
-function dump(t, bytes, { sizeBytes = bytes.length, flags = [] } = {}) {
+function logOf(t, bytes) {
   const file = path.join(scratchDirectory(t), "00000000000000000000.log");
   fs.writeFileSync(file, bytes);
+  return file;
+}
+
+function dump(t, bytes, { sizeBytes = bytes.length, flags = [] } = {}) {
+  const file = logOf(t, bytes);
   fs.truncateSync(file, sizeBytes);
   return runCapped([KSEG, "dump", "--records", ...flags], file);
 }
@@ -76,6 +83,31 @@ test("absurd lengths and counts are damage, and nothing is allocated for them", 
   for (const [payload, fields] of claims)
     assert.equal(dump(t, batchAround(payload, fields)).status, 1, payload.toString("hex"));
 });
+
+test("a record of twenty million empty headers is not turned into objects", (t) => {
+  // A length of 40,000,009, no key or value, and a count of 20,000,000.
+  const record = Buffer.concat([hex("92e89226 00 00 00 01 01 80b48913"), Buffer.alloc(40_000_000)]);
+  const file = logOf(t, batchAround(compress("zstd", record), { codec: "zstd" }));
+  assertEnds(runCapped([KSEG, "lookup", "--offset", "0"], file), 3, PAST_LIMIT);
+});
+
+for (const command of COMMANDS) {
+  test(`${command.name} keeps to the limit that it is given, and names its flag`, async (t) => {
+    // Whoever decompresses this all the same finds a record that makes no sense.
+    const log = batchAround(compress("gzip", Buffer.alloc(2000)), { codec: "gzip", baseOffset: 5 });
+    for (const flags of [...command.flagSets, ...command.switches.map((flag) => [flag])]) {
+      const file = logOf(t, log);
+      fs.writeFileSync(file.replace("0.log", "6.log"), "");
+      const [target] = command.targets({ file, partition: path.dirname(file) });
+      const line = command.line(target, [...flags, "--max-decompressed-size", 1000]);
+      const { status, stdout, stderr } = await kseg(line);
+      const story = `kseg ${line.join(" ")}\n${stdout}${stderr}`;
+      assert.notEqual(status, 70, story);
+      assert.doesNotMatch(stdout + stderr, /do not add up/, story);
+      if (/limit\s+of/.test(stdout + stderr)) assert.match(stdout + stderr, /--max-decompressed-size/, story);
+    }
+  });
+}
 
 test("the cap is real", { skip: process.platform !== "linux" }, () => {
   assert.notEqual(runCapped(["-e", `Buffer.alloc(${BOMB_MIB * MiB}, 1)`]).status, 0);

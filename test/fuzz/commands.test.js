@@ -64,7 +64,7 @@ for (const command of COMMANDS) {
       const before = filesIn(logs);
       // A command line that makes no sense ends before it reads, so another is tried.
       for (let attempt = 0; attempt < 8; attempt++) {
-        const target = random.pick([partition, partition, logs, file]);
+        const target = random.pick(command.targets({ file, partition, logs }));
         const switches = command.switches.filter(() => random.chance(Math.min(0.4, 2 / command.switches.length)));
         const line = command.line(target, [...random.pick(command.flagSets), ...switches]);
         const { status, stdout, stderr } = await kseg(line);

@@ -9,6 +9,10 @@ const FLAG_SETS = [
   { "--timestamp": 1 },
   { "--timestamp": 2 ** 42 },
   { "--key": "key-3" },
+  { "--isolation": "read_committed" },
+  { "--tail": 3 },
+  { "--from-offset": 20, "--from-time": 1 },
+  { "--grep": "1", "--format": "%o %T %k %s %h" },
   { "--before": 5 },
   { "--after": 5 },
   ...["none", "lz4", "gzip"].map((codec) => ({ "--codec": codec })),
@@ -23,20 +27,32 @@ const NOT_READERS = ["help", "undo"];
 const sink = { write() {} };
 const program = buildProgram(new Terminal({ stdout: sink, stderr: sink }, []));
 
+/** It parses Kafka's own flags, which the program's list does not show, and takes only files. */
+const DUMP_LOG = {
+  name: "dump-log",
+  writes: false,
+  flagSets: [[], ["--offsets-decoder"], ["--transaction-log-decoder"], ["--cluster-metadata-decoder"]],
+  switches: ["--deep-iteration", "--print-data-log", "--verify-index-only", "--index-sanity-check"],
+  targets: ({ file }) => [file],
+  line: (path, flags) => ["dump-log", "--files", path, ...flags],
+};
+
+function describe(command) {
+  const has = (flag) => command.options.some((option) => option.long === flag);
+  const writes = has("--execute");
+  const operands = (path) => command.registeredArguments.map(() => path);
+  return {
+    name: command.name(),
+    writes,
+    flagSets: FLAG_SETS.filter((set) => Object.keys(set).every(has)).map((set) => Object.entries(set).flat()),
+    switches: command.options
+      .filter((option) => option.isBoolean() && option.long !== "--execute")
+      .map(({ long }) => long),
+    targets: ({ file, partition, logs }) => [partition, partition, logs, file],
+    line: (path, flags) => [command.name(), ...operands(path), ...flags, ...(writes ? ["--execute"] : [])],
+  };
+}
+
 export const COMMANDS = program.commands
   .filter((command) => !NOT_READERS.includes(command.name()))
-  .map((command) => {
-    const has = (flag) => command.options.some((option) => option.long === flag);
-    const operands = (path) => (has("--files") ? ["--files", path] : command.registeredArguments.map(() => path));
-    return {
-      name: command.name(),
-      writes: has("--execute"),
-      flagSets: FLAG_SETS.filter((set) => Object.keys(set).every(has)).map((set) => Object.entries(set).flat()),
-      switches: command.options
-        .filter(
-          (option) => option.isBoolean() && !["--execute", "--help", "--version", "--follow"].includes(option.long),
-        )
-        .map((option) => option.long),
-      line: (path, flags) => [command.name(), ...operands(path), ...flags, ...(has("--execute") ? ["--execute"] : [])],
-    };
-  });
+  .map((command) => (command.name() === DUMP_LOG.name ? DUMP_LOG : describe(command)));
