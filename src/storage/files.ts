@@ -1,6 +1,8 @@
 /** Whole-file reading and writing over the disk interface. */
+
+import { dirname, resolve } from "node:path";
 import { MiB, rangeOf } from "../base/bytes.js";
-import { locate, MalformedError } from "../base/errors.js";
+import { KsegError, locate, MalformedError } from "../base/errors.js";
 import { type Disk, diskError, type Ownership, type ReadableFile, type WritableFile } from "./disk.js";
 
 // Far above any index, snapshot or checkpoint that a broker writes.
@@ -94,4 +96,42 @@ export function copyToNewFile(disk: Disk, source: string, path: string): void {
 
 export function unlinkIfPresent(disk: Disk, path: string): void {
   if (disk.stat(path)) disk.unlink(path);
+}
+
+/** For a new file that stands for no other: the directory's owner, and its rights short of the right to enter. */
+export function ownershipIn(disk: Disk, directory: string): Ownership {
+  const info = disk.stat(directory);
+  if (!info) throw diskError("ENOENT", "examine", directory);
+  return { uid: info.uid, gid: info.gid, mode: (info.mode & 0o666) | 0o600 };
+}
+
+/** Replaces or creates a file atomically and durably, by way of a `.tmp` as the broker does for its checkpoints. */
+export function replaceFile(disk: Disk, path: string, bytes: Uint8Array, attributes: FileAttributes): void {
+  const temporary = `${path}.tmp`;
+  unlinkIfPresent(disk, temporary);
+  try {
+    writeNewFile(disk, temporary, bytes, attributes);
+  } catch (error) {
+    tidyUp(() => unlinkIfPresent(disk, temporary));
+    throw error;
+  }
+  disk.rename(temporary, path);
+  disk.syncDirectory(dirname(path));
+}
+
+/** Runs a clean-up on the way out of a failure. If the disk fails it too, the first failure is the one to report. */
+export function tidyUp(cleanUp: () => void): void {
+  try {
+    cleanUp();
+  } catch (error) {
+    if (!(error instanceof KsegError)) throw error;
+  }
+}
+
+/** Creates a directory and any missing parents, durably. */
+export function ensureDirectory(disk: Disk, path: string, ownership: Ownership): void {
+  const parent = dirname(resolve(path));
+  if (!disk.stat(parent)) ensureDirectory(disk, parent, ownership);
+  if (!disk.stat(path)) disk.makeDirectory(path, ownership);
+  disk.syncDirectory(parent);
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { type CheckpointEntry, decodeOffsetCheckpoint } from "../format/checkpoints.js";
+import { NO_BYTES } from "../base/bytes.js";
+import { type CheckpointEntry, decodeOffsetCheckpoint, encodeOffsetCheckpoint } from "../format/checkpoints.js";
 import {
   CHECKPOINT_FILES,
   type CheckpointKind,
@@ -8,9 +9,12 @@ import {
   type PartitionName,
 } from "../format/file-names.js";
 import type { Disk } from "./disk.js";
-import { decodeFile } from "./files.js";
+import { decodeFile, ownershipIn, replaceFile } from "./files.js";
 
 type PartitionId = Pick<PartitionName, "topic" | "partition">;
+
+/** The ways, besides a count of 0, in which a checkpoint can have no entries. */
+export type EmptyCheckpoint = "absent" | "no-bytes";
 
 export const partitionKey = ({ topic, partition }: PartitionId): string => `${topic}-${partition}`;
 
@@ -46,5 +50,29 @@ export class LogDirectory {
       this.checkpoints.set(kind, entries);
     }
     return entries;
+  }
+
+  /** Sets or removes one partition's line, leaving all others as they are. */
+  setCheckpoint(
+    kind: CheckpointKind,
+    { topic, partition }: PartitionId,
+    offset: number | undefined,
+    whenEmpty?: EmptyCheckpoint,
+  ): void {
+    const key = partitionKey({ topic, partition });
+    if (this.checkpoint(kind).get(key)?.offset === offset) return;
+    const entries = new Map(this.checkpoint(kind));
+    if (offset === undefined) entries.delete(key);
+    else entries.set(key, { topic, partition, offset });
+    const form = entries.size === 0 ? whenEmpty : undefined;
+    if (form === "absent") this.disk.unlink(this.checkpointPath(kind));
+    else this.replaceCheckpoint(kind, form === "no-bytes" ? NO_BYTES : encodeOffsetCheckpoint([...entries.values()]));
+    this.checkpoints.set(kind, entries);
+  }
+
+  replaceCheckpoint(kind: CheckpointKind, bytes: Uint8Array): void {
+    const path = this.checkpointPath(kind);
+    this.checkpoints.delete(kind);
+    replaceFile(this.disk, path, bytes, this.disk.stat(path) ?? ownershipIn(this.disk, this.path));
   }
 }
