@@ -2,6 +2,7 @@
 export { type ErrorFields, type ErrorKind, KsegError } from "./base/errors.js";
 export type { Limits } from "./base/limits.js";
 export type { CodecName } from "./compression/codec.js";
+export type { SettingSource, SettingsOptions, UsedSetting } from "./config/settings.js";
 export { encodeBatch, type NewBatch, type NewRecord } from "./format/batch-encoder.js";
 export type { TimestampType } from "./format/batch-layout.js";
 export {
@@ -21,6 +22,12 @@ export {
 export { decodeProducerSnapshot, encodeProducerSnapshot, type ProducerEntry } from "./format/producer-snapshot.js";
 export { decodeBatches, type LogRecord, type RecordBatch, type RecordHeader } from "./format/records.js";
 export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./format/txn-index.js";
+export {
+  type CodecComparison,
+  type CodecMeasurement,
+  type CompareCodecsOptions,
+  compareCodecs,
+} from "./inspect/compare-codecs.js";
 export {
   type LookupDamage,
   type LookupOptions,
@@ -44,5 +51,10 @@ export {
 export type { FindingCode, Severity } from "./inspect/verify/catalogue.js";
 export type { Finding } from "./inspect/verify/findings.js";
 export { type PartitionOutcome, type VerifyOptions, type VerifyResult, verify } from "./inspect/verify/verify.js";
+export { type CompactDetails, type CompactOptions, compact } from "./rewrite/compact.js";
+export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/operation.js";
+export { type RecompressDetails, type RecompressOptions, recompress } from "./rewrite/recompress.js";
+export { type RetainDetails, type RetainOptions, retain } from "./rewrite/retain.js";
+export { type UndoDetails, type UndoOptions, undo } from "./rewrite/undo.js";
 export type { CommonOptions, Progress } from "./storage/context.js";
 export type { PartitionSelection } from "./storage/locate.js";

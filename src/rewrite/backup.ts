@@ -1,0 +1,155 @@
+/** Keeps each file of a partition before it is replaced or removed. See backup-manifest.ts for the format. */
+import { basename, join, resolve } from "node:path";
+import { KsegError, refusal } from "../base/errors.js";
+import { type CheckpointKind, parseOffsetFileName } from "../format/file-names.js";
+import type { Context } from "../storage/context.js";
+import type { Disk } from "../storage/disk.js";
+import { copyToNewFile, ensureDirectory, ownershipIn, replaceFile, tidyUp, unlinkIfPresent } from "../storage/files.js";
+import { checkpointedOffset, labelOf } from "../storage/locate.js";
+import { logEndOffset, type Partition } from "../storage/partition.js";
+import type { FileKeeper, PartitionFiles } from "../storage/partition-files.js";
+import { requireUnmoved } from "./backup-check.js";
+import {
+  encodeManifest,
+  MANIFEST_FILE,
+  type Manifest,
+  type OriginalCheckpoint,
+  readManifest,
+} from "./backup-manifest.js";
+import type { Plan } from "./plan.js";
+
+/** A folder with no manifest is one whose run stopped before it kept anything. */
+export function requireBackupDirectory(disk: Disk, directory: string): void {
+  const kind = disk.stat(directory)?.kind;
+  const isBackup = (name: string) => {
+    const folder = join(directory, name);
+    if (name === "lost+found" || disk.stat(join(folder, MANIFEST_FILE))) return true;
+    return (
+      disk.stat(folder)?.kind === "directory" && disk.list(folder).every((file) => file === `${MANIFEST_FILE}.tmp`)
+    );
+  };
+  if (kind === undefined || (kind === "directory" && disk.list(directory).every(isBackup))) return;
+  throw refusal({
+    code: "not-empty",
+    file: directory,
+    problem: "--backup holds something other than a backup",
+    remedy: "choose a new or empty directory",
+  });
+}
+
+export class PartitionBackup implements FileKeeper {
+  private readonly disk: Disk;
+  private originals = new Set<string>();
+  private linkable = new Set<number>();
+
+  private constructor(
+    private readonly context: Context,
+    private readonly partition: Partition,
+    private readonly folder: string,
+    private readonly earlier: Manifest | undefined,
+  ) {
+    this.disk = context.disk;
+  }
+
+  /** Only reads. An earlier backup of the same partition is continued, so that `undo` goes back to before both runs. */
+  static async check(context: Context, partition: Partition, directory: string): Promise<PartitionBackup> {
+    const folder = join(directory, labelOf(partition));
+    const earlier = readManifest(context.disk, folder);
+    if (earlier && earlier.source !== resolve(partition.directory)) {
+      throw refusal({
+        code: "not-empty",
+        file: folder,
+        problem: `this is a backup of ${earlier.source}`,
+        remedy: "choose another directory",
+      });
+    }
+    if (earlier) await requireUnmoved(context, partition, folder, earlier);
+    return new PartitionBackup(context, partition, folder, earlier);
+  }
+
+  /** Writes the manifest. `files` must have been settled, and not yet changed otherwise. */
+  async begin(files: PartitionFiles, settled: Partition, plan: Plan<unknown>): Promise<void> {
+    const { disk, folder, partition } = this;
+    const base = this.earlier ?? (await this.describe(files, settled));
+    // Whatever the plan does, undoing it brings back records that a cleaner must look at again.
+    const kinds = new Set<CheckpointKind>([
+      "cleaner",
+      ...plan.steps.flatMap((step) => (step.kind === "checkpoint" ? [step.checkpoint] : [])),
+    ]);
+    const lines = Object.fromEntries([...kinds].map((kind) => [kind, this.describeCheckpoint(kind)]));
+    const maxLogEndOffset = Math.max(base.maxLogEndOffset, plan.logEndOffset);
+    const manifest = { ...base, maxLogEndOffset, checkpoints: { ...lines, ...base.checkpoints } };
+
+    const ownership = ownershipIn(disk, partition.directory);
+    ensureDirectory(disk, folder, disk.stat(partition.directory) ?? ownership);
+    replaceFile(disk, join(folder, MANIFEST_FILE), encodeManifest(manifest), ownership);
+    this.originals = new Set(manifest.files.map((file) => file.name));
+    this.linkable = finishedSegments(partition);
+  }
+
+  keep(name: string, path: string, changesInPlace: boolean): void {
+    const { disk, folder } = this;
+    const kept = join(folder, name);
+    const isKept = disk.stat(kept) !== undefined;
+    if (!this.originals.has(name) || (isKept && !changesInPlace)) return;
+    if (changesInPlace || !this.link(path, kept)) {
+      const partial = join(folder, "partial");
+      unlinkIfPresent(disk, partial);
+      try {
+        copyToNewFile(disk, isKept ? kept : path, partial);
+      } catch (error) {
+        tidyUp(() => unlinkIfPresent(disk, partial));
+        throw error;
+      }
+      disk.rename(partial, kept);
+    }
+    disk.syncDirectory(folder);
+  }
+
+  /** Should the run stop before the file is replaced, a link would share whatever a broker then does to it. */
+  private link(path: string, kept: string): boolean {
+    const parsed = parseOffsetFileName(basename(path));
+    if (!parsed || !(parsed.leftover === "deleted" || this.linkable.has(parsed.offset))) return false;
+    try {
+      this.disk.link(this.disk.realPath(path), kept);
+      return true;
+    } catch (error) {
+      if (error instanceof KsegError) return false;
+      throw error;
+    }
+  }
+
+  private async describe(files: PartitionFiles, settled: Partition): Promise<Manifest> {
+    const end = await logEndOffset(this.context, settled);
+    const originals = files.names().flatMap((name) => {
+      const info = files.infoOf(name);
+      return info?.kind === "file" ? [{ name, size: info.size, mtimeMicros: info.mtimeMicros }] : [];
+    });
+    return {
+      source: resolve(settled.directory),
+      logEndOffset: end,
+      maxLogEndOffset: end,
+      files: originals,
+      checkpoints: {},
+    };
+  }
+
+  private describeCheckpoint(kind: CheckpointKind): OriginalCheckpoint {
+    const path = this.partition.logDirectory?.checkpointPath(kind);
+    const size = path === undefined ? undefined : (this.disk.stat(path)?.size ?? -1);
+    const whenEmpty = size === -1 ? "absent" : size === 0 ? "no-bytes" : undefined;
+    return { offset: checkpointedOffset(this.partition, kind), whenEmpty };
+  }
+}
+
+/** The base offsets of segments that no broker will append to, cut back or recover. */
+export function finishedSegments(partition: Partition): Set<number> {
+  const safeBelow = partition.logDirectory
+    ? Math.min(checkpointedOffset(partition, "recoveryPoint") ?? 0, checkpointedOffset(partition, "highWatermark") ?? 0)
+    : Number.POSITIVE_INFINITY;
+  const finished = partition.segments.filter(
+    ({ nextBaseOffset, indexes }) =>
+      nextBaseOffset !== undefined && nextBaseOffset <= safeBelow && indexes.index !== undefined,
+  );
+  return new Set(finished.map((segment) => segment.baseOffset));
+}

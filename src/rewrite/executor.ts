@@ -1,0 +1,272 @@
+/** Carries out a plan's steps on one partition. Each step leaves a partition that a broker loads, also if it stops half-way. */
+import { ByteBuilder, MAX_INT32, NO_BYTES } from "../base/bytes.js";
+import { invariant, MalformedError, refusal } from "../base/errors.js";
+import { BatchView, describeCrcMismatch } from "../format/batch-view.js";
+import { offsetFileName, parseOffsetFileName } from "../format/file-names.js";
+import { IndexBuilder } from "../format/indexes.js";
+import { encodeTxnIndex } from "../format/txn-index.js";
+import { scanIntact } from "../rules/intact-scan.js";
+import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../storage/files.js";
+import type { PartitionFiles } from "../storage/partition-files.js";
+import { readAbortedTransactions, type Segment } from "../storage/segment.js";
+import { scanSegment } from "../storage/segment-reader.js";
+import { type SegmentLayout, SegmentWriter, stagedName, stageIndexes } from "../storage/segment-writer.js";
+import {
+  commitIndexes,
+  commitReplacement,
+  commitSwap,
+  discardStaged,
+  removeSegment,
+  swapKeepsTransactions,
+} from "../storage/swap.js";
+import { createEditor } from "./editors.js";
+import { PieceWriter } from "./piece-writer.js";
+import type { Plan, Step, StepOf } from "./plan.js";
+
+export interface ExecutorHooks {
+  /** Called before each step. */
+  readonly beforeStep: (step: Step) => void;
+  readonly setCheckpoint: (step: StepOf<"checkpoint">) => void;
+  readonly maxSegmentBytes?: number;
+}
+
+export class Executor {
+  private readonly layout: SegmentLayout;
+
+  constructor(
+    private readonly files: PartitionFiles,
+    private readonly plan: Plan<unknown>,
+    private readonly hooks: ExecutorHooks,
+  ) {
+    this.layout = { indexIntervalBytes: plan.indexIntervalBytes, maxLogBytes: hooks.maxSegmentBytes ?? MAX_INT32 };
+  }
+
+  async run(): Promise<void> {
+    for (const step of this.plan.steps) {
+      await this.files.context.pace(0);
+      this.hooks.beforeStep(step);
+      await this.perform(step);
+    }
+  }
+
+  private perform(step: Step): Promise<void> | void {
+    switch (step.kind) {
+      case "replace":
+        return this.replace(step);
+      case "merge":
+        return this.merge(step);
+      case "reindex":
+        return this.reindex(step);
+      case "cut":
+        return this.cut(step);
+      case "roll":
+        return this.roll(step);
+      case "delete":
+        this.guardLogEnd(step.segment, undefined);
+        return removeSegment(this.files, step.segment.baseOffset);
+      case "side-file":
+        return this.writeSideFile(step);
+      case "restore":
+        return this.restore(step);
+      case "checkpoint":
+        return this.hooks.setCheckpoint(step);
+    }
+  }
+
+  /** Until the commit, a failure or an interrupt takes back all that was written. */
+  private async stage<T>(write: () => Promise<T> | T): Promise<T> {
+    try {
+      return await write();
+    } catch (error) {
+      tidyUp(() => discardStaged(this.files));
+      throw error;
+    }
+  }
+
+  /** Were the log to end lower, its broker would give out offsets a second time. */
+  private guardLogEnd(segment: Segment, newEndOffset: number | undefined): void {
+    const { logEndOffset } = this.plan;
+    const holdsEnd =
+      segment.baseOffset < logEndOffset && (segment.nextBaseOffset ?? Number.POSITIVE_INFINITY) > logEndOffset;
+    const isHeldByNext = this.files.has(offsetFileName(logEndOffset, "log"));
+    invariant(!holdsEnd || isHeldByNext || newEndOffset === logEndOffset, "the log keeps its end offset");
+  }
+
+  private async replace(step: StepOf<"replace">): Promise<void> {
+    const { files } = this;
+    const segment = files.segment(step.segment);
+    const bases = await this.stage(async () => {
+      const writer = new PieceWriter(files, segment, this.layout);
+      try {
+        await this.edit(segment, step, writer);
+        this.guardLogEnd(segment, writer.endOffset);
+        await writer.finish(step.aborted);
+      } finally {
+        writer.close();
+      }
+      if (writer.baseOffsets.length > 1 && step.aborted.length > 0) this.requireSafeSwap(segment);
+      return writer.baseOffsets;
+    });
+    if (bases.length === 1) commitReplacement(files, segment.baseOffset);
+    else commitSwap(files, bases, [segment.baseOffset]);
+  }
+
+  private async edit(segment: Segment, step: StepOf<"replace">, writer: PieceWriter): Promise<void> {
+    const { context } = this.files;
+    const editor = createEditor(step.edit, context.limits);
+    const replacement = new ByteBuilder();
+    const replaced = new BatchView();
+    const visit = (batch: BatchView) => {
+      const decision = editor(batch, replacement.clear());
+      if (decision === "copy") {
+        if (!batch.hasValidCrc()) throw new MalformedError(describeCrcMismatch(batch));
+        writer.append(batch, batch.position);
+      }
+      for (let start = 0; decision === "replace" && start < replacement.length; start += replaced.size) {
+        writer.append(replaced.point(replacement.bytes, replacement.view, start, start), batch.position);
+      }
+    };
+    // Planning has checked every CRC. Those of batches that are kept or rewritten are checked again, one by one.
+    await scanSegment(context, segment, visit, { checkCrc: false });
+  }
+
+  private requireSafeSwap(segment: Segment): void {
+    if (swapKeepsTransactions((name) => this.files.has(name))) return;
+    throw refusal({
+      code: "unsafe-split",
+      file: segment.path,
+      problem:
+        "the segment would have to be split, and on Kafka 2.1 or 2.2 a stop half-way could expose its aborted records",
+      remedy: "choose a codec that keeps it under 2 GiB",
+    });
+  }
+
+  private async merge({ formGroups }: StepOf<"merge">): Promise<void> {
+    const { files } = this;
+    const sizeOf = (segment: Segment, part: string) =>
+      files.infoOf(offsetFileName(segment.baseOffset, part))?.size ?? 0;
+    for (const group of formGroups({ sizeOf, freeBytes: files.disk.freeBytes(files.directory) })) {
+      if (group.length < 2) continue;
+      const members = group.map((member) => files.segment(member));
+      const [first, ...rest] = members;
+      if (rest.every((member) => member.info.size === 0)) {
+        for (const member of rest) removeSegment(files, member.baseOffset);
+      } else {
+        await this.stage(() => this.concatenate(members));
+        commitSwap(
+          files,
+          [first.baseOffset],
+          members.map((member) => member.baseOffset),
+        );
+      }
+    }
+  }
+
+  /** Like the broker, it gives the result the name of the first member and the mtime of the last. */
+  private async concatenate(members: readonly Segment[]): Promise<void> {
+    const { context } = this.files;
+    const attributes = { ...members[0].info, mtimeMicros: members[members.length - 1].info.mtimeMicros };
+    const writer = new SegmentWriter(this.files, members[0].baseOffset, attributes, this.layout);
+    try {
+      for (const member of members) await scanIntact(context, member, (batch) => writer.append(batch));
+      await writer.finish(members.flatMap((member) => readAbortedTransactions(context, member)));
+    } finally {
+      writer.close();
+    }
+  }
+
+  private async reindex(step: StepOf<"reindex">): Promise<void> {
+    const { files } = this;
+    const segment = files.segment(step.segment);
+    const builder = new IndexBuilder(segment.baseOffset, this.layout.indexIntervalBytes);
+    await scanIntact(files.context, segment, (batch) =>
+      builder.add(batch.position, batch.lastOffset, batch.maxTimestamp),
+    );
+    const txnindex = step.aborted?.length ? encodeTxnIndex(step.aborted) : undefined;
+    await this.stage(() => stageIndexes(files, segment.baseOffset, { ...builder.finish(), txnindex }, segment.info));
+    commitIndexes(
+      files,
+      segment.baseOffset,
+      step.aborted ? ["txnindex", "timeindex", "index"] : ["timeindex", "index"],
+    );
+  }
+
+  private cut(step: StepOf<"cut">): void {
+    const { baseOffset, info } = this.files.segment(step.segment);
+    this.files.preserve(this.files.namesOf(baseOffset).slice(1));
+    using(this.files.openForUpdate(offsetFileName(baseOffset, "log")), (file) => {
+      file.truncate(step.size);
+      finishFile(file, info);
+    });
+  }
+
+  /** Only empty files are made, so it works with no free byte. The log comes last: indexes without one are harmless. */
+  private roll({ baseOffset }: StepOf<"roll">): void {
+    const { files } = this;
+    const attributes = this.attributesOfNewFile();
+    for (const part of ["index", "timeindex"]) files.write(offsetFileName(baseOffset, part), NO_BYTES, attributes);
+    files.sync();
+    files.write(offsetFileName(baseOffset, "log"), NO_BYTES, attributes);
+    files.sync();
+  }
+
+  private async writeSideFile({ name, bytes }: StepOf<"side-file">): Promise<void> {
+    const { files } = this;
+    if (bytes === undefined) return files.remove(name);
+    await this.putInPlace(name, (temporary) =>
+      files.write(temporary, bytes, files.infoOf(name) ?? this.attributesOfNewFile()),
+    );
+  }
+
+  /** A broker deletes a `.cleaned` file that is named for an offset, and overwrites a `.tmp`. */
+  private async putInPlace(name: string, write: (temporary: string) => void): Promise<void> {
+    const { files } = this;
+    const temporary = `${name}.${parseOffsetFileName(name) ? "cleaned" : "tmp"}`;
+    files.remove(temporary);
+    try {
+      write(temporary);
+    } catch (error) {
+      tidyUp(() => files.remove(temporary));
+      throw error;
+    }
+    files.rename(temporary, name);
+    files.sync();
+  }
+
+  private async restore(step: StepOf<"restore">): Promise<void> {
+    const { files } = this;
+    const bases = [...step.files.keys()].flatMap((name) => {
+      const parsed = parseOffsetFileName(name);
+      return parsed?.part === "log" && !parsed.leftover ? [parsed.offset] : [];
+    });
+    if (bases.length === 0) {
+      for (const [name, path] of step.files) await this.putInPlace(name, (temporary) => files.copyIn(temporary, path));
+      return;
+    }
+    await this.stage(async () => {
+      for (const [name, path] of step.files) {
+        files.copyIn(`${name}.cleaned`, path);
+        const size = files.infoOf(`${name}.cleaned`)?.size ?? 0;
+        await files.context.pace(name.endsWith(".log") ? size : 0, size);
+      }
+    });
+    const [base] = bases;
+    const isOneForOne = bases.length === 1 && step.replaces.every((replaced) => replaced === base);
+    // Neither order of log and transaction index is safe if entries come back together with their markers.
+    const abortsDiffer =
+      files.infoOf(stagedName(base, "txnindex"))?.size !== files.infoOf(offsetFileName(base, "txnindex"))?.size;
+    const needsSwap =
+      !isOneForOne || (step.replaces.length > 0 && abortsDiffer && swapKeepsTransactions((name) => files.has(name)));
+    if (needsSwap) commitSwap(files, bases, step.replaces);
+    else commitReplacement(files, base, { gainsRecords: true });
+  }
+
+  /** Those of a segment, which are the broker's even where the directory belongs to a group. */
+  private attributesOfNewFile(): FileAttributes {
+    const { files } = this;
+    const log = files.names().findLast((name) => name.endsWith(".log") && parseOffsetFileName(name));
+    const { uid, gid, mode } =
+      (log === undefined ? undefined : files.infoOf(log)) ?? ownershipIn(files.disk, files.directory);
+    return { uid, gid, mode };
+  }
+}

@@ -1,0 +1,168 @@
+/** The one path of every writing operation: lock, then plan and carry out partition by partition, then report. */
+import { KsegError, usageError } from "../base/errors.js";
+import { Context } from "../storage/context.js";
+import { hasErrorCode } from "../storage/disk.js";
+import { hasInterruptedSwap } from "../storage/leftovers.js";
+import { labelOf, locateTarget, type PartitionLocation, selectPartitions, type Target } from "../storage/locate.js";
+import { openPartition } from "../storage/partition.js";
+import { totalBytes } from "../storage/segment.js";
+import type { Destination } from "./destination.js";
+import { requireWritable } from "./eligibility.js";
+import { InPlace } from "./in-place.js";
+import {
+  type Job,
+  NotApplicable,
+  type Operation,
+  type PartitionReport,
+  type Planner,
+  type RewriteOptions,
+  type RewriteReport,
+} from "./operation.js";
+import { OutputDirectory } from "./output-directory.js";
+import { footprintOf } from "./plan.js";
+
+type Mode = RewriteReport<unknown>["mode"];
+
+/** Throws where the job as a whole cannot start. What befalls a single partition is in the report, and stops no other. */
+export async function rewrite<Details>(
+  path: string,
+  operation: Operation<Details>,
+  options: RewriteOptions,
+): Promise<RewriteReport<Details>> {
+  const context = new Context(options);
+  const target = locateTarget(context.disk, path);
+  requireSensible(target, options);
+  const mode = options.output !== undefined ? "output" : options.execute ? "execute" : "plan";
+  const now = options.now ?? BigInt(Date.now());
+  const destination =
+    options.output === undefined
+      ? new InPlace(context, target, options)
+      : new OutputDirectory(context, target, options.output, describeRequest(operation, options), options);
+  try {
+    const job = { context, target, locations: selectPartitions(context.disk, target, options), nowMs: Number(now) };
+    const planner = await operation.prepare(job);
+    const partitions = await new Run(job, planner, destination, mode).takeAll();
+    const obstacle = destination instanceof InPlace ? destination.obstacle?.toJSON() : undefined;
+    return { operation: operation.name, mode, now, obstacle, notes: planner.notes ?? [], partitions };
+  } finally {
+    destination.release();
+  }
+}
+
+function requireSensible(target: Target, { output, backup }: RewriteOptions): void {
+  if (target.kind === "file") {
+    const problem = "a single file cannot be rewritten apart from its partition";
+    throw usageError({
+      code: "needs-partition",
+      file: target.path,
+      problem,
+      remedy: `name the directory, ${target.location.directory}`,
+    });
+  }
+  if (output !== undefined && backup !== undefined) {
+    throw usageError({
+      code: "conflicting-options",
+      problem: "--output leaves the source as it is, so there is nothing to back up",
+      remedy: "leave out --backup",
+    });
+  }
+}
+
+/** The options that shape the result. The clock is left out, so that the same command line can finish its own output. */
+function describeRequest({ name }: Operation<unknown>, options: RewriteOptions): string {
+  const { now, execute, output, signal, onProgress, disk, throttleBytesPerSecond, ...shaping } = options;
+  return JSON.stringify([name, shaping], (_, value) => (typeof value === "bigint" ? String(value) : value));
+}
+
+class Run<Details> {
+  /** Once set, the remaining partitions are not begun. */
+  private stoppedBy: KsegError | undefined;
+  private isComplete = true;
+
+  constructor(
+    private readonly job: Job,
+    private readonly planner: Planner<Details>,
+    private readonly destination: Destination,
+    private readonly mode: Mode,
+  ) {}
+
+  async takeAll(): Promise<PartitionReport<Details>[]> {
+    const { context, target, locations } = this.job;
+    const reports: PartitionReport<Details>[] = [];
+    for (const location of this.planner.order ?? locations) reports.push(await this.take(location));
+    if (this.mode !== "output") return reports;
+
+    const selected = new Set(locations.map((location) => location.directory));
+    for (const location of selectPartitions(context.disk, target)) {
+      const failure = selected.has(location.directory) ? undefined : await this.passOver(location);
+      if (failure) reports.push({ ...emptyReport(location), outcome: "refused", reason: failure.toJSON() });
+    }
+    if (this.isComplete) this.destination.finish();
+    return reports;
+  }
+
+  private async take(location: PartitionLocation): Promise<PartitionReport<Details>> {
+    const { context, target } = this.job;
+    let report: Omit<PartitionReport<Details>, "outcome"> = emptyReport(location);
+    let isBegun = false;
+    try {
+      if (this.stoppedBy) throw this.stoppedBy;
+      const partition = await openPartition(context, location);
+      report = { ...report, before: footprintOf(partition.segments) };
+      requireWritable(partition);
+      const plan = await this.planner.plan(partition);
+      const { details, settings, warnings, estimatedAfter: after } = plan;
+      const isInterrupted = hasInterruptedSwap(partition.leftovers);
+      const notes = [
+        ...(isInterrupted ? ["An interrupted swap is settled first, as a starting broker would."] : []),
+        ...plan.notes,
+      ];
+      report = { ...report, after, details, settings, notes, warnings };
+      const hasWork = plan.steps.length > 0 || isInterrupted;
+      if (!hasWork && this.mode !== "output") return { ...report, outcome: "unchanged" };
+
+      const assignment = await this.destination.assign(partition, plan);
+      report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
+      if (this.mode === "plan") return { ...report, outcome: "planned" };
+      isBegun = true;
+      const read = plan.steps.flatMap((step) =>
+        step.kind === "replace" || step.kind === "reindex" ? [step.segment] : [],
+      );
+      context.startPhase(`${labelOf(location)}: writing`, totalBytes(read));
+      return { ...report, after: await assignment.carryOut(), outcome: hasWork ? "done" : "unchanged" };
+    } catch (error) {
+      if (!(error instanceof KsegError) || error.kind === "usage") throw error;
+      if (isBegun || hasErrorCode(error, "interrupted", "no-space")) this.noteFailure(error);
+      const reason = (isBegun ? undefined : await this.passOver(location)) ?? error;
+      const isSkipped = reason instanceof NotApplicable && target.kind === "log-directory";
+      return { ...report, after: undefined, outcome: isSkipped ? "skipped" : "refused", reason: reason.toJSON() };
+    }
+  }
+
+  private async passOver(location: PartitionLocation): Promise<KsegError | undefined> {
+    try {
+      if (!this.stoppedBy) await this.destination.passOver(location);
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof KsegError)) throw error;
+      this.noteFailure(error);
+      return error;
+    }
+  }
+
+  private noteFailure(error: KsegError): void {
+    this.isComplete = false;
+    if (["interrupted", "locked"].includes(error.code) || this.mode === "output") this.stoppedBy ??= error;
+  }
+}
+
+export function emptyReport({ directory, name }: PartitionLocation) {
+  return {
+    directory,
+    topic: name?.topic ?? null,
+    partition: name?.partition ?? null,
+    settings: [],
+    notes: [],
+    warnings: [],
+  };
+}

@@ -1,0 +1,213 @@
+import { join } from "node:path";
+import { KsegError, usageError } from "../base/errors.js";
+import { type CheckpointKind, offsetFileName, parseOffsetFileName, SEGMENT_PARTS } from "../format/file-names.js";
+import { type CommonOptions, Context } from "../storage/context.js";
+import { liveNameOf } from "../storage/leftovers.js";
+import { checkpointedOffset } from "../storage/locate.js";
+import type { Partition } from "../storage/partition.js";
+import type { Segment } from "../storage/segment.js";
+import { baseOffsetOfLog, requireUnmoved, startsWith } from "./backup-check.js";
+import { MANIFEST_FILE, type Manifest, readManifest } from "./backup-manifest.js";
+import type { Job, PartitionReport, RewriteReport } from "./operation.js";
+import type { Plan, Step } from "./plan.js";
+import { emptyReport, rewrite } from "./rewrite.js";
+
+export interface UndoOptions extends CommonOptions {
+  /** Without this it only plans. */
+  readonly execute?: boolean;
+}
+
+export interface UndoDetails {
+  readonly filesRestored: number;
+  /** Files that the undone change had added. */
+  readonly filesRemoved: number;
+}
+
+/** Puts back what a `backup` kept, in each partition that has not moved on since. The backup itself stays as it is. */
+export async function undo(backup: string, options: UndoOptions = {}): Promise<RewriteReport<UndoDetails>> {
+  const now = BigInt(Date.now());
+  const partitions: PartitionReport<UndoDetails>[] = [];
+  let obstacle: RewriteReport<UndoDetails>["obstacle"];
+  for (const { folder, manifest } of findBackups(new Context(options), backup)) {
+    const prepare = async (job: Job) => ({
+      plan: (partition: Partition) => planUndo(job.context, partition, folder, manifest),
+    });
+    try {
+      const report = await rewrite(manifest.source, { name: "undo", prepare }, { ...options, now });
+      partitions.push(...report.partitions);
+      obstacle ??= report.obstacle;
+    } catch (error) {
+      if (!(error instanceof KsegError)) throw error;
+      partitions.push({ ...emptyReport({ directory: manifest.source }), outcome: "refused", reason: error.toJSON() });
+    }
+  }
+  return { operation: "undo", mode: options.execute ? "execute" : "plan", now, obstacle, notes: [], partitions };
+}
+
+/** `path` is a whole backup, or the folder of one partition in it. */
+function findBackups({ disk }: Context, path: string): { folder: string; manifest: Manifest }[] {
+  const names = disk.stat(path)?.kind === "directory" ? disk.list(path).sort() : [];
+  const folders = names.includes(MANIFEST_FILE)
+    ? [path]
+    : names.filter((name) => name !== "lost+found").map((name) => join(path, name));
+  const found = folders.flatMap((folder) => {
+    const manifest = readManifest(disk, folder);
+    return manifest ? [{ folder, manifest }] : [];
+  });
+  if (found.length === 0) {
+    throw usageError({
+      code: "not-a-backup",
+      file: path,
+      problem: "there is no backup here",
+      remedy: "name the directory that was given to --backup",
+    });
+  }
+  // Whoever found a checkpoint file absent or empty was the first to write it, and has to be the last to leave it.
+  const wasFirst = ({ manifest }: (typeof found)[number]) =>
+    Number(Object.values(manifest.checkpoints).some((line) => line.whenEmpty));
+  return found.sort((a, b) => wasFirst(a) - wasFirst(b));
+}
+
+async function planUndo(
+  context: Context,
+  partition: Partition,
+  folder: string,
+  manifest: Manifest,
+): Promise<Plan<UndoDetails>> {
+  await requireUnmoved(context, partition, folder, manifest);
+  const stale = await findStaleFiles(context, partition, folder, manifest);
+  const originalLogs = manifest.files.filter(({ name }) => baseOffsetOfLog(name) !== undefined);
+  const bases = originalLogs.flatMap(({ name }) => baseOffsetOfLog(name) ?? []);
+  const restore = (names: string[], replaces: number[] = []): Step => ({
+    kind: "restore",
+    files: new Map(names.map((name) => [name, join(folder, name)])),
+    replaces,
+    estimatedBytes: names.reduce((sum, name) => sum + (context.disk.stat(join(folder, name))?.size ?? 0), 0),
+  });
+  const originalNames = new Set(manifest.files.map((file) => file.name));
+  const partsOf = (base: number) =>
+    SEGMENT_PARTS.map((part) => offsetFileName(base, part)).filter((name) => originalNames.has(name));
+  const isStale = (base: number) => stale.has(offsetFileName(base, "log"));
+
+  // Newest first, so that no value comes back before the tombstone that hides it.
+  const segmentSteps = pairUp(bases, partition.segments)
+    .toReversed()
+    .flatMap(({ originals, current }): Step[] => {
+      const added = current.filter((segment) => segment.baseOffset !== originals[0]);
+      const wasMerged = originals.length > 1 && current[0]?.baseOffset === originals[0] && isStale(originals[0]);
+      if (wasMerged || added.some((segment) => segment.info.size > 0)) {
+        return [
+          restore(
+            originals.flatMap(partsOf),
+            current.map((segment) => segment.baseOffset),
+          ),
+        ];
+      }
+      const replaced = (base: number) => (base === current[0]?.baseOffset ? [base] : []);
+      return [
+        ...originals
+          .filter(isStale)
+          .toReversed()
+          .map((base) => restore(partsOf(base), replaced(base))),
+        ...added.map((segment): Step => ({ kind: "delete", segment })),
+      ];
+    });
+  const restoredWithSegments = new Set(
+    segmentSteps.flatMap((step) => (step.kind === "restore" ? [...step.files.keys()] : [])),
+  );
+  const sideFiles = [...stale].filter((name) => !restoredWithSegments.has(name));
+  const surplus = findSurplusFiles(partition, originalNames, stale);
+  const checkpoints = (Object.keys(manifest.checkpoints) as CheckpointKind[]).flatMap((checkpoint): Step[] => {
+    const line = manifest.checkpoints[checkpoint];
+    return line?.offset === checkpointedOffset(partition, checkpoint)
+      ? []
+      : [{ kind: "checkpoint", checkpoint, ...line }];
+  });
+  const isCleaner = (step: Step) => step.kind === "checkpoint" && step.checkpoint === "cleaner";
+  return {
+    steps: [
+      // The cleaner must not take records for cleaned that are about to come back.
+      ...checkpoints.filter(isCleaner),
+      ...segmentSteps,
+      ...(sideFiles.length > 0 ? [restore(sideFiles)] : []),
+      ...surplus.map((name): Step => ({ kind: "side-file", name })),
+      ...checkpoints.filter((step) => !isCleaner(step)),
+    ],
+    logEndOffset: manifest.logEndOffset,
+    indexIntervalBytes: 0,
+    estimatedAfter: { segments: bases.length, bytes: originalLogs.reduce((sum, log) => sum + log.size, 0) },
+    details: { filesRestored: restoredWithSegments.size + sideFiles.length, filesRemoved: surplus.length },
+    settings: [],
+    notes: [],
+    warnings: [],
+  };
+}
+
+/** The paths of a partition's files by the names that they have once an interrupted swap is settled. */
+function settledFiles({ directory, fileNames, leftovers }: Partition): Map<string, string> {
+  const gone = new Set([
+    ...leftovers.abandoned,
+    ...leftovers.unfinished,
+    ...leftovers.superseded,
+    ...leftovers.committed,
+    ...leftovers.orphaned,
+  ]);
+  const kept = fileNames
+    .filter((name) => !gone.has(name))
+    .map((name): [string, string] => [name, join(directory, name)]);
+  return new Map([
+    ...kept,
+    ...leftovers.committed.map((name): [string, string] => [liveNameOf(name), join(directory, name)]),
+  ]);
+}
+
+/** The kept files that the partition lacks, or has with other bytes or attributes. */
+async function findStaleFiles(
+  context: Context,
+  partition: Partition,
+  folder: string,
+  manifest: Manifest,
+): Promise<Set<string>> {
+  const paths = settledFiles(partition);
+  const stale = new Set<string>();
+  for (const { name } of manifest.files) {
+    const keptPath = join(folder, name);
+    const kept = context.disk.stat(keptPath);
+    if (!kept) continue;
+    const path = paths.get(name);
+    const info = path === undefined ? undefined : context.disk.stat(path);
+    const isAlike = info?.size === kept.size && info.mode === kept.mode && info.mtimeMicros === kept.mtimeMicros;
+    if (path === undefined || !isAlike || !(await startsWith(context, keptPath, path))) stale.add(name);
+  }
+  return stale;
+}
+
+/** Indexes and snapshots that the partition did not have. A snapshot stays if no original one is left to stand for it. */
+function findSurplusFiles(
+  partition: Partition,
+  originalNames: ReadonlySet<string>,
+  stale: ReadonlySet<string>,
+): string[] {
+  const present = settledFiles(partition);
+  const originalSnapshots = [...originalNames].filter((name) => name.endsWith(".snapshot"));
+  const keepsState = originalSnapshots.every((name) => present.has(name) || stale.has(name));
+  return [...present.keys()].filter((name) => {
+    const parsed = parseOffsetFileName(name);
+    if (!parsed || parsed.leftover || originalNames.has(name) || parsed.part === "log") return false;
+    return parsed.part === "snapshot" ? keepsState : SEGMENT_PARTS.some((part) => part === parsed.part);
+  });
+}
+
+/** Cuts both lists of segments at the base offsets that they share, oldest first. */
+function pairUp(bases: readonly number[], segments: readonly Segment[]): { originals: number[]; current: Segment[] }[] {
+  const originals = new Set(bases);
+  const current = new Map(segments.map((segment) => [segment.baseOffset, segment]));
+  const pairs: { originals: number[]; current: Segment[] }[] = [];
+  for (const base of [...new Set([...bases, ...current.keys()])].sort((a, b) => a - b)) {
+    const segment = current.get(base);
+    if (pairs.length === 0 || (segment && originals.has(base))) pairs.push({ originals: [], current: [] });
+    if (originals.has(base)) pairs[pairs.length - 1].originals.push(base);
+    if (segment) pairs[pairs.length - 1].current.push(segment);
+  }
+  return pairs;
+}
