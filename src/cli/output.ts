@@ -18,7 +18,10 @@ const FLUSH_BYTES = 64 * KiB;
 
 /** Buffered output. Hot paths append bytes directly, and call `flushIfFull` after each line. */
 export class Output extends ByteBuilder {
-  constructor(readonly sink: Sink) {
+  constructor(
+    readonly sink: Sink,
+    private readonly beforeFlush?: () => void,
+  ) {
     super(2 * FLUSH_BYTES);
   }
 
@@ -38,6 +41,7 @@ export class Output extends ByteBuilder {
   }
 
   flush(): void {
+    this.beforeFlush?.();
     const pending = this.borrow();
     this.clear();
     if (pending.length > 0) this.sink.write(pending);

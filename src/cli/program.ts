@@ -1,9 +1,13 @@
 import { Command, CommanderError } from "commander";
 import { lazyModule } from "../base/lazy.js";
 import { printable } from "../base/shell.js";
+import { defineCompact } from "./commands/compact.js";
 import { defineDump } from "./commands/dump.js";
 import { defineDumpLog } from "./commands/dump-log.js";
 import { defineLookup } from "./commands/lookup.js";
+import { defineRecompress } from "./commands/recompress.js";
+import { defineRetain } from "./commands/retain.js";
+import { defineUndo } from "./commands/undo.js";
 import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
 import { EXIT } from "./exit-codes.js";
 import type { Terminal } from "./terminal.js";
@@ -13,7 +17,7 @@ export type CommandDefinition = (program: Command, terminal: Terminal) => void;
 
 const READING: CommandDefinition[] = [defineDump, defineLookup, defineVerify, defineVerifyIndex, defineDumpLog];
 
-const WRITING: CommandDefinition[] = [];
+const WRITING: CommandDefinition[] = [defineCompact, defineRetain, defineRecompress, defineUndo];
 
 const manifest = lazyModule<{ version: string }>("../../package.json");
 

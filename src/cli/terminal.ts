@@ -4,6 +4,7 @@ import type { CommonOptions } from "../storage/context.js";
 import type { Disk } from "../storage/disk.js";
 import { toJson } from "./json.js";
 import { Output, OutputClosed, type Sink } from "./output.js";
+import type { ProgressBar } from "./progress-bar.js";
 import { PLAIN, type Style, styleFor } from "./style.js";
 
 /** What a run has around it. Tests bring their own. */
@@ -33,17 +34,22 @@ export class Terminal {
   exitCode = 0;
   private errorStyle: Style = PLAIN;
   private flags: CommonFlags = {};
+  private progressBar: ProgressBar | undefined;
 
   constructor(
     readonly environment: Environment,
     /** The words after `kseg`. */
     readonly args: readonly string[],
   ) {
-    this.out = new Output(environment.stdout);
+    this.out = new Output(environment.stdout, () => this.progressBar?.clear());
   }
 
   async configure(flags: CommonFlags): Promise<void> {
     this.flags = flags;
+    const { stderr } = this.environment;
+    if (stderr.isTerminal && !flags.quiet && process.env.TERM !== "dumb") {
+      this.progressBar = new (await import("./progress-bar.js")).ProgressBar(stderr);
+    }
     this.style = await styleFor(this.environment.stdout, flags.color !== false);
     this.errorStyle = await styleFor(this.environment.stderr, flags.color !== false);
   }
@@ -52,6 +58,7 @@ export class Terminal {
   get libraryOptions(): CommonOptions {
     return {
       disk: this.environment.disk,
+      onProgress: this.progressBar && ((progress) => this.progressBar?.update(progress)),
       throttleBytesPerSecond: this.flags.throttle,
       maxBatchBytes: this.flags.maxBatchSize,
       maxDecompressedBytes: this.flags.maxDecompressedSize,

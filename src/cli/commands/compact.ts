@@ -1,0 +1,62 @@
+import { InvalidArgumentError, Option } from "commander";
+import { addExamples } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import {
+  addHighWatermarkOption,
+  addWritingOptions,
+  type HighWatermarkFlag,
+  presentReport,
+  type WritingFlags,
+  writingOptionsOf,
+} from "../writing.js";
+
+interface CompactFlags extends WritingFlags, HighWatermarkFlag {
+  readonly includeActive?: boolean;
+  readonly purgeTombstones?: boolean;
+  readonly keepTombstones?: boolean;
+  readonly minDirtyRatio?: number;
+}
+
+function ratio(text: string): number {
+  if (!/^(0?\.\d+|[01](\.0*)?)$/.test(text)) throw new InvalidArgumentError("It must be a number from 0 to 1.");
+  return Number(text);
+}
+
+export const defineCompact: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("compact")
+    .alias("compact-dir")
+    .summary("keep each key's latest record, as the log cleaner does")
+    .description(
+      "Removes superseded records, aborted transactions and expired tombstones by the rules of Kafka's log cleaner, and " +
+        "merges small segments. In a log directory it takes the topics that are known to be compacted.",
+    )
+    .argument("<path>", "a partition or a log directory")
+    .option("--include-active", "roll the active segment first, and clean it too")
+    .addOption(
+      new Option("--purge-tombstones", "remove tombstones now, whatever their horizon").conflicts("keepTombstones"),
+    )
+    .option("--keep-tombstones", "remove no tombstone, and set no horizon for one")
+    .option("--min-dirty-ratio <ratio>", "skip logs with no more than this share uncleaned", ratio)
+    .action(async (path: string, flags: CompactFlags) => {
+      const [{ compact }, { compactView }] = await Promise.all([
+        import("../../rewrite/compact.js"),
+        import("../printers/compact.js"),
+      ]);
+      const { includeActive, minDirtyRatio, highWatermark } = flags;
+      const tombstones = flags.purgeTombstones ? "purge" : flags.keepTombstones ? "keep" : "expire";
+      const report = await compact(path, {
+        ...writingOptionsOf(terminal, flags),
+        includeActive,
+        minDirtyRatio,
+        highWatermark,
+        tombstones,
+      });
+      await presentReport(terminal, flags, report, compactView);
+    });
+  addExamples(addWritingOptions(addHighWatermarkOption(command)), {
+    "kseg compact logs/__consumer_offsets-12": "See what would go",
+    "kseg compact logs/accounts-0 --output /mnt/trial": "Try it on a copy",
+    "kseg compact logs --execute --backup /mnt/backup": "Clean every compacted topic, and keep a way back",
+  });
+};

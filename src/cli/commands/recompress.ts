@@ -1,0 +1,64 @@
+import { Option } from "commander";
+import { usageError } from "../../base/errors.js";
+import { CODEC_NAMES, type CodecName } from "../../compression/codec.js";
+import { parseInteger } from "../../config/units.js";
+import { addExamples, parsedBy, selectionOf } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import type { Terminal } from "../terminal.js";
+import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
+
+interface RecompressFlags extends WritingFlags {
+  readonly codec?: CodecName | "topic";
+  readonly level?: number;
+}
+
+export const defineRecompress: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("recompress")
+    .summary("store the same batches under another codec, or compare codecs")
+    .description(
+      "Rewrites every batch with another codec. Offsets, records, timestamps and producer state stay as they are. With no " +
+        "--codec it measures each codec on a sample instead.",
+    )
+    .argument("<path>", "a partition or a log directory")
+    .addOption(
+      new Option("--codec <codec>", "topic means each topic's compression.type").choices([...CODEC_NAMES, "topic"]),
+    )
+    .option("--level <n>", "gzip: 1 to 9 (default 6); zstd: up to 22 (default 3)", parsedBy(parseInteger))
+    .action(async (path: string, flags: RecompressFlags) => {
+      const { codec, level } = flags;
+      if (codec === undefined) return compare(terminal, path, flags);
+      const [{ recompress }, { recompressView }] = await Promise.all([
+        import("../../rewrite/recompress.js"),
+        import("../printers/recompress.js"),
+      ]);
+      await presentReport(
+        terminal,
+        flags,
+        await recompress(path, { ...writingOptionsOf(terminal, flags), codec, level }),
+        recompressView,
+      );
+    });
+  addExamples(addWritingOptions(command), {
+    "kseg recompress logs/orders-0": "Which codec would save most?",
+    "kseg recompress logs/orders-0 --codec zstd --level 9 --execute": "Change it",
+    "kseg recompress logs --codec topic": "Plan to bring old segments to each topic's compression.type",
+  });
+};
+
+async function compare(terminal: Terminal, path: string, flags: RecompressFlags): Promise<void> {
+  if ([flags.execute, flags.output, flags.backup, flags.level].some((flag) => flag !== undefined)) {
+    throw usageError({
+      code: "needs-codec",
+      problem: "without --codec, recompress only compares codecs",
+      remedy: "name one with --codec",
+    });
+  }
+  const [{ compareCodecs }, { printComparison }] = await Promise.all([
+    import("../../inspect/compare-codecs.js"),
+    import("../printers/recompress.js"),
+  ]);
+  const comparison = await compareCodecs(path, { ...terminal.libraryOptions, ...selectionOf(flags) });
+  if (flags.json) terminal.json(comparison);
+  else printComparison(terminal, comparison);
+}

@@ -1,0 +1,55 @@
+import { parseDuration, parseSize } from "../../config/units.js";
+import { addExamples, parsedBy } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import {
+  addHighWatermarkOption,
+  addWritingOptions,
+  type HighWatermarkFlag,
+  presentReport,
+  type WritingFlags,
+  writingOptionsOf,
+} from "../writing.js";
+
+interface RetainFlags extends WritingFlags, HighWatermarkFlag {
+  readonly retentionMs?: number;
+  readonly retentionBytes?: number;
+}
+
+const limit = (parse: (text: string) => number) =>
+  parsedBy((text) => (text === "-1" ? -1 : Math.min(parse(text), Number.MAX_SAFE_INTEGER)));
+
+export const defineRetain: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("retain")
+    .summary("delete the oldest segments by time or size")
+    .description(
+      "Deletes whole segments from the start of a log by the broker's rules: below the log start offset, over the size " +
+        "limit, past the time limit. It needs no free space, and never assumes a limit.",
+    )
+    .argument("<path>", "a partition or a log directory")
+    .option("--retention-ms <duration>", "how long to keep records, such as 7d; -1 for ever", limit(parseDuration))
+    .option("--retention-bytes <size>", "how much to keep of each partition; -1 for all", limit(parseSize))
+    .action(async (path: string, flags: RetainFlags) => {
+      const [{ retain }, { retainView }] = await Promise.all([
+        import("../../rewrite/retain.js"),
+        import("../printers/retain.js"),
+      ]);
+      const options = writingOptionsOf(terminal, flags);
+      const config = {
+        ...options.config,
+        ...(flags.retentionMs !== undefined && { "retention.ms": flags.retentionMs }),
+        ...(flags.retentionBytes !== undefined && { "retention.bytes": flags.retentionBytes }),
+      };
+      await presentReport(
+        terminal,
+        flags,
+        await retain(path, { ...options, config, highWatermark: flags.highWatermark }),
+        retainView,
+      );
+    });
+  addExamples(addWritingOptions(addHighWatermarkOption(command)), {
+    "kseg retain logs/orders-0 --retention-ms 3d": "See what is older than three days",
+    "kseg retain logs --topic 'events*' --retention-bytes 10GiB --execute": "Cut some topics down to size",
+    "kseg retain logs --broker-config server.properties": "What would the broker delete?",
+  });
+};

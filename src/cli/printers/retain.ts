@@ -1,0 +1,22 @@
+import { plural } from "../../base/human.js";
+import type { RetainDetails } from "../../rewrite/retain.js";
+import { change, type DetailsView } from "./rewrite.js";
+
+const RULES = { "log-start": "below the log start", size: "over retention.bytes", time: "past retention.ms" };
+
+const logStart = (details: RetainDetails) =>
+  change(String(details.logStartOffsetBefore), String(details.logStartOffsetAfter));
+
+export const retainView: DetailsView<RetainDetails> = {
+  facts: (details, isPlan) => [
+    ...Object.entries(RULES).flatMap(([rule, reason]): [string, string][] => {
+      const segments = details.deleted.filter((segment) => segment.rule === rule);
+      if (segments.length === 0) return [];
+      const offsets = `offsets ${segments[0].baseOffset} to ${segments[segments.length - 1].endOffset - 1}`;
+      return [[isPlan ? "To delete" : "Deleted", `${offsets}: ${plural(segments.length, "segment")} ${reason}`]];
+    }),
+    ["Log start", logStart(details)],
+    ["Log end", String(details.logEndOffset)],
+  ],
+  columns: { ">Log start": logStart },
+};
