@@ -1,8 +1,7 @@
 import { type ErrorFields, KsegError, usageError } from "../base/errors.js";
 import { toInt64 } from "../base/int64.js";
 import type { LogRecord } from "../format/records.js";
-import type { DecoderName } from "../schemas/decoder-names.js";
-import { decodeRecord, decoderForTopic, HIDDEN } from "../schemas/decoders.js";
+import { HIDDEN } from "../schemas/decoders.js";
 import { type CommonOptions, Context } from "../storage/context.js";
 import {
   locateTarget,
@@ -22,6 +21,7 @@ import { findEntryBehind, type Seek, seekOffset, seekTimestamp } from "../storag
 import { findSegment } from "../storage/segment.js";
 import { type DamagedRange, type FoundBatch, RecordSearch } from "./lookup-scan.js";
 import { findTransactionOutcome, type TransactionOutcome } from "./lookup-transaction.js";
+import { holdsSecret, isMetadataLog } from "./secrecy.js";
 
 /** Give exactly one of `offset` and `timestamp`. */
 export interface LookupOptions extends CommonOptions, PartitionSelection {
@@ -109,7 +109,7 @@ export async function lookup(path: string, options: LookupOptions): Promise<Look
 
 function checkQuery({ offset, timestamp }: LookupOptions): void {
   if ((offset === undefined) === (timestamp === undefined)) {
-    const remedy = "give either --offset or --timestamp";
+    const remedy = "give --offset, --timestamp or --key";
     throw usageError({ code: "invalid-value", problem: "a lookup needs one thing to look for", remedy });
   }
   if (offset !== undefined && !Number.isSafeInteger(offset)) {
@@ -154,7 +154,9 @@ async function lookUpIn(
   const isAskedFor = timestamp !== undefined || record.offset === minOffset;
   const outcome =
     isAskedFor && !mayHold(search.damage, minOffset) ? "found" : outcomeOf(search, minOffset, "compacted");
-  const isSecretHidden = (!options.showSecrets && holdsSecret(decoderOf(target, partition), record)) || undefined;
+  const isSecretHidden =
+    (!options.showSecrets && holdsSecret(isMetadataLog(partition, path), record.key !== null, record.value)) ||
+    undefined;
   const placed = { topic: location.name?.topic ?? null, partition: location.name?.partition ?? null, ...record };
   let transaction: TransactionOutcome | undefined;
   if (batch.isTransactional) {
@@ -194,17 +196,4 @@ function describeDamage(context: Context, damage: DamagedRange): LookupDamage {
   const nextServableOffset =
     nextIntactOffset === null || servable == null ? null : Math.max(servable, nextIntactOffset);
   return { file: segment.path, position, problem, firstOffset, nextIntactOffset, nextServableOffset };
-}
-
-/** A renamed copy of the metadata log still has its `quorum-state`. */
-function decoderOf(target: Target, { name, fileNames }: Partition): DecoderName | undefined {
-  const isSnapshot = target.kind === "file" && target.fileKind === "kraft-snapshot";
-  return isSnapshot || fileNames.includes("quorum-state") ? "cluster-metadata" : name && decoderForTopic(name.topic);
-}
-
-/** Where no name says what a log is, a record counts as metadata if it decodes as such. */
-function holdsSecret(decoder: DecoderName | undefined, { key, value }: LogRecord): boolean {
-  if (decoder !== "cluster-metadata" && key !== null) return false;
-  const { secrets, problem } = decodeRecord("cluster-metadata", key, value);
-  return secrets !== undefined && (decoder === "cluster-metadata" || problem === undefined);
 }

@@ -17,7 +17,6 @@ export class OutcomeScout {
   private ledger: TransactionLedger;
   private slot = 0;
   private position = 0;
-  private lastOffset = -1;
 
   constructor(
     private readonly context: Context,
@@ -27,8 +26,8 @@ export class OutcomeScout {
   }
 
   /** If not, await `lookAhead` before asking for its marks. */
-  knows(batch: BatchView): boolean {
-    if (batch.lastOffset > this.lastOffset) return false;
+  knows(segment: Segment, batch: BatchView): boolean {
+    if (!this.hasPassed(segment, batch)) return false;
     return this.isAtEnd || !this.ledger.isUndecided(batch.producerId, batch.baseOffset);
   }
 
@@ -38,15 +37,20 @@ export class OutcomeScout {
   }
 
   async lookAhead(segment: Segment, batch: BatchView): Promise<void> {
-    if (batch.lastOffset > this.lastOffset) {
+    if (!this.hasPassed(segment, batch)) {
       this.ledger = new TransactionLedger(this.context.limits);
       this.ledger.visit(batch);
       this.obstacle = undefined;
       this.slot = findSegment(this.segments, segment.baseOffset);
       this.position = batch.position + batch.size;
-      this.lastOffset = batch.lastOffset;
     }
-    while (!this.knows(batch)) await this.readOn(this.segments[this.slot]);
+    while (!this.knows(segment, batch)) await this.readOn(this.segments[this.slot]);
+  }
+
+  /** Told by place, since a damaged offset can be anything. */
+  private hasPassed({ baseOffset }: Segment, batch: BatchView): boolean {
+    const reached = this.segments[this.slot]?.baseOffset ?? Number.POSITIVE_INFINITY;
+    return baseOffset < reached || (baseOffset === reached && batch.position < this.position);
   }
 
   private get isAtEnd(): boolean {
@@ -58,7 +62,6 @@ export class OutcomeScout {
     let hasMore = false;
     const visit = (batch: BatchView) => {
       this.ledger.visit(batch);
-      this.lastOffset = Math.max(this.lastOffset, batch.lastOffset);
       hasMore = batch.position - from >= MIN_LOOK_BYTES;
       return hasMore ? STOP : undefined;
     };
@@ -73,6 +76,8 @@ export class OutcomeScout {
     } catch (error) {
       if (!(error instanceof KsegError) || error.file === undefined) throw error;
       this.obstacle = error;
+      this.position = error.position ?? from;
+      return;
     }
     if (hasMore) return;
     this.slot++;

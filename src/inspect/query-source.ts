@@ -1,7 +1,8 @@
 import { basename } from "node:path";
+import { usageError } from "../base/errors.js";
 import { parseOffsetFileName } from "../format/file-names.js";
 import type { Context } from "../storage/context.js";
-import type { PartitionLocation, Target } from "../storage/locate.js";
+import { locateTarget, type PartitionLocation, type Target } from "../storage/locate.js";
 import { openPartition, openSegmentAsPartition, type Partition } from "../storage/partition.js";
 import type { Segment } from "../storage/segment.js";
 
@@ -13,6 +14,14 @@ export interface QuerySource {
 
 export const isLogFile = (target: Target): boolean =>
   target.kind === "file" && (target.fileKind === "log" || target.fileKind === "kraft-snapshot");
+
+/** For a caller that has no use for a file without records. */
+export function locateLog({ disk }: Context, path: string): Target {
+  const target = locateTarget(disk, path);
+  if (target.kind !== "file" || isLogFile(target)) return target;
+  const remedy = "name a .log file, a partition or a log directory";
+  throw usageError({ code: "not-kafka-data", file: path, problem: "this file holds no records", remedy });
+}
 
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
 export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {

@@ -107,7 +107,7 @@ export class QueryWalk {
         continue;
       }
       const isWanted = this.wants(batch);
-      this.isWaiting = isWanted && hasOutcome(batch) && !this.scout.knows(batch);
+      this.isWaiting = isWanted && hasOutcome(batch) && !this.scout.knows(segment, batch);
       if (this.isWaiting) return true;
       if (this.gap) this.closeGap(segment, batch.baseOffset);
       if (batch.hasUsableOffsets) this.nextOffset = batch.lastOffset + 1;

@@ -1,12 +1,12 @@
 /** Queries for library users: objects that own their bytes, from an async iterator. */
-import { KsegError, usageError } from "../base/errors.js";
+import { KsegError } from "../base/errors.js";
 import { RecordCursor } from "../format/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../format/records.js";
 import { type CommonOptions, Context } from "../storage/context.js";
-import { locateTarget, type PartitionSelection, selectPartitions } from "../storage/locate.js";
+import { type PartitionSelection, selectPartitions } from "../storage/locate.js";
 import { type Query, QueryRun } from "./query.js";
 import { MARK_COMBINATIONS, type Mark } from "./query-marks.js";
-import { isLogFile, openSource } from "./query-source.js";
+import { locateLog, openSource } from "./query-source.js";
 import type { QueryVisitor } from "./query-walk.js";
 
 export interface ReadOptions extends Query, PartitionSelection, CommonOptions {
@@ -57,10 +57,7 @@ async function* read<Item>(
   gather: (emit: (item: Item, marks: number) => void) => Pick<QueryVisitor, "batch" | "record">,
 ): AsyncGenerator<Item & Origin> {
   const context = new Context(options);
-  const target = locateTarget(context.disk, path);
-  if (target.kind === "file" && !isLogFile(target)) {
-    throw usageError({ code: "not-a-log", file: path, problem: "this file holds no records", remedy: "name its .log" });
-  }
+  const target = locateLog(context, path);
   const run = new QueryRun(context, options);
   const pending: ((Item & Origin) | KsegError)[] = [];
   function* handOn() {

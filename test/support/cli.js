@@ -25,3 +25,19 @@ export async function ksegExits(status, args, environment) {
 export async function ksegJson(args, status = 0, environment = {}) {
   return JSON.parse((await ksegExits(status, [...args, "--json"], environment)).stdout);
 }
+
+export const jsonLines = (text) =>
+  text
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
+
+/** The lines that `dump --json` writes. */
+export async function dumpJson(args, status = 0) {
+  return jsonLines((await ksegExits(status, ["dump", ...args, "--json"])).stdout);
+}
+
+/** The fields that every record has, which are those that Kafka's consumer gives too. */
+export function contractOf({ topic, partition, offset, timestamp, timestampType, key, value, headers }) {
+  return { topic, partition, offset, timestamp, timestampType, key, value, headers };
+}

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { parseTime, parseWholeNumber } from "../../config/units.js";
+import { parseBytes, parseTime, parseWholeNumber } from "../../config/units.js";
 import {
   addCommonOptions,
   addExamples,
@@ -14,13 +14,14 @@ import type { CommonFlags } from "../terminal.js";
 interface LookupFlags extends CommonFlags, SelectionFlags {
   readonly offset?: number;
   readonly timestamp?: bigint;
+  readonly key?: Buffer;
   readonly showSecrets?: boolean;
 }
 
 export const defineLookup: CommandDefinition = (program, terminal) => {
   const command = program
     .command("lookup")
-    .summary("find a record by offset or time, and show the way to it")
+    .summary("find a record by offset or time and show the way to it, or a key's history")
     .description("Finds a record through the indexes, reading only what that needs, and shows each step.")
     .argument("<path>", "a partition, a segment or a log directory")
     .optionsGroup("What to find:")
@@ -30,8 +31,17 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
         .argParser(parsedBy(parseTime))
         .conflicts("offset"),
     )
+    .addOption(
+      new Option("--key <key>", "every record with this key (text, hex:... or base64:...), and its current value")
+        .argParser(parsedBy(parseBytes))
+        .conflicts(["offset", "timestamp"]),
+    )
     .option("--show-secrets", "show passwords and keys in the KRaft metadata log")
     .action(async (path: string, flags: LookupFlags) => {
+      if (flags.key) {
+        const { KeyHistory } = await import("../dump/key-history.js");
+        return new KeyHistory(terminal, flags.key, selectionOf(flags), flags).print(path);
+      }
       const [{ lookup }, { exitCodeOfLookup, printLookup }] = await Promise.all([
         import("../../inspect/lookup.js"),
         import("../printers/lookup.js"),
@@ -46,5 +56,6 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
   addExamples(addCommonOptions(addSelectionOptions(command)), {
     "kseg lookup logs/orders-0 --offset 4711": "The record that a consumer is stuck at, and where it can go on",
     "kseg lookup logs --topic orders --timestamp 2024-05-01T12:00": "Where each partition stood at noon UTC",
+    "kseg lookup logs/accounts-0 --key alice": "What became of one key",
   });
 };

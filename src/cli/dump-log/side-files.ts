@@ -13,10 +13,20 @@ import { openLoneSegment } from "../../storage/segment.js";
 import { scanSegment } from "../../storage/segment-reader.js";
 import type { DumpLogJob } from "./job.js";
 
-async function readIndex<Entry>({ context }: DumpLogJob, path: string, format: IndexFormat<Entry>) {
+async function readIndex<Entry extends { offset: number }>(
+  { context, flags }: DumpLogJob,
+  path: string,
+  format: IndexFormat<Entry>,
+) {
   const bytes = readFile(context.disk, path);
   const baseOffset = parseOffsetFileName(basename(path))?.offset ?? (await openLoneSegment(context, path)).baseOffset;
-  return { index: new IndexView(format, bytes, baseOffset), baseOffset };
+  const index = new IndexView(format, bytes, baseOffset);
+  // Kafka takes a later entry at the base offset for the start of the padding, whatever follows it.
+  for (let slot = 1; flags.indexMode !== "sanity" && slot < index.length; slot++) {
+    if (index.at(slot).offset !== baseOffset) continue;
+    return { index: new IndexView(format, bytes.subarray(0, slot * format.entryBytes), baseOffset), baseOffset };
+  }
+  return { index, baseOffset };
 }
 
 export async function dumpOffsetIndex(job: DumpLogJob, path: string): Promise<void> {

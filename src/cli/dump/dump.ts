@@ -3,10 +3,13 @@ import { join } from "node:path";
 import { KsegError } from "../../base/errors.js";
 import { formatTime } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
+import type { BatchView } from "../../format/batch-view.js";
 import { fileKindOf, parseOffsetFileName } from "../../format/file-names.js";
+import type { RecordCursor } from "../../format/record-cursor.js";
 import { type Query, QueryRun } from "../../inspect/query.js";
 import { isLogFile, openSource, type QuerySource } from "../../inspect/query-source.js";
 import type { QueryVisitor } from "../../inspect/query-walk.js";
+import { isMetadataLog } from "../../inspect/secrecy.js";
 import { readSideFile, type SideFileKind } from "../../inspect/side-files.js";
 import { Context } from "../../storage/context.js";
 import { hasErrorCode } from "../../storage/disk.js";
@@ -30,13 +33,13 @@ export interface DumpRequest {
 }
 
 export class Dump {
-  private readonly context: Context;
+  protected readonly context: Context;
   private readonly run: QueryRun;
   private readonly reported = new Set<string>();
 
   constructor(
-    private readonly terminal: Terminal,
-    private readonly request: DumpRequest,
+    protected readonly terminal: Terminal,
+    protected readonly request: DumpRequest,
   ) {
     this.context = new Context(terminal.libraryOptions);
     this.run = new QueryRun(this.context, request.query);
@@ -46,7 +49,7 @@ export class Dump {
     for (const path of paths) await this.attempt(() => this.target(locateTarget(this.context.disk, path)));
   }
 
-  private async target(target: Target): Promise<void> {
+  protected async target(target: Target): Promise<void> {
     if (target.kind === "file" && !isLogFile(target))
       return this.sideFile(target.path, target.fileKind as SideFileKind);
     const locations = selectPartitions(this.context.disk, target, this.request.selection);
@@ -75,16 +78,17 @@ export class Dump {
     const { out } = this.terminal;
     const { settings, showsRecords } = this.request;
     const { topic = null, partition = null } = source.partition.name ?? {};
+    const label = labelOf(source.partition);
+    const isMetadata = isMetadataLog(source.partition, source.segments[0]?.path ?? "");
     let place: Place;
     // Made at a segment's first match, so that one with nothing to show gets no heading.
     let recordPrinter: RecordPrinter | undefined;
     let batchPrinter: Printer | undefined;
     const visitor: QueryVisitor = {
       problem: (problem) => this.report(problem),
-      heldBack: (offset) =>
-        this.terminal.remark(`${labelOf(source.partition)}: an open transaction holds back offsets from ${offset} on`),
+      heldBack: (offset) => this.terminal.remark(`${label}: an open transaction holds back offsets from ${offset} on`),
       segment({ path }) {
-        place = { topic, partition, file: path, isInLogDirectory };
+        place = { topic, partition, label, file: path, isMetadataLog: isMetadata, isInLogDirectory };
         recordPrinter = batchPrinter = undefined;
       },
     };
@@ -93,7 +97,7 @@ export class Dump {
         recordPrinter ??= settings.format
           ? new FormatPrinter(out, place, settings, settings.format)
           : this.begin(place);
-        recordPrinter.record(batch, record, marks);
+        this.showRecord(recordPrinter, place, batch, record, marks);
         out.flushIfFull();
       };
     } else {
@@ -105,6 +109,16 @@ export class Dump {
     }
     // A rare match should not wait for the buffer to fill.
     for await (const _ of this.run.over(source, visitor)) out.flush();
+  }
+
+  protected showRecord(
+    printer: RecordPrinter,
+    _place: Place,
+    batch: BatchView,
+    record: RecordCursor,
+    marks: number,
+  ): void {
+    printer.record(batch, record, marks);
   }
 
   private begin(place: Place): Printer {

@@ -3,6 +3,7 @@ import { CODEC_NAMES } from "../../compression/codec.js";
 import type { BatchView } from "../../format/batch-view.js";
 import type { HeaderVisitor, RecordCursor } from "../../format/record-cursor.js";
 import { MARK_COMBINATIONS } from "../../inspect/query-marks.js";
+import { HIDDEN } from "../../schemas/decoders.js";
 import { append, appendField, appendText, Literal, literals, put, putField } from "../byte-text.js";
 import { toJson } from "../json.js";
 import { ByteFields } from "./byte-fields.js";
@@ -13,7 +14,8 @@ import type { Place, PrintSettings } from "./settings.js";
 const TEXT = literals({
   timestamp: ',"timestamp":',
   value: ',"value":',
-  hidden: '{"hidden":true}',
+  hidden: toJson(HIDDEN),
+  isSecretHidden: ',"isSecretHidden":true',
   headers: ',"headers":[',
   noHeaders: ',"headers":[]',
   firstHeader: '{"key":',
@@ -95,7 +97,7 @@ export class JsonPrinter implements Printer {
     fields.readFrom(record.bytes);
     fields.field(record.keyStart, record.keyLength);
     append(out, TEXT.value);
-    if (content?.isValueHidden) append(out, TEXT.hidden);
+    if (content?.isSecretHidden) append(out, TEXT.hidden);
     else fields.field(record.valueStart, record.valueLength);
     this.headers(record);
     if (content) this.content(content);
@@ -119,7 +121,8 @@ export class JsonPrinter implements Printer {
     this.fields.field(valueStart, valueLength);
   };
 
-  private content({ control, decoded }: RecordContent): void {
+  private content({ control, decoded, isSecretHidden }: RecordContent): void {
+    if (isSecretHidden) append(this.out, TEXT.isSecretHidden);
     if (control) appendText(this.out, `,"control":${toJson(control)}`);
     if (decoded) appendText(this.out, `,"decoded":${toJson(decoded)}`);
   }

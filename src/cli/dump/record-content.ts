@@ -1,10 +1,9 @@
 /** What can be told of a record beyond its bytes, and whether those bytes may be shown. */
-import { basename } from "node:path";
 import type { BatchView } from "../../format/batch-view.js";
 import { CONTROL_TYPES, readControlType, readMarker } from "../../format/control.js";
-import { fileKindOf } from "../../format/file-names.js";
 import type { RecordCursor } from "../../format/record-cursor.js";
 import { MARK } from "../../inspect/query-marks.js";
+import { holdsSecret } from "../../inspect/secrecy.js";
 import type { DecoderName } from "../../schemas/decoder-names.js";
 import {
   type DecodedRecord,
@@ -19,32 +18,29 @@ import type { Place, PrintSettings } from "./settings.js";
 export interface RecordContent {
   readonly control?: { readonly type: string | number; readonly coordinatorEpoch?: number };
   readonly decoded?: DecodedRecord;
-  readonly isValueHidden?: boolean;
+  readonly isSecretHidden?: boolean;
 }
-
-const METADATA_FRAME_VERSION = 1;
 
 export class ContentReader {
   private readonly decoder: DecoderName | undefined;
   private readonly secrecy: "metadata" | "possibly-metadata" | "none";
 
   constructor(place: Place, { decode, showSecrets }: PrintSettings) {
-    const isSnapshot = fileKindOf(basename(place.file)) === "kraft-snapshot";
-    const named = isSnapshot ? "cluster-metadata" : decoderForTopic(place.topic ?? "");
+    const named = place.isMetadataLog ? "cluster-metadata" : decoderForTopic(place.topic ?? "");
     this.decoder = decode === "none" ? undefined : (decode ?? named);
     if (showSecrets) this.secrecy = "none";
-    else if (named === "cluster-metadata" || decode === "cluster-metadata") this.secrecy = "metadata";
+    else if (place.isMetadataLog || decode === "cluster-metadata") this.secrecy = "metadata";
     else this.secrecy = place.isInLogDirectory && place.topic !== null ? "none" : "possibly-metadata";
   }
 
   /** Undefined for an ordinary record. */
   read(batch: BatchView, record: RecordCursor, marks: number): RecordContent | undefined {
     if (batch.isControl) return controlContent(record);
-    if (this.decoder === undefined) return this.isSecret(record, marks) ? { isValueHidden: true } : undefined;
+    if (this.decoder === undefined) return this.isSecret(record, marks) ? { isSecretHidden: true } : undefined;
     const decoded = decodeRecord(this.decoder, record.borrowKey(), record.borrowValue());
     if (!this.isSecret(record, marks)) return { decoded };
     const isFieldKnown = decoded.secrets !== undefined && (marks & MARK["bad-crc"]) === 0;
-    return { decoded: isFieldKnown ? redact(decoded) : { ...decoded, value: null }, isValueHidden: true };
+    return { decoded: isFieldKnown ? redact(decoded) : { ...decoded, value: null }, isSecretHidden: true };
   }
 
   isSecret(record: RecordCursor, marks: number): boolean {
@@ -52,10 +48,7 @@ export class ContentReader {
     const isMetadata = this.secrecy === "metadata";
     // Damage can change the name of a setting and leave its password readable.
     if (isMetadata && marks & MARK["bad-crc"]) return true;
-    if (!isMetadata && (record.keyLength >= 0 || record.bytes[record.valueStart] !== METADATA_FRAME_VERSION))
-      return false;
-    const { secrets, problem } = decodeRecord("cluster-metadata", null, record.borrowValue());
-    return secrets !== undefined && (isMetadata || problem === undefined);
+    return (isMetadata || record.keyLength < 0) && holdsSecret(isMetadata, record.keyLength >= 0, record.borrowValue());
   }
 }
 

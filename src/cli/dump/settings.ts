@@ -18,7 +18,10 @@ export interface PrintSettings {
 export interface Place {
   readonly topic: string | null;
   readonly partition: number | null;
+  /** The name of its directory. */
+  readonly label: string;
   readonly file: string;
+  readonly isMetadataLog: boolean;
   /** If so, its name can be trusted to say what it holds. */
   readonly isInLogDirectory: boolean;
 }

@@ -151,7 +151,7 @@ export class TextPrinter implements Printer {
     this.fields.field(valueStart, valueLength);
   };
 
-  private content(batch: BatchView, record: RecordCursor, { control, decoded, isValueHidden }: RecordContent): void {
+  private content(batch: BatchView, record: RecordCursor, { control, decoded, isSecretHidden }: RecordContent): void {
     const { out, text, fields } = this;
     if (control) this.labelled(text.control, String(control.type));
     if (control?.coordinatorEpoch !== undefined) {
@@ -160,13 +160,13 @@ export class TextPrinter implements Printer {
     } else if (decoded && decoded.problem === undefined) {
       if (!control) this.labelled(text.type, String(decoded.type));
       if (decoded.key !== null) this.labelled(text.key, toJson(decoded.key));
-      this.labelled(text.value, isValueHidden && decoded.value === null ? HIDDEN : toJson(decoded.value));
+      this.labelled(text.value, isSecretHidden && decoded.value === null ? HIDDEN : toJson(decoded.value));
     } else {
       if (decoded) this.labelled(text.undecoded, toJson(decoded.problem));
       append(out, text.key);
       fields.field(record.keyStart, record.keyLength);
       append(out, text.value);
-      if (isValueHidden) append(out, text.hidden);
+      if (isSecretHidden) append(out, text.hidden);
       else fields.field(record.valueStart, record.valueLength);
     }
   }
