@@ -1,11 +1,14 @@
 /** Which settings apply to a partition, and how far its cleanup policy can be trusted. */
+
 import { join } from "node:path";
+import { KsegError } from "../base/errors.js";
 import { META_PROPERTIES_FILE, PARTITION_METADATA_FILE } from "../format/file-names.js";
 import { decodePartitionMetadata } from "../format/partition-metadata.js";
 import { decodeProperties } from "../format/properties.js";
 import type { Context } from "../storage/context.js";
 import type { Disk } from "../storage/disk.js";
 import type { PartitionLocation, Target } from "../storage/locate.js";
+import type { LogDirectory } from "../storage/log-directory.js";
 import { BROKER_SETTINGS, INTERNAL_TOPICS, TOPIC_SETTINGS } from "./definitions.js";
 import { type Layer, LayeredSettings } from "./layers.js";
 import type { KnownTopic } from "./metadata-image.js";
@@ -30,7 +33,7 @@ type TopicValues = LayeredSettings<typeof TOPIC_SETTINGS>;
 export interface TopicSettings extends TopicValues {
   /** One of Kafka's own topics. */
   readonly isInternal: boolean;
-  /** From a flag, an internal name, or an intact metadata log that leaves nothing to an unseen `server.properties`. */
+  /** From a flag, an internal name, or an intact metadata log with no sign that an unseen `server.properties` differs. */
   readonly isPolicyKnown: boolean;
   /** Why the policy is not known, if it is not. */
   readonly policyDoubt?: string;
@@ -46,6 +49,7 @@ export class ClusterSettings {
   readonly broker: LayeredSettings<typeof BROKER_SETTINGS>;
   /** Topic ids and replica assignments. Absent unless an intact metadata log was found. */
   readonly metadata?: MetadataLog;
+  private hasCleanedByDefault: boolean | undefined;
 
   constructor(
     private readonly disk: Disk,
@@ -77,14 +81,19 @@ export class ClusterSettings {
       layers.unshift(...protectionsOf(likely, new LayeredSettings(TOPIC_SETTINGS, layers)));
     }
     const settings = new LayeredSettings(TOPIC_SETTINGS, layers);
-    const policyDoubt = this.doubtAbout(settings.sourceOf("cleanup.policy"), topic, topicId !== undefined);
+    const policyDoubt = this.doubtAbout(settings.sourceOf("cleanup.policy"), topic, topicId !== undefined, location);
     const isPolicyKnown = policyDoubt === undefined;
     const evidence = isPolicyKnown ? new LayeredSettings(TOPIC_SETTINGS, layers) : likelyTopic && likely;
     const likelyPolicy = evidence?.get("cleanup.policy");
     return Object.assign(settings, { isInternal: internal !== undefined, isPolicyKnown, policyDoubt, likelyPolicy });
   }
 
-  private doubtAbout(source: Layer["source"], topic: KnownTopic | undefined, hasTopicId: boolean): string | undefined {
+  private doubtAbout(
+    source: Layer["source"],
+    topic: KnownTopic | undefined,
+    hasTopicId: boolean,
+    location: PartitionLocation,
+  ): string | undefined {
     if (source === "flag" || source === "topic" || source === "internal-topic") return undefined;
     if (!this.log) return "no metadata log was found";
     if (!this.log.isIntact) return "the metadata log is damaged";
@@ -92,10 +101,23 @@ export class ClusterSettings {
     if (this.brokerId === undefined && this.log.image.variesByBroker("log.cleanup.policy")) {
       return "log.cleanup.policy differs between brokers, and this one's id is unknown";
     }
-    if (source === "default" && !this.brokerConfig) {
-      return "it follows log.cleanup.policy in the broker's server.properties; name that file with --broker-config";
+    if (source === "default" && !this.brokerConfig && this.cleansByDefault(this.log, location.logDirectory)) {
+      return "its broker may compact topics by default; name its server.properties with --broker-config";
     }
     return undefined;
+  }
+
+  /** The metadata log does not record `log.cleanup.policy` in server.properties, but the cleaner's checkpoint betrays it. */
+  private cleansByDefault({ image }: MetadataLog, logDirectory: LogDirectory | undefined): boolean {
+    if (!logDirectory) return true;
+    const followsDefault = ({ topic }: { topic: string }) =>
+      image.topicsByName.has(topic) && !INTERNAL_TOPICS.has(topic) && !image.topicConfigs(topic).has("cleanup.policy");
+    try {
+      return (this.hasCleanedByDefault ??= [...logDirectory.checkpoint("cleaner").values()].some(followsDefault));
+    } catch (error) {
+      if (error instanceof KsegError) return true;
+      throw error;
+    }
   }
 
   private brokerLayers(log: MetadataLog | undefined): Layer[] {

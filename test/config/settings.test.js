@@ -82,8 +82,11 @@ test("a value that a broker would reject is an error once it matters", async (t)
   assert.throws(() => found.topic.get("cleanup.policy"), { code: "invalid-setting" });
 });
 
-test("a topic with no policy of its own is not known without the broker's file", async (t) => {
-  const { orders, properties } = cluster(t, [ORDERS]);
+test("a topic with no policy of its own has Kafka's, unless the cleaner has been at such a topic", async (t) => {
+  const { logs, orders, properties } = cluster(t, [ORDERS, topic("other", 2)]);
+  const assumed = (await settingsAt(orders)).topic;
+  assert.deepEqual([assumed.isPolicyKnown, assumed.get("cleanup.policy")], [true, DELETE]);
+  fs.writeFileSync(path.join(logs, "cleaner-offset-checkpoint"), "0\n1\nother 0 5\n");
   const alone = (await settingsAt(orders)).topic;
   assert.deepEqual([alone.isPolicyKnown, alone.likelyPolicy], [false, DELETE]);
   assert.match(alone.policyDoubt, /--broker-config/);
