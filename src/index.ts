@@ -29,6 +29,13 @@ export {
   compareCodecs,
 } from "./inspect/compare-codecs.js";
 export {
+  type CommittedOffset,
+  type ConsumerGroup,
+  type GroupsOptions,
+  type GroupsResult,
+  groups,
+} from "./inspect/groups.js";
+export {
   type LookupDamage,
   type LookupOptions,
   type LookupResult,

@@ -34,3 +34,10 @@ const LAST_MS_OF_9999 = 253_402_300_799_999;
 export function formatTime(epochMs: Int64): string {
   return epochMs >= 0 && epochMs <= LAST_MS_OF_9999 ? new Date(Number(epochMs)).toISOString() : String(epochMs);
 }
+
+/** Ascending numbers, with each run as a range: `0-3, 7`. */
+export function formatRuns(numbers: readonly number[]): string {
+  const starts = numbers.filter((number, slot) => numbers[slot - 1] !== number - 1);
+  const ends = numbers.filter((number, slot) => numbers[slot + 1] !== number + 1);
+  return starts.map((start, run) => (start === ends[run] ? start : `${start}-${ends[run]}`)).join(", ");
+}

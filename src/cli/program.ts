@@ -4,6 +4,7 @@ import { printable } from "../base/shell.js";
 import { defineCompact } from "./commands/compact.js";
 import { defineDump } from "./commands/dump.js";
 import { defineDumpLog } from "./commands/dump-log.js";
+import { defineGroups } from "./commands/groups.js";
 import { defineLookup } from "./commands/lookup.js";
 import { defineRecompress } from "./commands/recompress.js";
 import { defineRetain } from "./commands/retain.js";
@@ -15,7 +16,14 @@ import type { Terminal } from "./terminal.js";
 /** Adds one command. Its action imports what it needs, so that each run loads only its own code. */
 export type CommandDefinition = (program: Command, terminal: Terminal) => void;
 
-const READING: CommandDefinition[] = [defineDump, defineLookup, defineVerify, defineVerifyIndex, defineDumpLog];
+const READING: CommandDefinition[] = [
+  defineDump,
+  defineLookup,
+  defineVerify,
+  defineVerifyIndex,
+  defineGroups,
+  defineDumpLog,
+];
 
 const WRITING: CommandDefinition[] = [defineCompact, defineRetain, defineRecompress, defineUndo];
 

@@ -21,9 +21,16 @@ function parseAssignment(text: string): [string, string] {
 }
 
 export function addSettingsOptions(command: Command): Command {
+  command
+    .optionsGroup("Settings:")
+    .option("--config <name=value>", "a topic setting, by Kafka's name (repeatable)", repeated(parseAssignment));
+  return addBrokerSettingsOptions(command);
+}
+
+/** For commands that go by no topic setting. */
+export function addBrokerSettingsOptions(command: Command): Command {
   return command
     .optionsGroup("Settings:")
-    .option("--config <name=value>", "a topic setting, by Kafka's name (repeatable)", repeated(parseAssignment))
     .option("--broker-config <file>", "the broker's server.properties")
     .option("--metadata-dir <dir>", "where __cluster_metadata-0 is, if elsewhere");
 }

@@ -43,3 +43,9 @@ export function wrap(text: string, indent = "", width = 80): string {
   }
   return lines.join("\n");
 }
+
+/** Leaves out the middle of a name that is too long for its column, since names tend to differ at either end. */
+export function shorten(name: string, width: number): string {
+  const tail = Math.floor((width - 3) / 2);
+  return name.length <= width ? name : `${name.slice(0, width - 3 - tail)}...${name.slice(-tail)}`;
+}

@@ -126,7 +126,7 @@ export function selectPartitions(disk: Disk, target: Target, selection: Partitio
   });
 }
 
-function globPattern(glob: string): RegExp {
+export function globPattern(glob: string): RegExp {
   const literal = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&");
   return new RegExp(`^${literal.replace(/\*+/g, ".*").replaceAll("?", ".")}$`);
 }

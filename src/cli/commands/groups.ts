@@ -1,0 +1,45 @@
+import { Option } from "commander";
+import { parseWholeNumber } from "../../config/units.js";
+import { EXIT } from "../exit-codes.js";
+import { addCommonOptions, addExamples, repeated, type SelectionFlags, selectionOf } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addBrokerSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
+import type { CommonFlags } from "../terminal.js";
+
+interface GroupsFlags extends CommonFlags, SelectionFlags, SettingsFlags {
+  readonly group?: string[];
+  readonly csv?: boolean;
+}
+
+export const defineGroups: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("groups")
+    .summary("list consumer groups' committed offsets")
+    .description(
+      "Replays __consumer_offsets as a coordinator would, and lists each group's committed offsets and how much of the " +
+        "log it takes up. Aborted and undecided commits do not count.",
+    )
+    .argument("<path>", "a log directory, or a partition of __consumer_offsets")
+    .option("--group <glob>", "only groups that match (repeatable)", repeated(String))
+    .option("--topic <glob>", "only offsets in topics that match (repeatable)", repeated(String))
+    .option("--partition <n>", "only offsets in this partition (repeatable)", repeated(parseWholeNumber))
+    .addOption(new Option("--csv", "write what kafka-consumer-groups.sh --from-file takes").conflicts("json"))
+    .action(async (path: string, flags: GroupsFlags) => {
+      const [{ groups }, { printGroups, printGroupsCsv, printMissingPartitions }] = await Promise.all([
+        import("../../inspect/groups.js"),
+        import("../printers/groups.js"),
+      ]);
+      const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags), groups: flags.group };
+      const result = await groups(path, options);
+      const isUnknownGroup = flags.group !== undefined && result.groups.length === 0;
+      if (result.problems.length > 0 || isUnknownGroup) terminal.raiseExitCode(EXIT.found);
+      if (flags.json) terminal.json(result);
+      else (flags.csv ? printGroupsCsv : printGroups)(terminal, result);
+      printMissingPartitions(terminal, result);
+      for (const problem of result.problems) terminal.error(problem);
+    });
+  addExamples(addCommonOptions(addBrokerSettingsOptions(command)), {
+    "kseg groups logs": "Every group's offsets, and who writes the most",
+    "kseg groups logs --group billing --csv > billing.csv": "Save one group's, to restore them later",
+  });
+};

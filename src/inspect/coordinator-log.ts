@@ -1,0 +1,48 @@
+/** Reads a partition of a coordinator's topic, going on past damage. */
+import { type ErrorFields, KsegError, locate, MalformedError } from "../base/errors.js";
+import type { BatchView } from "../format/batch-view.js";
+import type { Context } from "../storage/context.js";
+import { listPartitions, type PartitionLocation } from "../storage/locate.js";
+import type { LogDirectory } from "../storage/log-directory.js";
+import { logStartOffset, type Partition } from "../storage/partition.js";
+import { type Damage, damageError, scanSegment } from "../storage/segment-reader.js";
+
+const MAX_PROBLEMS = 100;
+
+/** What could not be read. Only the first few are kept, since a wrecked log has no end of them. */
+export class Problems {
+  readonly list: ErrorFields[] = [];
+
+  /** Anything but a KsegError is a bug, and an interrupt ends the work, so those are thrown again. */
+  add(error: unknown): void {
+    if (!(error instanceof KsegError) || error.code === "interrupted") throw error;
+    if (this.list.length < MAX_PROBLEMS) this.list.push(error.toJSON());
+  }
+}
+
+export const partitionsOfTopic = ({ disk }: Context, logDirectory: LogDirectory, topic: string): PartitionLocation[] =>
+  listPartitions(disk, logDirectory).filter(({ name }) => name.topic === topic && name.state === "live");
+
+/** Visits the intact batches from the log start on. Damage, and a MalformedError from `visit`, go to `problems`. */
+export async function replayPartition(
+  context: Context,
+  partition: Partition,
+  problems: Problems,
+  visit: (batch: BatchView) => void,
+): Promise<void> {
+  const startOffset = logStartOffset(partition);
+  for (const segment of partition.segments) {
+    const visitSafely = (batch: BatchView) => {
+      try {
+        if (batch.lastOffset >= startOffset) visit(batch);
+      } catch (error) {
+        if (!(error instanceof MalformedError)) throw error;
+        problems.add(locate(error, segment.path, batch.position));
+      }
+    };
+    const onDamage = (damage: Damage) => {
+      if (damage.kind !== "zeros" || segment.nextBaseOffset !== undefined) problems.add(damageError(segment, damage));
+    };
+    await scanSegment(context, segment, visitSafely, { onDamage });
+  }
+}

@@ -1,0 +1,74 @@
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+import { groups } from "#src/index.js";
+import { ksegExits, ksegJson } from "../support/cli.js";
+import { fixturePath } from "../support/fixtures.js";
+import { filesOf, flipBit, marker, scratchDirectory, writePartition } from "../support/logs.js";
+import { offsetCommit } from "../support/offset-commits.js";
+
+const commit = (offset, fields) => ({ records: [offsetCommit("g", "t", 0, offset)], ...fields });
+const inTransaction = (producerId) => ({ producerId, producerEpoch: 0, isTransactional: true });
+const write = (t, segments) => writePartition(path.join(scratchDirectory(t), "__consumer_offsets-3"), segments);
+const offsetsOf = (result) => result.groups.flatMap(({ offsets }) => offsets.map(({ offset }) => offset));
+
+test("each release's groups have the offsets that their consumers committed", async () => {
+  const both = "billing,orders,0,100\nshipping,orders,1,20\n";
+  const expected = { "kafka-2.1.1": both, "kafka-3.9.1": both, "kafka-4.4.0": `audit,orders,0,42\n${both}` };
+  for (const [fixture, csv] of Object.entries(expected)) {
+    assert.equal((await ksegExits(0, ["groups", fixturePath(fixture, "logs"), "--csv"])).stdout, csv);
+  }
+});
+
+const HISTORIES = {
+  "the last commit wins, even if it is lower": [[commit(9), commit(4)], [4]],
+  "an aborted commit does not count": [[commit(1), commit(2, inTransaction(7n)), marker("ABORT", 7n)], [1]],
+  "an undecided commit does not count": [[commit(1), commit(2, inTransaction(7n))], [1]],
+  "another producer's marker decides nothing": [[commit(1), commit(2, inTransaction(7n)), marker("COMMIT", 8n)], [1]],
+  "a commit is placed by its record, not its marker": [
+    [commit(2, inTransaction(7n)), commit(3), marker("COMMIT", 7n)],
+    [3],
+  ],
+  "a tombstone deletes": [[commit(1), commit(null)], []],
+  "a late marker does not bring a deleted offset back": [
+    [commit(2, inTransaction(7n)), commit(null), marker("COMMIT", 7n)],
+    [],
+  ],
+  "both types of key name one offset": [[commit(1), { records: [offsetCommit("g", "t", 0, 5, { keyType: 0 })] }], [5]],
+};
+for (const [name, [batches, offsets]] of Object.entries(HISTORIES)) {
+  test(name, async (t) => assert.deepEqual(offsetsOf(await groups(write(t, [batches]))), offsets));
+}
+
+test("damage is reported, and what lies behind it still counts", async (t) => {
+  const directory = write(t, [[commit(1)], [commit(2)]]);
+  flipBit(filesOf(directory)[0], 70);
+  const result = await ksegJson(["groups", directory], 1);
+  assert.deepEqual(offsetsOf(result), [2]);
+  assert.deepEqual(
+    result.problems.map(({ file, position }) => [file, position]),
+    [[filesOf(directory)[0], 0]],
+  );
+});
+
+test("the offsets partitions that are not here are named", async (t) => {
+  const { stderr } = await ksegExits(0, ["groups", write(t, [[commit(1)]])]);
+  assert.match(stderr, /50 partitions \(Kafka's default\).*0-2, 4-49/s);
+  assert.deepEqual((await groups(fixturePath("kafka-4.4.0", "logs"))).missingPartitions, []);
+});
+
+test("odd group names are quoted in the CSV, escaped in tables, and fit 80 columns", async (t) => {
+  const records = [offsetCommit('a,"b"', "t", 0, 1), offsetCommit("\x1b[2J", "t".repeat(200), 0, 2)];
+  const directory = write(t, [[{ records }]]);
+  assert.equal((await ksegExits(0, ["groups", directory, "--csv", "--group", "a*"])).stdout, '"a,""b""",t,0,1\n');
+  const { stdout } = await ksegExits(0, ["groups", directory]);
+  assert.ok(!stdout.includes("\x1b") && stdout.split("\n").every((line) => line.length <= 80), stdout);
+});
+
+test("groups are ranked by what they write, and chosen by what they consume", async () => {
+  const logs = fixturePath("kafka-4.4.0", "logs");
+  assert.match((await ksegExits(0, ["groups", logs])).stdout, /write the most.*\nbilling .*\naudit .*\nshipping /);
+  assert.deepEqual(offsetsOf(await groups(logs, { topics: ["ord*"], partitions: [1] })), [20]);
+  await ksegExits(1, ["groups", logs, "--group", "nobody"]);
+  await ksegExits(2, ["groups", path.join(logs, "orders-0")]);
+});
