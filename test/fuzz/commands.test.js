@@ -84,6 +84,22 @@ for (const command of COMMANDS) {
   });
 }
 
+test("what recompress accepts, damaged or not, reads the same afterwards", async (t) => {
+  const logs = path.join(scratchDirectory(t), "logs");
+  let accepted = 0;
+  for (const { random, label } of rounds(30)) {
+    const sample = random.pick(SAMPLES);
+    const partition = path.join(logs, sample[1]);
+    damageOne(restoreSample(sample, logs), random);
+    const records = async () => (await kseg(["dump", partition, "--control", "--json"])).stdout;
+    const before = await records();
+    const { status } = await kseg(["recompress", partition, "--codec", random.pick(["none", "lz4"]), "--execute"]);
+    if (status === EXIT.ok) accepted++;
+    assert.equal(await records(), before, label);
+  }
+  assert.ok(accepted > 0);
+});
+
 function parseDocumentOrLines(text) {
   const documents = text.startsWith("{\n") ? [text] : text.split("\n").filter(Boolean);
   return documents.map((document) => JSON.parse(document));

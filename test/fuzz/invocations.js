@@ -48,7 +48,7 @@ function describe(command) {
     switches: command.options
       .filter((option) => option.isBoolean() && option.long !== "--execute")
       .map(({ long }) => long),
-    targets: ({ file, partition, logs }) => [partition, partition, logs, file],
+    targets: ({ file, partition, logs }) => [partition, partition, logs, ...(writes ? [] : [file, file])],
     line: (path, flags) => [command.name(), ...operands(path), ...flags, ...(writes ? ["--execute"] : [])],
   };
 }
