@@ -22,19 +22,24 @@ export interface IndexCheck {
   finish(): void;
 }
 
+const offsetOf = (entry: { offset: number }): number => entry.offset;
+const positionOf = (entry: OffsetIndexEntry): number => entry.position;
+
 abstract class EntryWalk<Entry extends { offset: number }> {
   protected entry: Entry | undefined;
   protected previous: Entry | undefined;
   /** Entries that point into damage cannot be judged. */
   protected isAfterDamage = false;
   protected slot = 0;
+  private next: Entry | undefined;
 
   constructor(
     private readonly index: IndexView<Entry>,
     private readonly entryBytes: number,
     protected readonly report: (fault: IndexFault) => void,
   ) {
-    this.entry = index.length > 0 ? index.at(0) : undefined;
+    this.entry = this.entryAt(0);
+    this.next = this.entryAt(1);
   }
 
   skipDamage(): void {
@@ -45,19 +50,20 @@ abstract class EntryWalk<Entry extends { offset: number }> {
   protected settle(entry: Entry, kind?: IndexFault["kind"], problem = ""): void {
     if (kind) this.report({ kind, position: this.slot * this.entryBytes, offset: entry.offset, problem });
     else this.previous = entry;
-    this.entry = ++this.slot < this.index.length ? this.index.at(this.slot) : undefined;
+    this.entry = this.next;
+    this.next = this.entryAt(++this.slot + 1);
   }
 
   /** An entry that is far too high would hold up all that follow it, so it is judged by its two successors. */
   protected isAboveSuccessors(key: (entry: Entry) => number): boolean {
-    const { entry, slot, index } = this;
-    if (!entry || slot + 1 >= index.length) return false;
-    const next = key(index.at(slot + 1));
-    return (
-      key(entry) > next &&
-      next > (this.previous ? key(this.previous) : -1) &&
-      (slot + 2 >= index.length || key(entry) > key(index.at(slot + 2)))
-    );
+    const { entry, next, previous } = this;
+    if (!entry || !next || key(entry) <= key(next) || key(next) <= (previous ? key(previous) : -1)) return false;
+    const afterNext = this.entryAt(this.slot + 2);
+    return !afterNext || key(entry) > key(afterNext);
+  }
+
+  private entryAt(slot: number): Entry | undefined {
+    return slot < this.index.length ? this.index.at(slot) : undefined;
   }
 }
 
@@ -72,7 +78,8 @@ export class OffsetIndexCheck extends EntryWalk<OffsetIndexEntry> implements Ind
   }
 
   visit(batch: BatchView): void {
-    while (this.entry && this.entry.position <= batch.position) this.judge(this.entry, batch);
+    while (this.entry && (this.entry.position <= batch.position || this.isAboveSuccessors(positionOf)))
+      this.judge(this.entry, batch);
     this.lastOffset = batch.lastOffset;
     this.isAfterDamage = false;
   }
@@ -101,7 +108,9 @@ export class OffsetIndexCheck extends EntryWalk<OffsetIndexEntry> implements Ind
         "out-of-order",
         `${subject}, byte ${position}, follows that for ${previous.offset}, byte ${previous.position}`,
       );
-    } else if (this.isAboveSuccessors((other) => other.offset)) {
+    } else if (position > batch.position) {
+      this.settle(entry, "out-of-order", `${subject}, byte ${position}, comes before entries for lower bytes`);
+    } else if (this.isAboveSuccessors(offsetOf)) {
       this.settle(entry, "out-of-order", `${subject} comes before entries for lower offsets`);
     } else if (position < batch.position && !this.isAfterDamage) {
       this.settle(entry, "mismatch", `${subject} points at byte ${position}, where no batch starts`);
@@ -132,7 +141,8 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
 
   visit(batch: BatchView): void {
     const { maxTimestamp } = batch;
-    while (this.entry && this.entry.offset <= batch.lastOffset) this.judge(this.entry, batch, maxTimestamp);
+    while (this.entry && (this.entry.offset <= batch.lastOffset || this.isAboveSuccessors(offsetOf)))
+      this.judge(this.entry, batch, maxTimestamp);
     if (maxTimestamp > this.maxTimestamp) this.maxTimestamp = maxTimestamp;
     this.isAfterDamage = false;
   }
@@ -160,6 +170,8 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
     const subject = `the entry for offset ${entry.offset} has timestamp ${timestamp}`;
     if (entry.offset < this.segment.baseOffset) {
       this.settle(entry, "mismatch", `the entry for offset ${entry.offset} lies before the segment`);
+    } else if (entry.offset > batch.lastOffset) {
+      this.settle(entry, "out-of-order", `the entry for offset ${entry.offset} comes before entries for lower offsets`);
     } else if (previous && (entry.timestamp <= previous.timestamp || entry.offset < previous.offset)) {
       this.settle(entry, "out-of-order", `${subject}, and follows ${previous.timestamp} at offset ${previous.offset}`);
     } else if (timestamp < this.maxTimestamp) {

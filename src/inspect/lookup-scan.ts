@@ -37,6 +37,8 @@ export class RecordSearch {
   isAtMarker = false;
   /** Damage that may hold the record, or else that lies between a broker and the record. */
   damage: DamagedRange | undefined;
+  /** Whether `damage` is just the unfinished last write of a broker that is running or was killed. */
+  isAtTornTail = false;
   private readonly records: RecordCursor;
   private nextOffset = 0;
   /** The last batch, if it came after a gap. Its offsets lie outside its CRC, so the next batch has to bear them out. */
@@ -61,8 +63,9 @@ export class RecordSearch {
     const onDamage = ({ kind, position, problem }: Damage) => {
       if (this.found) return STOP;
       this.unconfirmed = undefined;
-      const isSpareRoom = kind === "zeros" && segment.nextBaseOffset === undefined;
-      if (!isSpareRoom) this.meetDamage(segment, position, problem, kind !== "bad-crc");
+      const isLogEnd = (kind === "zeros" || kind === "torn") && segment.nextBaseOffset === undefined;
+      if (!isLogEnd || kind === "torn") this.meetDamage(segment, position, problem, kind !== "bad-crc");
+      this.isAtTornTail = isLogEnd && this.damage?.position === position;
       return undefined;
     };
     return (await scanSegment(this.context, segment, visit, { from, onDamage })) - from;

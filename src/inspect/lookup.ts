@@ -184,7 +184,7 @@ function outcomeOf(
   offset: number,
   otherwise: "compacted" | "out-of-range",
 ): PartitionLookup["outcome"] {
-  if (mayHold(search.damage, offset)) return "damaged";
+  if (mayHold(search.damage, offset) && !search.isAtTornTail) return "damaged";
   return search.isAtMarker && otherwise === "compacted" ? "marker" : otherwise;
 }
 

@@ -48,7 +48,7 @@ const LOG = {
   ),
   "bad-crc/compacted": warning(
     "a batch of a compacted topic fails its checksum",
-    "Java consumers stop there, until the cleaner rewrites the batch and seals the damage under a valid checksum.",
+    "Java consumers stop there. If the cleaner rewrites the batch, it seals the damage under a valid checksum.",
     "salvage",
     REPLICA,
   ),
@@ -216,6 +216,12 @@ const PARTITION = {
   ),
   "leftover-file": note("a leftover takes up space", "The broker deletes it.", "repair"),
   "bad-file-name": error("a file has a segment's ending but not a segment's name", NO_START, "move", OUTSIDE),
+  "bad-file-name/numbered": warning(
+    "a log is named for an offset, but not as Kafka writes it",
+    "The broker ignores the file and makes an empty segment at that offset, which hides records or moves the log's end.",
+    "move",
+    OUTSIDE,
+  ),
   "unknown-file": note("a file that is not Kafka's", "The broker ignores it."),
   "metadata-snapshot-damaged": error(
     "a snapshot of the metadata log is damaged",

@@ -11,14 +11,16 @@ const ENDS_LIKE_A_SEGMENT = /\.(log|index|timeindex|txnindex|snapshot|cleaned|sw
 const OPENED_FOR_WRITING = /\.(log|index|timeindex|txnindex)(\.swap)?$|^\.lock$/;
 
 export function checkFileNames({ directory, fileNames }: Partition): Fault[] {
+  const names = new Set(fileNames);
   return fileNames.flatMap((name): Fault[] => {
     const file = join(directory, name);
-    if (ENDS_LIKE_A_SEGMENT.test(name) && !/^[-+]?\d+\./.test(name)) {
+    const offset = parseOffsetFileName(name)?.offset;
+    if (ENDS_LIKE_A_SEGMENT.test(name) && offset === undefined) {
       return [{ kind: "bad-file-name", file, problem: "what precedes its first dot is not an offset" }];
     }
-    const offset = parseOffsetFileName(name)?.offset;
-    if (name.endsWith(".log") && (offset === undefined || !fileNames.includes(offsetFileName(offset, "log")))) {
-      return [{ kind: "bad-file-name", file, problem: "it is not named by an offset of 20 digits" }];
+    if (offset !== undefined && name.endsWith(".log") && !names.has(offsetFileName(offset, "log"))) {
+      const problem = `a segment at offset ${offset} is named ${offsetFileName(offset, "log")}`;
+      return [{ kind: "bad-file-name/numbered", file, offset, problem }];
     }
     return fileKindOf(name) ? [] : [{ kind: "unknown-file", file, problem: "Kafka keeps no file of this name" }];
   });

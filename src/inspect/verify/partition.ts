@@ -1,14 +1,14 @@
 /** Every check of one partition, in a single pass over its logs. */
-import { METADATA_TOPIC } from "../../format/file-names.js";
+import { METADATA_TOPIC, offsetFileName } from "../../format/file-names.js";
 import type { Context } from "../../storage/context.js";
 import { labelOf } from "../../storage/locate.js";
 import type { Partition } from "../../storage/partition.js";
-import { totalBytes } from "../../storage/segment.js";
+import { type Segment, totalBytes } from "../../storage/segment.js";
 import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries.js";
 import { checkEpochs, type SegmentEpochs } from "./epochs.js";
 import { describeFault, type Fault, type Finding } from "./findings.js";
 import { checkCheckpoints, checkpointOf, type Surroundings } from "./log-directory.js";
-import { type LoadedSnapshot, ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
+import { ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
 import { checkSegment, type SegmentJob, type SegmentReport } from "./segment.js";
 import { checkMetadataSnapshots, checkTopicId } from "./topic-ids.js";
 
@@ -35,37 +35,30 @@ export async function verifyPartition(
   surroundings: Surroundings,
   options: CheckOptions = {},
 ): Promise<PartitionReport> {
-  const { directory, name, segments } = partition;
-  const { state } = surroundings;
-  const sideFaults: Fault[] = [];
-  const snapshot = options.indexesOnly ? undefined : readSnapshots(context, partition, sideFaults);
-  const jobs = planSegments(partition, surroundings, options).map((job) => ({
-    ...job,
-    snapshotOffset: snapshot?.offset,
-  }));
-  context.startPhase(`${labelOf(partition)}: verifying`, totalBytes(segments));
-  const { faults, epochs, batchCount, logEndOffset } = await checkLogs(
-    context,
-    partition,
-    surroundings,
-    jobs,
-    snapshot,
-    options,
-  );
+  const { directory, segments } = partition;
+  const sizeBytes = totalBytes(segments);
+  context.startPhase(`${labelOf(partition)}: verifying`, sizeBytes);
+  const logs = await checkLogs(context, partition, surroundings, options);
+  const { batchCount, logEndOffset } = logs;
+  const sideFaults = options.indexesOnly
+    ? []
+    : [
+        ...checkEpochs(context.disk, directory, logs.epochs),
+        ...(await checkEntries(context, partition, surroundings)),
+        ...(logEndOffset === undefined ? [] : checkAgainstLogEnd(partition, surroundings, logEndOffset)),
+      ];
+  const findings = [...logs.faults, ...sideFaults].map((fault) => describeFault(fault, directory, directory));
+  return { findings, segmentCount: segments.length, batchCount, sizeBytes, logEndOffset };
+}
 
-  if (!options.indexesOnly) {
-    sideFaults.push(
-      ...checkEpochs(context.disk, directory, epochs),
-      ...(await checkEntries(context, partition, surroundings)),
-    );
-    if (state && name && logEndOffset !== undefined) sideFaults.push(...checkCheckpoints(state, name, logEndOffset));
-    for (const { offset, path: file } of partition.snapshots) {
-      if (logEndOffset === undefined || offset <= logEndOffset) continue;
-      sideFaults.push({ kind: "snapshot-past-end", file, offset, problem: `the log's next offset is ${logEndOffset}` });
-    }
-  }
-  const findings = [...faults, ...sideFaults].map((fault) => describeFault(fault, directory, directory));
-  return { findings, segmentCount: segments.length, batchCount, sizeBytes: totalBytes(segments), logEndOffset };
+function checkAgainstLogEnd({ name, snapshots }: Partition, { state }: Surroundings, logEndOffset: number): Fault[] {
+  const problem = `the log's next offset is ${logEndOffset}`;
+  return [
+    ...(state && name ? checkCheckpoints(state, name, logEndOffset) : []),
+    ...snapshots
+      .filter(({ offset }) => offset > logEndOffset)
+      .map(({ offset, path }): Fault => ({ kind: "snapshot-past-end", file: path, offset, problem })),
+  ];
 }
 
 /** What can be told without reading a log. */
@@ -111,17 +104,12 @@ export function faultsOfSegment({ logFaults, indexFaults, isIntact }: SegmentRep
   return [...failures, ...(damage ? [{ ...damage, kind: "log-damaged", count: 1 } as const] : []), ...indexFaults];
 }
 
-async function checkLogs(
-  context: Context,
-  partition: Partition,
-  { state }: Surroundings,
-  jobs: readonly SegmentJob[],
-  snapshot: LoadedSnapshot | undefined,
-  options: CheckOptions,
-) {
-  const logStartOffset = checkpointOf(state, partition.name, "logStart") ?? 0;
-  const producers = new ProducerCheck(context, jobs, snapshot, logStartOffset);
+async function checkLogs(context: Context, partition: Partition, around: Surroundings, options: CheckOptions) {
   const faults: Fault[] = [];
+  const snapshot = options.indexesOnly ? undefined : readSnapshots(context, partition, faults);
+  const jobs = planSegments(partition, around, options).map((job) => ({ ...job, snapshotOffset: snapshot?.offset }));
+  const logStartOffset = checkpointOf(around.state, partition.name, "logStart") ?? 0;
+  const producers = new ProducerCheck(context, jobs, snapshot, logStartOffset);
   const epochs: SegmentEpochs[] = [];
   let batchCount = 0;
   let isIntact = true;
@@ -154,9 +142,17 @@ async function checkLogs(
   return { faults: faults.concat(mismatches), epochs, batchCount, logEndOffset };
 }
 
-function haveSegmentsChanged({ disk }: Context, { segments }: Partition): boolean {
-  return segments.some(({ path, info, nextBaseOffset }) => {
+/** Appending and rolling do not count: they leave what was read as it is. */
+function haveSegmentsChanged({ disk }: Context, { directory, segments, fileNames }: Partition): boolean {
+  const activeName = offsetFileName(segments.at(-1)?.baseOffset ?? 0, "");
+  const ofClosedSegments = (names: readonly string[]) =>
+    names
+      .filter((name) => name < activeName)
+      .sort()
+      .join("/");
+  const isReplaced = ({ path, info, nextBaseOffset }: Segment) => {
     const size = disk.stat(path)?.size;
     return size === undefined || (nextBaseOffset !== undefined && size !== info.size);
-  });
+  };
+  return segments.some(isReplaced) || ofClosedSegments(disk.list(directory)) !== ofClosedSegments(fileNames);
 }

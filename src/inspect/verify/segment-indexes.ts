@@ -3,12 +3,30 @@ import type { BatchView } from "../../format/batch-view.js";
 import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../format/index-checks.js";
 import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../format/indexes.js";
 import type { Disk } from "../../storage/disk.js";
-import { readFile } from "../../storage/files.js";
+import { readFile, readFully, using } from "../../storage/files.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";
 import type { SegmentJob } from "./segment.js";
 
 type Part = "index" | "timeindex";
+
+// Whole entries of either index.
+const STRIDE_BYTES = 24 * 1024;
+const TWO_ZERO_ENTRIES = Buffer.alloc(24);
+
+/** Each active segment of a running broker has 20 MiB of padding, which adds up over thousands of partitions. */
+function readUpToPadding(disk: Disk, path: string): Buffer {
+  return using(disk.open(path), (file) => {
+    const strides: Buffer[] = [];
+    for (let position = 0; ; position += STRIDE_BYTES) {
+      const stride = Buffer.allocUnsafe(STRIDE_BYTES);
+      const length = readFully(file, stride, 0, STRIDE_BYTES, position);
+      strides.push(stride.subarray(0, length));
+      if (length < STRIDE_BYTES || TWO_ZERO_ENTRIES.equals(stride.subarray(-TWO_ZERO_ENTRIES.length)))
+        return Buffer.concat(strides);
+    }
+  });
+}
 
 /** Make it before opening the log: a running broker writes a batch first and its entries after. */
 export class SegmentIndexes {
@@ -62,7 +80,8 @@ export class SegmentIndexes {
     const file = this.job.segment.indexes[part];
     if (file === undefined) return undefined;
     try {
-      const index = new IndexView(format, readFile(this.disk, file), this.job.segment.baseOffset);
+      const bytes = this.shouldBeTrimmed ? readFile(this.disk, file) : readUpToPadding(this.disk, file);
+      const index = new IndexView(format, bytes, this.job.segment.baseOffset);
       const position = index.length * format.entryBytes;
       if (index.paddingBytes > 0 && this.shouldBeTrimmed) {
         const kind =

@@ -53,14 +53,18 @@ export interface SegmentReport {
 const MAX_EPOCH_RUNS = 10_000;
 const MAX_ATTEMPTS = 3;
 
-/** Faults found in a segment that changed meanwhile may be those of a half-done write, so it is read again. */
+/**
+ * Under a running broker, faults may be those of a half-done write, so an active segment that has changed is read again.
+ * A closed one that has changed is no longer the segment that was listed, and gets no verdict.
+ */
 export async function checkSegment(context: Context, job: SegmentJob): Promise<SegmentReport> {
-  for (let attempt = 1, before = job.segment.info; ; attempt++) {
+  const { path, info, nextBaseOffset } = job.segment;
+  for (let attempt = 1, before = info; ; attempt++) {
     const report = await new SegmentPass(context, job).run();
     if (attempt === MAX_ATTEMPTS || report.logFaults.length + report.indexFaults.length === 0) return report;
-    const after = context.disk.stat(job.segment.path);
-    if (!after) return { ...report, logFaults: [], indexFaults: [], isIntact: false };
-    if (after.size === before.size && after.mtimeMicros === before.mtimeMicros) return report;
+    const after = context.disk.stat(path);
+    if (after?.size === before.size && after.mtimeMicros === before.mtimeMicros) return report;
+    if (!after || nextBaseOffset !== undefined) return { ...report, logFaults: [], indexFaults: [], isIntact: false };
     before = after;
   }
 }

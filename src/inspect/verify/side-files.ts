@@ -29,6 +29,17 @@ const withoutMark =
     return decode(bytes);
   };
 
+/** A broker does not look at what precedes each colon, so a byte order mark does no harm here. UTF-16 does. */
+const decodeTopicId = (bytes: Buffer) =>
+  decodePartitionMetadata(
+    Buffer.from(
+      bytes
+        .toString("latin1")
+        .replace(/^[^:\r\n]*/, "version")
+        .replace(/\n[^:\r\n]*/, "\ntopic_id"),
+    ),
+  );
+
 export interface NodeIdentity {
   readonly isKRaft: boolean;
   readonly nodeId?: string;
@@ -58,7 +69,7 @@ function decodeMetaProperties(bytes: Buffer): NodeIdentity {
 export const SIDE_FILES = {
   "offset-checkpoint": { garbled: "checkpoint-garbled", decode: withoutMark(decodeOffsetCheckpoint) },
   "leader-epochs": { garbled: "epochs-garbled", decode: withoutMark(decodeLeaderEpochs) },
-  "partition-metadata": { garbled: "topic-id-garbled", decode: withoutMark(decodePartitionMetadata) },
+  "partition-metadata": { garbled: "topic-id-garbled", decode: decodeTopicId },
   properties: { garbled: "meta-properties-garbled", decode: decodeMetaProperties },
   snapshot: { garbled: "snapshot-corrupt", decode: decodeProducerSnapshot },
   txnindex: { garbled: "txnindex-unreadable", decode: decodeTxnIndex },

@@ -61,6 +61,9 @@ class Verifier {
   private readonly findings = new BoundedList(FINDINGS_PER_KIND, kindOf);
   private readonly partitions: PartitionOutcome[] = [];
   private readonly logDirectories: LogDirectoryState[] = [];
+  // A shell pattern may name thousands of partitions of one log directory, or of segments of one partition.
+  private readonly surroundings = new Map<string | undefined, Surroundings>();
+  private lastPlan: { directory: string; jobs: Map<string, SegmentJob> } | undefined;
   private readonly totals = { segmentCount: 0, batchCount: 0, sizeBytes: 0 };
 
   constructor(
@@ -70,11 +73,11 @@ class Verifier {
 
   async checkTarget(target: Target): Promise<void> {
     const { context, options } = this;
-    const { logDirectory } = target.kind === "log-directory" ? target : target.location;
-    const state = logDirectory && readLogDirectory(context, logDirectory);
-    const surroundings = { state, settings: await loadSettings(context, target, options) };
-    if (target.kind === "file") return this.checkFile(target, surroundings);
+    // Listed first, so that the metadata log knows every partition that a running broker has made.
     const locations = selectPartitions(context.disk, target, options);
+    const surroundings = await this.surroundingsOf(target);
+    if (target.kind === "file") return this.checkFile(target, surroundings);
+    const { state } = surroundings;
     if (target.kind === "log-directory" && state && !options.indexesOnly) {
       this.logDirectories.push(state);
       this.add(verifyLogDirectoryFiles(context, state));
@@ -93,6 +96,16 @@ class Verifier {
     for (const { severity, count } of this.findings.items) counts[severity] += count;
     const findings = SEVERITIES.flatMap((severity) => this.findings.items.filter((one) => one.severity === severity));
     return { findings, counts, partitions: this.partitions, ...this.totals };
+  }
+
+  private async surroundingsOf(target: Target): Promise<Surroundings> {
+    const { logDirectory } = target.kind === "log-directory" ? target : target.location;
+    const surroundings = this.surroundings.get(logDirectory?.path) ?? {
+      state: logDirectory && readLogDirectory(this.context, logDirectory),
+      settings: await loadSettings(this.context, target, this.options),
+    };
+    this.surroundings.set(logDirectory?.path, surroundings);
+    return surroundings;
   }
 
   private add(findings: readonly Finding[]): void {
@@ -120,7 +133,12 @@ class Verifier {
       this.count(report.segmentCount, report.batchCount, report.sizeBytes);
       return report.findings;
     } catch (error) {
-      return describe(faultsOfFailure(error, directory));
+      const vanished: Fault = {
+        kind: "changed-while-read",
+        file: directory,
+        problem: "it was moved or changed, and was not checked",
+      };
+      return describe([faultsOfFailure(error, directory)[0] ?? vanished]);
     }
   }
 
@@ -154,9 +172,12 @@ class Verifier {
   /** A segment in its partition is judged by its place there. */
   private async jobFor(path: string, location: PartitionLocation, around: Surroundings): Promise<SegmentJob> {
     const segment = await openLoneSegment(this.context, path);
-    const partition = location.name && (await openPartition(this.context, location));
-    const jobs = partition ? planSegments(partition, around, this.options) : [];
-    const job = jobs.find((one) => resolve(one.segment.path) === resolve(segment.path));
+    const { directory, name } = location;
+    if (this.lastPlan?.directory !== directory) {
+      const jobs = name ? planSegments(await openPartition(this.context, location), around, this.options) : [];
+      this.lastPlan = { directory, jobs: new Map(jobs.map((job) => [resolve(job.segment.path), job])) };
+    }
+    const job = this.lastPlan.jobs.get(resolve(segment.path));
     return job ?? { segment, start: "unknown", recoveryPoint: 0, isLone: true, isDeep: this.options.deep };
   }
 }

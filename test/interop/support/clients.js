@@ -24,6 +24,10 @@ export const deleteRecords = ({ address }, partitionName, beforeOffset) =>
 export const consume = ({ address }, partitionName, isolation = "read_uncommitted") =>
   call("Consumers.consume", { address, ...split(partitionName), config: { "isolation.level": isolation } });
 
+/** The offset of the first record that a consumer gets after seeking to `offset`. */
+export const firstFrom = ({ address }, partitionName, offset) =>
+  call("Consumers.firstFrom", { address, ...split(partitionName), offset });
+
 /** Joins the group that `config` names, commits each offset in turn, and leaves. */
 export const commitOffsets = ({ address }, partitionName, offsets, config) =>
   call("Consumers.commit", { address, ...split(partitionName), offsets, config });

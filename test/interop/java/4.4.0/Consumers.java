@@ -12,6 +12,7 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 /** The Java consumer. */
 class Consumers {
   private static final Duration POLL = Duration.ofMillis(10);
+  private static final Duration SHORT_PATIENCE = Duration.ofSeconds(15);
   private static final long PATIENCE_MS = 60_000;
 
   /** Reads a partition to its end, and fails if the consumer cannot get there. */
@@ -33,6 +34,16 @@ class Consumers {
         }
       }
       return records;
+    }
+  }
+
+  static Object firstFrom(JsonNode request) throws TimeoutException {
+    var partition = Topics.partition(request);
+    try (var consumer = open(request)) {
+      consumer.assign(List.of(partition));
+      consumer.seek(partition, request.get("offset").asLong());
+      for (var record : consumer.poll(SHORT_PATIENCE)) return record.offset();
+      throw new TimeoutException(partition + " is stuck at " + consumer.position(partition));
     }
   }
 
