@@ -39,6 +39,7 @@ for (const fixture of FIXTURES) {
 // What else a cause brings about, rightly.
 const SIDE_EFFECTS = {
   "checkpoint-past-end": ["snapshot-past-end"],
+  "log-missing": ["leftover-file", "offset-gap"],
   "offset-overflow": ["offset-gap"],
   "interrupted-swap/apart": ["interrupted-swap"],
   "metadata-snapshot-missing": ["index-missing"],

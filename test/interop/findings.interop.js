@@ -105,6 +105,7 @@ const CLAIMS = {
     assert.equal((await load(logs)).logEndOffset, 2 ** 32 + 1);
     assert.equal(path.basename(segmentFile(logs, "orders-0", -1)), "00000000004294967296.log");
   },
+  "log-missing": reads(without(baseOf(1), baseOf(2))),
   "offset-gap": reads(without(baseOf(1), baseOf(2))),
 
   async "index-wrong"(logs, t) {
@@ -262,6 +263,8 @@ test("whatever damage verify lets pass, Kafka loads the partition and serves it 
     fs.cpSync(path.join(PRISTINE, "payments-0"), directory, { recursive: true });
     const file = random.pick(filesOf(directory, ""));
     random.pick(harms)(file, fs.statSync(file).size, random);
+    // Losing the first log looks just like retention.
+    if (!fs.existsSync(path.join(directory, "00000000000000000000.log"))) continue;
     const { counts } = await verify(directory);
     if (counts.error + counts.warning > 0) continue;
     passed++;

@@ -112,6 +112,7 @@ export const FAULTS = {
   "offsets-out-of-order": (logs) => editBatch(orders(logs, 0), 5, (batch) => batch.writeBigInt64BE(2n)),
   "segment-overlap": (logs) => appendBatch(orders(logs, 0), batchAt(orders(logs, 1), 0).baseOffset),
   "offset-overflow": (logs) => appendBatch(orders(logs, -1), 2 ** 32),
+  "log-missing": (logs) => fs.rmSync(orders(logs, 1)),
   "offset-gap": (logs) => removeSegment(orders(logs, 1)),
 
   "index-wrong": (logs) =>

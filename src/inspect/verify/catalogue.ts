@@ -109,6 +109,12 @@ const LOG = {
     "Recovery and the cleaner split the segment. If the offset is damaged rather than real, the log jumps to it for good.",
     "repair",
   ),
+  "log-missing": warning(
+    "a segment's log is gone",
+    "The broker deletes its indexes, and consumers pass over the gap.",
+    "repair",
+    "Restore it from a healthy replica first, if there is one.",
+  ),
   "offset-gap": note(
     "offsets are missing from a topic that is not compacted",
     "Consumers pass over the gap.",

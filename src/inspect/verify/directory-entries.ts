@@ -26,7 +26,8 @@ export function checkFileNames({ directory, fileNames }: Partition): Fault[] {
   });
 }
 
-export function checkLeftovers({ directory, leftovers, segments }: Partition): Fault[] {
+export function checkLeftovers(disk: Disk, partition: Partition): Fault[] {
+  const { directory, leftovers, segments } = partition;
   const faultsOf = (names: readonly string[], kind: FaultKind, problem: string) =>
     names.map((name): Fault => ({ kind, file: join(directory, name), problem }));
   const swapped = segments.filter((segment) => segment.path.endsWith(".swap"));
@@ -46,9 +47,24 @@ export function checkLeftovers({ directory, leftovers, segments }: Partition): F
       faultsOf([name], "interrupted-swap", `it is to become ${liveNameOf(name)}`),
     ),
     ...faultsOf([...leftovers.abandoned, ...leftovers.unfinished], "interrupted-swap", "it was never committed"),
+    ...findLostLogs(disk, partition),
     ...faultsOf(leftovers.orphaned, "leftover-file", "it is the index of a log that is gone"),
     ...faultsOf(leftovers.deleted, "leftover-file", "it waits to be unlinked"),
   ];
+}
+
+/** A broker renames a log before it lets go of the indexes, and takes whole segments only from the start. */
+function findLostLogs(disk: Disk, { directory, leftovers, segments }: Partition): Fault[] {
+  const deleted = new Set(leftovers.deleted);
+  const withEntries = leftovers.orphaned.filter((name) => disk.stat(join(directory, name))?.size);
+  return [...new Set(withEntries.map((name) => Number.parseInt(name, 10)))]
+    .filter(
+      (offset) => offset > (segments[0]?.baseOffset ?? -1) && !deleted.has(offsetFileName(offset, "log", "deleted")),
+    )
+    .map((offset) => {
+      const file = join(directory, offsetFileName(offset, "log"));
+      return { kind: "log-missing", file, offset, problem: "there is no such file, though its indexes have entries" };
+    });
 }
 
 /** The log directory's owner stands in for the broker's user. If that is root, nothing can be told. */

@@ -69,7 +69,7 @@ export async function checkEntries(context: Context, partition: Partition, aroun
     ...checkTopicId(disk, partition, state?.node?.isKRaft ?? false, settings),
     ...(partition.name?.topic === METADATA_TOPIC ? await checkMetadataSnapshots(context, partition) : []),
     ...checkFileNames(partition),
-    ...checkLeftovers(partition),
+    ...checkLeftovers(disk, partition),
     ...checkRights(disk, state?.owner, partition.directory, [".", ...partition.fileNames]),
   ];
 }
