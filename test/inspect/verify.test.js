@@ -56,7 +56,7 @@ for (const kind of Object.keys(FAULTS)) {
 
 test("the manual has every code, with its severities", () => {
   const manual = fs.readFileSync(new URL("../../docs/findings.md", import.meta.url), "utf8");
-  const rows = [...manual.matchAll(/^\| `([a-z-]+)`(?: \(([a-z-]+)\))? \| (\w+) \|/gm)];
+  const rows = [...manual.matchAll(/^\| `([a-z-]+)`(?: \(([a-z-]+)\))? +\| (\w+) +\|/gm)];
   const listed = rows.map(([, code, situation, severity]) => [kindOf({ code, situation }), severity]);
   assert.deepEqual(
     listed,

@@ -26,6 +26,11 @@ const pristineBatch = (segment, slot) => batchAt(segmentFile(PRISTINE, "orders-0
 const baseOf = (segment) => pristineBatch(segment, 0).baseOffset;
 const without = (from, to) => ORDERS.filter(({ offset }) => offset < from || offset >= to);
 
+const failures = (attempt) =>
+  attempt.then(
+    () => 0,
+    () => 1,
+  );
 const reads = (expected) => async (logs) => assert.deepEqual((await load(logs)).uncommitted, expected);
 const fails = (pattern, partition) => (logs) => assert.rejects(load(logs, partition), pattern);
 const doesNotStart = (pattern) => (logs, t) => assert.rejects(start(t, logs), pattern);
@@ -200,13 +205,7 @@ for (const name of [
     const logs = copyFixture(t, FAULTY_FIXTURE);
     fs.writeFileSync(path.join(logs, "orders-0", name), "");
     const { counts } = await verify(logs);
-    assert.equal(
-      await load(logs).then(
-        () => 0,
-        () => 1,
-      ),
-      counts.error,
-    );
+    assert.equal(counts.error, await failures(load(logs)));
   });
 }
 
@@ -233,15 +232,24 @@ for (const name of [
       const logs = copyFixture(t, FAULTY_FIXTURE);
       editFile(path.join(logs, name), (bytes) => Buffer.from(edit(`${bytes}`)));
       const { counts } = await verify(logs, { topics: ["orders"] });
-      assert.equal(
-        counts.error,
-        await load(logs).then(
-          () => 0,
-          () => 1,
-        ),
-        `${edit}`,
-      );
+      assert.equal(counts.error, await failures(load(logs)), `${edit}`);
     }
+  });
+}
+
+for (const [name, edit] of Object.entries({
+  "a byte order mark": (text) => `\ufeff${text}`,
+  "a space behind node.id": (text) => text.replace(/node\.id=.*/, "$& "),
+  "an empty cluster.id": (text) => text.replace(/(cluster\.id=).*/, "$1"),
+  "no cluster.id": (text) => text.replace(/cluster\.id=.*/, ""),
+  "a short directory.id": (text) => text.replace(/(directory\.id=).../, "$1"),
+  "no version": (text) => text.replace(/version=.*/, ""),
+})) {
+  test(`verify and the broker agree on a meta.properties with ${name}`, async (t) => {
+    const logs = copyFixture(t, FAULTY_FIXTURE);
+    editFile(path.join(logs, "meta.properties"), (bytes) => Buffer.from(edit(`${bytes}`)));
+    const { counts } = await verify(logs);
+    assert.equal(counts.error, await failures(start(t, logs)));
   });
 }
 

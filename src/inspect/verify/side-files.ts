@@ -7,7 +7,7 @@ import { decodePartitionMetadata } from "../../format/partition-metadata.js";
 import { decodeProducerSnapshot } from "../../format/producer-snapshot.js";
 import { decodeProperties } from "../../format/properties.js";
 import { RecordCursor } from "../../format/record-cursor.js";
-import { hasByteOrderMark } from "../../format/text.js";
+import { excerpt, hasByteOrderMark } from "../../format/text.js";
 import { decodeTxnIndex } from "../../format/txn-index.js";
 import type { Context } from "../../storage/context.js";
 import type { Disk } from "../../storage/disk.js";
@@ -51,7 +51,7 @@ function decodeMetaProperties(bytes: Buffer): NodeIdentity {
   // Java takes the mark for part of the first line, which as written by a broker is a comment.
   const properties = decodeProperties(hasByteOrderMark(bytes) ? Buffer.from(bytes.toString("latin1")) : bytes);
   const version = properties.get("version") ?? "0";
-  if (version !== "0" && version !== "1") throw new MalformedError(`version is ${JSON.stringify(version)}, not 0 or 1`);
+  if (version !== "0" && version !== "1") throw new MalformedError(`version is ${excerpt(version)}, not 0 or 1`);
   const isKRaft = version === "1";
   const idName = isKRaft ? "node.id" : "broker.id";
   const nodeId = properties.get(idName);
@@ -60,10 +60,14 @@ function decodeMetaProperties(bytes: Buffer): NodeIdentity {
       `it has no ${idName}${hasByteOrderMark(bytes) ? ", as read past its byte order mark" : ""}`,
     );
   }
-  if (!/^[-+]?\d{1,10}$/.test(nodeId)) throw new MalformedError(`${idName} is ${JSON.stringify(nodeId)}, not a number`);
+  if (!/^[-+]?\d{1,10}$/.test(nodeId)) throw new MalformedError(`${idName} is ${excerpt(nodeId)}, not a number`);
   const clusterId = properties.get("cluster.id");
   if (isKRaft && clusterId === undefined) throw new MalformedError("it has no cluster.id");
-  return { isKRaft, nodeId, clusterId, directoryId: properties.get("directory.id") };
+  const directoryId = properties.get("directory.id");
+  if (directoryId !== undefined && !/^[\w-]{22}(==)?$/.test(directoryId)) {
+    throw new MalformedError(`directory.id is ${excerpt(directoryId)}, not 16 bytes in base64`);
+  }
+  return { isKRaft, nodeId, clusterId, directoryId };
 }
 
 export const SIDE_FILES = {
