@@ -132,5 +132,9 @@ test("the settings on disk are those that the broker reports, through every kind
     assert.equal(topic.get("cleanup.policy").compact, name !== "tuned");
   }
   const unaided = await settingsAt(path.join(logs, "plain-0"));
-  assert.equal(unaided.topic.isPolicyKnown, false, "nothing on disk says that this topic is compacted");
+  assert.equal(
+    unaided.topic.sourceOf("cleanup.policy"),
+    "default",
+    "nothing on disk says that this topic is compacted",
+  );
 });
