@@ -118,8 +118,8 @@ export class Broker {
           "controller.listener.names": "CONTROLLER",
           "controller.quorum.voters": `1@${quorum}`,
           // A successor to a killed broker is refused until the old session has run out.
-          "broker.heartbeat.interval.ms": 200,
-          "broker.session.timeout.ms": 4000,
+          "broker.heartbeat.interval.ms": 500,
+          "broker.session.timeout.ms": 6000,
         };
     return {
       "log.dirs": this.logDirectory,

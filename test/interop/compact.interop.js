@@ -1,0 +1,71 @@
+// Kafka 4.4's cleaner and `kseg compact`, given the same logs.
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+import { scratchDirectory } from "../support/fixtures.js";
+import { configFlags, kseg } from "./support/kseg.js";
+import { clean, loadPartition, scan, writeLog } from "./support/library.js";
+import { LATEST } from "./support/releases.js";
+import { TOPIC, Twins } from "./support/twins.js";
+
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
+const START_MS = Date.UTC(2024, 0, 1);
+
+/** The steps appended before each daily pass. The quiet days let horizons run out and markers go. */
+const STEPS_BEFORE_PASS = [50, 25, 0, 15, 0, 0];
+
+const VARIANTS = [
+  { name: "default settings, where a horizon falls exactly on the next pass" },
+  { name: "no delete retention", config: { "delete.retention.ms": 0 } },
+  { name: "a horizon just after the next pass", config: { "delete.retention.ms": DAY_MS + 1 } },
+  { name: "a compaction lag", config: { "min.compaction.lag.ms": 9 * HOUR_MS, "delete.retention.ms": HOUR_MS } },
+  { name: "segments too large to merge", config: { "segment.index.bytes": 24, "index.interval.bytes": 1 << 20 } },
+  { name: "the active segment included", roll: true },
+];
+
+for (const [group, { name, config: overrides, roll }] of VARIANTS.entries()) {
+  test(`random logs come out alike, pass after pass: ${name}`, async (t) => {
+    const config = { "cleanup.policy": "compact", ...overrides };
+    const twins = new Twins(t, group);
+    const seen = { emptied: 0, horizons: 0, gaps: 0 };
+    for (const [day, stepCount] of STEPS_BEFORE_PASS.entries()) {
+      const now = START_MS + day * DAY_MS;
+      if (stepCount > 0) await twins.append(stepCount, now - DAY_MS, now);
+      const flags = [...configFlags(config), ...(roll ? ["--include-active"] : [])];
+      kseg(["compact", twins.ksegLogs, "--topic", TOPIC, ...flags, "--now", now, "--execute"]);
+      kseg(["verify", twins.ksegLogs, "--deep"]);
+
+      for (const partition of twins.partitions) {
+        await clean(partition.kafka, { now, config, roll });
+        const [actual, expected] = [await scan(partition.kseg), await scan(partition.kafka)];
+        await assertAlike(`${partition.name}, pass ${day + 1}`, partition, actual, expected, now);
+        seen.emptied += actual.batches.filter((batch) => batch.count === 0).length;
+        seen.horizons += actual.batches.filter((batch) => batch.deleteHorizon >= 0).length;
+        seen.gaps += actual.batches.filter((batch) => batch.count <= batch.lastOffset - batch.baseOffset).length;
+      }
+    }
+    for (const [what, count] of Object.entries(seen)) assert.ok(count > 0, `the logs never had ${what}`);
+  });
+}
+
+async function assertAlike(where, partition, actual, expected, now) {
+  assert.deepEqual({ [where]: actual.batches }, { [where]: expected.batches });
+  assert.deepEqual({ [where]: actual.records }, { [where]: expected.records });
+  const load = async (directory) => ({ [where]: await loadPartition(LATEST, directory, { now }) });
+  assert.deepEqual(await load(partition.kseg), await load(partition.kafka));
+}
+
+test("of two keys with one MD5, Kafka deletes one and kseg keeps both", async (t) => {
+  const first = "TEXTCOLLBYfGiJUETHQ4hAcKSMd5zYpgqf1YRDhkmxHkhPWptrkoyz28wnI9V0aHeAuaKnak";
+  const second = first.replace("hAcK", "hEcK");
+  const records = [first, first, second].map((key) => ({ key, value: "value", timestamp: START_MS }));
+  const [kafkas, ours] = [scratchDirectory(t), scratchDirectory(t)].map((logs) => path.join(logs, "keys-0"));
+  for (const directory of [kafkas, ours]) await writeLog(directory, { steps: [{ records }, { roll: true }] });
+  const keys = async (directory) => (await scan(directory)).records.map((record) => record.key);
+
+  await clean(kafkas);
+  kseg(["compact", ours, "--execute"]);
+  assert.deepEqual(await keys(kafkas), [second]);
+  assert.deepEqual(await keys(ours), [first, second]);
+});

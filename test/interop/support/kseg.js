@@ -1,0 +1,16 @@
+// kseg as its users run it.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+
+export const KSEG = fileURLToPath(new URL("../../../bin/kseg.js", import.meta.url));
+
+/** Runs the command, checks its exit code, and returns `{ stdout, stderr }`. */
+export function kseg(args, expectedStatus = 0) {
+  const run = spawnSync(process.execPath, [KSEG, ...args.map(String)], { encoding: "utf8", maxBuffer: 2 ** 30 });
+  assert.equal(run.status, expectedStatus, `kseg ${args.join(" ")} exited ${run.status}\n${run.stdout}${run.stderr}`);
+  return run;
+}
+
+/** `{ "retention.ms": 5 }` as `--config retention.ms=5`. */
+export const configFlags = (config) => Object.entries(config).flatMap((pair) => ["--config", pair.join("=")]);
