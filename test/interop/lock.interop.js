@@ -12,8 +12,8 @@ import { KSEG, kseg } from "./support/kseg.js";
 import { scan, writeLog } from "./support/library.js";
 
 const WRITES = [
-  ["compact", "accounts-0", "--config", "cleanup.policy=compact"],
-  ["retain", "orders-0", "--retention-ms", 1],
+  ["compact", "accounts-0", "--config", "cleanup.policy=compact", "--high-watermark", "end"],
+  ["retain", "orders-0", "--retention-ms", 1, "--high-watermark", "end"],
   ["recompress", "orders-0", "--codec", "gzip"],
 ];
 

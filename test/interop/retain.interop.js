@@ -34,6 +34,7 @@ for (const [group, [name, limits]] of Object.entries(VARIANTS).entries()) {
 
       for (const partition of twins.partitions) {
         deletedSegments += (await retain(partition.kafka, { now, config })).deletedSegments;
+        partition.history.replaceProducers();
         const state = async (directory) => ({
           where: `${partition.name}, round ${day + 1}`,
           segments: (await scan(directory)).segments,

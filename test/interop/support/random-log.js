@@ -14,10 +14,17 @@ export class RandomLog {
   #highWatermark = 0;
   #logStartOffset = 0;
   #logEndOffset = 0;
-  /** Followers fetch whole batches, so a high watermark lies between two. */
+  #startsBeforeAborts;
+  #highestLogStart = Number.POSITIVE_INFINITY;
+  /**
+   * Where a lagging high watermark may lie: between batches, and outside transactions. A running broker holds back for a
+   * transaction whose marker is not yet replicated, but one that has just loaded its log has forgotten it.
+   */
   #boundaries = [0];
 
-  constructor(seed) {
+  /** With `startsBeforeAborts`, the log start never passes an ABORT marker. */
+  constructor(seed, { startsBeforeAborts = false } = {}) {
+    this.#startsBeforeAborts = startsBeforeAborts;
     this.#random = seededRandom(seed);
     this.#keyCount = this.#random.pick([2, 8, 40]);
     this.#producers = Array.from({ length: this.#random.between(0, 6) }, (_, index) => ({
@@ -40,16 +47,24 @@ export class RandomLog {
     const lagging = random.chance(0.3);
     this.#highWatermark = lagging ? this.#batchBoundaryFrom(this.#highWatermark) : this.#logEndOffset;
     if (random.chance(0.15)) this.#logStartOffset += random.below((this.#highWatermark - this.#logStartOffset) / 2);
+    this.#logStartOffset = Math.min(this.#logStartOffset, this.#highestLogStart);
     return { steps, highWatermark: this.#highWatermark, logStartOffset: this.#logStartOffset };
   }
 
+  /** Later steps come from new producers, as they must once retention has made a broker forget the old ones. */
+  replaceProducers() {
+    for (const producer of this.#producers) {
+      Object.assign(producer, { producerId: producer.producerId + 100, baseSequence: 0, inTransaction: false });
+    }
+  }
+
   #batchBoundaryFrom(lowest) {
-    return this.#random.pick(this.#boundaries.filter((offset) => offset >= lowest));
+    return this.#random.pick(this.#boundaries.filter((offset) => offset >= lowest)) ?? this.#logEndOffset;
   }
 
   #appended(recordCount, step) {
     this.#logEndOffset += recordCount;
-    this.#boundaries.push(this.#logEndOffset);
+    if (!this.#producers.some((producer) => producer.inTransaction)) this.#boundaries.push(this.#logEndOffset);
     return { ...step, leaderEpoch: this.#leaderEpoch };
   }
 
@@ -69,15 +84,18 @@ export class RandomLog {
       return this.#marker(producer, random.pick(["commit", "commit", "abort"]));
     }
     const { inTransaction, ...fields } = producer;
+    producer.inTransaction = producer.transactional;
     const batch = this.#batch(fields, false);
     producer.baseSequence += batch.records.length;
-    producer.inTransaction = producer.transactional;
     return batch;
   }
 
   #marker(producer, marker) {
     const { producerId, producerEpoch } = producer;
     producer.inTransaction = false;
+    if (marker === "abort" && this.#startsBeforeAborts) {
+      this.#highestLogStart = Math.min(this.#highestLogStart, this.#logEndOffset);
+    }
     return this.#appended(1, { marker, producerId, producerEpoch, timestamp: this.#clock });
   }
 

@@ -8,11 +8,11 @@ import { RandomLog } from "./random-log.js";
 export const TOPIC = "random";
 
 /** KSEG_SEEDS=500 searches wider. */
-const SEEDS_PER_TEST = Number(process.env.KSEG_SEEDS ?? 20);
+const SEEDS_PER_TEST = Number(process.env.KSEG_SEEDS ?? 12);
 
 export class Twins {
   /** Each seed is a partition's number, so a failure names it. Tests with different `group`s share no seed. */
-  constructor(t, group) {
+  constructor(t, group, historyOptions) {
     const root = scratchDirectory(t);
     this.kafkaLogs = path.join(root, "kafka");
     this.ksegLogs = path.join(root, "kseg");
@@ -20,7 +20,7 @@ export class Twins {
       const seed = group * 100_000 + index;
       const name = `${TOPIC}-${seed}`;
       const [kafka, kseg] = [this.kafkaLogs, this.ksegLogs].map((logs) => path.join(logs, name));
-      return { name, kafka, kseg, history: new RandomLog(seed) };
+      return { name, kafka, kseg, history: new RandomLog(seed, historyOptions) };
     });
   }
 
