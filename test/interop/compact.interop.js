@@ -20,7 +20,7 @@ const VARIANTS = [
   { name: "no delete retention", config: { "delete.retention.ms": 0 } },
   { name: "a horizon just after the next pass", config: { "delete.retention.ms": DAY_MS + 1 } },
   { name: "a compaction lag", config: { "min.compaction.lag.ms": 9 * HOUR_MS, "delete.retention.ms": HOUR_MS } },
-  { name: "segments too large to merge", config: { "segment.index.bytes": 24, "index.interval.bytes": 1 << 20 } },
+  { name: "little room to merge", config: { "segment.index.bytes": 24, "index.interval.bytes": 1 << 20 } },
   { name: "the active segment included", roll: true },
 ];
 
@@ -64,7 +64,7 @@ function assertAlike(where, actual, expected) {
   assert.deepEqual({ where, records: actual.records }, { where, records: expected.records });
 }
 
-/** Cleans one log twice over, and gives the offsets of the data records that each side leaves. */
+/** Cleans a copy of one log on each side, and gives the offsets of the data records that each side leaves. */
 async function survivors(t, log) {
   const [kafkas, ours] = [scratchDirectory(t), scratchDirectory(t)].map((logs) => path.join(logs, "keys-0"));
   for (const directory of [kafkas, ours]) await writeLog(directory, { ...log, now: START_MS });
