@@ -1,5 +1,5 @@
 /** Turns a query into walks: for `latest` and `tail`, quiet ones that find what the last one is to show. */
-import { KsegError } from "../base/errors.js";
+import { KsegError, usageError } from "../base/errors.js";
 import type { RecordCursor } from "../format/record-cursor.js";
 import { KeyTable } from "../rules/key-table.js";
 import { loadProducerState } from "../rules/producer-state.js";
@@ -38,6 +38,10 @@ export class QueryRun {
     private readonly context: Context,
     private readonly query: Query,
   ) {
+    for (const count of [query.tail, query.limit]) {
+      if (count === undefined || (Number.isSafeInteger(count) && count >= 0)) continue;
+      throw usageError({ code: "invalid-value", problem: `tail and limit take a whole number, not ${count}` });
+    }
     this.remaining = query.tail === 0 ? 0 : (query.limit ?? Number.POSITIVE_INFINITY);
   }
 

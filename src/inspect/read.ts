@@ -84,7 +84,12 @@ async function* read<Item>(
         pending.push(problem);
       },
     };
-    for await (const _ of run.over(await openSource(context, target, location), visitor)) yield* handOn();
+    try {
+      for await (const _ of run.over(await openSource(context, target, location), visitor)) yield* handOn();
+    } catch (error) {
+      if (!(error instanceof KsegError) || error.file === undefined || !options.onProblem) throw error;
+      pending.push(error);
+    }
     yield* handOn();
   }
 }

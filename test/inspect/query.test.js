@@ -3,6 +3,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { isDeepStrictEqual } from "node:util";
 import { readBatches, readRecords } from "#src/index.js";
+import { diskError } from "#src/storage/disk.js";
 import { nodeDisk } from "#src/storage/node-disk.js";
 import { contractOf, dumpJson, ksegExits, ksegJson } from "../support/cli.js";
 import { expectedCommitted, expectedRecords, FIXTURES, fixturePath, manifest } from "../support/fixtures.js";
@@ -206,4 +207,19 @@ test("lookup --key gives a key's history and its current record", async () => {
   const { stdout } = await ksegExits(0, ["lookup", LOGS, "--topic", "payments", "--key", records[0].key]);
   assert.match(stdout, /\npayments-0 has \d+ records? with this key; /);
   assert.deepEqual(await ksegJson(["lookup", payments, "--key", "absent"], 1), { history: [], record: null });
+});
+
+test("the library refuses a count that is none, and goes on past a partition that it cannot list", async () => {
+  await assert.rejects(collect(readRecords(LOGS, { tail: Number.NaN })), { code: "invalid-value" });
+  const list = (directory) => {
+    if (directory.endsWith("orders-0")) throw diskError("EACCES", "list", directory);
+    return nodeDisk.list(directory);
+  };
+  const problems = [];
+  const disk = Object.create(nodeDisk, { list: { value: list } });
+  const records = await collect(
+    readRecords(LOGS, { topics: ["orders"], disk, onProblem: ({ code }) => problems.push(code) }),
+  );
+  assert.deepEqual(offsetsOf(records), offsetsOf(expectedRecords("kafka-4.4.0", "orders-1")));
+  assert.deepEqual(problems, ["permission-denied"]);
 });
