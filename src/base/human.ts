@@ -41,3 +41,6 @@ export function formatRuns(numbers: readonly number[]): string {
   const ends = numbers.filter((number, slot) => numbers[slot + 1] !== number + 1);
   return starts.map((start, run) => (start === ends[run] ? start : `${start}-${ends[run]}`)).join(", ");
 }
+
+/** The same to the minute, for tables. */
+export const formatMinute = (epochMs: Int64): string => formatTime(epochMs).replace(/T(\d\d:\d\d).*/, " $1");

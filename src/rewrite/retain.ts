@@ -1,11 +1,12 @@
 import { join } from "node:path";
-import { MalformedError } from "../base/errors.js";
+import { MalformedError, usageError } from "../base/errors.js";
 import type { TopicSettings } from "../config/settings.js";
 import { decodeLeaderEpochs, encodeLeaderEpochs } from "../format/checkpoints.js";
 import { LEADER_EPOCH_FILE, offsetFileName } from "../format/file-names.js";
 import { encodeProducerSnapshot } from "../format/producer-snapshot.js";
 import { loadProducerState } from "../rules/producer-state.js";
-import { judgeRetention, type RetentionRule, type RetentionVerdict } from "../rules/retention.js";
+import { endsAtOrBelow, judgeRetention, type RetentionRule, type RetentionVerdict } from "../rules/retention.js";
+import { firstTimestamp } from "../rules/timestamps.js";
 import type { Context } from "../storage/context.js";
 import { decodeFile } from "../storage/files.js";
 import { labelOf } from "../storage/locate.js";
@@ -20,10 +21,17 @@ import {
 } from "./eligibility.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "./operation.js";
 import { type Plan, removeDeletedFiles, type Step } from "./plan.js";
+import { findRoom, type Room, requireBackupElsewhere, requireExpendable } from "./retain-free.js";
+import { explainWhatStays, warnOfMisdated, warnOfUnlimited } from "./retain-remarks.js";
 import { rewrite } from "./rewrite.js";
 
 /** The limits are the settings `retention.ms` and `retention.bytes`. Kafka's own seven days never apply. */
-export interface RetainOptions extends RewriteOptions, CleaningOptions {}
+export interface RetainOptions extends RewriteOptions, CleaningOptions {
+  /** In place of the limits: deletes the oldest closed segments of all partitions until the disk has this much free. */
+  readonly freeBytes?: number;
+  /** Dates each segment without the records that claim to be from the future. */
+  readonly ignoreFutureTimestamps?: boolean;
+}
 
 export interface RetainDetails {
   /** Oldest first. `endOffset` is the offset behind the segment. */
@@ -36,18 +44,68 @@ export interface RetainDetails {
   readonly logStartOffsetBefore: number;
   readonly logStartOffsetAfter: number;
   readonly logEndOffset: number;
+  /** Of the first record that stays. Null if nothing is deleted, nothing stays, or that record has no time. */
+  readonly oldestTimestampAfter: bigint | null;
 }
 
-/** Deletes a log's oldest segments by time, size and log start offset, as its broker would. */
-export function retain(path: string, options: RetainOptions = {}): Promise<RewriteReport<RetainDetails>> {
+/** Deletes a log's oldest segments by time, size and log start offset, as its broker would, or to make room. */
+export async function retain(path: string, options: RetainOptions = {}): Promise<RewriteReport<RetainDetails>> {
+  requireSensible(options);
   const prepare = async (job: Job) => {
+    const { freeBytes } = options;
+    if (freeBytes !== undefined) requireBackupElsewhere(job, options.backup);
     const cluster = await loadCleaningSettings(job, options);
+    const admit = (partition: Partition) => {
+      requireEligible(job, partition, cluster.forPartition(partition), options);
+      return claimedHighWatermark(partition, options, []);
+    };
+    const room = freeBytes === undefined ? undefined : await findRoom(job, freeBytes, admit);
     return {
-      notes: cluster.notes,
-      plan: (partition: Partition) => planRetention(job, partition, cluster.forPartition(partition), options),
+      notes: [...cluster.notes, ...(room?.notes ?? [])],
+      plan: (partition: Partition) => planRetention(job, partition, cluster.forPartition(partition), options, room),
     };
   };
   return rewrite(path, { name: "retain", prepare }, options);
+}
+
+function requireSensible({ freeBytes, output, config = {} }: RetainOptions): void {
+  if (freeBytes === undefined) return;
+  if (!(freeBytes > 0)) throw usageError({ code: "invalid-value", problem: "the space to free must be more than 0" });
+  const conflict = (problem: string, remedy: string) => usageError({ code: "conflicting-options", problem, remedy });
+  if (output !== undefined) throw conflict("--output leaves the source as it is, and frees nothing", "use --execute");
+  if ("retention.ms" in config || "retention.bytes" in config)
+    throw conflict("--free goes by space alone, and takes no retention limit", "run the two one after the other");
+}
+
+function requireEligible(job: Job, partition: Partition, settings: TopicSettings, options: RetainOptions): void {
+  requirePolicy(partition, settings, "delete", isNamed(job, options));
+  if (options.freeBytes !== undefined) requireExpendable(job, partition, settings);
+  if (settings.isInternal && !isNamed(job, options)) {
+    throw new NotApplicable({
+      code: "internal-topic",
+      file: partition.directory,
+      problem: "Kafka trims this topic itself",
+      remedy: "to go against that, name it with --topic",
+    });
+  }
+  if (settings.isPolicyKnown) settings.get("cleanup.policy");
+}
+
+function knownLimits(partition: Partition, settings: TopicSettings) {
+  const limitOf = (name: "retention.ms" | "retention.bytes") =>
+    settings.sourceOf(name) === "default" ? undefined : settings.get(name);
+  const [retentionMs, retentionBytes] = [limitOf("retention.ms"), limitOf("retention.bytes")];
+  const start = logStartOffset(partition);
+  const hasSegmentsBelowStart = partition.segments.some((segment) => endsAtOrBelow(segment, start));
+  if (retentionMs === undefined && retentionBytes === undefined && !hasSegmentsBelowStart) {
+    throw new NotApplicable({
+      code: "no-limit",
+      file: partition.directory,
+      problem: "no retention limit is known for it, and kseg assumes none",
+      remedy: "give --retention-ms or --retention-bytes, or --broker-config if the broker sets one",
+    });
+  }
+  return { retentionMs: retentionMs ?? -1, retentionBytes: retentionBytes ?? -1 };
 }
 
 async function planRetention(
@@ -55,45 +113,25 @@ async function planRetention(
   partition: Partition,
   settings: TopicSettings,
   options: RetainOptions,
+  room: Room | undefined,
 ): Promise<Plan<RetainDetails>> {
   const { context, nowMs } = job;
-  const file = partition.directory;
-  requirePolicy(partition, settings, "delete", isNamed(job, options));
-  if (settings.isInternal && !isNamed(job, options)) {
-    throw new NotApplicable({
-      code: "internal-topic",
-      file,
-      problem: "Kafka trims this topic itself",
-      remedy: "to go against that, name it with --topic",
-    });
-  }
-  if (settings.isPolicyKnown) settings.get("cleanup.policy");
-  const limitOf = (name: "retention.ms" | "retention.bytes") =>
-    settings.sourceOf(name) === "default" ? undefined : settings.get(name);
-  const [retentionMs, retentionBytes] = [limitOf("retention.ms"), limitOf("retention.bytes")];
-  const start = logStartOffset(partition);
-  const hasSegmentsBelowStart = (partition.segments[0]?.nextBaseOffset ?? Number.POSITIVE_INFINITY) <= start;
-  if (retentionMs === undefined && retentionBytes === undefined && !hasSegmentsBelowStart) {
-    const remedy = "give --retention-ms or --retention-bytes, or --broker-config if the broker sets one";
-    throw new NotApplicable({
-      code: "no-limit",
-      file,
-      problem: "no retention limit is known for it, and kseg assumes none",
-      remedy,
-    });
-  }
-
+  requireEligible(job, partition, settings, options);
+  const limits = room
+    ? { retentionMs: -1, retentionBytes: -1, freeBelowOffset: room.freeBelow.get(partition.directory) }
+    : knownLimits(partition, settings);
   const notes: string[] = [];
+  const start = logStartOffset(partition);
   const end = await logEndOffset(context, partition);
   const highWatermark = Math.max(claimedHighWatermark(partition, options, notes), start);
   context.startPhase(`${labelOf(partition)}: dating segments`, totalBytes(partition.segments));
   const verdict = await judgeRetention(context, partition, {
+    ...limits,
     logStartOffset: start,
-    retentionBytes: retentionBytes ?? -1,
-    retentionMs: retentionMs ?? -1,
     nowMs,
     highWatermark,
     logEndOffset: end,
+    ignoresFuture: options.ignoreFutureTimestamps,
   });
   const kept = partition.segments.slice(verdict.expired.length);
   const newStart = Math.max(start, kept[0]?.baseOffset ?? end);
@@ -103,15 +141,28 @@ async function planRetention(
     bytes: segment.info.size,
     rule,
   }));
+  const oldest = deleted.length > 0 && kept.length > 0 ? await firstTimestamp(context, kept[0], newStart) : -1;
+  // A disk can stay full for a while, as its reserve fills up first. The broker trims the epochs too, in its own time.
+  const trimsEpochs = deleted.length > 0 && !room;
   return {
-    steps: [...removeDeletedFiles(partition), ...(await planDeletion(context, partition, verdict, newStart))],
+    steps: [
+      ...removeDeletedFiles(partition),
+      ...(await planDeletion(context, partition, verdict, newStart)),
+      ...(trimsEpochs ? trimLeaderEpochs(context, partition, newStart) : []),
+    ],
     logEndOffset: end,
     indexIntervalBytes: 0,
     estimatedAfter: { segments: Math.max(kept.length, Math.min(deleted.length, 1)), bytes: totalBytes(kept) },
-    details: { deleted, logStartOffsetBefore: start, logStartOffsetAfter: newStart, logEndOffset: end },
+    details: {
+      deleted,
+      logStartOffsetBefore: start,
+      logStartOffsetAfter: newStart,
+      logEndOffset: end,
+      oldestTimestampAfter: oldest < 0 ? null : BigInt(oldest),
+    },
     settings: settings.used(),
-    notes: [...notes, ...explainWhatStays(verdict, highWatermark)],
-    warnings: [],
+    notes: [...notes, ...explainWhatStays(verdict, highWatermark, options.ignoreFutureTimestamps === true)],
+    warnings: [...warnOfMisdated(verdict), ...warnOfUnlimited(verdict, settings)],
   };
 }
 
@@ -136,7 +187,7 @@ async function planDeletion(
       });
     }
   }
-  return [...steps, ...trimLeaderEpochs(context, partition, newStart)];
+  return steps;
 }
 
 /** Of the epochs that began at or before the new log start, the broker keeps the newest, and has it begin there. */
@@ -153,14 +204,4 @@ function trimLeaderEpochs({ disk }: Context, { directory, fileNames }: Partition
     if (error instanceof MalformedError) return [];
     throw error;
   }
-}
-
-function explainWhatStays({ isHeldByHighWatermark, activeDamage }: RetentionVerdict, highWatermark: number): string[] {
-  if (activeDamage)
-    return [
-      `The active segment stays because it is damaged at byte ${activeDamage.position}: ${activeDamage.problem}.`,
-    ];
-  return isHeldByHighWatermark
-    ? [`Segments that reach past the high watermark, ${highWatermark}, stay although they are past the limit.`]
-    : [];
 }

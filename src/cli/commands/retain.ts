@@ -1,5 +1,5 @@
 import { parseDuration, parseSize } from "../../config/units.js";
-import { addExamples, parsedBy } from "../options.js";
+import { addExamples, parsedBy, positiveSize } from "../options.js";
 import type { CommandDefinition } from "../program.js";
 import {
   addHighWatermarkOption,
@@ -13,6 +13,8 @@ import {
 interface RetainFlags extends WritingFlags, HighWatermarkFlag {
   readonly retentionMs?: number;
   readonly retentionBytes?: number;
+  readonly free?: number;
+  readonly ignoreFutureTimestamps?: boolean;
 }
 
 const limit = (parse: (text: string) => number) =>
@@ -21,7 +23,7 @@ const limit = (parse: (text: string) => number) =>
 export const defineRetain: CommandDefinition = (program, terminal) => {
   const command = program
     .command("retain")
-    .summary("delete the oldest segments by time or size")
+    .summary("delete the oldest segments by time or size, or to make room")
     .description(
       "Deletes whole segments from the start of a log by the broker's rules: below the log start offset, over the size " +
         "limit, past the time limit. It needs no free space, and never assumes a limit.",
@@ -29,6 +31,12 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
     .argument("<path>", "a partition or a log directory")
     .option("--retention-ms <duration>", "how long to keep records, such as 7d; -1 for ever", limit(parseDuration))
     .option("--retention-bytes <size>", "how much to keep of each partition; -1 for all", limit(parseSize))
+    .option(
+      "--free <size>",
+      "instead, delete the oldest segments of all topics until the disk has this much free",
+      positiveSize,
+    )
+    .option("--ignore-future-timestamps", "date segments without their records from the future")
     .action(async (path: string, flags: RetainFlags) => {
       const [{ retain }, { retainView }] = await Promise.all([
         import("../../rewrite/retain.js"),
@@ -40,16 +48,14 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
         ...(flags.retentionMs !== undefined && { "retention.ms": flags.retentionMs }),
         ...(flags.retentionBytes !== undefined && { "retention.bytes": flags.retentionBytes }),
       };
-      await presentReport(
-        terminal,
-        flags,
-        await retain(path, { ...options, config, highWatermark: flags.highWatermark }),
-        retainView,
-      );
+      const { highWatermark, free: freeBytes, ignoreFutureTimestamps } = flags;
+      const report = await retain(path, { ...options, config, highWatermark, freeBytes, ignoreFutureTimestamps });
+      await presentReport(terminal, flags, report, retainView);
     });
   addExamples(addWritingOptions(addHighWatermarkOption(command)), {
     "kseg retain logs/orders-0 --retention-ms 3d": "See what is older than three days",
     "kseg retain logs --topic 'events*' --retention-bytes 10GiB --execute": "Cut some topics down to size",
     "kseg retain logs --broker-config server.properties": "What would the broker delete?",
+    "kseg retain logs --broker-config server.properties --free 20GB": "Make room on a full disk",
   });
 };

@@ -1,11 +1,19 @@
-import { plural } from "../../base/human.js";
+import { formatMinute, formatTime, plural } from "../../base/human.js";
 import type { RetainDetails } from "../../rewrite/retain.js";
 import { change, type DetailsView } from "./rewrite.js";
 
-const RULES = { "log-start": "below the log start", size: "over retention.bytes", time: "past retention.ms" };
+const RULES = {
+  "log-start": "below the log start",
+  size: "over retention.bytes",
+  time: "past retention.ms",
+  free: "to make room",
+};
 
 const logStart = (details: RetainDetails) =>
   change(String(details.logStartOffsetBefore), String(details.logStartOffsetAfter));
+
+const oldestLeft = ({ oldestTimestampAfter: time }: RetainDetails): [string, string][] =>
+  time === null ? [] : [["Oldest left", formatTime(time)]];
 
 export const retainView: DetailsView<RetainDetails> = {
   facts: (details, isPlan) => [
@@ -17,6 +25,10 @@ export const retainView: DetailsView<RetainDetails> = {
     }),
     ["Log start", logStart(details)],
     ["Log end", String(details.logEndOffset)],
+    ...oldestLeft(details),
   ],
-  columns: { ">Log start": logStart },
+  columns: {
+    ">New start": ({ logStartOffsetAfter }) => String(logStartOffsetAfter),
+    "Oldest (UTC)": ({ oldestTimestampAfter: time }) => (time === null ? "" : formatMinute(time)),
+  },
 };
