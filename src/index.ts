@@ -55,6 +55,10 @@ export {
   type StoredBatch,
   type StoredRecord,
 } from "./inspect/read.js";
+export { type PartitionStats, type StatsOptions, type StatsResult, stats, type TopicStats } from "./inspect/stats.js";
+export type { ContentStats, DeepStats, HeavyKey, RecordKind } from "./inspect/stats-census.js";
+export type { BatchSizeBucket, TimeBucket } from "./inspect/stats-charts.js";
+export type { SegmentStats } from "./inspect/stats-segments.js";
 export type { FindingCode, Severity } from "./inspect/verify/catalogue.js";
 export type { Finding } from "./inspect/verify/findings.js";
 export { type PartitionOutcome, type VerifyOptions, type VerifyResult, verify } from "./inspect/verify/verify.js";
@@ -62,6 +66,8 @@ export { type CompactDetails, type CompactOptions, compact } from "./rewrite/com
 export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/operation.js";
 export { type RecompressDetails, type RecompressOptions, recompress } from "./rewrite/recompress.js";
 export { type RetainDetails, type RetainOptions, retain } from "./rewrite/retain.js";
+export type { UnreadLoss } from "./rewrite/retain-readers.js";
 export { type UndoDetails, type UndoOptions, undo } from "./rewrite/undo.js";
+export type { RetentionRule } from "./rules/retention.js";
 export type { CommonOptions, Progress } from "./storage/context.js";
 export type { PartitionSelection } from "./storage/locate.js";

@@ -8,6 +8,7 @@ import { defineGroups } from "./commands/groups.js";
 import { defineLookup } from "./commands/lookup.js";
 import { defineRecompress } from "./commands/recompress.js";
 import { defineRetain } from "./commands/retain.js";
+import { defineStats } from "./commands/stats.js";
 import { defineUndo } from "./commands/undo.js";
 import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
 import { EXIT } from "./exit-codes.js";
@@ -21,6 +22,7 @@ const READING: CommandDefinition[] = [
   defineLookup,
   defineVerify,
   defineVerifyIndex,
+  defineStats,
   defineGroups,
   defineDumpLog,
 ];

@@ -13,28 +13,41 @@ const NO_LINES = Object.fromEntries(
 // cli-table3's layout takes time quadratic in its rows.
 const ROWS_PER_LAYOUT = 100;
 
-/** A heading that starts with `>` is that of a right-aligned column. Cells must already be printable. */
+const PAGE_WIDTH = 80;
+const GAP = "  ";
+
+/**
+ * A heading that starts with `>` is that of a right-aligned column. Cells must already be printable. A first cell that would
+ * push the table off the page gets a line to itself, since a name cut short is of no use.
+ */
 export function renderTable(style: Style, headings: readonly string[], rows: readonly (readonly string[])[]): string {
   const titles = headings.map((heading) => heading.replace(/^>/, ""));
   const all = [titles.map((title) => style.strong(title)), ...rows];
   const widthOf = lazyModule<{ strlen(text: string): number }>("cli-table3/src/utils.js")().strlen;
   const colWidths = titles.map((_, column) => all.reduce((max, row) => Math.max(max, widthOf(row[column] ?? "")), 1));
+  const room = colWidths.slice(1).reduce((rest, width) => rest - width - GAP.length, PAGE_WIDTH);
+  colWidths[0] = Math.max(Math.min(colWidths[0], room), widthOf(titles[0]), 1);
+  const isTooLong = ([first = ""]: readonly string[]) => widthOf(first) > colWidths[0];
   const lines: string[] = [];
   for (let start = 0; start < all.length; start += ROWS_PER_LAYOUT) {
     const table = new (loadTable())({
-      chars: { ...NO_LINES, middle: "  " },
+      chars: { ...NO_LINES, middle: GAP },
       style: { "padding-left": 0, "padding-right": 0, head: [], border: [] },
       colAligns: headings.map((heading) => (heading.startsWith(">") ? "right" : "left")),
       colWidths: [...colWidths],
     });
-    table.push(...all.slice(start, start + ROWS_PER_LAYOUT).map((row) => [...row]));
-    lines.push(...table.toString().split("\n"));
+    const chunk = all.slice(start, start + ROWS_PER_LAYOUT);
+    table.push(...chunk.map((row) => (isTooLong(row) ? ["", ...row.slice(1)] : [...row])));
+    for (const [slot, line] of table.toString().split("\n").entries()) {
+      if (isTooLong(chunk[slot] ?? [])) lines.push(chunk[slot][0]);
+      lines.push(line);
+    }
   }
   return lines.map((line) => line.trimEnd()).join("\n");
 }
 
 /** Breaks prose between words to fit `width`, indenting each line. Commands should not go through this. */
-export function wrap(text: string, indent = "", width = 80): string {
+export function wrap(text: string, indent = "", width = PAGE_WIDTH): string {
   const lines: string[] = [];
   for (const word of text.split(" ")) {
     const last = lines.at(-1);

@@ -5,6 +5,7 @@ import type { Context } from "../storage/context.js";
 import { listPartitions, type PartitionLocation } from "../storage/locate.js";
 import type { LogDirectory } from "../storage/log-directory.js";
 import { logStartOffset, type Partition } from "../storage/partition.js";
+import type { Segment } from "../storage/segment.js";
 import { type Damage, damageError, scanSegment } from "../storage/segment-reader.js";
 
 const MAX_PROBLEMS = 100;
@@ -32,17 +33,29 @@ export async function replayPartition(
 ): Promise<void> {
   const startOffset = logStartOffset(partition);
   for (const segment of partition.segments) {
-    const visitSafely = (batch: BatchView) => {
-      try {
-        if (batch.lastOffset >= startOffset) visit(batch);
-      } catch (error) {
-        if (!(error instanceof MalformedError)) throw error;
-        problems.add(locate(error, segment.path, batch.position));
-      }
-    };
-    const onDamage = (damage: Damage) => {
-      if (damage.kind !== "zeros" || segment.nextBaseOffset !== undefined) problems.add(damageError(segment, damage));
-    };
-    await scanSegment(context, segment, visitSafely, { onDamage });
+    await replaySegment(context, segment, problems, (batch) => {
+      if (batch.lastOffset >= startOffset) visit(batch);
+    });
   }
+}
+
+/** The same for all of one segment. */
+export async function replaySegment(
+  context: Context,
+  segment: Segment,
+  problems: Problems,
+  visit: (batch: BatchView) => void,
+): Promise<void> {
+  const visitSafely = (batch: BatchView) => {
+    try {
+      visit(batch);
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+      problems.add(locate(error, segment.path, batch.position));
+    }
+  };
+  const onDamage = (damage: Damage) => {
+    if (damage.kind !== "zeros" || segment.nextBaseOffset !== undefined) problems.add(damageError(segment, damage));
+  };
+  await scanSegment(context, segment, visitSafely, { onDamage });
 }

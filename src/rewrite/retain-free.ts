@@ -11,10 +11,13 @@ import { type Segment, totalBytes } from "../storage/segment.js";
 import { existingAncestor } from "./aside.js";
 import { requireWritable } from "./eligibility.js";
 import { type Job, NotApplicable } from "./operation.js";
+import { Readers } from "./retain-readers.js";
 
 export interface Room {
   /** By partition directory: the segments that end at or below this offset go. */
   readonly freeBelow: ReadonlyMap<string, number>;
+  /** Absent if nothing that a consumer can read goes. */
+  readonly readers?: Readers;
   readonly notes: readonly string[];
 }
 
@@ -87,7 +90,8 @@ export async function findRoom(job: Job, wantedBytes: number, admit: (partition:
     freeBytes >= wantedBytes
       ? `${formatBytes(freeBytes)} is free already, and --free asks for ${formatBytes(wantedBytes)} in all.`
       : `Free space goes from ${formatBytes(freeBytes)} to about ${formatBytes(reachedBytes)}.`;
-  return { freeBelow, notes: [note] };
+  const readers = freeBelow.size > 0 ? await Readers.load(job) : undefined;
+  return { freeBelow, readers, notes: readers ? [note, readers.note] : [note] };
 }
 
 /** In a list that has the youngest first. Among equals, the newcomer waits longest. */
@@ -120,10 +124,9 @@ async function gatherCandidates({ context, locations }: Job, admit: (partition: 
       for (const name of leftovers.deleted) deadBytes += context.disk.stat(join(directory, name))?.size ?? 0;
       queues.push({ directory, segments: replicated.reverse(), lastWriteMs: 0 });
     } catch (error) {
+      if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
       // Planning will meet the same error, and report it.
-      if (!(error instanceof KsegError)) throw error;
       obstacles.push(error);
-      if (hasErrorCode(error, "interrupted")) throw error;
     }
   }
   return { queues, deadBytes, obstacles };

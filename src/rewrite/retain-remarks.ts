@@ -3,6 +3,7 @@ import { formatTime, plural } from "../base/human.js";
 import type { TopicSettings } from "../config/settings.js";
 import type { RetentionVerdict } from "../rules/retention.js";
 import { describeTimestamp, meantTime } from "../rules/timestamps.js";
+import type { UnreadLoss } from "./retain-readers.js";
 
 export function explainWhatStays(verdict: RetentionVerdict, highWatermark: number, ignoresFuture: boolean): string[] {
   const { isHeldByHighWatermark, activeDamage, blocker } = verdict;
@@ -36,3 +37,8 @@ export function warnOfUnlimited({ expired }: RetentionVerdict, settings: TopicSe
   const isUnlimited = makesRoom && settings.sourceOf("retention.ms") === "topic" && settings.get("retention.ms") < 0;
   return isUnlimited ? ["The topic has retention.ms=-1, so someone meant to keep its records for good."] : [];
 }
+
+export const warnOfUnread = (losses: readonly UnreadLoss[] | undefined, newStart: number): string[] =>
+  (losses ?? []).map(
+    ({ group, fromOffset }) => `Group ${group} loses offsets ${fromOffset} to ${newStart - 1} unread.`,
+  );

@@ -22,7 +22,8 @@ import {
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "./operation.js";
 import { type Plan, removeDeletedFiles, type Step } from "./plan.js";
 import { findRoom, type Room, requireBackupElsewhere, requireExpendable } from "./retain-free.js";
-import { explainWhatStays, warnOfMisdated, warnOfUnlimited } from "./retain-remarks.js";
+import type { UnreadLoss } from "./retain-readers.js";
+import { explainWhatStays, warnOfMisdated, warnOfUnlimited, warnOfUnread } from "./retain-remarks.js";
 import { rewrite } from "./rewrite.js";
 
 /** The limits are the settings `retention.ms` and `retention.bytes`. Kafka's own seven days never apply. */
@@ -46,6 +47,8 @@ export interface RetainDetails {
   readonly logEndOffset: number;
   /** Of the first record that stays. Null if nothing is deleted, nothing stays, or that record has no time. */
   readonly oldestTimestampAfter: bigint | null;
+  /** With `freeBytes`: the groups that lose unread records, of those whose offsets are in the same log directory. */
+  readonly unread?: readonly UnreadLoss[];
 }
 
 /** Deletes a log's oldest segments by time, size and log start offset, as its broker would, or to make room. */
@@ -142,6 +145,7 @@ async function planRetention(
     rule,
   }));
   const oldest = deleted.length > 0 && kept.length > 0 ? await firstTimestamp(context, kept[0], newStart) : -1;
+  const unread = room?.readers?.lossesIn(partition, start, newStart);
   // A disk can stay full for a while, as its reserve fills up first. The broker trims the epochs too, in its own time.
   const trimsEpochs = deleted.length > 0 && !room;
   return {
@@ -159,10 +163,11 @@ async function planRetention(
       logStartOffsetAfter: newStart,
       logEndOffset: end,
       oldestTimestampAfter: oldest < 0 ? null : BigInt(oldest),
+      unread,
     },
     settings: settings.used(),
     notes: [...notes, ...explainWhatStays(verdict, highWatermark, options.ignoreFutureTimestamps === true)],
-    warnings: [...warnOfMisdated(verdict), ...warnOfUnlimited(verdict, settings)],
+    warnings: [...warnOfMisdated(verdict), ...warnOfUnlimited(verdict, settings), ...warnOfUnread(unread, newStart)],
   };
 }
 

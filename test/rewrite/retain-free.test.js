@@ -16,6 +16,7 @@ import {
   writeCheckpoint,
   YEAR_2037,
 } from "../support/dated-logs.js";
+import { copyFixture } from "../support/fixtures.js";
 import { filesOf, treeOf, writePartition } from "../support/logs.js";
 
 const SEGMENT_BYTES = 2 * 173;
@@ -125,4 +126,18 @@ test("the plan shows each new start and oldest time, and other limits are refuse
   assert.match(stdout, /Free space goes from 0 B to about 692 B/);
   await ksegExits(2, [...line, "--retention-ms", "1d"]);
   await ksegExits(2, [...line, "--output", path.join(root, "copy")]);
+});
+
+test("the groups that have not read that far are named", async (t) => {
+  const logs = copyFixture(t, "kafka-4.4.0");
+  const orders = path.join(logs, "orders-0");
+  const kept = baseOffsetsOf(orders).findIndex((offset) => offset > 42);
+  const start = baseOffsetsOf(orders)[kept];
+  assert.ok(start <= 100, "billing, at 100, has read all that goes");
+  const freeBytes = filesOf(orders)
+    .slice(0, kept)
+    .reduce((sum, file) => sum + fs.statSync(file).size, 0);
+  const [{ details, warnings }] = (await retain(orders, { freeBytes, disk: fullDisk(logs) })).partitions;
+  assert.deepEqual(details.unread, [{ group: "audit", fromOffset: 42 }]);
+  assert.ok(warnings.includes(`Group audit loses offsets 42 to ${start - 1} unread.`));
 });

@@ -1,0 +1,40 @@
+import { EXIT } from "../exit-codes.js";
+import { addCommonOptions, addExamples, addSelectionOptions, type SelectionFlags, selectionOf } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
+import type { CommonFlags } from "../terminal.js";
+
+interface StatsFlags extends CommonFlags, SelectionFlags, SettingsFlags {
+  readonly deep?: boolean;
+  readonly all?: boolean;
+}
+
+export const defineStats: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("stats")
+    .summary("show where the bytes are")
+    .description(
+      "Adds up a log directory by topic and partition from file sizes alone, or lists a partition's segments with their " +
+        "offsets, times and codecs.",
+    )
+    .argument("<path...>", "log directories, partitions or segments")
+    .option("--deep", "also read every record: what is live, which keys weigh most")
+    .option("--all", "list every row, however long the tables get")
+    .action(async (paths: string[], flags: StatsFlags) => {
+      const [{ stats }, { printStats }] = await Promise.all([
+        import("../../inspect/stats.js"),
+        import("../printers/stats.js"),
+      ]);
+      const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
+      const result = await stats(paths, { ...options, deep: flags.deep });
+      if (result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
+      if (flags.json) terminal.json(result);
+      else printStats(terminal, result, flags.all === true);
+      for (const problem of result.problems) terminal.error(problem);
+    });
+  addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
+    "kseg stats /disk1/kafka /disk2/kafka": "What fills this broker?",
+    "kseg stats logs/orders-0": "One partition, segment by segment",
+    "kseg stats logs --topic accounts --deep": "How much of a compacted topic is still live?",
+  });
+};
