@@ -65,6 +65,8 @@ export { type PartitionOutcome, type VerifyOptions, type VerifyResult, verify } 
 export { type CompactDetails, type CompactOptions, compact } from "./rewrite/compact.js";
 export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/operation.js";
 export { type RecompressDetails, type RecompressOptions, recompress } from "./rewrite/recompress.js";
+export { type ReindexDetails, type ReindexOptions, reindex } from "./rewrite/reindex.js";
+export type { MendingReport } from "./rewrite/repair/examination.js";
 export { type RetainDetails, type RetainOptions, retain } from "./rewrite/retain.js";
 export type { UnreadLoss } from "./rewrite/retain-readers.js";
 export { type UndoDetails, type UndoOptions, undo } from "./rewrite/undo.js";

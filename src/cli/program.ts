@@ -7,6 +7,7 @@ import { defineDumpLog } from "./commands/dump-log.js";
 import { defineGroups } from "./commands/groups.js";
 import { defineLookup } from "./commands/lookup.js";
 import { defineRecompress } from "./commands/recompress.js";
+import { defineReindex } from "./commands/reindex.js";
 import { defineRetain } from "./commands/retain.js";
 import { defineStats } from "./commands/stats.js";
 import { defineUndo } from "./commands/undo.js";
@@ -27,7 +28,7 @@ const READING: CommandDefinition[] = [
   defineDumpLog,
 ];
 
-const WRITING: CommandDefinition[] = [defineCompact, defineRetain, defineRecompress, defineUndo];
+const WRITING: CommandDefinition[] = [defineCompact, defineRetain, defineRecompress, defineReindex, defineUndo];
 
 const manifest = lazyModule<{ version: string }>("../../package.json");
 

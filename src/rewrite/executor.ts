@@ -179,16 +179,15 @@ export class Executor {
     const { files } = this;
     const segment = files.segment(step.segment);
     const builder = new IndexBuilder(segment.baseOffset, this.layout.indexIntervalBytes);
-    await scanIntact(files.context, segment, (batch) =>
-      builder.add(batch.position, batch.lastOffset, batch.maxTimestamp),
-    );
-    const txnindex = step.aborted?.length ? encodeTxnIndex(step.aborted) : undefined;
-    await this.stage(() => stageIndexes(files, segment.baseOffset, { ...builder.finish(), txnindex }, segment.info));
-    commitIndexes(
-      files,
-      segment.baseOffset,
-      step.aborted ? ["txnindex", "timeindex", "index"] : ["timeindex", "index"],
-    );
+    const add = (batch: BatchView) => builder.add(batch.position, batch.lastOffset, batch.maxTimestamp);
+    if (step.skipsDamage) await scanSegment(files.context, segment, add, { onDamage() {} });
+    else await scanIntact(files.context, segment, add);
+    const { aborted, parts = ["timeindex", "index"] as const } = step;
+    const rebuilt = builder.finish();
+    const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));
+    const txnindex = aborted?.length ? encodeTxnIndex(aborted) : undefined;
+    await this.stage(() => stageIndexes(files, segment.baseOffset, { ...contents, txnindex }, segment.info));
+    commitIndexes(files, segment.baseOffset, aborted ? ["txnindex", ...parts] : parts);
   }
 
   private cut(step: StepOf<"cut">): void {

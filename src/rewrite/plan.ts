@@ -24,7 +24,15 @@ export type Step =
       readonly estimatedBytes: number;
     }
   /** Rebuilds the offset and time indexes from the log, and replaces the transaction index if `aborted` is given. */
-  | { readonly kind: "reindex"; readonly segment: Segment; readonly aborted?: readonly AbortedTransaction[] }
+  | {
+      readonly kind: "reindex";
+      readonly segment: Segment;
+      readonly aborted?: readonly AbortedTransaction[];
+      /** Which of the two to rebuild; by default both. */
+      readonly parts?: readonly ("index" | "timeindex")[];
+      /** Indexes the intact batches of a damaged log, whose offsets must be in order. */
+      readonly skipsDamage?: boolean;
+    }
   /** Shortens the log in place, which needs no free space. */
   | { readonly kind: "cut"; readonly segment: Segment; readonly size: number }
   /** Starts an empty segment. */

@@ -11,6 +11,8 @@ export interface DetailsView<Details> {
   readonly facts: (details: Details, isPlan: boolean) => [label: string, text: string][];
   /** For a table of partitions: headings as `renderTable` takes them, each with its cell. */
   readonly columns: Record<string, (details: Details) => string>;
+  /** Shows what is still wrong afterwards. Absent if nothing is. */
+  readonly printRemaining?: () => void;
 }
 
 interface Closing {
@@ -67,7 +69,8 @@ export function printRewrite<Details>(
     style.warning("Warnings"),
     grouped(considered, ({ warnings }) => warnings),
   );
-  printClosing(terminal, report, closing);
+  view.printRemaining?.();
+  printClosing(terminal, report, closing, view.printRemaining !== undefined);
 }
 
 function printOne<Details>(
@@ -156,6 +159,7 @@ function printClosing(
   { out, style }: Terminal,
   { partitions, mode }: RewriteReport<unknown>,
   { command, output, backup }: Closing,
+  leavesFindings: boolean,
 ): void {
   const count = (outcome: string) => partitions.filter((partition) => partition.outcome === outcome).length;
   const refused = count("refused") > 0 ? ` ${plural(count("refused"), "partition")} refused, with nothing lost.` : "";
@@ -168,7 +172,7 @@ function printClosing(
     if (backup !== undefined)
       out.line(`To take it back:\n  ${style.command(`kseg undo ${shellPath(backup)} --execute`)}`);
   } else {
-    out.line(`Nothing to do.${refused}`);
+    out.line(`${leavesFindings ? "Nothing has changed." : "Nothing to do."}${refused}`);
   }
 }
 

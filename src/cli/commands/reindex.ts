@@ -1,0 +1,31 @@
+import { addExamples } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
+
+interface ReindexFlags extends WritingFlags {
+  readonly all?: boolean;
+}
+
+export const defineReindex: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("reindex")
+    .summary("rebuild wrong or missing indexes from the log")
+    .description(
+      "Rebuilds the offset, time and transaction indexes that are wrong or missing, as a broker's recovery would, and " +
+        "changes no batch. Exits with 1 if an error or a warning is left.",
+    )
+    .argument("<path>", "a partition or a log directory")
+    .option("--all", "rebuild sound indexes too")
+    .action(async (path: string, flags: ReindexFlags) => {
+      const [{ reindex }, { reindexView, remainingOf }] = await Promise.all([
+        import("../../rewrite/reindex.js"),
+        import("../printers/repair.js"),
+      ]);
+      const report = await reindex(path, { ...writingOptionsOf(terminal, flags), all: flags.all });
+      await presentReport(terminal, flags, report, { ...reindexView, ...remainingOf(terminal, report) });
+    });
+  addExamples(addWritingOptions(command), {
+    "kseg reindex logs": "See which indexes are wrong",
+    "kseg reindex logs/orders-0 --all --config index.interval.bytes=1KiB --execute": "Make all of them denser",
+  });
+};

@@ -1,0 +1,23 @@
+/** What `reindex` and `repair` share: both go by verify's findings, and both report those that they leave. */
+import { loadSettings, type SettingsOptions } from "../../config/settings.js";
+import { CATALOGUE, type Mend } from "../../inspect/verify/catalogue.js";
+import { type Finding, kindOf } from "../../inspect/verify/findings.js";
+import { readLogDirectory, type Surroundings } from "../../inspect/verify/log-directory.js";
+import type { Job, RewriteReport } from "../operation.js";
+
+export interface MendingReport<Details> extends RewriteReport<Details> {
+  /** The errors and warnings that are left or, in a plan, would be. */
+  readonly remaining: readonly Finding[];
+}
+
+export async function surroundingsOf({ context, target }: Job, options: SettingsOptions): Promise<Surroundings> {
+  const { logDirectory } = target.kind === "log-directory" ? target : target.location;
+  return {
+    state: logDirectory && readLogDirectory(context, logDirectory),
+    settings: await loadSettings(context, target, options),
+  };
+}
+
+export const mendOf = (finding: Finding): Mend | undefined => CATALOGUE[kindOf(finding)].mend;
+
+export const isHarmful = ({ severity }: Finding): boolean => severity !== "note";

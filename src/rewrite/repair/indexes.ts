@@ -1,0 +1,89 @@
+/** Which index files to rebuild, and the steps that do it. */
+import { basename } from "node:path";
+import { MalformedError } from "../../base/errors.js";
+import type { BatchView } from "../../format/batch-view.js";
+import { offsetFileName, parseOffsetFileName } from "../../format/file-names.js";
+import type { AbortedTransaction } from "../../format/txn-index.js";
+import type { FindingCode } from "../../inspect/verify/catalogue.js";
+import type { Finding } from "../../inspect/verify/findings.js";
+import { TransactionLedger } from "../../rules/transactions.js";
+import type { Context } from "../../storage/context.js";
+import { labelOf } from "../../storage/locate.js";
+import type { Partition } from "../../storage/partition.js";
+import { INDEX_PARTS, type IndexPart, type Segment, totalBytes } from "../../storage/segment.js";
+import { scanSegment } from "../../storage/segment-reader.js";
+import type { Step } from "../plan.js";
+
+export const baseOffsetOf = (file: string): number | undefined => parseOffsetFileName(basename(file))?.offset;
+
+/** An index over such offsets would send readers astray. */
+const UNINDEXABLE: readonly FindingCode[] = ["offsets-out-of-order", "offset-overflow"];
+
+export class IndexRebuild {
+  private readonly parts = new Map<number | undefined, Set<IndexPart>>();
+  private readonly unindexable: Set<number | undefined>;
+
+  /** `logFindings` are those that will still hold when the indexes are built. */
+  constructor(logFindings: readonly Finding[]) {
+    const blocking = logFindings.filter(({ code }) => UNINDEXABLE.includes(code));
+    this.unindexable = new Set(blocking.map(({ file }) => baseOffsetOf(file)));
+  }
+
+  /** Tells whether it can be done. */
+  add(baseOffset: number | undefined, part: IndexPart): boolean {
+    if (part !== "txnindex" && this.unindexable.has(baseOffset)) return false;
+    this.parts.set(baseOffset, (this.parts.get(baseOffset) ?? new Set<IndexPart>()).add(part));
+    return true;
+  }
+
+  addFile(file: string): boolean {
+    const part = INDEX_PARTS.find((one) => one === parseOffsetFileName(basename(file))?.part);
+    return part !== undefined && this.add(baseOffsetOf(file), part);
+  }
+
+  get needsAborts(): boolean {
+    return [...this.parts.values()].some((parts) => parts.has("txnindex"));
+  }
+
+  /** `aborts` are those of the whole partition. */
+  plan(segments: readonly Segment[], aborts: readonly AbortedTransaction[]): { steps: Step[]; names: string[] } {
+    const steps: Step[] = [];
+    const names: string[] = [];
+    for (const segment of segments) {
+      const wanted = new Set(this.parts.get(segment.baseOffset));
+      const aborted = wanted.has("txnindex") ? abortsIn(segment, aborts) : undefined;
+      if (aborted?.length === 0 && segment.indexes.txnindex === undefined) wanted.delete("txnindex");
+      if (wanted.size === 0) continue;
+      const parts = (["timeindex", "index"] as const).filter((part) => wanted.has(part));
+      steps.push({ kind: "reindex", segment, parts, aborted, skipsDamage: true });
+      for (const part of INDEX_PARTS) if (wanted.has(part)) names.push(offsetFileName(segment.baseOffset, part));
+    }
+    return { steps, names };
+  }
+}
+
+export function abortsIn(
+  { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY }: Pick<Segment, "baseOffset" | "nextBaseOffset">,
+  aborts: readonly AbortedTransaction[],
+): AbortedTransaction[] {
+  return aborts.filter(({ lastOffset }) => lastOffset >= baseOffset && lastOffset < nextBaseOffset);
+}
+
+/** By the markers that can be read. */
+export async function deriveAborts(context: Context, partition: Partition): Promise<AbortedTransaction[]> {
+  context.startPhase(`${labelOf(partition)}: reading markers`, totalBytes(partition.segments));
+  const ledger = new TransactionLedger(context.limits);
+  const visit = (batch: BatchView) => {
+    try {
+      ledger.visit(batch);
+    } catch (error) {
+      // Verify has reported it as a bad record.
+      if (!(error instanceof MalformedError)) throw error;
+    }
+  };
+  for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
+  return ledger.deriveIndexEntries();
+}
+
+export const ABORTS_IN_DOUBT =
+  "A transaction index is rebuilt beside a damaged log. If a marker lies in the damage, its transaction gets the wrong outcome.";
