@@ -32,8 +32,9 @@ export class ByteBuilder {
   view: DataView;
   length = 0;
 
-  constructor(capacity = 256) {
-    this.bytes = Buffer.allocUnsafeSlow(capacity);
+  /** `initial` is a capacity, or memory to use. */
+  constructor(initial: number | ArrayBuffer = 256) {
+    this.bytes = typeof initial === "number" ? Buffer.allocUnsafeSlow(initial) : Buffer.from(initial);
     this.view = dataViewOf(this.bytes);
   }
 

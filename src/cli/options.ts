@@ -27,6 +27,12 @@ export function positiveSize(text: string): number {
   return bytes;
 }
 
+function threadCount(text: string): number {
+  const count = parsedBy(parseWholeNumber)(text);
+  if (count === 0) throw new InvalidArgumentError("It must be at least 1.");
+  return count;
+}
+
 const batchLimit = (text: string): number => Math.min(positiveSize(text), MAX_INT32);
 
 export interface SelectionFlags {
@@ -53,6 +59,7 @@ export function addCommonOptions(command: Command): Command {
     .option("--json", "write JSON")
     .option("-q, --quiet", "no progress or remarks on standard error")
     .option("--no-color", "no colour, even on a terminal")
+    .option("--threads <n>", "how many to use (default: one for each core)", threadCount)
     .option("--throttle <size>", "read and write at most this much per second", positiveSize)
     .option("--max-batch-size <size>", "largest batch to read (default: 256MiB)", batchLimit)
     .option("--max-decompressed-size <size>", "most that one batch may decompress to (default: 256MiB)", batchLimit);

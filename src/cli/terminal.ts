@@ -21,6 +21,7 @@ export interface CommonFlags {
   readonly json?: boolean;
   readonly quiet?: boolean;
   readonly color?: boolean;
+  readonly threads?: number;
   readonly throttle?: number;
   readonly maxBatchSize?: number;
   readonly maxDecompressedSize?: number;
@@ -59,6 +60,7 @@ export class Terminal {
     return {
       disk: this.environment.disk,
       onProgress: this.progressBar && ((progress) => this.progressBar?.update(progress)),
+      threads: this.flags.threads,
       throttleBytesPerSecond: this.flags.throttle,
       maxBatchBytes: this.flags.maxBatchSize,
       maxDecompressedBytes: this.flags.maxDecompressedSize,

@@ -70,7 +70,7 @@ function requireSensible(target: Target, { output, backup }: RewriteOptions): vo
 
 /** The options that shape the result. The clock is left out, so that the same command line can finish its own output. */
 function describeRequest({ name }: Operation<unknown>, options: RewriteOptions): string {
-  const { now, execute, output, signal, onProgress, disk, throttleBytesPerSecond, ...shaping } = options;
+  const { now, execute, output, signal, onProgress, disk, threads, throttleBytesPerSecond, ...shaping } = options;
   return JSON.stringify([name, shaping], (_, value) => (typeof value === "bigint" ? String(value) : value));
 }
 

@@ -1,5 +1,6 @@
 import { KiB, MiB } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
+import { lazy, lazyModule } from "../base/lazy.js";
 import { type Limits, limitsOf } from "../base/limits.js";
 import type { Disk } from "./disk.js";
 import { nodeDisk } from "./node-disk.js";
@@ -18,8 +19,12 @@ export interface CommonOptions extends Partial<Limits> {
   readonly onProgress?: (progress: Progress) => void;
   /** Bounds reading and writing together. */
   readonly throttleBytesPerSecond?: number;
+  /** By default, one for each core. Results do not depend on it. */
+  readonly threads?: number;
   /** @internal */
   readonly disk?: Disk;
+  /** @internal Lets tests divide small logs among threads. */
+  readonly strideBytes?: number;
 }
 
 /** How much work goes between two turns of the event loop, which also frees the codecs' buffers. */
@@ -29,17 +34,27 @@ export const PACE_BYTES = MiB;
 const MIN_STEP_BYTES = 16 * KiB;
 const MAX_SLEEP_MS = 100;
 
+const cores = lazy(() => lazyModule<typeof import("node:os")>("node:os")().availableParallelism());
+
 /** The surroundings of one operation: its disk, its limits, and its duty to let others run. */
 export class Context {
   readonly disk: Disk;
   readonly limits: Limits;
+  readonly strideBytes: number | undefined;
   private progress = { phase: "", doneBytes: 0, totalBytes: 0 };
   private bytesSinceTurn = 0;
   private throttledUntilMs = 0;
 
   constructor(private readonly options: CommonOptions = {}) {
     this.disk = options.disk ?? nodeDisk;
+    this.strideBytes = options.strideBytes;
     this.limits = limitsOf(options);
+  }
+
+  /** Workers know only the real disk, and keep to no throttle. */
+  get threads(): number {
+    if (this.disk !== nodeDisk || this.options.throttleBytesPerSecond !== undefined) return 1;
+    return Math.max(this.options.threads ?? cores(), 1);
   }
 
   startPhase(phase: string, totalBytes: number): void {
@@ -67,6 +82,23 @@ export class Context {
       problem: "stopped on request, with nothing lost",
       remedy: "run it again to finish",
     });
+  }
+
+  /** For waiting on another thread, which does not hear of an interrupt. */
+  async unlessInterrupted<T>(work: Promise<T>): Promise<T> {
+    const { signal } = this.options;
+    if (!signal) return work;
+    this.throwIfInterrupted();
+    await new Promise<void>((resolve) => {
+      const settle = () => {
+        signal.removeEventListener("abort", settle);
+        resolve();
+      };
+      signal.addEventListener("abort", settle);
+      work.then(settle, settle);
+    });
+    this.throwIfInterrupted();
+    return work;
   }
 
   private async throttle(bytes: number): Promise<void> {

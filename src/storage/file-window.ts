@@ -22,7 +22,12 @@ export class FileWindow {
   private to = 0;
   private readBytes = FIRST_READ_BYTES;
 
-  constructor(private readonly file: ReadableFile) {
+  /** A reader that will go straight on to `readAheadEnd` gets full reads up to there, and small ones behind it. */
+  constructor(
+    private readonly file: ReadableFile,
+    private readonly readAheadEnd = Number.POSITIVE_INFINITY,
+  ) {
+    if (Number.isFinite(readAheadEnd)) this.readBytes = FULL_READ_BYTES;
     this.size = file.size();
     spare = NO_BYTES;
   }
@@ -44,7 +49,8 @@ export class FileWindow {
   }
 
   private load(position: number, length: number): void {
-    const wanted = Math.min(Math.max(length, this.readBytes), this.size - position);
+    const readAhead = Math.min(this.readBytes, Math.max(this.readAheadEnd - position, FIRST_READ_BYTES));
+    const wanted = Math.min(Math.max(length, readAhead), this.size - position);
     this.readBytes = Math.min(2 * this.readBytes, FULL_READ_BYTES);
     const previous = this.bytes;
     if (LEAD_BYTES + wanted > previous.length) {

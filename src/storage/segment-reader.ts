@@ -33,6 +33,8 @@ export interface Damage {
 export interface ReadOptions {
   /** Where a batch starts; by default 0. */
   readonly from?: number;
+  /** It ends before the first batch that starts here or later. */
+  readonly to?: number;
   /** Leave this on unless an earlier pass has checked the same bytes. */
   readonly checkCrc?: boolean;
 }
@@ -45,6 +47,7 @@ export class SegmentReader {
   /** Where the next call starts. */
   position: number;
   private readonly window: FileWindow;
+  private readonly to: number;
   private readonly checkCrc: boolean;
   private lastOffset: number;
   /** The lowest that `lastOffset` can truly be. */
@@ -58,12 +61,13 @@ export class SegmentReader {
   ) {
     const file = openLog(context.disk, log.path);
     try {
-      this.window = new FileWindow(file);
+      this.window = new FileWindow(file, options.to);
     } catch (error) {
       file.close();
       throw error;
     }
     this.position = this.pacedPosition = options.from ?? 0;
+    this.to = options.to ?? Number.POSITIVE_INFINITY;
     this.checkCrc = options.checkCrc ?? true;
     this.lastOffset = this.passedOffset = log.baseOffset - 1;
   }
@@ -85,7 +89,7 @@ export class SegmentReader {
 
   next(): boolean {
     const { window, position, batch } = this;
-    if (position >= window.size) return false;
+    if (position >= window.size || position >= this.to) return false;
     const size = this.sizeAt(position);
     if (size > this.context.limits.maxBatchBytes && position + size <= window.size) return this.meetOversized(size);
     const start = size === 0 ? -1 : window.cover(position, size);

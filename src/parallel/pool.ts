@@ -1,0 +1,158 @@
+/**
+ * The process's one pool. The main thread is a member: it takes whatever no worker is free for, so a small job starts no
+ * worker, and one thread or many run the same code.
+ */
+import type { Worker } from "node:worker_threads";
+import { refusal } from "../base/errors.js";
+import { lazyModule } from "../base/lazy.js";
+import type { Context } from "../storage/context.js";
+import { type Reply, type Request, type Task, transfersOf, unpackFailure } from "./task.js";
+
+const threads = lazyModule<typeof import("node:worker_threads")>("node:worker_threads");
+
+const IDLE_MS = 3000;
+
+interface Job {
+  readonly context: Context;
+  readonly task: Task<object, object>;
+  readonly input: object;
+  readonly bytes: number;
+  readonly resolve: (result: object | Promise<object>) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+class Member {
+  isReady = false;
+  readonly jobs = new Map<number, Job>();
+  private readonly worker: Worker;
+  private readonly idleTimer = setTimeout(() => this.jobs.size === 0 && this.retire(), IDLE_MS).unref();
+
+  constructor(module: string) {
+    // Without streams of its own, a worker makes the process's standard output non-blocking.
+    const options = {
+      workerData: module,
+      execArgv: [],
+      stdout: true,
+      stderr: true,
+      resourceLimits: { maxYoungGenerationSizeMb: 8 },
+    };
+    this.worker = new (threads().Worker)(new URL("./worker.js", import.meta.url), options);
+    this.worker.on("message", (reply: Reply) => this.receive(reply));
+    this.worker.on("error", (error) => this.retire(error));
+    this.worker.unref();
+  }
+
+  send(job: Job): void {
+    const { context, task, input } = job;
+    const request: Request = { id: ++lastId, module: task.module, name: task.name, limits: context.limits, input };
+    this.jobs.set(request.id, job);
+    this.worker.ref();
+    this.worker.postMessage(request, transfersOf(input));
+  }
+
+  /** The worker still finishes the task, but no longer keeps the process alive for it. */
+  forget(id: number): void {
+    this.jobs.delete(id);
+    if (this.jobs.size > 0) return;
+    this.worker.unref();
+    this.idleTimer.refresh();
+  }
+
+  private receive(reply: Reply): void {
+    this.isReady = true;
+    const job = reply === "ready" ? undefined : this.jobs.get(reply.id);
+    if (job && reply !== "ready") {
+      this.forget(reply.id);
+      if ("failure" in reply) job.reject(unpackFailure(reply.failure));
+      else job.resolve(job.context.pace(job.bytes).then(() => reply.result));
+    }
+    dispatch();
+  }
+
+  private retire(cause?: Error): void {
+    if (members.includes(this)) members.splice(members.indexOf(this), 1);
+    hasFailed ||= cause !== undefined;
+    for (const job of this.jobs.values()) {
+      job.reject(
+        refusal({
+          code: "worker-failed",
+          problem: `a worker thread failed (${cause?.message})`,
+          remedy: "run it again with --threads 1",
+        }),
+      );
+    }
+    this.jobs.clear();
+    void this.worker.terminate();
+  }
+}
+
+const members: Member[] = [];
+const queue: Job[] = [];
+/** Many small partitions add up to a large job. */
+const announcedWork = new WeakMap<Context, number>();
+let lastId = 0;
+let isMainBusy = false;
+/** Where one worker could not run, as under a tight memory limit, no more are tried. */
+let hasFailed = false;
+
+/** Announces work, starting as many workers as the operation's work so far makes up for. Returns the threads that it has. */
+export function recruit(context: Context, task: Task<never, object>, bytes: number): number {
+  const work = (announcedWork.get(context) ?? 0) + bytes / task.bytesPerWorker;
+  announcedWork.set(context, work);
+  while (!hasFailed && members.length < Math.min(context.threads - 1, Math.floor(work))) {
+    try {
+      members.push(new Member(task.module));
+    } catch {
+      hasFailed = true;
+    }
+  }
+  return Math.min(context.threads, members.length + 1);
+}
+
+export interface Submission<Result> {
+  /** It may be left unawaited. */
+  readonly result: Promise<Result>;
+  /** For a result that is no longer wanted. */
+  cancel(): void;
+}
+
+/** Tasks start in the order in which they are submitted. `bytes` is how much of the log this one reads. */
+export function submit<Input extends object, Result extends object>(
+  context: Context,
+  task: Task<Input, Result>,
+  input: Input,
+  bytes: number,
+): Submission<Result> {
+  let job: Job;
+  const result = new Promise<object>((resolve, reject) => {
+    job = { context, task, input, bytes, resolve, reject };
+    queue.push(job);
+  }) as Promise<Result>;
+  result.catch(() => {});
+  dispatch();
+  const cancel = () => {
+    if (queue.includes(job)) queue.splice(queue.indexOf(job), 1);
+    for (const member of members) for (const [id, sent] of member.jobs) if (sent === job) member.forget(id);
+  };
+  return { result, cancel };
+}
+
+function freeMemberFor({ context, task }: Job): Member | undefined {
+  const usable = members.slice(0, context.threads - 1).filter((member) => member.isReady);
+  return usable.find(({ jobs }) => jobs.size === 0) ?? usable.find(({ jobs }) => task.isBrief && jobs.size === 1);
+}
+
+function dispatch(): void {
+  for (let member = queue[0] && freeMemberFor(queue[0]); member; member = queue[0] && freeMemberFor(queue[0])) {
+    member.send(queue.shift() as Job);
+  }
+  if (isMainBusy || queue.length === 0) return;
+  isMainBusy = true;
+  // A turn of the event loop first, so that results that have arrived are used, and their workers fed.
+  setImmediate(async () => {
+    const job = queue.shift();
+    await job?.task.run(job.context, job.input).then(job.resolve, job.reject);
+    isMainBusy = false;
+    dispatch();
+  });
+}

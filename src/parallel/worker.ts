@@ -1,0 +1,25 @@
+/** The entry point of a worker thread. */
+import { parentPort, workerData } from "node:worker_threads";
+import { Context } from "../storage/context.js";
+import { packFailure, type Reply, type Request, type Task, transfersOf } from "./task.js";
+
+const reply = (message: Reply, transfers: ArrayBuffer[] = []) => parentPort?.postMessage(message, transfers);
+
+async function perform({ id, module, name, limits, input }: Request): Promise<void> {
+  try {
+    const task: Task<object, object> = (await import(module))[name];
+    const result = await task.run(new Context(limits), input);
+    reply({ id, result }, transfersOf(result));
+  } catch (error) {
+    reply({ id, failure: packFailure(error) });
+  }
+}
+
+let previous = Promise.resolve();
+parentPort?.on("message", (request: Request) => {
+  previous = previous.then(() => perform(request));
+});
+
+// No task is sent before this, so the main thread never waits for a worker to load its code.
+await import(workerData as string);
+reply("ready");
