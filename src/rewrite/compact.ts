@@ -15,10 +15,12 @@ import {
   firstDirtyOffset,
 } from "../rules/cleanable-range.js";
 import { type CleaningPolicy, type CleaningVerdict, judgeRecords, type RemovedRecords } from "../rules/cleaning.js";
+import type { KeyMemoryOptions } from "../rules/latest-keys.js";
 import { type PartitionSurvey, surveyPartition } from "../rules/survey.js";
 import { labelOf, type PartitionLocation } from "../storage/locate.js";
 import { logEndOffset, openPartition, type Partition } from "../storage/partition.js";
 import { findSegment, readAbortedTransactions, type Segment, totalBytes } from "../storage/segment.js";
+import { requireAside } from "./aside.js";
 import {
   type CleaningOptions,
   claimedHighWatermark,
@@ -31,7 +33,7 @@ import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from
 import { type Plan, removeDeletedFiles, type Step, type StepOf } from "./plan.js";
 import { rewrite } from "./rewrite.js";
 
-export interface CompactOptions extends RewriteOptions, CleaningOptions {
+export interface CompactOptions extends RewriteOptions, CleaningOptions, KeyMemoryOptions {
   /** Rolls the active segment first, so that it is cleaned too. */
   readonly includeActive?: boolean;
   /** `purge` removes tombstones at once and `keep` removes none. By default they go at their delete horizon. */
@@ -57,6 +59,7 @@ export interface CompactDetails {
 /** Runs the log cleaner's pass, as Kafka 4.4 would, on a partition or on the compacted topics of a log directory. */
 export function compact(path: string, options: CompactOptions = {}): Promise<RewriteReport<CompactDetails>> {
   const prepare = async (job: Job) => {
+    if (options.scratch !== undefined) requireScratch(job, options.scratch);
     const cluster = await loadCleaningSettings(job, options);
     return {
       notes: cluster.notes,
@@ -65,6 +68,17 @@ export function compact(path: string, options: CompactOptions = {}): Promise<Rew
     };
   };
   return rewrite(path, { name: "compact", prepare }, options);
+}
+
+function requireScratch({ context, target }: Job, scratch: string): void {
+  requireAside(context.disk, "--scratch", scratch, target);
+  if (context.disk.stat(scratch)?.kind === "directory") return;
+  throw usageError({
+    code: "invalid-value",
+    file: scratch,
+    problem: "--scratch is not a directory",
+    remedy: "create it first",
+  });
 }
 
 /** By sizes alone, without reading a record. */
@@ -112,6 +126,8 @@ async function planCompaction(
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: options.tombstones ?? "expire",
+    memoryBytes: options.memoryBytes,
+    scratch: options.scratch,
     firstDirtyOffset: firstDirtyOffset(partition, survey.logEndOffset),
   };
   context.startPhase(`${labelOf(partition)}: reading keys`, totalBytes(cleanable));

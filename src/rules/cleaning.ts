@@ -5,16 +5,17 @@
 import type { Int64 } from "../base/int64.js";
 import type { BatchView } from "../format/batch-view.js";
 import { markerOf } from "../format/control.js";
-import { checkRecord, checkRecords } from "../format/record-checks.js";
 import { RecordCursor } from "../format/record-cursor.js";
+import { scanRanges, wholeSegments } from "../parallel/ranges.js";
 import type { Context } from "../storage/context.js";
 import { mtimeMsOf, type Segment } from "../storage/segment.js";
-import { STOP, scanSegment } from "../storage/segment-reader.js";
-import { ABSENT, KeyTable } from "./key-table.js";
+import type { LogFile } from "../storage/segment-reader.js";
+import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-task.js";
+import { type KeyMemoryOptions, LatestKeys } from "./latest-keys.js";
 import { RecordSet } from "./record-set.js";
 import type { PartitionSurvey } from "./survey.js";
 
-export interface CleaningPolicy {
+export interface CleaningPolicy extends KeyMemoryOptions {
   readonly nowMs: number;
   readonly deleteRetentionMs: number;
   /** `expire` goes by each tombstone's horizon, as a broker does. */
@@ -33,11 +34,19 @@ export interface RemovedRecords {
   markers: number;
 }
 
+/** The batch at `position` begins with the record `ordinal`. */
+export interface Landmark {
+  readonly position: number;
+  readonly ordinal: number;
+}
+
 export interface SegmentVerdict {
   readonly segment: Segment;
   /** Its records have the ordinals from `firstOrdinal` up to `endOrdinal`. */
   readonly firstOrdinal: number;
   readonly endOrdinal: number;
+  /** Places at which the pass that writes can divide the segment among threads, from its start to its end. */
+  readonly landmarks: readonly Landmark[];
   /** Whether it holds a header with no records that nothing needs any more. */
   readonly hasNeedlessHeader: boolean;
   /** The offsets of ABORT markers that still have data to hide. The transaction index keeps just their entries. */
@@ -65,31 +74,34 @@ export async function judgeRecords(
   policy: CleaningPolicy,
 ): Promise<CleaningVerdict> {
   const judge = new Judge(context, survey, policy);
-  const verdicts: SegmentVerdict[] = [];
-  for (const segment of segments) verdicts.push(await judge.readSegment(segment));
-  for (const verdict of verdicts) {
-    if (verdict.segment.baseOffset < survey.logStartOffset) await judge.revisitBelowLogStart(verdict);
+  try {
+    const verdicts = await judge.readSegments(segments);
+    await judge.probeBelowLogStart(segments.filter((segment) => segment.baseOffset < survey.logStartOffset));
+    return await judge.conclude(verdicts);
+  } finally {
+    judge.close();
   }
-  return judge.conclude(verdicts);
 }
 
-// The survey has checked the same bytes, and the pass that writes checks again all that it keeps.
-const ALREADY_CHECKED = { checkCrc: false };
+/** What is learned of a segment along the way. */
+interface Notes {
+  readonly landmarks: Landmark[];
+  readonly neededAborts: Set<number>;
+  hasNeedlessHeader: boolean;
+}
 
 class Judge {
   private readonly records: RecordCursor;
-  private readonly keys = new KeyTable();
+  private readonly keys: LatestKeys;
   private readonly dropped = new RecordSet();
   private readonly stamped = new RecordSet();
   /** What becomes of each tombstone unless a later record supersedes it. */
   private readonly tombstones = { expired: new RecordSet(), unstamped: new RecordSet(), waiting: new RecordSet() };
-  private readonly keptHeaders = new Set<number>();
+  private readonly keptHeaders: Set<number>;
   private readonly removed: RemovedRecords = { superseded: 0, tombstones: 0, aborted: 0, keyless: 0, markers: 0 };
   /** Producers with a batch since their last marker. It counts even if it is empty or about to go. */
   private readonly producersWithData = new Set<Int64>();
   private readonly legacyTombstoneLimitMs: number;
-  private ordinal = 0;
-  private previousOffset = -1;
 
   constructor(
     private readonly context: Context,
@@ -97,50 +109,80 @@ class Judge {
     private readonly policy: CleaningPolicy,
   ) {
     this.records = new RecordCursor(context.limits);
+    this.keys = new LatestKeys(context, policy, (ordinal) => this.drop(ordinal, "superseded"));
+    // Readers can reach the high watermark only over the batch that ends there.
+    this.keptHeaders = new Set([survey.highWatermark - 1, ...survey.producers.lastDataOffsets()]);
     const lastClean = survey.segments.findLast(({ segment }) => segment.baseOffset < policy.firstDirtyOffset);
     this.legacyTombstoneLimitMs = lastClean ? mtimeMsOf(lastClean.segment) - policy.deleteRetentionMs : 0;
   }
 
-  async readSegment(segment: Segment): Promise<SegmentVerdict> {
-    const { survey } = this;
-    const firstOrdinal = this.ordinal;
-    const neededAborts = new Set<number>();
-    let hasNeedlessHeader = false;
-    const visit = (batch: BatchView) => {
-      // Readers can reach the high watermark only over the batch that ends there.
-      const keepsHeader = batch.lastOffset + 1 === survey.highWatermark || survey.producers.needsHeaderOf(batch);
-      if (keepsHeader) this.keptHeaders.add(batch.lastOffset);
-      else if (batch.recordCount === 0) hasNeedlessHeader = true;
-
-      if (batch.isControl) this.readControl(batch, neededAborts);
-      else if (batch.isTransactional) this.readTransactional(batch, segment);
-      else this.readData(batch, segment, keepsHeader);
+  async readSegments(segments: readonly Segment[]): Promise<SegmentVerdict[]> {
+    const notesBySegment = new Map<LogFile, Notes>();
+    const notesOf = (log: LogFile): Notes => {
+      const notes = notesBySegment.get(log) ?? { landmarks: [], neededAborts: new Set(), hasNeedlessHeader: false };
+      notesBySegment.set(log, notes);
+      return notes;
     };
-    await scanSegment(this.context, segment, visit, ALREADY_CHECKED);
-    return { segment, firstOrdinal, endOrdinal: this.ordinal, hasNeedlessHeader, neededAborts };
+    let ordinal = 0;
+    await scanRanges(
+      this.context,
+      readKeys,
+      wholeSegments(segments, (segment) => this.paramsFor(segment, false)),
+      {
+        bytes: (bytes, log) =>
+          readSections(bytes, {
+            batch: (batch, first, count) => this.readBatch(batch, ordinal + first, count, notesOf(log)),
+            keys: (words, start, end) => this.keys.add(words, start, end, ordinal),
+          }),
+        summary: (summary, { log, end }) => {
+          this.noteRemovable(summary, ordinal);
+          ordinal += summary.recordCount;
+          notesOf(log).landmarks.push({ position: end, ordinal });
+        },
+      },
+    );
+
+    let endOrdinal = 0;
+    return segments.map((segment) => {
+      const { landmarks, ...notes } = notesOf(segment);
+      const firstOrdinal = endOrdinal;
+      endOrdinal = landmarks.at(-1)?.ordinal ?? firstOrdinal;
+      return {
+        segment,
+        firstOrdinal,
+        endOrdinal,
+        landmarks: [{ position: 0, ordinal: firstOrdinal }, ...landmarks],
+        ...notes,
+      };
+    });
   }
 
   /** Records below the log start supersede nothing, but can be superseded. That is known only once all keys are in. */
-  async revisitBelowLogStart({ segment, firstOrdinal }: SegmentVerdict): Promise<void> {
-    const { records } = this;
-    let ordinal = firstOrdinal;
-    const visit = (batch: BatchView) => {
-      for (records.open(batch); records.next(); ordinal++) {
-        if (records.offset >= this.survey.logStartOffset) return STOP;
-        if (batch.isControl || records.keyLength < 0 || this.dropped.has(ordinal)) continue;
-        if (this.keys.get(records.bytes, records.keyStart, records.keyLength) !== ABSENT)
-          this.drop(ordinal, "superseded");
-      }
-      return undefined;
-    };
-    await scanSegment(this.context, segment, visit, ALREADY_CHECKED);
+  async probeBelowLogStart(segments: readonly Segment[]): Promise<void> {
+    let ordinal = 0;
+    await scanRanges(
+      this.context,
+      readKeys,
+      wholeSegments(segments, (segment) => this.paramsFor(segment, true)),
+      {
+        bytes: (bytes) =>
+          readSections(bytes, {
+            batch: (batch) => !this.isAborted(batch),
+            keys: (words, start, end) => this.keys.add(words, start, end, ordinal),
+          }),
+        summary: ({ recordCount }) => {
+          ordinal += recordCount;
+        },
+      },
+    );
   }
 
-  conclude(segments: SegmentVerdict[]): CleaningVerdict {
+  async conclude(segments: SegmentVerdict[]): Promise<CleaningVerdict> {
     const { dropped, stamped, keptHeaders, removed, tombstones } = this;
+    const distinctKeys = await this.keys.finish();
     let keptTombstones = 0;
     tombstones.expired.forEach((ordinal) => {
-      if (!dropped.has(ordinal)) this.drop(ordinal, "tombstones");
+      this.drop(ordinal, "tombstones");
     });
     tombstones.unstamped.forEach((ordinal) => {
       if (dropped.has(ordinal)) return;
@@ -150,62 +192,68 @@ class Judge {
     tombstones.waiting.forEach((ordinal) => {
       if (!dropped.has(ordinal)) keptTombstones++;
     });
-    return { segments, dropped, stamped, keptHeaders, removed, keptTombstones, distinctKeys: this.keys.size };
+    return { segments, dropped, stamped, keptHeaders, removed, keptTombstones, distinctKeys };
   }
 
+  close(): void {
+    this.keys.close();
+  }
+
+  private paramsFor(segment: Segment, probes: boolean): KeyParams {
+    const { logStartOffset, highWatermark } = this.survey;
+    const legacy = mtimeMsOf(segment) > this.legacyTombstoneLimitMs ? "waiting" : "expired";
+    const fates: Record<CleaningPolicy["tombstones"], KeyParams["tombstones"]> = {
+      expire: { current: "horizon", legacy },
+      purge: { current: "expired", legacy: "expired" },
+      keep: { current: "waiting", legacy: "waiting" },
+    };
+    const tombstones = fates[this.policy.tombstones];
+    return { seed: this.keys.seed, logStartOffset, highWatermark, probes, nowMs: this.policy.nowMs, tombstones };
+  }
+
+  /** A record that has two reasons to go is counted under the first. */
   private drop(ordinal: number, reason: keyof RemovedRecords): void {
-    this.dropped.add(ordinal);
-    this.removed[reason]++;
+    if (this.dropped.add(ordinal)) this.removed[reason]++;
   }
 
-  private readControl(batch: BatchView, neededAborts: Set<number>): void {
+  private noteRemovable({ keyless, tombstones }: KeySummary, firstOrdinal: number): void {
+    for (const ordinal of keyless) this.drop(firstOrdinal + ordinal, "keyless");
+    for (const fate of ["expired", "unstamped", "waiting"] as const) {
+      for (const ordinal of tombstones[fate]) this.tombstones[fate].add(firstOrdinal + ordinal);
+    }
+  }
+
+  private isAborted(batch: BatchView): boolean {
+    return (
+      batch.isTransactional &&
+      !batch.isControl &&
+      this.survey.transactions.isAborted(batch.producerId, batch.lastOffset)
+    );
+  }
+
+  /** For a batch that is transactional, a control batch or empty. Returns whether its keys count. */
+  private readBatch(batch: BatchView, firstOrdinal: number, count: number, notes: Notes): boolean {
+    if (batch.isControl && this.survey.producers.needsEpochOf(batch)) this.keptHeaders.add(batch.lastOffset);
+    if (count === 0 && !this.keptHeaders.has(batch.lastOffset)) notes.hasNeedlessHeader = true;
+    let reason: "markers" | "aborted" | undefined;
+    if (batch.isControl) {
+      if (this.isExpiredMarker(batch, firstOrdinal, notes)) reason = "markers";
+    } else if (batch.isTransactional) {
+      this.producersWithData.add(batch.producerId);
+      if (this.isAborted(batch)) reason = "aborted";
+    }
+    for (let i = 0; reason && i < count; i++) this.drop(firstOrdinal + i, reason);
+    return reason !== "aborted";
+  }
+
+  private isExpiredMarker(batch: BatchView, ordinal: number, notes: Notes): boolean {
     const marker = markerOf(batch, this.records);
-    const first = this.ordinal;
-    this.ordinal += checkRecords(batch, this.records);
-    if (!marker) return;
+    if (!marker) return false;
     if (this.producersWithData.delete(batch.producerId)) {
-      if (marker.outcome === "ABORT") neededAborts.add(batch.lastOffset);
-    } else if (batch.deleteHorizon === undefined) {
-      this.stamped.add(first);
-    } else if (batch.deleteHorizon <= this.policy.nowMs) {
-      for (let ordinal = first; ordinal < this.ordinal; ordinal++) this.drop(ordinal, "markers");
+      if (marker.outcome === "ABORT") notes.neededAborts.add(batch.lastOffset);
+      return false;
     }
-  }
-
-  private readTransactional(batch: BatchView, segment: Segment): void {
-    this.producersWithData.add(batch.producerId);
-    if (this.survey.transactions.isAborted(batch.producerId, batch.lastOffset)) {
-      for (this.records.open(batch); this.records.next(); ) this.drop(this.ordinal++, "aborted");
-    } else {
-      this.readData(batch, segment, false);
-    }
-  }
-
-  private readData(batch: BatchView, segment: Segment, keepsHeader: boolean): void {
-    const { records, keys } = this;
-    const { logStartOffset } = this.survey;
-    for (records.open(batch); records.next(); this.ordinal++) {
-      checkRecord(batch, records, this.previousOffset);
-      this.previousOffset = records.offset;
-      // An old format has no header to leave behind, so the record that ends at the high watermark stays instead.
-      const mustStay = keepsHeader && batch.magic < 2 && records.offset === batch.lastOffset;
-      if (records.keyLength < 0) {
-        if (!mustStay) this.drop(this.ordinal, "keyless");
-        continue;
-      }
-      if (records.valueLength < 0)
-        this.tombstones[mustStay ? "waiting" : this.tombstoneFate(batch, segment)].add(this.ordinal);
-      if (records.offset < logStartOffset) continue;
-      const previous = keys.put(records.bytes, records.keyStart, records.keyLength, this.ordinal);
-      if (previous !== ABSENT) this.drop(previous, "superseded");
-    }
-  }
-
-  private tombstoneFate(batch: BatchView, segment: Segment): "expired" | "unstamped" | "waiting" {
-    const { tombstones, nowMs } = this.policy;
-    if (tombstones !== "expire") return tombstones === "purge" ? "expired" : "waiting";
-    if (batch.magic < 2) return mtimeMsOf(segment) > this.legacyTombstoneLimitMs ? "waiting" : "expired";
-    if (batch.deleteHorizon === undefined) return "unstamped";
-    return nowMs < batch.deleteHorizon ? "waiting" : "expired";
+    if (batch.deleteHorizon === undefined) this.stamped.add(ordinal);
+    return batch.deleteHorizon !== undefined && batch.deleteHorizon <= this.policy.nowMs;
   }
 }

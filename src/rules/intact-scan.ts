@@ -1,33 +1,69 @@
-import { MalformedError } from "../base/errors.js";
+/** Scans for a decision that must not rest on damage: they throw at the first bad batch, and at offsets out of order. */
+import { locate, MalformedError } from "../base/errors.js";
 import type { BatchView } from "../format/batch-view.js";
 import type { Context } from "../storage/context.js";
-import type { Segment } from "../storage/segment.js";
-import { scanSegment } from "../storage/segment-reader.js";
+import { type LogFile, scanSegment } from "../storage/segment-reader.js";
 
-/**
- * Visits a segment's batches for a decision that must not rest on damage: it throws at the first bad batch, and at offsets
- * out of order, which no CRC guards. Returns the offset and the byte behind the last batch.
- */
-export async function scanIntact(
-  context: Context,
-  segment: Segment,
-  visit: (batch: BatchView) => void,
-): Promise<{ endOffset: number; endPosition: number }> {
-  const { nextBaseOffset = Number.POSITIVE_INFINITY } = segment;
-  let endOffset = segment.baseOffset;
-  let endPosition = 0;
-  await scanSegment(context, segment, (batch) => {
-    if (batch.baseOffset < endOffset) {
-      throw new MalformedError(`the batch has offset ${batch.baseOffset}, where at least ${endOffset} is due`);
-    }
-    if (batch.lastOffset >= nextBaseOffset) {
+/** What a run of batches covers. */
+export interface Span {
+  /** Of the first batch; Infinity if there is none. */
+  readonly firstOffset: number;
+  /** The offset and the byte behind the last batch. */
+  readonly endOffset: number;
+  readonly endPosition: number;
+}
+
+export const emptySpan = (log: LogFile): Span => ({
+  firstOffset: Number.POSITIVE_INFINITY,
+  endOffset: log.baseOffset,
+  endPosition: 0,
+});
+
+const outOfOrder = (offset: number, due: number) =>
+  new MalformedError(`the batch has offset ${offset}, where at least ${due} is due`);
+
+/** Checks what no CRC guards, for the consecutive batches of a segment or of a range of one. */
+export class OffsetGuard implements Span {
+  firstOffset = Number.POSITIVE_INFINITY;
+  endOffset: number;
+  endPosition = 0;
+  private readonly nextBaseOffset: number;
+
+  constructor(log: LogFile) {
+    this.endOffset = log.baseOffset;
+    this.nextBaseOffset = log.nextBaseOffset ?? Number.POSITIVE_INFINITY;
+  }
+
+  visit(batch: BatchView): void {
+    if (batch.baseOffset < this.endOffset) throw outOfOrder(batch.baseOffset, this.endOffset);
+    if (batch.lastOffset >= this.nextBaseOffset) {
       throw new MalformedError(
-        `the batch reaches offset ${batch.lastOffset}, but the next segment starts at ${nextBaseOffset}`,
+        `the batch reaches offset ${batch.lastOffset}, but the next segment starts at ${this.nextBaseOffset}`,
       );
     }
-    endOffset = batch.lastOffset + 1;
-    endPosition = batch.position + batch.size;
+    if (this.endPosition === 0) this.firstOffset = batch.baseOffset;
+    this.endOffset = batch.lastOffset + 1;
+    this.endPosition = batch.position + batch.size;
+  }
+}
+
+/** Joins the spans of two ranges of a log that follow one another. */
+export function joinSpans(log: LogFile, first: Span, second: Span): Span {
+  if (second.endPosition === 0) return first;
+  if (second.firstOffset < first.endOffset)
+    throw locate(outOfOrder(second.firstOffset, first.endOffset), log.path, first.endPosition);
+  return {
+    firstOffset: Math.min(first.firstOffset, second.firstOffset),
+    endOffset: second.endOffset,
+    endPosition: second.endPosition,
+  };
+}
+
+export async function scanIntact(context: Context, log: LogFile, visit: (batch: BatchView) => void): Promise<Span> {
+  const guard = new OffsetGuard(log);
+  await scanSegment(context, log, (batch) => {
+    guard.visit(batch);
     visit(batch);
   });
-  return { endOffset, endPosition };
+  return joinSpans(log, emptySpan(log), guard);
 }

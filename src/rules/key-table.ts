@@ -1,121 +1,142 @@
 /**
  * Maps keys to numbers, comparing keys whole: the broker compares MD5 digests, and deletes the older of two keys that share
- * one. Nothing here is a JavaScript object per key, so it holds far more keys than a Map can, at about 30 bytes plus the key.
+ * one. Nothing here is a JavaScript object per key, so it holds far more keys than a Map can, at about 35 bytes plus the key.
  *
- *   slot   int32 hash, uint32 entry address in words (0: free); linear probing
- *   entry  uint32 value low, uint32 value high, uint32 key length, key padded with zeros to whole words
+ * Entries (see key-entries.ts) lie in pages. A slot is an entry's hash and its address, or 0 if free; probing is linear.
  */
 import { refusal } from "../base/errors.js";
+import { entryWords, HASH, KEY, LENGTH, randomSeed, setValue, valueAt, writeEntry } from "./key-entries.js";
 
 export const ABSENT = -1;
 
 const PAGE_BITS = 20;
 const PAGE_WORDS = 1 << PAGE_BITS;
 const MAX_PAGES = 2 ** (32 - PAGE_BITS);
-const ENTRY_HEADER_WORDS = 3;
 const MAX_LOAD = 0.7;
 
 export class KeyTable {
   size = 0;
+  /** What entries given to this table must be hashed with. */
+  seed = randomSeed();
   private slots = new Int32Array(2 * 1024);
-  private readonly pages: Int32Array[] = [];
-  private pageUsedWords = 0;
-  /** The key at hand, as words. */
-  private key = new Int32Array(64);
-  private keyLength = 0;
-  private keyHash = 0;
-  // Unknown to whoever chose the keys, who therefore cannot aim them all at one slot.
-  private readonly seed = (Math.random() * 2 ** 32) | 0;
+  private pages: Int32Array[] = [];
+  private pageEnds: number[] = [];
+  private sparePages: Int32Array[] = [];
+  private pageBytes = 0;
+  private entry = new Int32Array(64);
+  /** Gives the reads in `warm` an effect, so that they are not optimised away. */
+  private readonly touched = new Int32Array(1);
 
   /** Stores a value from 0 to 2^53, and returns the one that it replaces, or ABSENT. */
   put(bytes: Uint8Array, start: number, length: number, value: number): number {
-    const slot = this.findSlot(bytes, start, length);
-    const isNew = this.slots[slot + 1] === 0;
-    const address = isNew ? this.insert(slot) : this.slots[slot + 1];
-    const previous = isNew ? ABSENT : this.valueAt(address);
-    const page = this.pages[address >>> PAGE_BITS];
-    page[address & (PAGE_WORDS - 1)] = value;
-    page[(address & (PAGE_WORDS - 1)) + 1] = value / 2 ** 32;
-    return previous;
+    return this.putEntry(this.entryOf(bytes, start, length), 0, value);
   }
 
   get(bytes: Uint8Array, start: number, length: number): number {
-    const address = this.slots[this.findSlot(bytes, start, length) + 1];
-    return address === 0 ? ABSENT : this.valueAt(address);
+    return this.getEntry(this.entryOf(bytes, start, length), 0);
   }
 
-  private valueAt(address: number): number {
+  putEntry(words: Int32Array, at: number, value: number): number {
+    const slot = this.findSlot(words, at);
+    const isNew = this.slots[slot + 1] === 0;
+    const address = isNew ? this.insert(slot, words, at) : this.slots[slot + 1];
     const page = this.pages[address >>> PAGE_BITS];
-    const at = address & (PAGE_WORDS - 1);
-    return (page[at] >>> 0) + page[at + 1] * 2 ** 32;
+    const previous = isNew ? ABSENT : valueAt(page, address & (PAGE_WORDS - 1));
+    setValue(page, address & (PAGE_WORDS - 1), value);
+    return previous;
+  }
+
+  getEntry(words: Int32Array, at: number): number {
+    const address = this.slots[this.findSlot(words, at) + 1];
+    return address === 0 ? ABSENT : valueAt(this.pages[address >>> PAGE_BITS], address & (PAGE_WORDS - 1));
+  }
+
+  /** Brings what these entries will need into the cache. Misses that overlap cost a fraction of misses in a row. */
+  warm(words: Int32Array, start: number, end: number): void {
+    const { slots, pages } = this;
+    const mask = slots.length - 1;
+    let touched = 0;
+    for (let at = start; at < end; at += entryWords(words[at + LENGTH]))
+      touched ^= slots[(words[at + HASH] << 1) & mask];
+    for (let at = start; at < end; at += entryWords(words[at + LENGTH])) {
+      const slot = (words[at + HASH] << 1) & mask;
+      const address = slots[slot + 1];
+      if (address !== 0 && slots[slot] === words[at + HASH])
+        touched ^= pages[address >>> PAGE_BITS][(address & (PAGE_WORDS - 1)) + LENGTH];
+    }
+    this.touched[0] = touched;
+  }
+
+  /** The most memory that it would hold while taking in this many more entries. */
+  bytesAfterAdding(count: number): number {
+    const grows = this.size + count > (this.slots.length / 2) * MAX_LOAD;
+    return this.pageBytes + this.slots.byteLength * (grows ? 3 : 1);
+  }
+
+  /** Gives every entry to `take`, and empties the table, which keeps its memory for the next ones. */
+  drain(take?: (words: Int32Array, at: number) => void): void {
+    for (const [slot, page] of this.pages.entries()) {
+      for (let at = 1; take && at < this.pageEnds[slot]; at += entryWords(page[at + LENGTH])) take(page, at);
+      if (page.length === PAGE_WORDS) this.sparePages.push(page);
+    }
+    this.slots.fill(0);
+    this.pages = [];
+    this.pageEnds = [];
+    this.size = this.pageBytes = 0;
+  }
+
+  private entryOf(bytes: Uint8Array, start: number, length: number): Int32Array {
+    if (entryWords(length) > this.entry.length) this.entry = new Int32Array(2 * entryWords(length));
+    writeEntry(this.entry, 0, bytes, start, length, this.seed);
+    return this.entry;
   }
 
   /** The slot that holds the key, or the free one where it belongs. */
-  private findSlot(bytes: Uint8Array, start: number, length: number): number {
-    this.loadKey(bytes, start, length);
-    const { slots, keyHash } = this;
+  private findSlot(words: Int32Array, at: number): number {
+    const { slots } = this;
+    const hash = words[at + HASH];
     const mask = slots.length - 1;
-    let slot = (keyHash << 1) & mask;
-    while (slots[slot + 1] !== 0 && !(slots[slot] === keyHash && this.holdsKey(slots[slot + 1])))
+    let slot = (hash << 1) & mask;
+    while (slots[slot + 1] !== 0 && !(slots[slot] === hash && this.holdsKey(slots[slot + 1], words, at)))
       slot = (slot + 2) & mask;
     return slot;
   }
 
-  private loadKey(bytes: Uint8Array, start: number, length: number): void {
-    const words = (length + 3) >>> 2;
-    if (words > this.key.length) this.key = new Int32Array(2 * words);
-    const { key, seed } = this;
-    const end = start + length;
-    let at = start;
-    let word = 0;
-    for (; at + 4 <= end; at += 4)
-      key[word++] = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
-    if (at < end)
-      key[word] = bytes[at] | (at + 1 < end ? bytes[at + 1] << 8 : 0) | (at + 2 < end ? bytes[at + 2] << 16 : 0);
-    // Each word meets the seeded state before it is mixed. Murmur mixes words first, which lets keys collide under any seed.
-    let hash = seed ^ length;
-    for (let i = 0; i < words; i++) {
-      hash = Math.imul(hash ^ key[i], 0x85ebca6b);
-      hash = Math.imul((hash ^ (hash >>> 15)) + seed, 0xc2b2ae35);
-      hash ^= hash >>> 16;
-    }
-    this.keyLength = length;
-    this.keyHash = hash;
-  }
-
-  private holdsKey(address: number): boolean {
+  private holdsKey(address: number, words: Int32Array, at: number): boolean {
     const page = this.pages[address >>> PAGE_BITS];
-    const at = (address & (PAGE_WORDS - 1)) + ENTRY_HEADER_WORDS;
-    if (page[at - 1] !== this.keyLength) return false;
-    for (let i = 0, words = (this.keyLength + 3) >>> 2; i < words; i++) if (page[at + i] !== this.key[i]) return false;
+    const stored = address & (PAGE_WORDS - 1);
+    if (page[stored + LENGTH] !== words[at + LENGTH]) return false;
+    for (let i = KEY, end = entryWords(words[at + LENGTH]); i < end; i++)
+      if (page[stored + i] !== words[at + i]) return false;
     return true;
   }
 
-  private insert(slot: number): number {
-    const words = (this.keyLength + 3) >>> 2;
-    let page = this.pages.at(-1);
-    if (!page || this.pageUsedWords + ENTRY_HEADER_WORDS + words > Math.min(page.length, PAGE_WORDS))
-      page = this.addPage(words);
-    const at = this.pageUsedWords;
-    page[at + 2] = this.keyLength;
-    for (let i = 0; i < words; i++) page[at + ENTRY_HEADER_WORDS + i] = this.key[i];
-    this.pageUsedWords += ENTRY_HEADER_WORDS + words;
-    const address = ((this.pages.length - 1) << PAGE_BITS) | at;
-    this.slots[slot] = this.keyHash;
+  private insert(slot: number, words: Int32Array, at: number): number {
+    const count = entryWords(words[at + LENGTH]);
+    let last = this.pages.length - 1;
+    if (last < 0 || this.pageEnds[last] + count > Math.min(this.pages[last].length, PAGE_WORDS))
+      last = this.addPage(count);
+    const page = this.pages[last];
+    const stored = this.pageEnds[last];
+    for (let i = 0; i < count; i++) page[stored + i] = words[at + i];
+    this.pageEnds[last] = stored + count;
+    const address = (last << PAGE_BITS) | stored;
+    this.slots[slot] = words[at + HASH];
     this.slots[slot + 1] = address;
     if (++this.size > (this.slots.length / 2) * MAX_LOAD) this.growSlots();
     return address;
   }
 
   /** Pages start small, for the many partitions with few keys. A key longer than a page gets one to itself. */
-  private addPage(keyWords: number): Int32Array {
+  private addPage(entryWordCount: number): number {
     if (this.pages.length === MAX_PAGES) throw tooManyKeys(this.size);
-    // Word 0 stays unused, so that no address is 0.
-    this.pageUsedWords = 1;
     const usualWords = Math.min(4096 * 4 ** this.pages.length, PAGE_WORDS);
-    const page = this.allocate(Math.max(usualWords, 1 + ENTRY_HEADER_WORDS + keyWords));
-    this.pages.push(page);
-    return page;
+    const spare = entryWordCount < PAGE_WORDS ? this.sparePages.pop() : undefined;
+    const page = spare ?? this.allocate(Math.max(usualWords, 1 + entryWordCount));
+    this.pageBytes += page.byteLength;
+    // Word 0 stays unused, so that no address is 0.
+    this.pageEnds.push(1);
+    return this.pages.push(page) - 1;
   }
 
   private growSlots(): void {
@@ -146,5 +167,5 @@ const tooManyKeys = (count: number) =>
   refusal({
     code: "out-of-memory",
     problem: `no memory is left after ${count} distinct keys`,
-    remedy: "run this on a larger machine",
+    remedy: "lower --memory if the command has it, or run this on a larger machine",
   });

@@ -47,12 +47,15 @@ export class ProducerState {
       producer.currentTxnFirstOffset = batch.baseOffset;
   }
 
-  /** Whether a replay needs this batch's header to arrive at its producer's sequence or, failing that, its epoch. */
-  needsHeaderOf(batch: BatchView): boolean {
+  /** Where each producer's last data batch ends. A replay needs that header to arrive at the producer's sequence. */
+  lastDataOffsets(): number[] {
+    return Array.from(this.producers.values(), ({ lastOffset }) => lastOffset).filter((offset) => offset !== NONE);
+  }
+
+  /** Whether a replay needs this control batch's header for its producer's epoch, which has no data batch to tell it. */
+  needsEpochOf(batch: BatchView): boolean {
     const producer = this.producers.get(batch.producerId);
-    if (!producer) return false;
-    if (producer.lastOffset !== NONE) return producer.lastOffset === batch.lastOffset;
-    return batch.isControl && batch.producerEpoch === producer.producerEpoch;
+    return producer?.lastOffset === NONE && batch.producerEpoch === producer.producerEpoch;
   }
 
   /** Where the oldest open transaction begins, even if its records are gone; Infinity if none is open. */

@@ -9,15 +9,32 @@ export class RecordSet {
   private readonly pages: (Int32Array | undefined)[] = [];
   private readonly pageSizes: number[] = [];
 
-  add(ordinal: number): void {
+  /** A set of the bits that `slice` gave, to be read only. */
+  static of(bits: Int32Array): RecordSet {
+    const set = new RecordSet();
+    for (let start = 0; start < bits.length; start += PAGE_BITS / 32)
+      set.pages.push(bits.subarray(start, start + PAGE_BITS / 32));
+    set.size = set.count(0, 32 * bits.length);
+    return set;
+  }
+
+  /** The ordinals from `start` up to `end` as plain data, in which `start` becomes `start % 32`. */
+  slice(start: number, end: number): Int32Array {
+    const first = start - (start % 32);
+    return Int32Array.from({ length: Math.ceil((end - first) / 32) }, (_, word) => this.wordAt(first + 32 * word));
+  }
+
+  /** Returns whether it is new. */
+  add(ordinal: number): boolean {
     const slot = Math.floor(ordinal / PAGE_BITS);
     const page = this.pages[slot] ?? this.addPage(slot);
     const word = (ordinal & (PAGE_BITS - 1)) >>> 5;
     const bit = 1 << (ordinal & 31);
-    if (page[word] & bit) return;
+    if (page[word] & bit) return false;
     page[word] |= bit;
     this.size++;
     if (++this.pageSizes[slot] === PAGE_BITS) this.pages[slot] = FULL_PAGE;
+    return true;
   }
 
   has(ordinal: number): boolean {
@@ -30,7 +47,7 @@ export class RecordSet {
     let count = 0;
     for (let ordinal = start; ordinal < end; ) {
       const width = Math.min(32 - (ordinal & 31), end - ordinal);
-      const word = this.pages[Math.floor(ordinal / PAGE_BITS)]?.[(ordinal & (PAGE_BITS - 1)) >>> 5] ?? 0;
+      const word = this.wordAt(ordinal);
       count += countBits((word >>> (ordinal & 31)) << (32 - width));
       ordinal += width;
     }
@@ -45,6 +62,10 @@ export class RecordSet {
           visit(slot * PAGE_BITS + at * 32 + 31 - Math.clz32(rest & -rest));
       });
     });
+  }
+
+  private wordAt(ordinal: number): number {
+    return this.pages[Math.floor(ordinal / PAGE_BITS)]?.[(ordinal & (PAGE_BITS - 1)) >>> 5] ?? 0;
   }
 
   private addPage(slot: number): Int32Array {

@@ -1,12 +1,13 @@
-import { NONE } from "../format/batch-layout.js";
-import { checkRecords } from "../format/record-checks.js";
-import { RecordCursor } from "../format/record-cursor.js";
+import { scanRanges, wholeSegments } from "../parallel/ranges.js";
 import type { Context } from "../storage/context.js";
 import { labelOf } from "../storage/locate.js";
 import { logStartOffset, type Partition } from "../storage/partition.js";
 import { mtimeMsOf, type Segment, totalBytes } from "../storage/segment.js";
-import { scanIntact } from "./intact-scan.js";
+import type { LogFile } from "../storage/segment-reader.js";
+import { emptySpan, joinSpans } from "./intact-scan.js";
+import { replayDigest } from "./producer-digest.js";
 import { loadProducerState, type ProducerState } from "./producer-state.js";
+import { emptyTotals, surveyRange, type Totals } from "./survey-task.js";
 import { TransactionLedger } from "./transactions.js";
 
 export interface SegmentSurvey {
@@ -41,9 +42,7 @@ export async function surveyPartition(
 ): Promise<PartitionSurvey> {
   context.startPhase(`${labelOf(partition)}: checking`, totalBytes(partition.segments));
   const transactions = new TransactionLedger(context.limits, claimedHighWatermark);
-  const records = new RecordCursor(context.limits);
-  const segments: SegmentSurvey[] = [];
-  for (const segment of partition.segments) segments.push(await surveySegment(context, segment, transactions, records));
+  const segments = await surveySegments(context, partition.segments, transactions);
 
   const start = logStartOffset(partition);
   const end = segments.at(-1)?.endOffset ?? start;
@@ -62,22 +61,38 @@ export async function surveyPartition(
   };
 }
 
-async function surveySegment(
+async function surveySegments(
   context: Context,
-  segment: Segment,
+  segments: readonly Segment[],
   transactions: TransactionLedger,
-  records: RecordCursor,
-): Promise<SegmentSurvey> {
-  let firstTime: number = NONE;
-  let largestTime: number = NONE;
-  let dataRecords = 0;
-  const end = await scanIntact(context, segment, (batch) => {
-    const maxTimestamp = Number(batch.maxTimestamp);
-    if (firstTime < 0) firstTime = maxTimestamp;
-    if (maxTimestamp > largestTime) largestTime = maxTimestamp;
-    if (!batch.isControl) dataRecords += batch.recordCount ?? checkRecords(batch, records);
-    transactions.visit(batch);
+): Promise<SegmentSurvey[]> {
+  const totals = new Map<LogFile, Totals>(segments.map((segment) => [segment, emptyTotals(emptySpan(segment))]));
+  await scanRanges(
+    context,
+    surveyRange,
+    wholeSegments(segments, () => null),
+    {
+      summary(range, { log }) {
+        const before = totals.get(log) ?? range;
+        totals.set(log, {
+          span: joinSpans(log, before.span, range.span),
+          dataRecords: before.dataRecords + range.dataRecords,
+          firstTime: before.firstTime < 0 ? range.firstTime : before.firstTime,
+          largestTime: Math.max(before.largestTime, range.largestTime),
+        });
+        replayDigest(range.transactions, (batch) => transactions.visit(batch));
+      },
+    },
+  );
+  return Array.from(totals.values(), ({ span, dataRecords, ...times }, slot) => {
+    const segment = segments[slot];
+    const fileTimes = { firstTime: mtimeMsOf(segment), largestTime: mtimeMsOf(segment) };
+    return {
+      segment,
+      endOffset: span.endOffset,
+      endPosition: span.endPosition,
+      dataRecords,
+      ...(times.largestTime < 0 ? fileTimes : times),
+    };
   });
-  if (largestTime < 0) firstTime = largestTime = mtimeMsOf(segment);
-  return { segment, ...end, dataRecords, firstTime, largestTime };
 }

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import { addExamples } from "../options.js";
+import { addExamples, positiveSize } from "../options.js";
 import type { CommandDefinition } from "../program.js";
 import {
   addHighWatermarkOption,
@@ -15,6 +15,8 @@ interface CompactFlags extends WritingFlags, HighWatermarkFlag {
   readonly purgeTombstones?: boolean;
   readonly keepTombstones?: boolean;
   readonly minDirtyRatio?: number;
+  readonly memory?: number;
+  readonly scratch?: string;
 }
 
 function ratio(text: string): number {
@@ -38,12 +40,14 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
     )
     .option("--keep-tombstones", "remove no tombstone, and set no horizon for one")
     .option("--min-dirty-ratio <ratio>", "skip logs with no more than this share uncleaned", ratio)
+    .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
+    .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)")
     .action(async (path: string, flags: CompactFlags) => {
       const [{ compact }, { compactView }] = await Promise.all([
         import("../../rewrite/compact.js"),
         import("../printers/compact.js"),
       ]);
-      const { includeActive, minDirtyRatio, highWatermark } = flags;
+      const { includeActive, minDirtyRatio, highWatermark, memory: memoryBytes, scratch } = flags;
       const tombstones = flags.purgeTombstones ? "purge" : flags.keepTombstones ? "keep" : "expire";
       const report = await compact(path, {
         ...writingOptionsOf(terminal, flags),
@@ -51,6 +55,8 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
         minDirtyRatio,
         highWatermark,
         tombstones,
+        memoryBytes,
+        scratch,
       });
       await presentReport(terminal, flags, report, compactView);
     });

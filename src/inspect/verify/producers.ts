@@ -2,13 +2,13 @@
 import type { BatchView } from "../../format/batch-view.js";
 import type { ProducerEntry } from "../../format/producer-snapshot.js";
 import { type AbortedTransaction, TXN_INDEX_ENTRY_BYTES } from "../../format/txn-index.js";
+import { replayDigest } from "../../rules/producer-digest.js";
 import { ProducerState } from "../../rules/producer-state.js";
 import { TransactionLedger } from "../../rules/transactions.js";
 import type { Context } from "../../storage/context.js";
 import type { Partition } from "../../storage/partition.js";
 import { findSegment, type Segment } from "../../storage/segment.js";
 import type { Fault } from "./findings.js";
-import { replayDigest } from "./producer-digest.js";
 import type { SegmentJob } from "./segment.js";
 import { readSideFile, SIDE_FILES } from "./side-files.js";
 

@@ -4,13 +4,13 @@ import type { BatchView } from "../../format/batch-view.js";
 import { markerOf } from "../../format/control.js";
 import { checkRecords } from "../../format/record-checks.js";
 import { RecordCursor } from "../../format/record-cursor.js";
+import { ProducerDigest } from "../../rules/producer-digest.js";
 import type { Context } from "../../storage/context.js";
 import type { Segment } from "../../storage/segment.js";
 import { type Damage, scanSegment } from "../../storage/segment-reader.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";
 import { OffsetOrder } from "./offset-order.js";
-import { ProducerDigest } from "./producer-digest.js";
 import { SegmentIndexes } from "./segment-indexes.js";
 
 export interface SegmentJob {

@@ -2,10 +2,10 @@
  * The batches of a segment that decide its producers' state, cut down to bytes that can cross threads: markers whole, and
  * of each producer's run of data the headers of the first batch with records and of the last.
  */
-import { ByteBuilder, bufferOf, copyRange, dataViewOf } from "../../base/bytes.js";
-import type { Int64 } from "../../base/int64.js";
-import { V2 } from "../../format/batch-layout.js";
-import { BatchView } from "../../format/batch-view.js";
+import { ByteBuilder, bufferOf, copyRange, dataViewOf } from "../base/bytes.js";
+import type { Int64 } from "../base/int64.js";
+import { V2 } from "../format/batch-layout.js";
+import { BatchView } from "../format/batch-view.js";
 
 const NOT_YET = -1;
 

@@ -1,0 +1,107 @@
+import { tmpdir } from "node:os";
+import { MiB } from "../base/bytes.js";
+import type { Context } from "../storage/context.js";
+import { ScratchFile } from "../storage/scratch-file.js";
+import { entryWords, hashEntry, LENGTH, PROBE, randomSeed, setValue, VALUE_HIGH, valueAt } from "./key-entries.js";
+import { KeySpill } from "./key-spill.js";
+import { ABSENT, KeyTable } from "./key-table.js";
+
+export interface KeyMemoryOptions {
+  /** What the whole process may take; by default 512 MiB. Keys that do not fit go through `scratch`. */
+  readonly memoryBytes?: number;
+  /** A directory; by default the system's temporary one. */
+  readonly scratch?: string;
+}
+
+const DEFAULT_MEMORY_BYTES = 512 * MiB;
+// What Node, the codecs and the buffers take beside the table.
+const BYTES_PER_THREAD = 56 * MiB;
+const BASE_BYTES = 40 * MiB;
+const MIN_TABLE_SHARE = 1 / 8;
+const GROUP_ENTRIES = 64;
+
+/**
+ * Finds the records that a later one with the same key supersedes, in bounded memory. A table that is full is emptied into
+ * buckets on disk, and each bucket is gone through at the end, in the same way if it is still too large.
+ */
+export class LatestKeys {
+  private readonly table = new KeyTable();
+  private readonly tableBytes: number;
+  private file: ScratchFile | undefined;
+  private spill: KeySpill | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly options: KeyMemoryOptions,
+    private readonly onSuperseded: (ordinal: number) => void,
+  ) {
+    const { memoryBytes = DEFAULT_MEMORY_BYTES } = options;
+    this.tableBytes = Math.max(
+      memoryBytes - BASE_BYTES - BYTES_PER_THREAD * context.threads,
+      MIN_TABLE_SHARE * memoryBytes,
+    );
+  }
+
+  /** What entries must be hashed with. */
+  get seed(): number {
+    return this.table.seed;
+  }
+
+  /** Entries in the order of the log, each with its record's ordinal less `firstOrdinal`. Probes must come last of all. */
+  add(words: Int32Array, start: number, end: number, firstOrdinal: number): void {
+    const { table } = this;
+    for (let groupStart = start, at = start; groupStart < end; groupStart = at) {
+      let groupEnd = groupStart;
+      for (let count = 0; count < GROUP_ENTRIES && groupEnd < end; count++)
+        groupEnd += entryWords(words[groupEnd + LENGTH]);
+      // A bucket of very few keys could not be divided by spilling it.
+      if (table.size > GROUP_ENTRIES && table.bytesAfterAdding(GROUP_ENTRIES) > this.tableBytes) this.spillTable();
+      table.warm(words, groupStart, groupEnd);
+      for (; at < groupEnd; at += entryWords(words[at + LENGTH])) {
+        const ordinal = firstOrdinal + valueAt(words, at);
+        const superseded =
+          words[at + VALUE_HIGH] & PROBE ? this.probe(words, at, ordinal) : table.putEntry(words, at, ordinal);
+        if (superseded !== ABSENT) this.onSuperseded(superseded);
+      }
+    }
+  }
+
+  /** Returns the number of distinct keys. */
+  async finish(): Promise<number> {
+    const { table, spill } = this;
+    if (!spill) return table.size;
+    this.spillTable();
+    let distinctKeys = 0;
+    for (const bucket of spill.read()) {
+      this.spill = undefined;
+      table.drain();
+      // The keys of a bucket agree in the very bits that would have to divide them again.
+      table.seed = randomSeed();
+      for (const run of bucket) {
+        for (let at = 0; at < run.length; at += entryWords(run[at + LENGTH])) hashEntry(run, at, table.seed);
+        this.add(run, 0, run.length, 0);
+        await this.context.pace(0, 2 * run.byteLength);
+      }
+      distinctKeys += await this.finish();
+    }
+    return distinctKeys;
+  }
+
+  close(): void {
+    this.file?.close();
+  }
+
+  /** A probe is superseded if its key is anywhere, in the table or on disk. */
+  private probe(words: Int32Array, at: number, ordinal: number): number {
+    if (this.table.getEntry(words, at) !== ABSENT) return ordinal;
+    setValue(words, at, ordinal);
+    this.spill?.add(words, at);
+    return ABSENT;
+  }
+
+  private spillTable(): void {
+    this.file ??= new ScratchFile(this.context.disk, this.options.scratch ?? tmpdir());
+    const spill = (this.spill ??= new KeySpill(this.file));
+    this.table.drain((words, at) => spill.add(words, at));
+  }
+}
