@@ -1,0 +1,130 @@
+// Seeded partitions for the benchmarks. They are large, so each is written once and kept in a cache directory.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { offsetFileName } from "#src/format/file-names.js";
+import { IndexBuilder } from "#src/format/indexes.js";
+import { encodeBatch, encodePartitionMetadata, encodeProducerSnapshot, encodeTxnIndex } from "#src/index.js";
+import { seededRandom } from "../support/random.js";
+
+export const WORK_DIRECTORY = process.env.KSEG_BENCH_DIR ?? path.join(os.tmpdir(), "kseg-bench");
+export const SEGMENT_BYTES = 128 * 2 ** 20;
+export const FIRST_TIMESTAMP = 1_700_000_000_000;
+
+const STATES = ["created", "paid", "packed", "shipped", "delivered", "returned"];
+const CITIES = ["Amsterdam", "Bogota", "Cairo", "Denver", "Edinburgh", "Fukuoka", "Geneva", "Hanoi"];
+
+/** About 185 bytes of JSON, which LZ4 shrinks to well under half. */
+function jsonValue(random, timestamp) {
+  const id = () => (random.below(2 ** 32) + 2 ** 32).toString(16).slice(1);
+  return (
+    `{"orderId":"${id()}-${id()}-${id()}","customer":${100_000 + random.below(900_000)},"status":"${random.pick(STATES)}",` +
+    `"amount":${random.below(100_000) / 100},"currency":"EUR","city":"${random.pick(CITIES)}",` +
+    `"channel":"web-checkout-v2","updatedAt":${timestamp}}`
+  );
+}
+
+function* batchesOf({
+  records,
+  keys = 1_000_000,
+  perBatch = 80,
+  codec = "none",
+  keyBytes = 17,
+  isEachKeyNew,
+  abortEvery,
+}) {
+  const random = seededRandom(1);
+  for (let offset = 0, written = 0, count = 0; written < records; count++) {
+    const batch = Array.from({ length: Math.min(perBatch, records - written) }, () => {
+      const timestamp = FIRST_TIMESTAMP + written;
+      const key = String(isEachKeyNew ? written : random.below(keys)).padStart(keyBytes - 4, "0");
+      written++;
+      return { key: `key-${key}`, value: jsonValue(random, timestamp), timestamp: BigInt(timestamp) };
+    });
+    const producer = abortEvery && {
+      producerId: 1n,
+      producerEpoch: 0,
+      baseSequence: written - batch.length,
+      isTransactional: true,
+    };
+    yield { baseOffset: offset, codec, leaderEpoch: 0, records: batch, ...producer };
+    offset += batch.length;
+    if (!abortEvery) continue;
+    const isAbort = count % abortEvery === 0;
+    const marker = {
+      key: Buffer.from([0, 0, 0, isAbort ? 0 : 1]),
+      value: Buffer.alloc(6),
+      timestamp: batch.at(-1).timestamp,
+    };
+    const aborted = isAbort && {
+      producerId: 1n,
+      firstOffset: offset - batch.length,
+      lastOffset: offset,
+      lastStableOffset: offset + 1,
+    };
+    yield {
+      ...producer,
+      baseOffset: offset++,
+      baseSequence: -1,
+      leaderEpoch: 0,
+      isControl: true,
+      records: [marker],
+      aborted,
+    };
+  }
+}
+
+function writePartition(directory, shape) {
+  fs.mkdirSync(directory, { recursive: true });
+  let end = 0;
+  let segment;
+  const roll = () => {
+    if (segment) {
+      const txnindex = segment.aborted.length > 0 && { txnindex: encodeTxnIndex(segment.aborted) };
+      const files = { log: Buffer.concat(segment.chunks), ...segment.indexes.finish(), ...txnindex };
+      for (const [part, bytes] of Object.entries(files))
+        fs.writeFileSync(path.join(directory, offsetFileName(segment.base, part)), bytes);
+    }
+    segment = { base: end, size: 0, chunks: [], aborted: [], indexes: new IndexBuilder(end, 4096) };
+  };
+  roll();
+  for (const batch of batchesOf(shape)) {
+    const bytes = encodeBatch(batch);
+    if (segment.size > 0 && segment.size + bytes.length > (shape.segmentBytes ?? SEGMENT_BYTES)) roll();
+    end = batch.baseOffset + batch.records.length;
+    segment.indexes.add(segment.size, end - 1, batch.records.at(-1).timestamp);
+    segment.chunks.push(bytes);
+    segment.size += bytes.length;
+    if (batch.aborted) segment.aborted.push(batch.aborted);
+  }
+  // The active segment is empty, so that both cleaners take all the records.
+  roll();
+  roll();
+  fs.writeFileSync(path.join(directory, offsetFileName(end, "snapshot")), encodeProducerSnapshot([]));
+  fs.writeFileSync(path.join(directory, "leader-epoch-checkpoint"), "0\n1\n0 0\n");
+  fs.writeFileSync(
+    path.join(directory, "partition.metadata"),
+    encodePartitionMetadata({ topicId: "a3NlZy1iZW5jaC10b3BpYw" }),
+  );
+  return end;
+}
+
+/**
+ * The path of a cleanly shut down log directory with the partitions `bench-0` and up. `shape` takes `records` for each
+ * partition, and `partitions`, `keys`, `keyBytes`, `isEachKeyNew`, `perBatch`, `codec`, `segmentBytes`, `abortEvery`.
+ */
+export function dataset(shape) {
+  const logs = path.join(WORK_DIRECTORY, "data", Object.entries(shape).sort().flat().join("-"));
+  const marker = path.join(logs, ".kafka_cleanshutdown");
+  if (fs.existsSync(marker)) return logs;
+  fs.rmSync(logs, { recursive: true, force: true });
+  const end = writePartition(path.join(logs, "bench-0"), shape);
+  const numbers = Array.from({ length: shape.partitions ?? 1 }, (_, number) => number);
+  for (const number of numbers.slice(1))
+    fs.cpSync(path.join(logs, "bench-0"), path.join(logs, `bench-${number}`), { recursive: true });
+  const lines = ["0", numbers.length, ...numbers.map((number) => `bench ${number} ${end}`), ""].join("\n");
+  for (const name of ["recovery-point", "replication"])
+    fs.writeFileSync(path.join(logs, `${name}-offset-checkpoint`), lines);
+  fs.writeFileSync(marker, "");
+  return logs;
+}
