@@ -20,7 +20,7 @@ const VARIANTS = [
   { name: "no delete retention", config: { "delete.retention.ms": 0 } },
   { name: "a horizon just after the next pass", config: { "delete.retention.ms": DAY_MS + 1 } },
   { name: "a compaction lag", config: { "min.compaction.lag.ms": 9 * HOUR_MS, "delete.retention.ms": HOUR_MS } },
-  { name: "little room to merge", config: { "segment.index.bytes": 24, "index.interval.bytes": 1 << 20 } },
+  { name: "little room to merge", config: { "segment.index.bytes": 72, "index.interval.bytes": 1 << 20 } },
   { name: "the active segment included", roll: true },
 ];
 

@@ -24,7 +24,8 @@ export const scan = (directory) => callJava(LATEST, "SegmentFiles.scan", { direc
 
 /**
  * One pass of the cleaner, below the checkpointed high watermark. It starts at the log start, or with `fromCheckpoint`
- * where the last pass ended; `roll` closes the active segment first. Gives `{ cleanerOffset }`, null if nothing was cleanable.
+ * where the last pass ended; `roll` first closes the active segment, if all of it is stable.
+ * Gives `{ cleanerOffset }`, null if nothing was cleanable.
  */
 export const clean = (directory, options) =>
   callJava(LATEST, "Cleanup.clean", {

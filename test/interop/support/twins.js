@@ -20,6 +20,8 @@ export class Twins {
       const seed = group * 100_000 + index;
       const name = `${TOPIC}-${seed}`;
       const [kafka, kseg] = [this.kafkaLogs, this.ksegLogs].map((logs) => path.join(logs, name));
+      // A topic id marks a partition of 2.8 or later, whose segments may merge more freely.
+      if (index % 2 === 0) for (const directory of [kafka, kseg]) giveTopicId(directory);
       return { name, kafka, kseg, history: new RandomLog(seed, historyOptions) };
     });
   }
@@ -42,4 +44,9 @@ function backdate(directory, nowMs) {
     const file = path.join(directory, name);
     if (fs.statSync(file).mtimeMs > nowMs) fs.utimesSync(file, new Date(nowMs), new Date(nowMs));
   }
+}
+
+function giveTopicId(directory) {
+  fs.mkdirSync(directory, { recursive: true });
+  fs.writeFileSync(path.join(directory, "partition.metadata"), "version: 0\ntopic_id: cmFuZG9tLXRvcGljLWlkIQ");
 }

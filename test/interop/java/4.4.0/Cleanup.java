@@ -17,7 +17,8 @@ class Cleanup {
     var time = FixedTime.of(request);
     try (var loaded = LoadedLog.atCheckpointedHighWatermark(request)) {
       UnifiedLog log = loaded.log;
-      if (request.path("roll").asBoolean() && log.activeSegment().size() > 0) log.roll();
+      boolean activeIsCleanable = log.activeSegment().size() > 0 && log.lastStableOffset() == log.logEndOffset();
+      if (request.path("roll").asBoolean() && activeIsCleanable) log.roll();
       Optional<Long> checkpoint =
           request.path("fromCheckpoint").asBoolean() ? LoadedLog.checkpoint(log.dir(), CHECKPOINT) : Optional.empty();
       // The broker's choice of range is not public, and a copy of it here would prove nothing.
@@ -26,7 +27,7 @@ class Cleanup {
       long firstDirty = (Long) hidden(range.getClass(), "firstDirtyOffset").invoke(range);
       long firstUncleanable = (Long) hidden(range.getClass(), "firstUncleanableDirtyOffset").invoke(range);
       var work = new LogToClean(log, firstDirty, firstUncleanable, false);
-      if (work.totalBytes() == 0) return Json.object("cleanerOffset", null);
+      if (work.firstUncleanableOffset() <= firstDirty) return Json.object("cleanerOffset", null);
 
       var map = new SkimpyOffsetMap(request.path("mapBytes").asInt(1 << 20));
       var throttler = new Throttler(Double.MAX_VALUE, Long.MAX_VALUE, "cleaner-io", "bytes", time);
