@@ -28,6 +28,9 @@ export {
   type CompareCodecsOptions,
   compareCodecs,
 } from "./inspect/compare-codecs.js";
+export { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
+export type { Cause, CauseCode } from "./inspect/explain-cause.js";
+export type { KeyReason, KeyReasonCode } from "./inspect/explain-key.js";
 export {
   type CommittedOffset,
   type ConsumerGroup,

@@ -4,6 +4,7 @@ import { printable } from "../base/shell.js";
 import { defineCompact } from "./commands/compact.js";
 import { defineDump } from "./commands/dump.js";
 import { defineDumpLog } from "./commands/dump-log.js";
+import { defineExplain } from "./commands/explain.js";
 import { defineGroups } from "./commands/groups.js";
 import { defineLookup } from "./commands/lookup.js";
 import { defineRecompress } from "./commands/recompress.js";
@@ -24,6 +25,7 @@ const READING: CommandDefinition[] = [
   defineVerify,
   defineVerifyIndex,
   defineStats,
+  defineExplain,
   defineGroups,
   defineDumpLog,
 ];

@@ -129,10 +129,8 @@ export class Census {
   ): void {
     const { records } = this;
     if (batch.recordCount === 0) tally.control.bytes += batch.size;
-    records.open(batch);
-    const storedShare = batch.size / (records.payloadEnd - records.payloadStart);
-    while (records.next()) {
-      const bytes = storedShare * (records.recordEnd - records.recordStart);
+    for (records.open(batch); records.next(); ) {
+      const bytes = storedBytesOf(batch, records);
       if (records.offset < startOffset) count(tally.belowLogStart, 1, bytes);
       else if (fate) count(tally[fate], 1, bytes);
       else if (records.keyLength < 0) count(tally.keyless, 1, bytes);
@@ -140,6 +138,10 @@ export class Census {
     }
   }
 }
+
+/** The record's share of its batch, header included. */
+export const storedBytesOf = (batch: BatchView, record: RecordCursor): number =>
+  (batch.size * (record.recordEnd - record.recordStart)) / (record.payloadEnd - record.payloadStart);
 
 /** Undefined for committed data. */
 export function fateOf(batch: BatchView, ledger: TransactionLedger): "control" | "aborted" | "undecided" | undefined {

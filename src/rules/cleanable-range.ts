@@ -2,7 +2,7 @@
 import { checkpointedOffset } from "../storage/locate.js";
 import { logStartOffset, type Partition } from "../storage/partition.js";
 import { findSegment, totalBytes } from "../storage/segment.js";
-import type { PartitionSurvey } from "./survey.js";
+import type { PartitionSurvey, SegmentSurvey } from "./survey.js";
 
 export type CleaningBound = "active-segment" | "log-end" | "high-watermark" | "open-transaction" | "min-compaction-lag";
 
@@ -12,6 +12,12 @@ export interface CleanableRange {
   /** What keeps it from going further, and at which offset. */
   readonly bound: CleaningBound;
   readonly boundOffset: number;
+}
+
+/** As much of a survey as the range depends on. */
+export interface CleaningLimits
+  extends Pick<PartitionSurvey, "logStartOffset" | "logEndOffset" | "highWatermark" | "lastStableOffset"> {
+  readonly segments: readonly Pick<SegmentSurvey, "segment" | "largestTime">[];
 }
 
 /** Where the last cleaning ended, as far as the checkpoint can be believed. */
@@ -31,7 +37,7 @@ export function dirtyRatio({ segments }: Partition, firstDirty: number, endOffse
 
 export function findCleanableRange(
   partition: Partition,
-  survey: PartitionSurvey,
+  survey: CleaningLimits,
   options: { readonly nowMs: number; readonly minCompactionLagMs: number; readonly includesActive: boolean },
 ): CleanableRange {
   const { segments } = partition;

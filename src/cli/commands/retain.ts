@@ -1,3 +1,4 @@
+import type { Command } from "commander";
 import { parseDuration, parseSize } from "../../config/units.js";
 import { addExamples, parsedBy, positiveSize } from "../options.js";
 import type { CommandDefinition } from "../program.js";
@@ -10,9 +11,12 @@ import {
   writingOptionsOf,
 } from "../writing.js";
 
-interface RetainFlags extends WritingFlags, HighWatermarkFlag {
+export interface LimitFlags {
   readonly retentionMs?: number;
   readonly retentionBytes?: number;
+}
+
+interface RetainFlags extends WritingFlags, HighWatermarkFlag, LimitFlags {
   readonly free?: number;
   readonly ignoreFutureTimestamps?: boolean;
 }
@@ -20,17 +24,25 @@ interface RetainFlags extends WritingFlags, HighWatermarkFlag {
 const limit = (parse: (text: string) => number) =>
   parsedBy((text) => (text === "-1" ? -1 : Math.min(parse(text), Number.MAX_SAFE_INTEGER)));
 
+export const addLimitOptions = (command: Command): Command =>
+  command
+    .option("--retention-ms <duration>", "how long to keep records, such as 7d; -1 for ever", limit(parseDuration))
+    .option("--retention-bytes <size>", "how much to keep of each partition; -1 for all", limit(parseSize));
+
+/** As topic settings. */
+export const limitsOf = ({ retentionMs, retentionBytes }: LimitFlags): Record<string, number> => ({
+  ...(retentionMs !== undefined && { "retention.ms": retentionMs }),
+  ...(retentionBytes !== undefined && { "retention.bytes": retentionBytes }),
+});
+
 export const defineRetain: CommandDefinition = (program, terminal) => {
-  const command = program
-    .command("retain")
+  const command = addLimitOptions(program.command("retain"))
     .summary("delete the oldest segments by time or size, or to make room")
     .description(
       "Deletes whole segments from the start of a log by the broker's rules: below the log start offset, over the size " +
         "limit, past the time limit. It needs no free space, and never assumes a limit.",
     )
     .argument("<path>", "a partition or a log directory")
-    .option("--retention-ms <duration>", "how long to keep records, such as 7d; -1 for ever", limit(parseDuration))
-    .option("--retention-bytes <size>", "how much to keep of each partition; -1 for all", limit(parseSize))
     .option(
       "--free <size>",
       "instead, delete the oldest segments of all topics until the disk has this much free",
@@ -43,11 +55,7 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
         import("../printers/retain.js"),
       ]);
       const options = writingOptionsOf(terminal, flags);
-      const config = {
-        ...options.config,
-        ...(flags.retentionMs !== undefined && { "retention.ms": flags.retentionMs }),
-        ...(flags.retentionBytes !== undefined && { "retention.bytes": flags.retentionBytes }),
-      };
+      const config = { ...options.config, ...limitsOf(flags) };
       const { highWatermark, free: freeBytes, ignoreFutureTimestamps } = flags;
       const report = await retain(path, { ...options, config, highWatermark, freeBytes, ignoreFutureTimestamps });
       await presentReport(terminal, flags, report, retainView);

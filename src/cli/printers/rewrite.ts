@@ -1,6 +1,7 @@
 import { basename, resolve } from "node:path";
 import { formatBytes, formatCount, formatTime, plural } from "../../base/human.js";
 import { printable, shellPath } from "../../base/shell.js";
+import type { UsedSetting } from "../../config/settings.js";
 import type { PartitionReport, RewriteReport } from "../../rewrite/operation.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
@@ -39,25 +40,28 @@ export const change = (before: string, after: string): string => (before === aft
 
 const nameOf = ({ directory }: PartitionReport<unknown>): string => printable(basename(resolve(directory)));
 
+export const describeSetting = ({ name, value, source }: UsedSetting): string => `${name}=${value}, ${SOURCES[source]}`;
+
+export function printSection({ out }: Terminal, title: string, lines: readonly string[]): void {
+  if (lines.length > 0)
+    out.line(`${title}\n${lines.map((line) => wrap(printable(line), "    ").slice(2)).join("\n")}\n`);
+}
+
 export function printRewrite<Details>(
   terminal: Terminal,
   report: RewriteReport<Details>,
   view: DetailsView<Details>,
   closing: Closing,
 ): void {
-  const { out, style } = terminal;
+  const { style } = terminal;
   const considered = report.partitions.filter(({ after }) => after !== undefined);
   const skipped = report.partitions.filter(({ outcome }) => outcome === "skipped");
   if (considered.length + skipped.length === 0 && report.partitions.length > 0) return;
   if (considered.length === 1) printOne(terminal, considered[0], view);
   else if (considered.length > 1) printMany(terminal, considered, view);
 
-  const section = (title: string, lines: string[]) => {
-    if (lines.length > 0)
-      out.line(`${title}\n${lines.map((line) => wrap(printable(line), "    ").slice(2)).join("\n")}\n`);
-  };
-  const settingsOf = ({ settings }: PartitionReport<Details>) =>
-    settings.map(({ name, value, source }) => `${name}=${value}, ${SOURCES[source]}`);
+  const section = (title: string, lines: string[]) => printSection(terminal, title, lines);
+  const settingsOf = ({ settings }: PartitionReport<Details>) => settings.map(describeSetting);
   const clock = considered.some(({ settings }) => settings.length > 0) ? [`now is ${formatTime(report.now)}`] : [];
   section(style.strong("Settings"), [...clock, ...grouped(considered, settingsOf)]);
   section(

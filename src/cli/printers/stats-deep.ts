@@ -93,5 +93,5 @@ function describeKey({ directory, key }: HeavyKey, partitions: readonly Partitio
 function describeInternalKey(topic: string, key: Uint8Array): string | undefined {
   const decoder = decoderForTopic(topic);
   const fields = decoder && decodeRecord(decoder, key, null).key;
-  return fields ? Object.values(fields).join(" ") : undefined;
+  return fields && !(fields instanceof Uint8Array) ? Object.values(fields).join(" ") : undefined;
 }

@@ -1,0 +1,58 @@
+import { basename } from "node:path";
+import { formatBytes, formatTime, plural } from "../../base/human.js";
+import { printable } from "../../base/shell.js";
+import type { Explanation } from "../../inspect/explain.js";
+import type { Cause } from "../../inspect/explain-cause.js";
+import type { KeyReason } from "../../inspect/explain-key.js";
+import { labelOf } from "../../storage/locate.js";
+import { wrap } from "../table.js";
+import type { Terminal } from "../terminal.js";
+import { describeSetting, printSection } from "./rewrite.js";
+
+const INDENT = "  ";
+
+export function printExplanation(terminal: Terminal, result: Explanation): void {
+  const { out, style } = terminal;
+  const { bytes, segmentCount, logStartOffset, logEndOffset, causes, keyReasons } = result;
+  out.line(style.strong(printable(labelOf(result))));
+  out.line(
+    `${formatBytes(bytes)} in ${plural(segmentCount, "segment")}, log start ${logStartOffset}, log end ${logEndOffset}\n`,
+  );
+  if (keyReasons) printKeyReasons(terminal, keyReasons);
+  for (const cause of causes) printCause(terminal, cause);
+  if (causes.length === 0) out.line("Nothing is held back.\n");
+  printSection(terminal, style.strong("Settings"), [
+    `now is ${formatTime(result.now)}`,
+    ...result.settings.map(describeSetting),
+  ]);
+  printSection(terminal, style.strong("Notes"), result.notes);
+}
+
+function printCause(
+  { out, style }: Terminal,
+  { code, explanation, offset, heldBytes, file, position, command }: Cause,
+): void {
+  const figures = [
+    offset === undefined ? "" : ` at offset ${offset}`,
+    heldBytes > 0 ? `, holding ${formatBytes(heldBytes)}` : "",
+  ];
+  out.line(style.warning(code) + figures.join(""));
+  out.line(wrap(printable(explanation), INDENT));
+  if (file !== undefined)
+    out.line(INDENT + style.faint(printable(basename(file)) + (position === undefined ? "" : `, byte ${position}`)));
+  if (command !== undefined) out.line(INDENT + style.command(command));
+  out.line();
+}
+
+function printKeyReasons({ out, style }: Terminal, reasons: readonly KeyReason[]): void {
+  const total = reasons.reduce((sum, { records }) => sum + records, 0);
+  out.line(style.strong(total === 0 ? "No record has this key." : `The key has ${plural(total, "record")}`));
+  for (const { records, firstOffset, lastOffset, explanation } of reasons) {
+    const which =
+      records === 1
+        ? `Offset ${firstOffset}`
+        : `Each of ${plural(records, "record")} from offset ${firstOffset} to ${lastOffset}`;
+    out.line(`${INDENT}${which}\n${wrap(explanation, INDENT + INDENT)}`);
+  }
+  out.line();
+}

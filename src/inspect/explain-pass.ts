@@ -1,0 +1,79 @@
+/** A pass of the cleaner, tried on paper and weighed in bytes. */
+import type { Int64 } from "../base/int64.js";
+import type { BatchView } from "../format/batch-view.js";
+import { RecordCursor } from "../format/record-cursor.js";
+import { type CleanableRange, firstDirtyOffset } from "../rules/cleanable-range.js";
+import { type CleaningVerdict, judgeRecords } from "../rules/cleaning.js";
+import type { PartitionSurvey } from "../rules/survey.js";
+import { labelOf } from "../storage/locate.js";
+import { type Segment, totalBytes } from "../storage/segment.js";
+import { scanSegment } from "../storage/segment-reader.js";
+import type { Inquiry } from "./explain-cause.js";
+import { storedBytesOf } from "./stats-census.js";
+
+export interface Pass {
+  readonly range: CleanableRange;
+  /** Absent for a damaged log. */
+  readonly verdict?: CleaningVerdict;
+}
+
+export interface Share {
+  records: number;
+  bytes: number;
+  firstOffset: number | undefined;
+}
+
+export interface PassWeights {
+  readonly removable: Share;
+  /** Tombstones that stay, and the earliest horizon among them. */
+  readonly waiting: Share & { horizon?: Int64 };
+}
+
+/** `segments` are the partition's first. */
+export function judge(
+  inquiry: Inquiry,
+  survey: PartitionSurvey,
+  segments: readonly Segment[],
+): Promise<CleaningVerdict> {
+  const { context, partition, settings, nowMs } = inquiry;
+  context.startPhase(`${labelOf(partition)}: reading keys`, totalBytes(segments));
+  return judgeRecords(context, survey, segments, {
+    nowMs,
+    deleteRetentionMs: settings.get("delete.retention.ms"),
+    tombstones: "expire",
+    firstDirtyOffset: firstDirtyOffset(partition, survey.logEndOffset),
+  });
+}
+
+export async function weigh({ context, partition }: Inquiry, verdict: CleaningVerdict): Promise<PassWeights> {
+  const none = (): Share => ({ records: 0, bytes: 0, firstOffset: undefined });
+  const { removable, waiting }: PassWeights = { removable: none(), waiting: none() };
+  if (verdict.dropped.size + verdict.keptTombstones === 0) return { removable, waiting };
+  const records = new RecordCursor(context.limits);
+  let ordinal = 0;
+  const add = (share: Share, batch: BatchView) => {
+    share.records++;
+    share.bytes += storedBytesOf(batch, records);
+    share.firstOffset ??= records.offset;
+  };
+  const visit = (batch: BatchView) => {
+    for (records.open(batch); records.next(); ordinal++) {
+      if (verdict.dropped.has(ordinal)) add(removable, batch);
+      else if (!batch.isControl && records.valueLength < 0) {
+        add(waiting, batch);
+        const horizon = batch.deleteHorizon;
+        if (horizon !== undefined && horizon < (waiting.horizon ?? Number.POSITIVE_INFINITY)) waiting.horizon = horizon;
+      }
+    }
+  };
+  context.startPhase(
+    `${labelOf(partition)}: weighing records`,
+    totalBytes(verdict.segments.map(({ segment }) => segment)),
+  );
+  for (const { segment, firstOrdinal } of verdict.segments) {
+    ordinal = firstOrdinal;
+    await scanSegment(context, segment, visit, { checkCrc: false });
+  }
+  for (const share of [removable, waiting]) share.bytes = Math.round(share.bytes);
+  return { removable, waiting };
+}
