@@ -2,7 +2,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { MAX_INT32 } from "../base/bytes.js";
 import { KsegError } from "../base/errors.js";
-import { parseSize, parseWholeNumber } from "../config/units.js";
+import { parseBytes, parseSize, parseWholeNumber } from "../config/units.js";
+import type { HeaderFilter } from "../inspect/query-filter.js";
 import type { PartitionSelection } from "../storage/locate.js";
 
 /** Adapts one of our parsers to commander, which then names the flag. */
@@ -31,6 +32,11 @@ function threadCount(text: string): number {
   const count = parsedBy(parseWholeNumber)(text);
   if (count === 0) throw new InvalidArgumentError("It must be at least 1.");
   return count;
+}
+
+export function parseHeader(text: string): HeaderFilter {
+  const split = text.indexOf("=");
+  return split < 0 ? { key: text } : { key: text.slice(0, split), value: parseBytes(text.slice(split + 1)) };
 }
 
 const batchLimit = (text: string): number => Math.min(positiveSize(text), MAX_INT32);

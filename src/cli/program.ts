@@ -4,6 +4,7 @@ import { printable } from "../base/shell.js";
 import { defineCompact } from "./commands/compact.js";
 import { defineDump } from "./commands/dump.js";
 import { defineDumpLog } from "./commands/dump-log.js";
+import { defineErase } from "./commands/erase.js";
 import { defineExplain } from "./commands/explain.js";
 import { defineGroups } from "./commands/groups.js";
 import { defineLookup } from "./commands/lookup.js";
@@ -11,6 +12,7 @@ import { defineRecompress } from "./commands/recompress.js";
 import { defineReindex } from "./commands/reindex.js";
 import { defineRetain } from "./commands/retain.js";
 import { defineStats } from "./commands/stats.js";
+import { defineTruncate } from "./commands/truncate.js";
 import { defineUndo } from "./commands/undo.js";
 import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
 import { EXIT } from "./exit-codes.js";
@@ -30,7 +32,15 @@ const READING: CommandDefinition[] = [
   defineDumpLog,
 ];
 
-const WRITING: CommandDefinition[] = [defineCompact, defineRetain, defineRecompress, defineReindex, defineUndo];
+const WRITING: CommandDefinition[] = [
+  defineCompact,
+  defineRetain,
+  defineRecompress,
+  defineReindex,
+  defineErase,
+  defineTruncate,
+  defineUndo,
+];
 
 const manifest = lazyModule<{ version: string }>("../../package.json");
 

@@ -1,11 +1,8 @@
-import { basename } from "node:path";
 import { KsegError, refusal, usageError } from "../base/errors.js";
 import { plural } from "../base/human.js";
 import { addInt64 } from "../base/int64.js";
 import { shellPath } from "../base/shell.js";
 import type { TopicSettings } from "../config/settings.js";
-import { offsetFileName } from "../format/file-names.js";
-import { encodeProducerSnapshot } from "../format/producer-snapshot.js";
 import type { AbortedTransaction } from "../format/txn-index.js";
 import {
   type CleanableRange,
@@ -28,6 +25,7 @@ import {
   loadCleaningSettings,
   requirePolicy,
 } from "./eligibility.js";
+import { planRoll } from "./log-ends.js";
 import { planMerge } from "./merge-plan.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "./operation.js";
 import { type Plan, removeDeletedFiles, type Step, type StepOf } from "./plan.js";
@@ -141,7 +139,7 @@ async function planCompaction(
   const merge = planMerge(partition, survey.segments.slice(0, cleanable.length), sizeAfter, settings);
   const steps: Step[] = [
     ...removeDeletedFiles(partition),
-    ...(rolls ? planRoll(partition, survey) : []),
+    ...(rolls ? planRoll(partition, survey.segments[cleanable.length - 1], survey.producers) : []),
     ...replacements,
     ...merge.steps,
     ...planCheckpoint(partition, range, policy),
@@ -225,21 +223,6 @@ function planReplacements(
     const estimatedBytes = Math.round(segment.info.size * (1 - droppedCount / Math.max(endOrdinal - firstOrdinal, 1)));
     return [{ kind: "replace", segment, edit, aborted: keptEntries, estimatedBytes }];
   });
-}
-
-/** A closed segment must have no preallocated zeros: those in a time index would make retention delete it at once. */
-function planRoll(partition: Partition, { segments, logEndOffset: end, producers }: PartitionSurvey): Step[] {
-  const { segment, endPosition } = segments[segments.length - 1];
-  const snapshot = offsetFileName(end, "snapshot");
-  const hasSnapshot = partition.snapshots.some(({ path }) => basename(path) === snapshot);
-  return [
-    ...(endPosition < segment.info.size ? [{ kind: "cut", segment, size: endPosition } as const] : []),
-    { kind: "reindex", segment },
-    ...(hasSnapshot
-      ? []
-      : [{ kind: "side-file", name: snapshot, bytes: encodeProducerSnapshot(producers.entries()) } as const]),
-    { kind: "roll", baseOffset: end },
-  ];
 }
 
 /** Last of all: a checkpoint that ran ahead of the cleaning would let tombstones expire that never took effect. */

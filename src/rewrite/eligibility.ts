@@ -99,3 +99,15 @@ export function claimedHighWatermark(
     remedy: "give --high-watermark N, or --high-watermark end if all of it was",
   });
 }
+
+/** For operations that remove whatever they are told to: never all topics at once, and offsets only in one partition. */
+export function requireAimed(job: Job, selection: PartitionSelection, goesByOffset: boolean): void {
+  if (!isNamed(job, selection)) {
+    const problem = "on a log directory, this would remove records from every topic";
+    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic, or name a partition" });
+  }
+  if (goesByOffset && job.locations.length > 1) {
+    const problem = "an offset means something else in each partition";
+    throw usageError({ code: "needs-partition", problem, remedy: "choose one with --partition" });
+  }
+}

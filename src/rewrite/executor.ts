@@ -9,7 +9,7 @@ import { scanIntact } from "../rules/intact-scan.js";
 import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../storage/files.js";
 import type { PartitionFiles } from "../storage/partition-files.js";
 import { readAbortedTransactions, type Segment } from "../storage/segment.js";
-import { scanSegment } from "../storage/segment-reader.js";
+import { STOP, scanSegment } from "../storage/segment-reader.js";
 import { type SegmentLayout, SegmentWriter, stagedName, stageIndexes } from "../storage/segment-writer.js";
 import {
   commitIndexes,
@@ -95,6 +95,9 @@ export class Executor {
   private async replace(step: StepOf<"replace">): Promise<void> {
     const { files } = this;
     const segment = files.segment(step.segment);
+    // A cut leaves no safe order: an index entry must not outlive its offset, nor go while aborted records stay.
+    const isCut = step.size !== undefined;
+    const needsSwap = isCut && this.canSwap(segment.baseOffset);
     const bases = await this.stage(async () => {
       const writer = new PieceWriter(files, segment, this.layout);
       try {
@@ -105,9 +108,12 @@ export class Executor {
         writer.close();
       }
       if (writer.baseOffsets.length > 1 && step.aborted.length > 0) this.requireSafeSwap(segment);
+      // An empty log would inherit the old transaction index.
+      if (step.size === 0 && segment.indexes.txnindex)
+        stageIndexes(files, segment.baseOffset, { txnindex: NO_BYTES }, segment.info);
       return writer.baseOffsets;
     });
-    if (bases.length === 1) commitReplacement(files, segment.baseOffset);
+    if (bases.length === 1 && !needsSwap) commitReplacement(files, segment.baseOffset, { isTimeIndexFirst: isCut });
     else commitSwap(files, bases, [segment.baseOffset]);
   }
 
@@ -125,9 +131,15 @@ export class Executor {
       for (let start = 0; decision === "replace" && start < replacement.length; start += replaced.size) {
         writer.append(replaced.point(replacement.bytes, replacement.view, start, start), batch.position);
       }
+      return batch.position + batch.size === step.size ? STOP : undefined;
     };
     // Planning has checked every CRC. Those of batches that are kept or rewritten are checked again, one by one.
-    await scanSegment(context, segment, visit, { checkCrc: false });
+    if (step.size !== 0) await scanSegment(context, segment, visit, { checkCrc: false });
+  }
+
+  private canSwap(baseOffset: number): boolean {
+    const names = [offsetFileName(baseOffset, "txnindex"), stagedName(baseOffset, "txnindex")];
+    return swapKeepsTransactions((name) => this.files.has(name)) || !names.some((name) => this.files.has(name));
   }
 
   private requireSafeSwap(segment: Segment): void {
@@ -255,9 +267,9 @@ export class Executor {
     const abortsDiffer =
       files.infoOf(stagedName(base, "txnindex"))?.size !== files.infoOf(offsetFileName(base, "txnindex"))?.size;
     const needsSwap =
-      !isOneForOne || (step.replaces.length > 0 && abortsDiffer && swapKeepsTransactions((name) => files.has(name)));
+      !isOneForOne || (step.replaces.length > 0 && (abortsDiffer || step.raisesEnd) && this.canSwap(base));
     if (needsSwap) commitSwap(files, bases, step.replaces);
-    else commitReplacement(files, base, { gainsRecords: true });
+    else commitReplacement(files, base, { isTimeIndexFirst: true });
   }
 
   /** Those of a segment, which are the broker's even where the directory belongs to a group. */

@@ -15,6 +15,8 @@ export type Step =
       readonly edit: SegmentEdit;
       /** For its transaction index. */
       readonly aborted: readonly AbortedTransaction[];
+      /** Where a batch ends. All that lies behind it goes, unread. */
+      readonly size?: number;
       readonly estimatedBytes: number;
     }
   /** Joins neighbours without changing a record. The groups depend on real sizes, so they are formed only then. */
@@ -45,6 +47,8 @@ export type Step =
       readonly kind: "restore";
       readonly files: ReadonlyMap<string, string>;
       readonly replaces: readonly number[];
+      /** The indexes that come back name offsets beyond the present log end, so they must not come before their log. */
+      readonly raisesEnd: boolean;
       readonly estimatedBytes: number;
     }
   /** Sets or removes the partition's line in a checkpoint of its log directory, if it is in one. */

@@ -1,14 +1,7 @@
-import { join } from "node:path";
-import { MalformedError, usageError } from "../base/errors.js";
+import { usageError } from "../base/errors.js";
 import type { TopicSettings } from "../config/settings.js";
-import { decodeLeaderEpochs, encodeLeaderEpochs } from "../format/checkpoints.js";
-import { LEADER_EPOCH_FILE, offsetFileName } from "../format/file-names.js";
-import { encodeProducerSnapshot } from "../format/producer-snapshot.js";
-import { loadProducerState } from "../rules/producer-state.js";
-import { endsAtOrBelow, judgeRetention, type RetentionRule, type RetentionVerdict } from "../rules/retention.js";
+import { endsAtOrBelow, judgeRetention, type RetentionRule } from "../rules/retention.js";
 import { firstTimestamp } from "../rules/timestamps.js";
-import type { Context } from "../storage/context.js";
-import { decodeFile } from "../storage/files.js";
 import { labelOf } from "../storage/locate.js";
 import { logEndOffset, logStartOffset, type Partition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
@@ -19,8 +12,9 @@ import {
   loadCleaningSettings,
   requirePolicy,
 } from "./eligibility.js";
+import { planDeletion, trimLeaderEpochs } from "./log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "./operation.js";
-import { type Plan, removeDeletedFiles, type Step } from "./plan.js";
+import { type Plan, removeDeletedFiles } from "./plan.js";
 import { findRoom, type Room, requireBackupElsewhere, requireExpendable } from "./retain-free.js";
 import type { UnreadLoss } from "./retain-readers.js";
 import { explainWhatStays, warnOfMisdated, warnOfUnlimited, warnOfUnread } from "./retain-remarks.js";
@@ -151,7 +145,7 @@ async function planRetention(
   return {
     steps: [
       ...removeDeletedFiles(partition),
-      ...(await planDeletion(context, partition, verdict, newStart)),
+      ...(await planDeletion(context, partition, deleted.length, newStart)),
       ...(trimsEpochs ? trimLeaderEpochs(context, partition, newStart) : []),
     ],
     logEndOffset: end,
@@ -169,44 +163,4 @@ async function planRetention(
     notes: [...notes, ...explainWhatStays(verdict, highWatermark, options.ignoreFutureTimestamps === true)],
     warnings: [...warnOfMisdated(verdict), ...warnOfUnlimited(verdict, settings), ...warnOfUnread(unread, newStart)],
   };
-}
-
-/** Segments are unlinked before any byte is written, so that this works on a full disk. */
-async function planDeletion(
-  context: Context,
-  partition: Partition,
-  { expired }: RetentionVerdict,
-  newStart: number,
-): Promise<Step[]> {
-  if (expired.length === 0) return [];
-  const steps: Step[] = expired.map(({ segment }) => ({ kind: "delete", segment }));
-  if (expired.length === partition.segments.length) {
-    // An empty segment has to hold the log's end offset before the last one with records goes.
-    steps.splice(-1, 0, { kind: "roll", baseOffset: newStart });
-    if (!partition.snapshots.some(({ offset }) => offset === newStart)) {
-      const producers = await loadProducerState(context, partition, newStart, { onDamage() {} });
-      steps.push({
-        kind: "side-file",
-        name: offsetFileName(newStart, "snapshot"),
-        bytes: encodeProducerSnapshot(producers.entries()),
-      });
-    }
-  }
-  return steps;
-}
-
-/** Of the epochs that began at or before the new log start, the broker keeps the newest, and has it begin there. */
-function trimLeaderEpochs({ disk }: Context, { directory, fileNames }: Partition, startOffset: number): Step[] {
-  if (!fileNames.includes(LEADER_EPOCH_FILE)) return [];
-  try {
-    const epochs = decodeFile(disk, join(directory, LEADER_EPOCH_FILE), decodeLeaderEpochs);
-    const newest = epochs.findLastIndex((epoch) => epoch.startOffset <= startOffset);
-    if (newest < 0 || (newest === 0 && epochs[0].startOffset === startOffset)) return [];
-    const trimmed = [{ epoch: epochs[newest].epoch, startOffset }, ...epochs.slice(newest + 1)];
-    return [{ kind: "side-file", name: LEADER_EPOCH_FILE, bytes: encodeLeaderEpochs(trimmed) }];
-  } catch (error) {
-    // A garbled file is for `repair`, and no reason to leave the disk full.
-    if (error instanceof MalformedError) return [];
-    throw error;
-  }
 }

@@ -4,7 +4,7 @@ import { type CheckpointKind, offsetFileName, parseOffsetFileName, SEGMENT_PARTS
 import { type CommonOptions, Context } from "../storage/context.js";
 import { liveNameOf } from "../storage/leftovers.js";
 import { checkpointedOffset } from "../storage/locate.js";
-import type { Partition } from "../storage/partition.js";
+import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { Segment } from "../storage/segment.js";
 import { baseOffsetOfLog, requireUnmoved, startsWith } from "./backup-check.js";
 import { MANIFEST_FILE, type Manifest, readManifest } from "./backup-manifest.js";
@@ -78,10 +78,13 @@ async function planUndo(
   const stale = await findStaleFiles(context, partition, folder, manifest);
   const originalLogs = manifest.files.filter(({ name }) => baseOffsetOfLog(name) !== undefined);
   const bases = originalLogs.flatMap(({ name }) => baseOffsetOfLog(name) ?? []);
+  const end = await logEndOffset(context, partition);
+  const raisesEnd = end < manifest.logEndOffset;
   const restore = (names: string[], replaces: number[] = []): Step => ({
     kind: "restore",
     files: new Map(names.map((name) => [name, join(folder, name)])),
     replaces,
+    raisesEnd,
     estimatedBytes: names.reduce((sum, name) => sum + (context.disk.stat(join(folder, name))?.size ?? 0), 0),
   });
   const originalNames = new Set(manifest.files.map((file) => file.name));
@@ -89,8 +92,15 @@ async function planUndo(
     SEGMENT_PARTS.map((part) => offsetFileName(base, part)).filter((name) => originalNames.has(name));
   const isStale = (base: number) => stale.has(offsetFileName(base, "log"));
 
+  // A tail that was cut off comes back oldest first, so that the log never has a hole, and behind the files that describe it.
+  const isInTail = (base: number) => base >= end && base !== partition.segments.at(-1)?.baseOffset;
+  const tailSteps = bases.filter(isInTail).map((base) => restore(partsOf(base)));
+
   // Newest first, so that no value comes back before the tombstone that hides it.
-  const segmentSteps = pairUp(bases, partition.segments)
+  const segmentSteps = pairUp(
+    bases.filter((base) => !isInTail(base)),
+    partition.segments,
+  )
     .toReversed()
     .flatMap(({ originals, current }): Step[] => {
       const added = current.filter((segment) => segment.baseOffset !== originals[0]);
@@ -113,9 +123,10 @@ async function planUndo(
       ];
     });
   const restoredWithSegments = new Set(
-    segmentSteps.flatMap((step) => (step.kind === "restore" ? [...step.files.keys()] : [])),
+    [...segmentSteps, ...tailSteps].flatMap((step) => (step.kind === "restore" ? [...step.files.keys()] : [])),
   );
   const sideFiles = [...stale].filter((name) => !restoredWithSegments.has(name));
+  const sideSteps = sideFiles.length > 0 ? [restore(sideFiles)] : [];
   const surplus = findSurplusFiles(partition, originalNames, stale);
   const checkpoints = (Object.keys(manifest.checkpoints) as CheckpointKind[]).flatMap((checkpoint): Step[] => {
     const line = manifest.checkpoints[checkpoint];
@@ -128,8 +139,8 @@ async function planUndo(
     steps: [
       // The cleaner must not take records for cleaned that are about to come back.
       ...checkpoints.filter(isCleaner),
-      ...segmentSteps,
-      ...(sideFiles.length > 0 ? [restore(sideFiles)] : []),
+      ...(raisesEnd ? [...sideSteps, ...segmentSteps] : [...segmentSteps, ...sideSteps]),
+      ...tailSteps,
       ...surplus.map((name): Step => ({ kind: "side-file", name })),
       ...checkpoints.filter((step) => !isCleaner(step)),
     ],

@@ -17,9 +17,9 @@ function install(files: PartitionFiles, baseOffset: number, part: string): void 
 
 /**
  * Replaces one segment by one, or adds one, without `.swap` files, which old brokers mishandle. The new transaction index
- * must hide all aborted records of the old log too. `gainsRecords` is for putting back a log that held more.
+ * must hide all aborted records of the old log too. `isTimeIndexFirst` is for putting back a log that held more, and for a cut.
  */
-export function commitReplacement(files: PartitionFiles, baseOffset: number, { gainsRecords = false } = {}): void {
+export function commitReplacement(files: PartitionFiles, baseOffset: number, { isTimeIndexFirst = false } = {}): void {
   files.preserve(files.namesOf(baseOffset));
   // An old offset index beside a new log makes reads skip records, and a missing one costs later snapshots. An empty one fits any log.
   const log = files.infoOf(stagedName(baseOffset, "log"));
@@ -28,14 +28,14 @@ export function commitReplacement(files: PartitionFiles, baseOffset: number, { g
   files.rename(stagedName(baseOffset, "empty"), offsetFileName(baseOffset, "index"));
   // An entry must never outlive its marker, or the cleaner deletes that producer's later records.
   install(files, baseOffset, "txnindex");
-  // The time index of the fuller log fits both, and can only make retention keep the segment longer.
-  if (gainsRecords) install(files, baseOffset, "timeindex");
+  // That of a fuller log can only make retention keep the segment longer, and that of a cut one names no offset that goes.
+  if (isTimeIndexFirst) install(files, baseOffset, "timeindex");
   files.sync();
   // So far: the old log, read without the help of an offset index.
   install(files, baseOffset, "log");
   files.sync();
   // So far: the new log. A broker deletes the staged indexes and does without; kseg's next run puts them in place.
-  if (!gainsRecords) install(files, baseOffset, "timeindex");
+  if (!isTimeIndexFirst) install(files, baseOffset, "timeindex");
   install(files, baseOffset, "index");
   files.sync();
 }

@@ -11,6 +11,7 @@ import {
   addExamples,
   addSelectionOptions,
   parsedBy,
+  parseHeader,
   repeated,
   type SelectionFlags,
   selectionOf,
@@ -111,11 +112,6 @@ function requireOrderedRanges(command: Command): void {
     const name = unit.toLowerCase();
     if (flags[`from${unit}`] > flags[`to${unit}`]) command.error(`error: --from-${name} lies after --to-${name}`);
   }
-}
-
-function parseHeader(text: string): HeaderFilter {
-  const split = text.indexOf("=");
-  return split < 0 ? { key: text } : { key: text.slice(0, split), value: parseBytes(text.slice(split + 1)) };
 }
 
 function parseProducerId(text: string): bigint {

@@ -1,0 +1,45 @@
+import { parseBytes, parseWholeNumber } from "../../config/units.js";
+import type { HeaderFilter } from "../../inspect/query-filter.js";
+import type { OffsetRange } from "../../rewrite/erase.js";
+import { addExamples, parseHeader, repeated } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
+
+interface EraseFlags extends WritingFlags {
+  readonly offset?: OffsetRange[];
+  readonly key?: Uint8Array[];
+  readonly header?: HeaderFilter[];
+}
+
+function parseRange(text: string): OffsetRange {
+  const [, first = text, last = text] = /^(\d+)-(\d+)$/.exec(text) ?? [];
+  return { firstOffset: parseWholeNumber(first), lastOffset: parseWholeNumber(last) };
+}
+
+export const defineErase: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("erase")
+    .summary("remove chosen records, such as a leaked secret")
+    .description(
+      "Removes the records that pass all the given filters, from closed and active segments alike. All other records " +
+        "keep their offsets, and transaction markers, producer state and the log's end stay as they are.",
+    )
+    .argument("<path>", "a partition, or a log directory with --topic")
+    .optionsGroup("Which records:")
+    .option("--offset <n[-m]>", "at this offset or in this range (repeatable: any)", repeated(parseRange))
+    .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
+    .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
+    .action(async (path: string, flags: EraseFlags) => {
+      const [{ erase }, { eraseView }] = await Promise.all([
+        import("../../rewrite/erase.js"),
+        import("../printers/surgery.js"),
+      ]);
+      const { offset: offsets, key: keys, header: headers } = flags;
+      const report = await erase(path, { ...writingOptionsOf(terminal, flags), offsets, keys, headers });
+      await presentReport(terminal, flags, report, eraseView);
+    });
+  addExamples(addWritingOptions(command), {
+    "kseg erase logs/orders-0 --offset 4711": "See what removing a poison record would do",
+    "kseg erase logs --topic users --key user-17 --execute": "Remove every record of one key",
+  });
+};

@@ -1,0 +1,43 @@
+import { parseInteger, parseTime } from "../../config/units.js";
+import type { LogPoint } from "../../rewrite/truncation-points.js";
+import { addExamples, parsedBy } from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
+
+interface TruncateFlags extends WritingFlags {
+  readonly before?: LogPoint;
+  readonly after?: LogPoint;
+}
+
+/** A bare number is always an offset, so epoch milliseconds need a sign of their own. */
+function parsePoint(text: string): LogPoint {
+  return /^-?\d+$/.test(text) ? { offset: parseInteger(text) } : { timestamp: parseTime(text.replace(/^@/, "")) };
+}
+
+export const defineTruncate: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("truncate")
+    .summary("cut a log's head or tail, or copy a slice")
+    .description(
+      "Removes all records before a point, after a point, or both, and keeps epochs, snapshots, transaction indexes and " +
+        "checkpoints right. A point is an offset, which itself stays, or a time: ISO 8601, or @ and epoch milliseconds.",
+    )
+    .argument("<path>", "a partition, or a log directory with --topic")
+    .optionsGroup("Where to cut:")
+    .option("--before <offset|time>", "remove what comes before this", parsedBy(parsePoint))
+    .option("--after <offset|time>", "remove what comes after this, which lowers the log's end", parsedBy(parsePoint))
+    .action(async (path: string, flags: TruncateFlags) => {
+      const [{ truncate }, { truncateView }] = await Promise.all([
+        import("../../rewrite/truncate.js"),
+        import("../printers/surgery.js"),
+      ]);
+      const { before, after } = flags;
+      const report = await truncate(path, { ...writingOptionsOf(terminal, flags), before, after });
+      await presentReport(terminal, flags, report, truncateView);
+    });
+  addExamples(addWritingOptions(command), {
+    "kseg truncate logs/orders-0 --after 4711 --backup /mnt/safe --execute": "Make 4711 the last record",
+    "kseg truncate logs --topic orders --before 2024-05-01": "See what dropping all before May would do",
+    "kseg truncate logs/orders-0 --before 1000 --after 1999 --output slice": "Copy a thousand offsets out",
+  });
+};
