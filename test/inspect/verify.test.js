@@ -115,7 +115,7 @@ test("fifty like findings are one entry with a count and one command", async (t)
     fs.rmSync(filesOf(writePartition(path.join(logs, `t-${partition}`), [batches(2)]), ".timeindex")[0]);
   }
   const { stdout } = await ksegExits(1, ["verify", logs]);
-  assert.match(stdout, /timeindex-missing: .* \(50 times\)\n(.*\n){2,3} {4}and 49 more, in 50 partitions\n/);
+  assert.match(stdout, /timeindex-missing: .* \(50 times\)\n(.*\n){2,3} {4}and 49 more; 50 partitions in all\n/);
   assert.deepEqual(stdout.match(/\$ .*/g), [`$ kseg reindex ${logs}`]);
 });
 
@@ -127,6 +127,17 @@ test("a flood of findings is counted rather than kept", async (t) => {
   const { findings, counts } = await verify(file);
   assert.equal(counts.error, 3000);
   assert.equal(findings.length, 20);
+});
+
+test("a partition with very many findings does not crowd out the next one's", async (t) => {
+  const directories = [1200, 2].map((count, slot) => {
+    const directory = writePartition(path.join(scratchDirectory(t), `t-${slot}`), [batches(1)]);
+    for (let n = 0; n < count; n++) fs.writeFileSync(path.join(directory, offsetFileName(n, "log", "deleted")), "");
+    return directory;
+  });
+  const { findings, counts } = await verify(directories);
+  assert.deepEqual([findings.length, counts.note], [1001, 1202]);
+  assert.deepEqual([findings.at(-1).directory, findings.at(-1).count], [directories[1], 2]);
 });
 
 test("a base offset that is too high is blamed, not the batches or the index entries behind it", async (t) => {
@@ -253,6 +264,8 @@ test("a file that root left in another user's log directory is an error", async 
     findings.map(({ code, file }) => [code, file]),
     [["not-writable", ofRoot[0]]],
   );
+  const directory = path.dirname(ofRoot[0]);
+  assert.equal(findings[0].command, `chown -R 1000:1000 ${directory} && chmod -R u+rwX ${directory}`);
 });
 
 test("segments that a running broker deletes, replaces or appends to raise no alarm", async (t) => {

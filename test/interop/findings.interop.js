@@ -117,6 +117,9 @@ const CLAIMS = {
     const { lastOffset } = pristineBatch(0, 2);
     assert.notEqual(await firstFrom(await start(t, logs), "orders-0", lastOffset).catch(String), lastOffset);
   },
+  async "index-wrong/at-end"(logs) {
+    assert.notEqual((await load(logs).catch((error) => error)).logEndOffset, ORDERS.length);
+  },
   "index-padded": reads(ORDERS),
   async "index-missing"(logs) {
     await reads(ORDERS)(logs);

@@ -117,6 +117,7 @@ export const FAULTS = {
 
   "index-wrong": (logs) =>
     editFile(orders(logs, 0, "index"), (bytes) => void bytes.writeInt32BE(bytes.readInt32BE(4) + 9, 4)),
+  "index-wrong/at-end": (logs) => flipBit(orders(logs, -1, "index"), fs.statSync(orders(logs, -1, "index")).size - 1),
   "index-padded": (logs) => pad(orders(logs, 0, "index"), 800),
   "index-missing": (logs) => fs.rmSync(orders(logs, 0, "index")),
   "index-behind": afterCrash((logs) => cut(orders(logs, 0, "timeindex"), 12)),

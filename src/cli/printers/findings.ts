@@ -2,7 +2,7 @@ import { dirname, sep } from "node:path";
 import { formatBytes, formatCount, plural } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
 import { CATALOGUE, type Severity } from "../../inspect/verify/catalogue.js";
-import { type Finding, isKsegMend, kindOf, mendCommand } from "../../inspect/verify/findings.js";
+import { type Finding, kindOf, ksegCommand } from "../../inspect/verify/findings.js";
 import type { VerifyResult } from "../../inspect/verify/verify.js";
 import { EXIT } from "../exit-codes.js";
 import { wrap } from "../table.js";
@@ -68,11 +68,14 @@ function printGroup({ out, style }: Terminal, group: readonly Finding[]): void {
   }
   if (count > listed.length) {
     const directories = new Set(group.map(({ directory }) => directory)).size;
-    const spread = directories > 1 ? `, in ${plural(directories, "partition")}` : "";
+    const spread = directories > 1 ? `; ${plural(directories, "partition")} in all` : "";
     out.line(style.faint(`${INDENT}and ${formatCount(count - listed.length)} more${spread}`));
   }
   out.line(wrap(printable([first.broker, first.remedy ?? []].flat().join(" ")), INDENT));
-  for (const command of commandsOf(group)) out.line(`${INDENT}${style.faint("$")} ${style.command(command)}`);
+  const commands = commandsOf(group);
+  for (const command of commands.slice(0, MAX_LISTED))
+    out.line(`${INDENT}${style.faint("$")} ${style.command(command)}`);
+  if (commands.length > MAX_LISTED) out.line(style.faint(`${INDENT}and likewise for the rest, which --json lists`));
   out.line();
 }
 
@@ -93,12 +96,13 @@ function wrapPath(path: string): string {
   return lines.join("\n");
 }
 
-/** Many partitions of one log directory are mended by one command. */
+/** Many partitions of one log directory are mended by one kseg command. */
 function commandsOf(group: readonly Finding[]): string[] {
   const { mend } = CATALOGUE[kindOf(group[0])];
-  const mendable = group.filter(({ command }) => command !== null);
-  const commands = [...new Set(mendable.map(({ command }) => command ?? ""))];
-  if (commands.length <= MAX_LISTED || !isKsegMend(mend)) return commands.slice(0, MAX_LISTED);
-  const scopes = new Set(mendable.map(({ directory, file }) => dirname(directory ?? file)));
-  return Array.from(scopes, (scope) => mendCommand(mend, scope, scope));
+  const distinct = (commandOf: (finding: Finding) => string | null | undefined) => [
+    ...new Set(group.flatMap((finding) => (finding.command && commandOf(finding)) ?? [])),
+  ];
+  const commands = distinct(({ command }) => command);
+  if (commands.length <= MAX_LISTED) return commands;
+  return distinct(({ directory, command }) => (directory && ksegCommand(mend, dirname(directory))) ?? command);
 }

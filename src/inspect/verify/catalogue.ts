@@ -129,6 +129,11 @@ const INDEXES = {
     "The broker does not notice. Reads that use the entry fail or skip records.",
     "reindex",
   ),
+  "index-wrong/at-end": error(
+    "the last entry of the active segment's offset index is wrong",
+    "The broker finds the log's end from this entry. It may not start, or may give out offsets again.",
+    "reindex",
+  ),
   "index-padded": note(
     "an offset index ends in zeros",
     "Reads may scan more of the segment than they need.",

@@ -1,5 +1,6 @@
 /** What a starting broker makes of the names and rights in a partition, whatever the files hold. */
 import { join } from "node:path";
+import { shellPath } from "../../base/shell.js";
 import { fileKindOf, offsetFileName, parseOffsetFileName } from "../../format/file-names.js";
 import type { Disk, FileInfo } from "../../storage/disk.js";
 import { liveNameOf } from "../../storage/leftovers.js";
@@ -82,9 +83,16 @@ export function checkRights(
     const needed = info.kind === "directory" ? 0o7 : OPENED_FOR_WRITING.test(name) ? 0o6 : 0o4;
     const granted = info.mode >> (info.uid === owner.uid ? 6 : info.gid === owner.gid ? 3 : 0);
     if ((granted & needed) === needed) return [];
+    const path = shellPath(directory);
+    const command = `chown -R ${owner.uid}:${owner.gid} ${path} && chmod -R u+rwX ${path}`;
     const lack = `user ${owner.uid} cannot ${granted & 0o4 ? "write" : "read"} it`;
     return [
-      { kind: "not-writable", file, problem: `${lack}: it has owner ${info.uid} and mode ${info.mode.toString(8)}` },
+      {
+        kind: "not-writable",
+        file,
+        command,
+        problem: `${lack}: it has owner ${info.uid} and mode ${info.mode.toString(8)}`,
+      },
     ];
   });
 }

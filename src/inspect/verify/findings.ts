@@ -1,4 +1,4 @@
-import { basename, dirname, resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { KsegError, MalformedError } from "../../base/errors.js";
 import { shellPath } from "../../base/shell.js";
 import { METADATA_TOPIC } from "../../format/file-names.js";
@@ -19,6 +19,8 @@ export interface Fault extends Evidence {
   readonly kind: FaultKind;
   /** In place of the catalogue's. */
   readonly remedy?: string;
+  /** For a mend that depends on more than the path. */
+  readonly command?: string;
   readonly count?: number;
 }
 
@@ -38,21 +40,29 @@ export interface Finding extends Evidence {
   readonly command: string | null;
 }
 
-/** Keeps the first `limit` items of each kind, and counts the rest into the last one kept. */
+/** Keeps the first `limit` items of each kind, and counts the rest into the last one kept of their group. */
 export class BoundedList<Item extends { readonly count?: number }> {
   readonly items: Item[] = [];
-  private readonly kinds = new Map<string, { kept: number; lastSlot: number }>();
+  private readonly keptCounts = new Map<string, number>();
+  private readonly lastSlots = new Map<string, number>();
 
   constructor(
     private readonly limit: number,
     private readonly kindOf: (item: Item) => string,
   ) {}
 
+  /** Each group keeps at least one item of each kind that it has. */
+  startGroup(): void {
+    this.lastSlots.clear();
+  }
+
   add(item: Item): void {
     const kind = this.kindOf(item);
-    const { kept, lastSlot } = this.kinds.get(kind) ?? { kept: 0, lastSlot: 0 };
-    if (kept < this.limit) {
-      this.kinds.set(kind, { kept: kept + 1, lastSlot: this.items.push(item) - 1 });
+    const keptCount = this.keptCounts.get(kind) ?? 0;
+    const lastSlot = this.lastSlots.get(kind);
+    if (keptCount < this.limit || lastSlot === undefined) {
+      this.keptCounts.set(kind, keptCount + 1);
+      this.lastSlots.set(kind, this.items.push(item) - 1);
     } else {
       const last = this.items[lastSlot];
       this.items[lastSlot] = { ...last, count: (last.count ?? 1) + (item.count ?? 1) };
@@ -68,33 +78,25 @@ export const faultList = (): BoundedList<Fault> => new BoundedList(FAULTS_PER_KI
 export const kindOf = ({ code, situation }: Finding): FaultKind =>
   (situation === undefined ? code : `${code}/${situation}`) as FaultKind;
 
-/** `scope` is the partition, log directory or lone segment that a kseg command should be given. */
-export function mendCommand(mend: Mend, scope: string, file: string): string {
-  const commands: Record<Mend, string> = {
-    reindex: `kseg reindex ${shellPath(scope)}`,
-    repair: `kseg repair ${shellPath(scope)}`,
-    salvage: `kseg repair ${shellPath(scope)} --salvage --backup DIR`,
-    move: `mv ${shellPath(file)} DIR`,
-    own: `chown -R --reference=${shellPath(dirname(scope))} ${shellPath(scope)} && chmod -R u+rwX ${shellPath(scope)}`,
-  };
-  return commands[mend];
+/** The kseg command for a partition, log directory or lone segment, if that is the kind of mend. */
+export function ksegCommand(mend: Mend | undefined, scope: string): string | undefined {
+  if (mend === "salvage") return `kseg repair ${shellPath(scope)} --salvage --backup DIR`;
+  return mend === "reindex" || mend === "repair" ? `kseg ${mend} ${shellPath(scope)}` : undefined;
 }
 
-export const isKsegMend = (mend: Mend | undefined): mend is Mend =>
-  mend === "reindex" || mend === "repair" || mend === "salvage";
-
+/** `scope` is what a kseg command should be given. */
 export function describeFault(fault: Fault, scope: string, directory?: string): Finding {
   const { kind, file, position, offset, lastOffset, problem, count = 1 } = fault;
   const { severity, broker, mend, remedy } = CATALOGUE[kind];
   const [code, situation] = kind.split("/") as [FindingCode, string?];
-  const isOutOfReach = isKsegMend(mend) && basename(resolve(scope)) === `${METADATA_TOPIC}-0`;
-  const instead = severity === "note" ? undefined : "kseg never writes the metadata log. Restore it from another node.";
-  const target = mend === "own" ? (directory ?? file) : scope;
-  return {
-    ...{ code, situation, severity, count, directory, file, position, offset, lastOffset, problem, broker },
-    remedy: isOutOfReach ? instead : (fault.remedy ?? remedy),
-    command: mend && !isOutOfReach ? mendCommand(mend, target, file) : null,
-  };
+  const finding = { code, situation, severity, count, directory, file, position, offset, lastOffset, problem, broker };
+  const command = ksegCommand(mend, scope);
+  if (command !== undefined && basename(resolve(scope)) === `${METADATA_TOPIC}-0`) {
+    const instead = "kseg never writes the metadata log. Restore it from another node.";
+    return { ...finding, remedy: severity === "note" ? undefined : instead, command: null };
+  }
+  const other = mend === "move" ? `mv ${shellPath(file)} DIR` : fault.command;
+  return { ...finding, remedy: fault.remedy ?? remedy, command: command ?? other ?? null };
 }
 
 const UNREADABLE_CODES = ["permission-denied", "io-error"];

@@ -32,6 +32,8 @@ function readUpToPadding(disk: Disk, path: string): Buffer {
 export class SegmentIndexes {
   /** The byte from which a broker that does not recover the segment walks to the log's end. */
   readonly lastIndexedPosition: number;
+  /** In the offset index. */
+  private readonly lastEntryPosition: number;
   private readonly fileFaults: Fault[] = [];
   private readonly entryFaults = faultList();
   private readonly checks: IndexCheck[] = [];
@@ -45,6 +47,7 @@ export class SegmentIndexes {
     const offsets = this.read("index", OFFSET_INDEX);
     const times = this.read("timeindex", TIME_INDEX);
     this.lastIndexedPosition = offsets?.length ? offsets.at(offsets.length - 1).position : 0;
+    this.lastEntryPosition = ((offsets?.length ?? 0) - 1) * OFFSET_INDEX.entryBytes;
     if (offsets) this.checks.push(new OffsetIndexCheck(offsets, baseOffset, (fault) => this.report("index", fault)));
     if (times) {
       const segment = { baseOffset, isClosed: this.shouldBeTrimmed };
@@ -102,6 +105,9 @@ export class SegmentIndexes {
 
   private report(part: Part, { kind, ...evidence }: IndexFault): void {
     let faultKind: FaultKind = kind === "unclosed" ? "timeindex-unclosed" : `${part}-wrong`;
+    const isFollowedAtStart = this.job.start === "trusts" && this.job.segment.nextBaseOffset === undefined;
+    if (part === "index" && isFollowedAtStart && evidence.position === this.lastEntryPosition)
+      faultKind = "index-wrong/at-end";
     // A power cut keeps the pages of a log and of its indexes in any order.
     if (this.isRebuilt && (kind === "unclosed" || kind === "past-end")) faultKind = "index-behind";
     this.entryFaults.add({ kind: faultKind, file: this.job.segment.indexes[part] ?? "", ...evidence });

@@ -34,7 +34,7 @@ export interface PartitionOutcome {
 }
 
 export interface VerifyResult {
-  /** Errors first, then warnings, then notes. Past 1,000 of one kind, the rest are only counted. */
+  /** Errors first, then warnings, then notes. Past 1,000 of one kind, each further partition has one, with a count. */
   readonly findings: readonly Finding[];
   readonly counts: Readonly<Record<Severity, number>>;
   readonly partitions: readonly PartitionOutcome[];
@@ -109,6 +109,7 @@ class Verifier {
   }
 
   private add(findings: readonly Finding[]): void {
+    this.findings.startGroup();
     for (const finding of findings) this.findings.add(finding);
   }
 
