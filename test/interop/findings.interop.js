@@ -7,12 +7,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { lookup, verify } from "#src/index.js";
 import { kindOf } from "#src/inspect/verify/findings.js";
 import { batchAt, FAULTS, FAULTY_FIXTURE, segmentFile, withFault } from "../support/faults.js";
-import { copyFixture, expectedCommitted, expectedRecords, fixturePath, manifest } from "../support/fixtures.js";
+import {
+  copyFixture,
+  expectedCommitted,
+  expectedRecords,
+  fixturePath,
+  manifest,
+  scratchDirectory,
+} from "../support/fixtures.js";
 import { editFile, filesOf, recordsOf } from "../support/logs.js";
 import { seededRandom } from "../support/random.js";
 import { startBroker, startBrokerOnFixture } from "./support/broker.js";
 import { consume, createTopics, firstFrom, openProducer, produce } from "./support/clients.js";
-import { clean, loadPartition, retain } from "./support/library.js";
+import { clean, LOADERS, loadPartition, retain, writeLog } from "./support/library.js";
+import { RandomLog } from "./support/random-log.js";
 import { LATEST } from "./support/releases.js";
 
 const { now, partitions } = manifest(FAULTY_FIXTURE);
@@ -21,7 +29,19 @@ const ORDERS = expectedRecords(FAULTY_FIXTURE, "orders-0");
 const COMMITTED = expectedCommitted(FAULTY_FIXTURE, "payments-0");
 
 const load = (logs, partition = "orders-0") => loadPartition(LATEST, path.join(logs, partition), { now });
-const start = (t, logs) => startBrokerOnFixture(t, FAULTY_FIXTURE, logs);
+
+/** The broker is gone before the test's scratch directory is removed. */
+async function withBroker(t, logs, use, settings) {
+  const broker = await startBrokerOnFixture(t, FAULTY_FIXTURE, logs, settings);
+  try {
+    return await use?.(broker);
+  } finally {
+    await broker.kill();
+  }
+}
+
+const onBroker = (claim) => (logs, t) => withBroker(t, logs, (broker) => claim(broker, logs));
+
 const pristineBatch = (segment, slot) => batchAt(segmentFile(PRISTINE, "orders-0", segment), slot);
 const baseOf = (segment) => pristineBatch(segment, 0).baseOffset;
 const without = (from, to) => ORDERS.filter(({ offset }) => offset < from || offset >= to);
@@ -33,7 +53,7 @@ const failures = (attempt) =>
   );
 const reads = (expected) => async (logs) => assert.deepEqual((await load(logs)).uncommitted, expected);
 const fails = (pattern, partition) => (logs) => assert.rejects(load(logs, partition), pattern);
-const doesNotStart = (pattern) => (logs, t) => assert.rejects(start(t, logs), pattern);
+const doesNotStart = (pattern) => (logs, t) => assert.rejects(withBroker(t, logs), pattern);
 
 /** How many segments go under a limit that every record is just young enough for. */
 async function expiredEarly(logs) {
@@ -56,11 +76,11 @@ async function forgetsOpenTransaction(logs) {
   assert.ok(lastStableOffset > partitions["payments-0"].lastStableOffset);
 }
 
-const setsAside = (partition, served) => async (logs, t) => {
-  const broker = await start(t, logs);
-  assert.deepEqual(await consume(broker, "orders-0"), served);
-  assert.ok(fs.readdirSync(logs).some((name) => name.startsWith(`${partition}.`) && name.endsWith("-stray")));
-};
+const setsAside = (partition, served) =>
+  onBroker(async (broker, logs) => {
+    assert.deepEqual(await consume(broker, "orders-0"), served);
+    assert.ok(fs.readdirSync(logs).some((name) => name.startsWith(`${partition}.`) && name.endsWith("-stray")));
+  });
 
 const CLAIMS = {
   "bad-crc": fails(/corrupt/),
@@ -75,25 +95,23 @@ const CLAIMS = {
     );
   },
   "bad-crc/recovered": reads(ORDERS.slice(0, pristineBatch(0, 5).baseOffset)),
-  async "bad-framing"(logs, t) {
-    const broker = await start(t, logs);
+  "bad-framing": onBroker(async (broker, logs) => {
     const lost = pristineBatch(0, 5).baseOffset;
     assert.deepEqual(await consume(broker, "orders-0"), without(lost, baseOf(1)));
     const { damage } = (await lookup(path.join(logs, "orders-0"), { offset: lost })).partitions[0];
     assert.ok(damage.nextIntactOffset < damage.nextServableOffset);
     assert.equal(await firstFrom(broker, "orders-0", damage.nextServableOffset), damage.nextServableOffset);
     assert.equal(await firstFrom(broker, "orders-0", damage.nextServableOffset - 1), baseOf(1));
-  },
+  }),
   "bad-framing/at-end": doesNotStart(/CorruptRecordException/),
   "bad-framing/recovered": reads(ORDERS.slice(0, pristineBatch(0, 5).baseOffset)),
   "bad-record": fails(/InvalidRecordException/),
   "torn-tail": reads(ORDERS),
-  async "torn-tail/unrecovered"(logs, t) {
-    const broker = await start(t, logs);
+  "torn-tail/unrecovered": onBroker(async (broker) => {
     const [offset] = await produce(broker, "orders-0", [{ value: "unreadable" }]);
     assert.equal(offset, ORDERS.length);
     await assert.rejects(firstFrom(broker, "orders-0", offset), /corrupt/i);
-  },
+  }),
   "torn-tail/flushed": reads(without(pristineBatch(0, -1).baseOffset, baseOf(1))),
   "zero-tail": reads(ORDERS),
   "zero-tail/unrecovered": doesNotStart(/CorruptRecordException/),
@@ -113,10 +131,10 @@ const CLAIMS = {
   "log-missing": reads(without(baseOf(1), baseOf(2))),
   "offset-gap": reads(without(baseOf(1), baseOf(2))),
 
-  async "index-wrong"(logs, t) {
+  "index-wrong": onBroker(async (broker) => {
     const { lastOffset } = pristineBatch(0, 2);
-    assert.notEqual(await firstFrom(await start(t, logs), "orders-0", lastOffset).catch(String), lastOffset);
-  },
+    assert.notEqual(await firstFrom(broker, "orders-0", lastOffset).catch(String), lastOffset);
+  }),
   async "index-wrong/at-end"(logs) {
     assert.notEqual((await load(logs).catch((error) => error)).logEndOffset, ORDERS.length);
   },
@@ -178,7 +196,7 @@ const CLAIMS = {
   },
   "meta-properties-garbled": doesNotStart(/meta\.properties/),
   "foreign-directory": doesNotStart(/lost\+found/),
-  "set-aside-directory": async (logs, t) => assert.deepEqual(await consume(await start(t, logs), "orders-0"), ORDERS),
+  "set-aside-directory": onBroker(async (broker) => assert.deepEqual(await consume(broker, "orders-0"), ORDERS)),
   "unclean-shutdown": reads(ORDERS),
 };
 
@@ -252,7 +270,7 @@ for (const [name, edit] of Object.entries({
     const logs = copyFixture(t, FAULTY_FIXTURE);
     editFile(path.join(logs, "meta.properties"), (bytes) => Buffer.from(edit(`${bytes}`)));
     const { counts } = await verify(logs);
-    assert.equal(counts.error, await failures(start(t, logs)));
+    assert.equal(counts.error, await failures(withBroker(t, logs)));
   });
 }
 
@@ -290,11 +308,45 @@ test("a partition in two log directories stops the broker", async (t) => {
   fs.appendFileSync(path.join(both[1], "meta.properties"), `directory.id=${"C".repeat(21)}A\n`);
   assert.equal((await verify(both)).findings[0].code, "duplicate-partition");
   const settings = { "log.dirs": both.join() };
-  await assert.rejects(startBrokerOnFixture(t, FAULTY_FIXTURE, both[0], settings), /Duplicate log directories/);
+  await assert.rejects(withBroker(t, both[0], undefined, settings), /Duplicate log directories/);
+});
+
+test("nothing is wrong with random logs that Kafka has written, cleaned, trimmed and recovered", async (t) => {
+  const DAY_MS = 86_400_000;
+  for (let seed = 0; seed < 40; seed++) {
+    const logs = scratchDirectory(t);
+    const directory = path.join(logs, "t-0");
+    const log = new RandomLog(seed);
+    const config = { "index.interval.bytes": 150 };
+    const check = async (after) => {
+      const { findings } = await verify(logs, { deep: true });
+      assert.deepEqual(
+        findings.filter(({ severity }) => severity !== "note"),
+        [],
+        `seed ${seed}, after ${after}`,
+      );
+    };
+    for (let round = 0; round < 3; round++) {
+      const options = { now: now + 2 * round * DAY_MS, config };
+      await writeLog(directory, { ...log.continue(40, options.now - DAY_MS, options.now), ...options });
+      fs.writeFileSync(path.join(logs, ".kafka_cleanshutdown"), "");
+      await check(`writing ${round}`);
+      // Kafka's cleaner gives up when the log start has passed an open transaction.
+      await clean(directory, options).catch((error) => assert.match(error.message, /Invalid log segment range/));
+      await check(`cleaning ${round}`);
+    }
+    const options = { now: now + 4 * DAY_MS, config: { ...config, "retention.bytes": 2000 } };
+    await retain(directory, options);
+    await check("retention");
+    fs.rmSync(path.join(logs, ".kafka_cleanshutdown"));
+    fs.writeFileSync(path.join(logs, "recovery-point-offset-checkpoint"), "");
+    await loadPartition(LOADERS[seed % LOADERS.length], directory, options);
+    await check("recovery");
+  }
 });
 
 test("nothing is wrong with a broker that is writing, rolling, cleaning and deleting, nor once it is killed", async (t) => {
-  const logs = path.join(copyFixture(t, FAULTY_FIXTURE), "..", "live");
+  const logs = scratchDirectory(t);
   const settings = {
     "log.retention.check.interval.ms": 100,
     "log.initial.task.delay.ms": 0,
