@@ -47,6 +47,7 @@ export {
   type PartitionLookup,
   type PlacedRecord,
 } from "./inspect/lookup.js";
+export { describePartition, type PartitionDescription, type SegmentDescription } from "./inspect/partition.js";
 export type { Isolation, Query } from "./inspect/query.js";
 export type { HeaderFilter, RecordFilters } from "./inspect/query-filter.js";
 export type { Mark } from "./inspect/query-marks.js";
@@ -76,6 +77,7 @@ export type { UnreadLoss } from "./rewrite/retain-readers.js";
 export { type TruncateDetails, type TruncateOptions, truncate } from "./rewrite/truncate.js";
 export type { LogPoint } from "./rewrite/truncation-points.js";
 export { type UndoDetails, type UndoOptions, undo } from "./rewrite/undo.js";
+export { type WriteSegmentOptions, type WrittenSegment, writeSegment } from "./rewrite/write-segment.js";
 export type { RetentionRule } from "./rules/retention.js";
 export type { CommonOptions, Progress } from "./storage/context.js";
 export type { PartitionSelection } from "./storage/locate.js";
