@@ -1,4 +1,4 @@
-import { dataViewOf, KiB, MiB, NO_BYTES } from "../base/bytes.js";
+import { dataViewOf, KiB, MiB, NO_BYTES, rangeOf } from "../base/bytes.js";
 import type { ReadableFile } from "./disk.js";
 import { readFully } from "./files.js";
 
@@ -40,6 +40,17 @@ export class FileWindow {
       if (position + length > this.to) return -1;
     }
     return LEAD_BYTES + position - this.from;
+  }
+
+  /** A few bytes from anywhere, fewer at the file's end, leaving the window where it is. Valid until the next `cover`. */
+  peek(position: number, length: number): Uint8Array {
+    const count = Math.max(Math.min(length, this.size - position), 0);
+    const start = LEAD_BYTES + position - this.from;
+    if (position >= this.from && position + count <= this.to) return rangeOf(this.bytes, start, start + count);
+    const bytes = Buffer.allocUnsafe(count);
+    const read = readFully(this.file, bytes, 0, count, position);
+    this.bytesRead += read;
+    return rangeOf(bytes, 0, read);
   }
 
   close(): void {

@@ -1,12 +1,15 @@
-import { MAX_INT32 } from "../base/bytes.js";
+import { KiB, MAX_INT32 } from "../base/bytes.js";
 import { DAMAGE_REMEDY, type KsegError, locate, MalformedError } from "../base/errors.js";
 import { batchTooLarge } from "../base/limits.js";
-import { LENGTH_AT, MAGIC_AT, MIN_BATCH_BYTES } from "../format/batch-layout.js";
+import { LENGTH_AT, MAGIC_AT } from "../format/batch-layout.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "../format/batch-view.js";
+import type { OffsetBounds } from "./batch-finder.js";
 import { type Context, PACE_BYTES } from "./context.js";
 import { type Disk, hasErrorCode, type ReadableFile } from "./disk.js";
 import { FileWindow } from "./file-window.js";
-import { endOfZeros, findNextBatch, type OffsetBounds, plausibleSize } from "./resync.js";
+import { type Resumption, Resync } from "./resync.js";
+
+const DOUBTFUL_BYTES = 16 * KiB;
 
 /** As much of a segment as reading its log takes. */
 export interface LogFile {
@@ -28,6 +31,8 @@ export interface Damage {
   readonly position: number;
   readonly size: number;
   readonly problem: string;
+  /** Set if the range is one batch of this magic whose CRC holds, so that only its length or magic is wrong. */
+  readonly wholeMagic?: number;
 }
 
 export interface ReadOptions {
@@ -53,6 +58,10 @@ export class SegmentReader {
   /** The lowest that `lastOffset` can truly be. */
   private passedOffset: number;
   private pacedPosition: number;
+  private startedResync: Resync | undefined;
+  /** Read and checksummed on the word of lengths that proved wrong. Too many, and large batches are doubted first. */
+  private wastedBytes = 0;
+  private largeBytes: number;
 
   constructor(
     private readonly context: Context,
@@ -68,6 +77,7 @@ export class SegmentReader {
     }
     this.position = this.pacedPosition = options.from ?? 0;
     this.to = options.to ?? Number.POSITIVE_INFINITY;
+    this.largeBytes = context.limits.maxBatchBytes;
     this.checkCrc = options.checkCrc ?? true;
     this.lastOffset = this.passedOffset = log.baseOffset - 1;
   }
@@ -91,7 +101,7 @@ export class SegmentReader {
     const { window, position, batch } = this;
     if (position >= window.size || position >= this.to) return false;
     const size = this.sizeAt(position);
-    if (size > this.context.limits.maxBatchBytes && position + size <= window.size) return this.meetOversized(size);
+    if (size > this.largeBytes && position + size <= window.size && this.meetLarge(size)) return true;
     const start = size === 0 ? -1 : window.cover(position, size);
     if (start < 0) return this.skipUnframed(size);
 
@@ -123,63 +133,56 @@ export class SegmentReader {
     return { after: this.passedOffset < before ? this.passedOffset : baseOffset - 1, before };
   }
 
-  /** Whether a batch that ends here has a believable length. */
-  private isBoundary(position: number): boolean {
-    return (
-      plausibleSize(this.window, position, this.bounds) > 0 || endOfZeros(this.window, position) === this.window.size
-    );
+  private get resync(): Resync {
+    this.startedResync ??= new Resync(this.window, this.context.limits);
+    return this.startedResync;
   }
 
-  private findNextBatch(end?: number): number {
-    return findNextBatch(this.window, this.position + 1, this.bounds, this.context.limits, end);
-  }
-
-  /** A raised length can end where a later batch starts. Its own CRC tells that from a batch stored in a record. */
-  private trueEnd(size: number): number {
-    const { window, position, batch } = this;
-    const inner = this.findNextBatch(position + size);
-    const start = inner - position >= MIN_BATCH_BYTES[batch.magic] ? window.cover(position, size) : -1;
-    if (start < 0) return position + size;
-    batch.point(window.bytes, window.view, start, position).size = inner - position;
-    return batch.hasValidCrc() ? inner : position + size;
-  }
-
-  private meetOversized(size: number): boolean {
-    if (!this.isBoundary(this.position + size)) return this.skipUnframed(size);
-    throw locate(batchTooLarge(size, this.context.limits.maxBatchBytes), this.log.path, this.position);
+  /** Tells whether it has reported damage. If not, the batch is to be read like any other. */
+  private meetLarge(size: number): boolean {
+    const { position, resync, bounds } = this;
+    const { maxBatchBytes } = this.context.limits;
+    const resumption = resync.resume(position, bounds);
+    if (size <= maxBatchBytes) return resumption.position < position + size && this.reportUnframed(size, resumption);
+    if (resumption.position !== position + size) return this.reportUnframed(size, resumption);
+    throw locate(batchTooLarge(size, maxBatchBytes), this.log.path, position);
   }
 
   /** The length is outside the CRC, so a mismatch may mean that it is the length that is wrong. */
   private skipBadCrc(size: number): boolean {
     const { window, position } = this;
     const problem = describeCrcMismatch(this.batch);
-    const next = this.isBoundary(position + size) ? this.trueEnd(size) : this.findNextBatch();
+    const { position: next, wholeMagic } = this.resync.resume(position, this.bounds);
+    this.wastedBytes += Math.max(position + size - next, 0);
+    if (this.wastedBytes > 4 * window.size) this.largeBytes = Math.min(this.largeBytes, DOUBTFUL_BYTES);
     const start = next === position + size ? window.cover(position, size) : -1;
     if (start < 0)
-      return this.report("bad-framing", next, `${problem}, and its length does not lead to the next batch`);
+      return this.report("bad-framing", next, `${problem}, and its length does not lead to the next batch`, wholeMagic);
     this.batch.point(window.bytes, window.view, start, position);
-    return this.report("bad-crc", next, problem);
+    return this.report("bad-crc", next, problem, wholeMagic);
   }
 
   private skipUnframed(size: number): boolean {
     const { window, position } = this;
     if (position >= window.size) return false;
-    const remaining = window.size - position;
-    if (endOfZeros(window, position) === window.size) {
-      return this.report("zeros", window.size, `the last ${remaining} bytes are zeros`);
-    }
-    const start = window.cover(position, FRAMING_BYTES);
-    if (start < 0) return this.report("torn", window.size, `${remaining} bytes remain, too few for a batch`);
-    const framing = `length ${window.view.getInt32(start + LENGTH_AT)} and magic ${window.bytes[start + MAGIC_AT]}`;
-    const next = this.findNextBatch();
-    if (size > remaining && next === window.size) {
-      return this.report("torn", next, `the batch needs ${size} bytes, but ${remaining} remain`);
-    }
-    return this.report("bad-framing", next, `no batch that fits here has ${framing}`);
+    if (this.resync.areZerosFrom(position))
+      return this.report("zeros", window.size, `the last ${window.size - position} bytes are zeros`);
+    return this.reportUnframed(size, this.resync.resume(position, this.bounds));
   }
 
-  private report(kind: Damage["kind"], end: number, problem: string): true {
-    this.damage = { kind, position: this.position, size: end - this.position, problem };
+  private reportUnframed(size: number, { position: next, wholeMagic }: Resumption): true {
+    const { window, position } = this;
+    const start = window.cover(position, FRAMING_BYTES);
+    const remaining = window.size - position;
+    if (start < 0) return this.report("torn", window.size, `${remaining} bytes remain, too few for a batch`);
+    if (size > remaining && next >= window.size && wholeMagic === undefined)
+      return this.report("torn", window.size, `the batch needs ${size} bytes, but ${remaining} remain`);
+    const framing = `length ${window.view.getInt32(start + LENGTH_AT)} and magic ${window.bytes[start + MAGIC_AT]}`;
+    return this.report("bad-framing", next, `no batch that fits here has ${framing}`, wholeMagic);
+  }
+
+  private report(kind: Damage["kind"], end: number, problem: string, wholeMagic?: number): true {
+    this.damage = { kind, position: this.position, size: end - this.position, problem, wholeMagic };
     this.position = end;
     return true;
   }
