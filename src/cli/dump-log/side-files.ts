@@ -62,7 +62,8 @@ export async function dumpTimeIndex(job: DumpLogJob, path: string): Promise<void
     const slot = fault.position / TIME_INDEX.entryBytes;
     const { timestamp, offset } = index.at(slot);
     if (!batch) job.note("offsetNotFound", path, offset, NONE);
-    else if (fault.kind === "out-of-order") job.note("timeOutOfOrder", path, timestamp, index.at(slot - 1).timestamp);
+    else if (fault.kind === "out-of-order" && slot > 0)
+      job.note("timeOutOfOrder", path, timestamp, index.at(slot - 1).timestamp);
     else job.note("timeMismatch", path, timestamp, batch.maxTimestamp);
   });
 }
