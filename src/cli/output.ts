@@ -36,6 +36,12 @@ export class Output extends ByteBuilder {
     this.flushIfFull();
   }
 
+  /** Writes a large run of bytes without copying it. */
+  pass(bytes: Uint8Array): void {
+    this.flush();
+    this.sink.write(bytes);
+  }
+
   flushIfFull(): void {
     if (this.length >= FLUSH_BYTES) this.flush();
   }

@@ -14,6 +14,7 @@ export interface Environment {
   /** Called by commands that tidy up when stopped. Until then, signals end the process at once. */
   readonly catchSignals?: () => AbortSignal;
   readonly disk?: Disk;
+  readonly division?: Pick<CommonOptions, "threads" | "strideBytes">;
 }
 
 /** The flags that every command has. */
@@ -64,6 +65,7 @@ export class Terminal {
       throttleBytesPerSecond: this.flags.throttle,
       maxBatchBytes: this.flags.maxBatchSize,
       maxDecompressedBytes: this.flags.maxDecompressedSize,
+      ...this.environment.division,
     };
   }
 

@@ -56,3 +56,21 @@ export async function runInOrder<Input extends object, Result extends object>(
     );
   for (const { input } of assignments) consume(await task.run(context, input), input);
 }
+
+/** Starts on later items before earlier ones are done, so that their tasks keep all threads busy. Results come in order. */
+export async function* overlapping<Item, Result>(
+  context: Context,
+  items: readonly Item[],
+  work: (item: Item) => Promise<Result>,
+): AsyncGenerator<[Item, Result]> {
+  const pending: Promise<Result>[] = [];
+  const depth = 2 * context.threads - 1;
+  for (let next = 0, done = 0; done < items.length; done++) {
+    for (; next < Math.min(done + depth, items.length); next++) {
+      pending.push(work(items[next]));
+      // Its failure is thrown when its turn comes.
+      pending[pending.length - 1].catch(() => {});
+    }
+    yield [items[done], await (pending.shift() as Promise<Result>)];
+  }
+}

@@ -105,8 +105,13 @@ interface RangeResult<Summary> {
 export type RangeTask<Params, Summary> = RangeWork<Params, Summary> & Task<RangeInput<Params>, RangeResult<Summary>>;
 
 export function rangeTask<Params, Summary>(work: RangeWork<Params, Summary>): RangeTask<Params, Summary> {
+  // It has a file so that no visitor takes it for a fault of the log's, and it never gets past `scanRanges`.
   const overflow = () => {
-    throw refusal({ code: "range-overflow", problem: "a range makes more output than is held in memory" });
+    throw refusal({
+      code: "range-overflow",
+      file: work.module,
+      problem: "a range makes more output than is held in memory",
+    });
   };
   const run = async (context: Context, input: RangeInput<Params>) => {
     const from = input.isGuess ? guessBatchStart(context, input) : input.from;

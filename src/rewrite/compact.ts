@@ -213,16 +213,20 @@ function planReplacements(
 ): StepOf<"replace">[] {
   const { dropped, stamped, keptHeaders } = verdict;
   const deleteHorizon = addInt64(policy.nowMs, Math.min(policy.deleteRetentionMs, Number.MAX_SAFE_INTEGER));
-  return verdict.segments.flatMap(({ segment, firstOrdinal, endOrdinal, hasNeedlessHeader, neededAborts }) => {
-    const entries = aborted.get(segment) ?? [];
-    const keptEntries = entries.filter((entry) => neededAborts.has(entry.lastOffset));
-    const droppedCount = dropped.count(firstOrdinal, endOrdinal);
-    const changes = droppedCount + stamped.count(firstOrdinal, endOrdinal) + entries.length - keptEntries.length;
-    if (changes === 0 && !hasNeedlessHeader) return [];
-    const edit = { kind: "filter", firstOrdinal, dropped, stamped, deleteHorizon, keptHeaders } as const;
-    const estimatedBytes = Math.round(segment.info.size * (1 - droppedCount / Math.max(endOrdinal - firstOrdinal, 1)));
-    return [{ kind: "replace", segment, edit, aborted: keptEntries, estimatedBytes }];
-  });
+  return verdict.segments.flatMap(
+    ({ segment, firstOrdinal, endOrdinal, landmarks, hasNeedlessHeader, neededAborts }) => {
+      const entries = aborted.get(segment) ?? [];
+      const keptEntries = entries.filter((entry) => neededAborts.has(entry.lastOffset));
+      const droppedCount = dropped.count(firstOrdinal, endOrdinal);
+      const changes = droppedCount + stamped.count(firstOrdinal, endOrdinal) + entries.length - keptEntries.length;
+      if (changes === 0 && !hasNeedlessHeader) return [];
+      const edit = { kind: "filter", firstOrdinal, landmarks, dropped, stamped, deleteHorizon, keptHeaders } as const;
+      const estimatedBytes = Math.round(
+        segment.info.size * (1 - droppedCount / Math.max(endOrdinal - firstOrdinal, 1)),
+      );
+      return [{ kind: "replace", segment, edit, aborted: keptEntries, estimatedBytes }];
+    },
+  );
 }
 
 /** Last of all: a checkpoint that ran ahead of the cleaning would let tombstones expire that never took effect. */

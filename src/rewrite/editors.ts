@@ -7,6 +7,7 @@ import { BatchRewriter } from "../format/batch-rewriter.js";
 import type { BatchView } from "../format/batch-view.js";
 import { checkRecords } from "../format/record-checks.js";
 import { RecordCursor } from "../format/record-cursor.js";
+import type { Landmark } from "../rules/cleaning.js";
 import type { RecordSet } from "../rules/record-set.js";
 
 /** Removes records by ordinal, keeping the offsets of all others. */
@@ -14,6 +15,8 @@ export interface FilterEdit {
   readonly kind: "filter";
   /** That of the segment's first record. */
   readonly firstOrdinal: number;
+  /** With these, the work can be divided among threads. */
+  readonly landmarks?: readonly Landmark[];
   readonly dropped: RecordSet;
   /** A batch that keeps one of these gets `deleteHorizon`. */
   readonly stamped: RecordSet;
@@ -30,12 +33,13 @@ export interface RecompressEdit {
   readonly redoesSameCodec: boolean;
 }
 
-export type SegmentEdit = FilterEdit | RecompressEdit;
+export type SegmentEdit = { readonly kind: "copy" } | FilterEdit | RecompressEdit;
 
-/** Gets every batch of one segment in order. For `replace` it has appended one or more batches to `replacement`. */
+/** Gets the batches of a range of one segment in order. For `replace` it has appended one or more batches to `replacement`. */
 export type BatchEditor = (batch: BatchView, replacement: ByteBuilder) => "copy" | "drop" | "replace";
 
 export function createEditor(edit: SegmentEdit, limits: Limits): BatchEditor {
+  if (edit.kind === "copy") return () => "copy";
   return edit.kind === "filter" ? filterEditor(edit, limits) : recompressEditor(edit, limits);
 }
 

@@ -1,7 +1,7 @@
 /** Carries out a plan's steps on one partition. Each step leaves a partition that a broker loads, also if it stops half-way. */
-import { ByteBuilder, MAX_INT32, NO_BYTES } from "../base/bytes.js";
-import { invariant, MalformedError, refusal } from "../base/errors.js";
-import { BatchView, describeCrcMismatch } from "../format/batch-view.js";
+import { MAX_INT32, NO_BYTES } from "../base/bytes.js";
+import { invariant, refusal } from "../base/errors.js";
+import type { BatchView } from "../format/batch-view.js";
 import { offsetFileName, parseOffsetFileName } from "../format/file-names.js";
 import { IndexBuilder } from "../format/indexes.js";
 import { encodeTxnIndex } from "../format/txn-index.js";
@@ -9,7 +9,7 @@ import { scanIntact } from "../rules/intact-scan.js";
 import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../storage/files.js";
 import type { PartitionFiles } from "../storage/partition-files.js";
 import { readAbortedTransactions, type Segment } from "../storage/segment.js";
-import { STOP, scanSegment } from "../storage/segment-reader.js";
+import { scanSegment } from "../storage/segment-reader.js";
 import { type SegmentLayout, SegmentWriter, stagedName, stageIndexes } from "../storage/segment-writer.js";
 import {
   commitIndexes,
@@ -19,7 +19,7 @@ import {
   removeSegment,
   swapKeepsTransactions,
 } from "../storage/swap.js";
-import { createEditor } from "./editors.js";
+import { editSegment } from "./edit-task.js";
 import { PieceWriter } from "./piece-writer.js";
 import type { Plan, Step, StepOf } from "./plan.js";
 
@@ -29,6 +29,8 @@ export interface ExecutorHooks {
   readonly setCheckpoint: (step: StepOf<"checkpoint">) => void;
   readonly maxSegmentBytes?: number;
 }
+
+const PLANNING_CHECKED_CRCS = { checkCrc: false };
 
 export class Executor {
   private readonly layout: SegmentLayout;
@@ -99,9 +101,9 @@ export class Executor {
     const isCut = step.size !== undefined;
     const needsSwap = isCut && this.canSwap(segment.baseOffset);
     const bases = await this.stage(async () => {
-      const writer = new PieceWriter(files, segment, this.layout);
+      const writer = new PieceWriter(files, segment, step.estimatedBytes, this.layout);
       try {
-        await this.edit(segment, step, writer);
+        await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
         this.guardLogEnd(segment, writer.endOffset);
         await writer.finish(step.aborted);
       } finally {
@@ -115,26 +117,6 @@ export class Executor {
     });
     if (bases.length === 1 && !needsSwap) commitReplacement(files, segment.baseOffset, { isTimeIndexFirst: isCut });
     else commitSwap(files, bases, [segment.baseOffset]);
-  }
-
-  private async edit(segment: Segment, step: StepOf<"replace">, writer: PieceWriter): Promise<void> {
-    const { context } = this.files;
-    const editor = createEditor(step.edit, context.limits);
-    const replacement = new ByteBuilder();
-    const replaced = new BatchView();
-    const visit = (batch: BatchView) => {
-      const decision = editor(batch, replacement.clear());
-      if (decision === "copy") {
-        if (!batch.hasValidCrc()) throw new MalformedError(describeCrcMismatch(batch));
-        writer.append(batch, batch.position);
-      }
-      for (let start = 0; decision === "replace" && start < replacement.length; start += replaced.size) {
-        writer.append(replaced.point(replacement.bytes, replacement.view, start, start), batch.position);
-      }
-      return batch.position + batch.size === step.size ? STOP : undefined;
-    };
-    // Planning has checked every CRC. Those of batches that are kept or rewritten are checked again, one by one.
-    if (step.size !== 0) await scanSegment(context, segment, visit, { checkCrc: false });
   }
 
   private canSwap(baseOffset: number): boolean {
@@ -180,7 +162,8 @@ export class Executor {
     const attributes = { ...members[0].info, mtimeMicros: members[members.length - 1].info.mtimeMicros };
     const writer = new SegmentWriter(this.files, members[0].baseOffset, attributes, this.layout);
     try {
-      for (const member of members) await scanIntact(context, member, (batch) => writer.append(batch));
+      for (const member of members)
+        await editSegment(context, member, { kind: "copy" }, (batch) => writer.append(batch));
       await writer.finish(members.flatMap((member) => readAbortedTransactions(context, member)));
     } finally {
       writer.close();
@@ -193,7 +176,7 @@ export class Executor {
     const builder = new IndexBuilder(segment.baseOffset, this.layout.indexIntervalBytes);
     const add = (batch: BatchView) => builder.add(batch.position, batch.lastOffset, batch.maxTimestamp);
     if (step.skipsDamage) await scanSegment(files.context, segment, add, { onDamage() {} });
-    else await scanIntact(files.context, segment, add);
+    else await scanIntact(files.context, segment, add, PLANNING_CHECKED_CRCS);
     const { aborted, parts = ["timeindex", "index"] as const } = step;
     const rebuilt = builder.finish();
     const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));

@@ -17,6 +17,7 @@ export class PieceWriter {
   constructor(
     private readonly files: PartitionFiles,
     private readonly source: Segment,
+    private readonly estimatedBytes: number,
     private readonly layout: SegmentLayout,
   ) {
     this.pieces = [new SegmentWriter(files, source.baseOffset, source.info, layout)];
@@ -30,10 +31,9 @@ export class PieceWriter {
     return this.pieces[this.pieces.length - 1].endOffset;
   }
 
-  /** `sourcePosition` is how far the source has been read. */
-  append(batch: BatchView, sourcePosition: number): void {
+  append(batch: BatchView): void {
     let piece = this.pieces[this.pieces.length - 1];
-    if (!piece.hasRoomFor(batch) || this.isGoodPlaceToCut(piece, sourcePosition)) piece = this.startPiece(piece, batch);
+    if (!piece.hasRoomFor(batch) || this.isGoodPlaceToCut(piece)) piece = this.startPiece(piece, batch);
     piece.append(batch);
     if (!batch.isTransactional) return;
     if (batch.isControl) this.openTransactions.delete(batch.producerId);
@@ -49,10 +49,10 @@ export class PieceWriter {
   }
 
   /** Old brokers can lose the index entry of a transaction that spans the cut. */
-  private isGoodPlaceToCut(piece: SegmentWriter, sourcePosition: number): boolean {
+  private isGoodPlaceToCut(piece: SegmentWriter): boolean {
     if (piece.size < CUT_FROM * this.layout.maxLogBytes || this.openTransactions.size > 0) return false;
-    const growth = this.pieces.reduce((sum, { size }) => sum + size, 0) / sourcePosition;
-    return piece.size + growth * (this.source.info.size - sourcePosition) > this.layout.maxLogBytes;
+    const writtenBytes = this.pieces.reduce((sum, { size }) => sum + size, 0);
+    return piece.size + this.estimatedBytes - writtenBytes > this.layout.maxLogBytes;
   }
 
   private startPiece(previous: SegmentWriter, batch: BatchView): SegmentWriter {

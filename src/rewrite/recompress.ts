@@ -11,7 +11,7 @@ import type { RecompressEdit } from "./editors.js";
 import { requireUntiered } from "./eligibility.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "./operation.js";
 import type { Plan, Step } from "./plan.js";
-import { RecompressionTrial } from "./recompression-trial.js";
+import { addCounts, trySegments } from "./recompression-trial.js";
 import { rewrite } from "./rewrite.js";
 
 export interface RecompressOptions extends RewriteOptions, SettingsOptions {
@@ -89,13 +89,13 @@ async function planRecompression(
   requireUntiered(partition, settings);
   const edit = editFor(partition, settings, options);
   const maxMessageBytes = settings.get("max.message.bytes");
-  const trial = new RecompressionTrial(context, edit, maxMessageBytes);
   const steps: Step[] = [];
   const after = { segments: 0, bytes: 0 };
-  let logEndOffset = logStartOffset(partition);
   context.startPhase(`${labelOf(partition)}: checking`, totalBytes(partition.segments));
-  for (const segment of partition.segments) {
-    const { endOffset, changes, estimatedBytes } = await trial.run(segment);
+  const trials = await trySegments(context, partition.segments, { edit, maxMessageBytes });
+  for (const [slot, segment] of partition.segments.entries()) {
+    const { batchesRecompressed, estimatedBytes } = trials[slot].counts;
+    const changes = batchesRecompressed > 0;
     if (changes)
       steps.push({
         kind: "replace",
@@ -105,19 +105,20 @@ async function planRecompression(
         estimatedBytes,
       });
     after.segments += Math.max(Math.ceil(estimatedBytes / (options.maxSegmentBytes ?? MAX_INT32)), 1);
-    after.bytes += estimatedBytes;
-    logEndOffset = endOffset;
+    after.bytes += changes ? estimatedBytes : segment.info.size;
   }
 
   const { codec } = edit;
-  const { batches, batchesRecompressed, batchesOversized } = trial;
+  const { batches, batchesRecompressed, batchesOversized, batchesNewToCodec } = addCounts(
+    trials.map(({ counts }) => counts),
+  );
   const warnings: string[] = [];
   if (batchesOversized > 0) {
     warnings.push(
       `${plural(batchesOversized, "batch", "batches")} will pass max.message.bytes (${formatBytes(maxMessageBytes)}). Brokers serve and replicate them, but mirrors and old clients with a fixed fetch size can stall.`,
     );
   }
-  if (codec === "zstd" && trial.isFirstZstd) {
+  if (codec === "zstd" && batchesNewToCodec > 0) {
     warnings.push(
       "Consumers and brokers older than Kafka 2.1, and clients built without zstd, cannot read the result.",
     );
@@ -125,7 +126,7 @@ async function planRecompression(
   const splits = after.segments - partition.segments.length;
   return {
     steps,
-    logEndOffset,
+    logEndOffset: trials.at(-1)?.span.endOffset ?? logStartOffset(partition),
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: after,
     details: {

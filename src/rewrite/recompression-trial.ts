@@ -1,76 +1,117 @@
-import { ByteBuilder, KiB } from "../base/bytes.js";
+/** Decodes every batch that is to change, so that damage is met before anything is written, and compresses a sample. */
+import { ByteBuilder, KiB, MiB } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
 import { V2 } from "../format/batch-layout.js";
 import { BatchRewriter } from "../format/batch-rewriter.js";
 import type { BatchView } from "../format/batch-view.js";
 import { checkRecords } from "../format/record-checks.js";
 import { RecordCursor } from "../format/record-cursor.js";
-import { scanIntact } from "../rules/intact-scan.js";
+import { rangeTask, scanRanges, wholeSegments } from "../parallel/ranges.js";
+import { emptySpan, joinSpans, OffsetGuard, type Span } from "../rules/intact-scan.js";
 import type { Context } from "../storage/context.js";
 import type { Segment } from "../storage/segment.js";
+import type { LogFile } from "../storage/segment-reader.js";
 import { isRecompressed, type RecompressEdit } from "./editors.js";
 
-// The first batches of each segment are compressed on trial, and then one byte in this many.
+// The first batches of each range are compressed on trial, and then one byte in this many.
 const ALWAYS_TRIED_BYTES = 64 * KiB;
-const TRIED_ONE_IN = 64;
+const TRIED_ONE_IN = 128;
 // No codec makes its input larger by more than a sixth, plus its framing.
 const WORST_GROWTH = 1.25;
 
-/** Decodes every batch that is to change, so that damage is met before anything is written, and compresses a sample. */
-export class RecompressionTrial {
-  batches = 0;
-  batchesRecompressed = 0;
-  batchesOversized = 0;
-  isFirstZstd = false;
-  private readonly records: RecordCursor;
-  private readonly rewriter: BatchRewriter;
-  private readonly output = new ByteBuilder();
+interface TrialParams {
+  readonly edit: RecompressEdit;
+  readonly maxMessageBytes: number;
+}
 
-  constructor(
-    private readonly context: Context,
-    private readonly edit: RecompressEdit,
-    private readonly maxMessageBytes: number,
-  ) {
-    this.records = new RecordCursor(context.limits);
-    this.rewriter = new BatchRewriter(context.limits);
-  }
+const NO_COUNTS = { batches: 0, batchesRecompressed: 0, batchesOversized: 0, batchesNewToCodec: 0, estimatedBytes: 0 };
 
-  async run(segment: Segment): Promise<{ endOffset: number; changes: boolean; estimatedBytes: number }> {
-    const bytes = { copied: 0, plain: 0, tried: 0, triedResult: 0 };
-    const { endOffset } = await scanIntact(this.context, segment, (batch) => {
-      this.batches++;
-      if (!isRecompressed(batch, this.edit)) {
-        bytes.copied += batch.size;
-        return;
-      }
-      const plainBytes = this.check(batch);
-      const mightBeOversized =
-        plainBytes * WORST_GROWTH + KiB > this.maxMessageBytes && batch.size <= this.maxMessageBytes;
+export type TrialCounts = typeof NO_COUNTS;
+
+export interface Trial {
+  readonly counts: TrialCounts;
+  readonly span: Span;
+}
+
+export function addCounts(all: readonly TrialCounts[]): TrialCounts {
+  const sum = { ...NO_COUNTS };
+  for (const counts of all) for (const name of Object.keys(sum) as (keyof TrialCounts)[]) sum[name] += counts[name];
+  return sum;
+}
+
+/** One trial for each segment. */
+export async function trySegments(
+  context: Context,
+  segments: readonly Segment[],
+  params: TrialParams,
+): Promise<Trial[]> {
+  const trials = new Map<LogFile, Trial>(
+    segments.map((segment) => [segment, { counts: NO_COUNTS, span: emptySpan(segment) }]),
+  );
+  await scanRanges(
+    context,
+    tryRange,
+    wholeSegments(segments, () => params),
+    {
+      summary(range, { log }) {
+        const before = trials.get(log) ?? range;
+        trials.set(log, {
+          counts: addCounts([before.counts, range.counts]),
+          span: joinSpans(log, before.span, range.span),
+        });
+      },
+    },
+  );
+  return [...trials.values()];
+}
+
+export const tryRange = rangeTask<TrialParams, Trial>({
+  module: import.meta.url,
+  name: "tryRange",
+  // The far costlier pass that writes comes after it.
+  bytesPerWorker: 12 * MiB,
+  strideBytes: 4 * MiB,
+  checkCrc: true,
+  open(context, { edit, maxMessageBytes }, _output, log) {
+    const guard = new OffsetGuard(log);
+    const records = new RecordCursor(context.limits);
+    const rewriter = new BatchRewriter(context.limits);
+    const result = new ByteBuilder();
+    const counts = { ...NO_COUNTS };
+    const bytes = { plain: 0, tried: 0, triedResult: 0 };
+    const tryBatch = (batch: BatchView) => {
+      requireFormatHas(edit, batch);
+      counts.batchesRecompressed++;
+      if (batch.codec !== edit.codec) counts.batchesNewToCodec++;
+      checkRecords(batch, records);
+      const plainBytes = (batch.magic === 2 ? V2.headerBytes : 0) + records.payloadEnd - records.payloadStart;
+      const mightBeOversized = plainBytes * WORST_GROWTH + KiB > maxMessageBytes && batch.size <= maxMessageBytes;
       if (mightBeOversized || bytes.tried <= ALWAYS_TRIED_BYTES + bytes.plain / TRIED_ONE_IN) {
-        this.rewriter.transcode(batch, this.edit.codec, this.edit.level, this.output.clear());
+        rewriter.transcode(batch, edit.codec, edit.level, result.clear());
         bytes.tried += plainBytes;
-        bytes.triedResult += this.output.length;
-        const staysOneBatch = batch.magic === 2 || this.edit.codec !== "none";
-        if (mightBeOversized && staysOneBatch && this.output.length > this.maxMessageBytes) this.batchesOversized++;
+        bytes.triedResult += result.length;
+        const staysOneBatch = batch.magic === 2 || edit.codec !== "none";
+        if (mightBeOversized && staysOneBatch && result.length > maxMessageBytes) counts.batchesOversized++;
       }
       bytes.plain += plainBytes;
-    });
-    const changes = bytes.plain > 0;
-    const estimatedBytes = changes
-      ? bytes.copied + Math.round((bytes.plain * bytes.triedResult) / bytes.tried)
-      : segment.info.size;
-    return { endOffset, changes, estimatedBytes };
-  }
+    };
+    return {
+      visit(batch) {
+        guard.visit(batch);
+        counts.batches++;
+        if (isRecompressed(batch, edit)) tryBatch(batch);
+        else counts.estimatedBytes += batch.size;
+      },
+      finish() {
+        if (bytes.tried > 0) counts.estimatedBytes += Math.round((bytes.plain * bytes.triedResult) / bytes.tried);
+        return { counts, span: guard };
+      },
+    };
+  },
+});
 
-  /** Returns the batch's size without compression. */
-  private check(batch: BatchView): number {
-    if (batch.magic < 2 && this.edit.codec === "zstd") {
-      const problem = `the batch at offset ${batch.lastOffset} is in message format v${batch.magic}, which has no zstd`;
-      throw refusal({ code: "zstd-needs-v2", problem, remedy: "choose gzip, snappy or lz4 for this partition" });
-    }
-    this.batchesRecompressed++;
-    this.isFirstZstd ||= batch.codec !== "zstd";
-    checkRecords(batch, this.records);
-    return (batch.magic === 2 ? V2.headerBytes : 0) + this.records.payloadEnd - this.records.payloadStart;
-  }
+function requireFormatHas({ codec }: RecompressEdit, { magic, lastOffset }: BatchView): void {
+  if (magic === 2 || codec !== "zstd") return;
+  const problem = `the batch at offset ${lastOffset} is in message format v${magic}, which has no zstd`;
+  throw refusal({ code: "zstd-needs-v2", problem, remedy: "choose gzip, snappy or lz4 for this partition" });
 }

@@ -19,7 +19,7 @@ export class RecordSet {
   }
 
   /** The ordinals from `start` up to `end` as plain data, in which `start` becomes `start % 32`. */
-  slice(start: number, end: number): Int32Array {
+  slice(start: number, end = this.pages.length * PAGE_BITS): Int32Array {
     const first = start - (start % 32);
     return Int32Array.from({ length: Math.ceil((end - first) / 32) }, (_, word) => this.wordAt(first + 32 * word));
   }

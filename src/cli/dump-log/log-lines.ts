@@ -1,6 +1,6 @@
 /** The lines that `kafka-dump-log.sh` prints for a batch and its records. */
 import { isUtf8 } from "node:buffer";
-import { bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "../../base/bytes.js";
+import { type ByteBuilder, bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import { readInt64 } from "../../base/int64.js";
 import { printable } from "../../base/shell.js";
@@ -11,9 +11,8 @@ import { readControlType, readMarker } from "../../format/control.js";
 import type { HeaderVisitor, RecordCursor } from "../../format/record-cursor.js";
 import type * as RecordText from "../../schemas/dump-log/record-text.js";
 import { decodeJavaUtf8 } from "../../schemas/java-utf8.js";
-import { append, appendField, Literal, literals, put, putField } from "../byte-text.js";
+import { append, appendField, appendText, Literal, literals, put, putField } from "../byte-text.js";
 import { LINE_BYTES, timestampTypeLiterals } from "../dump/printer.js";
-import type { Output } from "../output.js";
 import type { FieldType, LineSettings } from "./flags.js";
 
 const TEXT = literals({
@@ -67,16 +66,14 @@ const TEXT_PIECE_BYTES = 64 * KiB;
 export class LogLines {
   private bytes: Uint8Array = NO_BYTES;
   private view = dataViewOf(NO_BYTES);
-  private readonly isTerminal: boolean;
 
-  /** `recordText` is needed under a decoder and for KRaft control records, and takes too long to load for nothing. */
+  /** `recordText` is needed under a decoder and for KRaft control records. */
   constructor(
-    private readonly out: Output,
+    private readonly out: ByteBuilder,
     private readonly settings: LineSettings,
-    public recordText?: typeof RecordText,
-  ) {
-    this.isTerminal = out.sink.isTerminal;
-  }
+    private readonly isTerminal: boolean,
+    private readonly recordText?: typeof RecordText,
+  ) {}
 
   batch(batch: BatchView, hasValidCrc: boolean): void {
     const { out } = this;
@@ -225,7 +222,7 @@ export class LogLines {
   }
 
   private text(text: string): void {
-    this.out.text(this.isTerminal ? printable(text) : text);
+    appendText(this.out, this.isTerminal ? printable(text) : text);
   }
 }
 

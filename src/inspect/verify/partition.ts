@@ -1,5 +1,6 @@
 /** Every check of one partition, in a single pass over its logs. */
 import { METADATA_TOPIC, offsetFileName } from "../../format/file-names.js";
+import { runInOrder } from "../../parallel/in-order.js";
 import type { Context } from "../../storage/context.js";
 import { labelOf } from "../../storage/locate.js";
 import type { Partition } from "../../storage/partition.js";
@@ -9,7 +10,7 @@ import { checkEpochs, type SegmentEpochs } from "./epochs.js";
 import { describeFault, type Fault, type Finding } from "./findings.js";
 import { checkCheckpoints, checkpointOf, type Surroundings } from "./log-directory.js";
 import { ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
-import { checkSegment, type SegmentJob, type SegmentReport } from "./segment.js";
+import { checkSegmentTask, type SegmentJob, type SegmentReport } from "./segment.js";
 import { checkMetadataSnapshots, checkTopicId } from "./topic-ids.js";
 
 export interface CheckOptions {
@@ -114,8 +115,8 @@ async function checkLogs(context: Context, partition: Partition, around: Surroun
   let batchCount = 0;
   let isIntact = true;
   let logEndOffset: number | undefined = logStartOffset;
-  for (const job of jobs) {
-    const report = await checkSegment(context, job);
+  const assignments = jobs.map((job) => ({ input: job, bytes: job.segment.info.size }));
+  await runInOrder(context, checkSegmentTask, assignments, (report, job) => {
     faults.push(...faultsOfSegment(report, options));
     const faultCount = faults.length;
     const indexed = readTxnIndex(context, job.segment, faults);
@@ -124,7 +125,7 @@ async function checkLogs(context: Context, partition: Partition, around: Surroun
     if (report.isIntact) epochs.push({ job, runs: report.epochRuns });
     batchCount += report.batchCount;
     logEndOffset = report.endOffset;
-  }
+  });
   const mismatches =
     isIntact && logEndOffset !== undefined
       ? producers

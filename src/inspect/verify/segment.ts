@@ -1,9 +1,11 @@
 /** The one pass over a segment. Job and report are plain data, and nothing else is shared, so any thread can run it. */
+import { MiB } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import type { BatchView } from "../../format/batch-view.js";
 import { markerOf } from "../../format/control.js";
 import { checkRecords } from "../../format/record-checks.js";
 import { RecordCursor } from "../../format/record-cursor.js";
+import type { Task } from "../../parallel/task.js";
 import { ProducerDigest } from "../../rules/producer-digest.js";
 import type { Context } from "../../storage/context.js";
 import type { Segment } from "../../storage/segment.js";
@@ -68,6 +70,14 @@ export async function checkSegment(context: Context, job: SegmentJob): Promise<S
     before = after;
   }
 }
+
+export const checkSegmentTask: Task<SegmentJob, SegmentReport> = {
+  module: import.meta.url,
+  name: "checkSegmentTask",
+  bytesPerWorker: 96 * MiB,
+  isBrief: false,
+  run: checkSegment,
+};
 
 class SegmentPass {
   private readonly faults = faultList();

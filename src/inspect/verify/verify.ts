@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { usageError } from "../../base/errors.js";
 import { loadSettings, type SettingsOptions } from "../../config/settings.js";
+import { overlapping } from "../../parallel/in-order.js";
 import { type CommonOptions, Context } from "../../storage/context.js";
 import {
   locateTarget,
@@ -82,8 +83,9 @@ class Verifier {
       this.logDirectories.push(state);
       this.add(verifyLogDirectoryFiles(context, state));
     }
-    for (const location of locations) {
-      const findings = await this.checkPartition(location, surroundings, target.kind === "partition");
+    const check = (location: PartitionLocation) =>
+      this.checkPartition(location, surroundings, target.kind === "partition");
+    for await (const [location, findings] of overlapping(context, locations, check)) {
       const severity = SEVERITIES.find((one) => findings.some((finding) => finding.severity === one)) ?? null;
       this.partitions.push({ directory: location.directory, severity });
       this.add(findings);
