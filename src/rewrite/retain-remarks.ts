@@ -38,6 +38,20 @@ export function warnOfUnlimited({ expired }: RetentionVerdict, settings: TopicSe
   return isUnlimited ? ["The topic has retention.ms=-1, so someone meant to keep its records for good."] : [];
 }
 
+/** The metadata log does not record what `server.properties` makes the default, so only that file can settle it. */
+export function warnOfAssumedPolicy(
+  { expired }: RetentionVerdict,
+  settings: TopicSettings,
+  hasBrokerConfig: boolean,
+): string[] {
+  const isAssumed = !hasBrokerConfig && settings.likelyPolicy && settings.sourceOf("cleanup.policy") === "default";
+  if (!isAssumed || expired.every(({ rule }) => rule === "log-start")) return [];
+  return [
+    "The topic sets no cleanup.policy, so Kafka's default, delete, is assumed. If the broker's server.properties has " +
+      "log.cleanup.policy=compact, this deletes records that it would keep: give --broker-config to be sure.",
+  ];
+}
+
 export const warnOfUnread = (losses: readonly UnreadLoss[] | undefined, newStart: number): string[] =>
   (losses ?? []).map(
     ({ group, fromOffset }) => `Group ${group} loses offsets ${fromOffset} to ${newStart - 1} unread.`,

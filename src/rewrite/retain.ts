@@ -17,7 +17,13 @@ import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from
 import { type Plan, removeDeletedFiles } from "./plan.js";
 import { findRoom, type Room, requireBackupElsewhere, requireExpendable } from "./retain-free.js";
 import type { UnreadLoss } from "./retain-readers.js";
-import { explainWhatStays, warnOfMisdated, warnOfUnlimited, warnOfUnread } from "./retain-remarks.js";
+import {
+  explainWhatStays,
+  warnOfAssumedPolicy,
+  warnOfMisdated,
+  warnOfUnlimited,
+  warnOfUnread,
+} from "./retain-remarks.js";
 import { rewrite } from "./rewrite.js";
 
 /** The limits are the settings `retention.ms` and `retention.bytes`. Kafka's own seven days never apply. */
@@ -161,6 +167,11 @@ async function planRetention(
     },
     settings: settings.used(),
     notes: [...notes, ...explainWhatStays(verdict, highWatermark, options.ignoreFutureTimestamps === true)],
-    warnings: [...warnOfMisdated(verdict), ...warnOfUnlimited(verdict, settings), ...warnOfUnread(unread, newStart)],
+    warnings: [
+      ...warnOfAssumedPolicy(verdict, settings, options.brokerConfig !== undefined),
+      ...warnOfMisdated(verdict),
+      ...warnOfUnlimited(verdict, settings),
+      ...warnOfUnread(unread, newStart),
+    ],
   };
 }

@@ -11,6 +11,7 @@ import {
   DAY_MS,
   dated,
   daysAgo,
+  fullDisk,
   NOW,
   setMtime,
   writeCheckpoint,
@@ -119,6 +120,22 @@ test("no policy is assumed, and a known one is heeded", async (t) => {
   const { orders } = inLogDirectory(t, aged(30, 0), 4, topicConfig("orders", "cleanup.policy", "compact"));
   assert.equal((await run(orders, WEEK)).reason.code, "policy-excludes");
   assert.deepEqual(await deletedBy(orders, { ...WEEK, "cleanup.policy": "delete" }), [0]);
+});
+
+test("deleting on the strength of Kafka's default policy draws a warning", async (t) => {
+  const warningsOf = async (...request) => (await run(...request)).warnings.join();
+  const { logs, orders, properties } = inLogDirectory(t, aged(30, 0), 4);
+  for (const target of [logs, orders]) assert.match(await warningsOf(target, WEEK), /sets no cleanup.policy/);
+  assert.match(await warningsOf(logs, {}, { freeBytes: 1, disk: fullDisk(logs) }), /give --broker-config/);
+
+  assert.equal(await warningsOf(logs, { "retention.ms": 90 * DAY_MS }), "");
+  assert.equal(await warningsOf(logs, WEEK, { brokerConfig: properties("node.id=1") }), "");
+  const compacting = await run(logs, WEEK, { brokerConfig: properties("log.cleanup.policy=compact") });
+  assert.equal(compacting.reason.code, "policy-excludes");
+  const declared = inLogDirectory(t, aged(30, 0), 4, topicConfig("orders", "cleanup.policy", "delete"));
+  assert.equal(await warningsOf(declared.logs, WEEK), "");
+  writeCheckpoint(logs, "log-start", { "orders-0": 2 });
+  assert.equal(await warningsOf(logs, WEEK), "");
 });
 
 const TIME_INDEX_FAULTS = {
