@@ -5,6 +5,7 @@ import { KsegError } from "../base/errors.js";
 import { parseBytes, parseSize, parseWholeNumber } from "../config/units.js";
 import type { HeaderFilter } from "../inspect/query-filter.js";
 import type { PartitionSelection } from "../storage/locate.js";
+import { examplesText } from "./examples.js";
 
 /** Adapts one of our parsers to commander, which then names the flag. */
 export function parsedBy<T>(parse: (text: string) => T): (text: string) => T {
@@ -73,6 +74,5 @@ export function addCommonOptions(command: Command): Command {
 
 /** Examples for `--help`: each a command and what it does. */
 export function addExamples(command: Command, examples: Record<string, string>): Command {
-  const lines = Object.entries(examples).map(([example, effect]) => `  # ${effect}\n  ${example}`);
-  return command.addHelpText("after", `\nExamples:\n${lines.join("\n\n")}`);
+  return command.addHelpText("after", examplesText(examples));
 }

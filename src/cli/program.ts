@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { lazyModule } from "../base/lazy.js";
 import { printable } from "../base/shell.js";
 import { defineCompact } from "./commands/compact.js";
+import { defineCompletion } from "./commands/completion.js";
 import { defineDump } from "./commands/dump.js";
 import { defineDumpLog } from "./commands/dump-log.js";
 import { defineErase } from "./commands/erase.js";
@@ -16,6 +17,7 @@ import { defineTruncate } from "./commands/truncate.js";
 import { defineUndo } from "./commands/undo.js";
 import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
 import { EXIT } from "./exit-codes.js";
+import { addExamples } from "./options.js";
 import type { Terminal } from "./terminal.js";
 
 /** Adds one command. Its action imports what it needs, so that each run loads only its own code. */
@@ -79,5 +81,10 @@ export function buildProgram(terminal: Terminal): Command {
   for (const define of READING) define(program, terminal);
   program.commandsGroup("Commands that plan a change, and make it with --execute or --output:");
   for (const define of WRITING) define(program, terminal);
-  return program.commandsGroup("Other:").helpCommand(true);
+  defineCompletion(program.commandsGroup("Other:"), terminal);
+  return addExamples(program.helpCommand(true), {
+    "kseg verify /var/lib/kafka/data": "Will the broker start, and will it lose anything?",
+    "kseg dump /var/lib/kafka/data/orders-0 --records --tail 10": "A partition's last records",
+    "kseg compact /var/lib/kafka/data": "Plan a compaction; nothing changes without --execute",
+  });
 }

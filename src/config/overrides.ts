@@ -1,4 +1,5 @@
 /** Checks the topic settings that a user gives. */
+import { editDistance } from "../base/edit-distance.js";
 import { KsegError, usageError } from "../base/errors.js";
 import { type Definition, IGNORED_TOPIC_SETTINGS, TOPIC_SETTINGS } from "./definitions.js";
 
@@ -46,15 +47,4 @@ function unknownName(name: string): KsegError {
         ? `did you mean ${nearest.meant}?`
         : `those that kseg uses are ${[...DEFINITIONS.keys()].join(", ")}`,
   });
-}
-
-function editDistance(a: string, b: string): number {
-  let above = Array.from({ length: b.length + 1 }, (_, column) => column);
-  for (let i = 0; i < a.length; i++) {
-    const row = [i + 1];
-    for (let j = 0; j < b.length; j++)
-      row.push(Math.min(row[j] + 1, above[j + 1] + 1, above[j] + Number(a[i] !== b[j])));
-    above = row;
-  }
-  return above[b.length];
 }

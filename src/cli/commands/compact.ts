@@ -61,7 +61,7 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
       await presentReport(terminal, flags, report, compactView);
     });
   addExamples(addWritingOptions(addHighWatermarkOption(command)), {
-    "kseg compact logs/__consumer_offsets-12": "See what would go",
+    "kseg compact logs/__consumer_offsets-0": "See what would go",
     "kseg compact logs/accounts-0 --output /mnt/trial": "Try it on a copy",
     "kseg compact logs --execute --backup /mnt/backup": "Clean every compacted topic, and keep a way back",
   });

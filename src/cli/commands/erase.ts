@@ -39,7 +39,7 @@ export const defineErase: CommandDefinition = (program, terminal) => {
       await presentReport(terminal, flags, report, eraseView);
     });
   addExamples(addWritingOptions(command), {
-    "kseg erase logs/orders-0 --offset 4711": "See what removing a poison record would do",
-    "kseg erase logs --topic users --key user-17 --execute": "Remove every record of one key",
+    "kseg erase logs/orders-0 --offset 42": "See what removing a poison record would do",
+    "kseg erase logs --topic accounts --key key-20 --execute": "Remove every record of one key",
   });
 };

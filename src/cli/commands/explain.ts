@@ -51,7 +51,7 @@ export const defineExplain: CommandDefinition = (program, terminal) => {
   );
   addExamples(addCommonOptions(command), {
     "kseg explain logs/orders-0 --retention-ms 7d": "Why is data from last year still here?",
-    "kseg explain logs/__consumer_offsets-12 --broker-config server.properties": "Why has the cleaner stopped?",
-    "kseg explain logs/accounts-0 --key customer-17": "Why is a deleted key still on disk?",
+    "kseg explain logs/__consumer_offsets-0 --broker-config server.properties": "Why has the cleaner stopped?",
+    "kseg explain logs/accounts-0 --key key-20": "Why is a deleted key still on disk?",
   });
 };

@@ -62,7 +62,7 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
     });
   addExamples(addWritingOptions(addHighWatermarkOption(command)), {
     "kseg retain logs/orders-0 --retention-ms 3d": "See what is older than three days",
-    "kseg retain logs --topic 'events*' --retention-bytes 10GiB --execute": "Cut some topics down to size",
+    "kseg retain logs --topic 'orders*' --retention-bytes 10GiB --execute": "Cut some topics down to size",
     "kseg retain logs --broker-config server.properties": "What would the broker delete?",
     "kseg retain logs --broker-config server.properties --free 20GB": "Make room on a full disk",
   });

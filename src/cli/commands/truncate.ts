@@ -36,8 +36,8 @@ export const defineTruncate: CommandDefinition = (program, terminal) => {
       await presentReport(terminal, flags, report, truncateView);
     });
   addExamples(addWritingOptions(command), {
-    "kseg truncate logs/orders-0 --after 4711 --backup /mnt/safe --execute": "Make 4711 the last record",
+    "kseg truncate logs/orders-0 --after 99 --backup /mnt/safe --execute": "Make 99 the last record",
     "kseg truncate logs --topic orders --before 2024-05-01": "See what dropping all before May would do",
-    "kseg truncate logs/orders-0 --before 1000 --after 1999 --output slice": "Copy a thousand offsets out",
+    "kseg truncate logs/orders-0 --before 20 --after 69 --output slice": "Copy fifty offsets out",
   });
 };

@@ -1,8 +1,10 @@
 /** The flags of `kafka-dump-log.sh`, whose syntax commander cannot take: `-flag` is `--flag`, and bare words are ignored. */
 import { MAX_INT32 } from "../../base/bytes.js";
+import { editDistance } from "../../base/edit-distance.js";
 import { type KsegError, usageError } from "../../base/errors.js";
 import { parseSize } from "../../config/units.js";
 import type { DecoderName } from "../../schemas/decoder-names.js";
+import { examplesText } from "../examples.js";
 
 /** In the order in which they win over each other. */
 const DECODER_FLAGS: readonly [string, DecoderName][] = [
@@ -14,7 +16,7 @@ const DECODER_FLAGS: readonly [string, DecoderName][] = [
 ];
 
 /** Each with its argument, if it takes one, and its effect. */
-const FLAGS: readonly [name: string, argument: string, effect: string][] = [
+export const FLAGS: readonly [name: string, argument: string, effect: string][] = [
   ["files", "<a,b,...>", "required: logs, indexes and snapshots to dump"],
   ["deep-iteration", "", "add a line for each record"],
   ["print-data-log", "", "add keys and values; every decoder implies it"],
@@ -32,12 +34,18 @@ const FLAGS: readonly [name: string, argument: string, effect: string][] = [
   ["help", "", "show this"],
 ];
 
+export const EXAMPLES = {
+  "kseg dump-log --files orders-0/00000000000000000000.log --print-data-log": "Each record, with its key and value",
+  "kseg dump-log --files __consumer_offsets-0/00000000000000000000.log --offsets-decoder": "Committed offsets",
+};
+
 export const USAGE = `Usage: kseg dump-log --files <a,b,...> [options]
 
 Takes the flags of kafka-dump-log.sh, and prints what it prints.
 
 Options:
 ${FLAGS.map(([name, argument, effect]) => `  ${`--${name} ${argument}`.padEnd(32)}${effect}`).join("\n")}
+${examplesText(EXAMPLES)}
 `;
 
 export type FieldType = "string" | "integer" | "long";
@@ -69,6 +77,11 @@ export interface DumpLogFlags extends LineSettings {
 const wrongUsage = (problem: string, remedy = "add --help to see how it is used"): KsegError =>
   usageError({ code: "invalid-flag", problem, remedy });
 
+function suggestFlag(typed: string): string | undefined {
+  const [nearest] = FLAGS.map(([name]) => name).sort((a, b) => editDistance(typed, a) - editDistance(typed, b));
+  return editDistance(typed, nearest) <= Math.max(2, typed.length / 3) ? `did you mean --${nearest}?` : undefined;
+}
+
 /** By name, with their arguments. */
 export function splitFlags(args: readonly string[]): Map<string, string | undefined> {
   const given = new Map<string, string | undefined>();
@@ -76,7 +89,7 @@ export function splitFlags(args: readonly string[]): Map<string, string | undefi
     const [, name, attached] = /^--?([^=]+)(?:=(.*))?$/s.exec(args[i]) ?? [];
     if (name === undefined) continue;
     const argument = FLAGS.find(([known]) => known === name)?.[1];
-    if (argument === undefined) throw wrongUsage(`${name} is not a recognized option`);
+    if (argument === undefined) throw wrongUsage(`${name} is not a recognized option`, suggestFlag(name));
     if (argument !== "" && given.has(name)) throw wrongUsage(`--${name} is given more than once`);
     const isRequired = argument.startsWith("<");
     const takesNext = attached === undefined && (isRequired || (argument !== "" && !args[i + 1]?.startsWith("-")));

@@ -1,0 +1,68 @@
+// Runs the examples of the help and the manual in a scratch directory, on copies of the kafka-4.4.0 fixture.
+import fs from "node:fs";
+import path from "node:path";
+import { resolveFlags, splitFlags } from "#src/cli/dump-log/flags.js";
+import { buildProgram } from "#src/cli/program.js";
+import { kseg } from "./cli.js";
+import { fixturePath, manifest, restoreFixture, scratchDirectory } from "./fixtures.js";
+
+const FIXTURE = "kafka-4.4.0";
+const LOG_DIRECTORY = /^(logs|\/var\/lib\/kafka(\/data)?|\/disk\d\/kafka)(?=\/|$)/;
+
+/** The command definitions, wired to no terminal. */
+export const definitions = () =>
+  buildProgram({ environment: { stdout: {}, stderr: {} }, out: { text() {} }, configure() {}, writeError() {} });
+
+/** The words that a shell would hand to kseg, up to a pipe, a redirection or a comment. */
+export function argumentsOf(example) {
+  const words = example.match(/(?:'[^']*'|"[^"]*"|[^\s'"])+/g);
+  const end = words.findIndex((word) => /^([|&;#]|2?>)/.test(word));
+  return words.slice(1, end < 0 ? undefined : end).map((word) => word.replace(/(['"])(.*?)\1/g, "$2"));
+}
+
+/** Throws whatever the command line's parser would, and runs nothing. */
+export async function parseExample(example) {
+  const args = argumentsOf(example);
+  if (args[0] === "dump-log") return void resolveFlags(splitFlags(args.slice(1)));
+  const program = definitions();
+  for (const command of program.commands) command.action(() => {});
+  await program.parseAsync(args, { from: "user" }).catch((error) => {
+    if (error.exitCode !== 0) throw error;
+  });
+}
+
+/** The working directory of one test, which also stands in for `/`. Its clock is the fixture's. */
+export class Stage {
+  constructor(t) {
+    this.root = fs.realpathSync(scratchDirectory(t));
+    const before = process.cwd();
+    process.chdir(this.root);
+    t.after(() => process.chdir(before));
+    const { now } = manifest(FIXTURE);
+    t.mock.method(Date, "now", () => now);
+  }
+
+  /** Gives the exit code and the output. */
+  async run(example) {
+    const args = argumentsOf(example).map((word) => word.replace(/[^=,]+/g, (name) => this.provide(name)));
+    const { status, stdout, stderr } = await kseg(args);
+    return { status, output: (stdout + stderr).replaceAll(this.root, "") };
+  }
+
+  /** Supplies the data that `name` stands for, if any. Returns the name to use, which never leads off the stage. */
+  provide(name) {
+    const supply = (place, write) => {
+      const target = path.join(this.root, place);
+      if (fs.existsSync(target)) return;
+      fs.mkdirSync(path.dirname(target), { recursive: true });
+      write(target);
+    };
+    const copyOf = (source) => (target) => fs.cpSync(source, target, { recursive: true });
+    const [logDirectory] = LOG_DIRECTORY.exec(name) ?? [];
+    const [first] = path.normalize(name).split("/");
+    if (logDirectory) supply(logDirectory, (target) => restoreFixture(FIXTURE, target));
+    else if (first in manifest(FIXTURE).partitions) supply(first, copyOf(fixturePath(FIXTURE, "logs", first)));
+    else if (name.endsWith("server.properties")) supply(name, copyOf(fixturePath(FIXTURE, "server.properties")));
+    return path.isAbsolute(name) ? path.join(this.root, name) : name;
+  }
+}
