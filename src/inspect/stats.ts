@@ -75,7 +75,7 @@ export async function stats(path: string | readonly string[], options: StatsOpti
   const measured = new Map<string, PartitionStats>();
   for (const [target, locations] of selectInAll(context, targets, options)) {
     const cluster = await loadSettings(context, target, options);
-    for (const location of locations) {
+    for (const location of context.across("measuring", locations)) {
       try {
         await context.pace(0);
         const identity = disk.realPath(target.kind === "file" ? target.path : location.directory);

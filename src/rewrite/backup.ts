@@ -102,6 +102,7 @@ export class PartitionBackup implements FileKeeper {
         throw error;
       }
       disk.rename(partial, kept);
+      this.context.charge(2 * (disk.stat(kept)?.size ?? 0));
     }
     disk.syncDirectory(folder);
   }

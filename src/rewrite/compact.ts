@@ -89,7 +89,7 @@ async function estimateDirtyRatio({ context }: Job, partition: Partition, includ
 async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
   if (job.locations.length < 2) return job.locations;
   const ranked: { location: PartitionLocation; ratio: number }[] = [];
-  for (const location of job.locations) {
+  for (const location of job.context.across("ranking", job.locations)) {
     try {
       ranked.push({ location, ratio: await estimateDirtyRatio(job, await openPartition(job.context, location)) });
     } catch (error) {

@@ -65,7 +65,8 @@ export class Executor {
         return this.roll(step);
       case "delete":
         this.guardLogEnd(step.segment, undefined);
-        return removeSegment(this.files, step.segment.baseOffset);
+        removeSegment(this.files, step.segment.baseOffset);
+        return this.files.context.advance(step.segment.info.size);
       case "side-file":
         return this.writeSideFile(step);
       case "restore":
@@ -139,8 +140,12 @@ export class Executor {
     const { files } = this;
     const sizeOf = (segment: Segment, part: string) =>
       files.infoOf(offsetFileName(segment.baseOffset, part))?.size ?? 0;
-    for (const group of formGroups({ sizeOf, freeBytes: files.disk.freeBytes(files.directory) })) {
-      if (group.length < 2) continue;
+    const groups = formGroups({ sizeOf, freeBytes: files.disk.freeBytes(files.directory) }).filter(
+      (group) => group.length > 1,
+    );
+    const bytes = groups.flat().reduce((sum, segment) => sum + sizeOf(segment, "log"), 0);
+    files.context.startPhase(`${files.label}: merging`, bytes);
+    for (const group of groups) {
       const members = group.map((member) => files.segment(member));
       const [first, ...rest] = members;
       if (rest.every((member) => member.info.size === 0)) {

@@ -79,7 +79,7 @@ export async function findRoom(job: Job, wantedBytes: number, admit: (partition:
     waiting.splice(placeIn(waiting, queue.lastWriteMs), 0, queue);
   };
   let reachedBytes = freeBytes + deadBytes;
-  if (reachedBytes < wantedBytes) for (const queue of queues) await enqueue(queue);
+  if (reachedBytes < wantedBytes) for (const queue of context.across("dating", queues)) await enqueue(queue);
   for (let queue = waiting.pop(); queue && reachedBytes < wantedBytes; queue = waiting.pop()) {
     const [{ info, nextBaseOffset = 0 }] = queue.segments.splice(-1);
     reachedBytes += info.size;
@@ -110,7 +110,7 @@ async function gatherCandidates({ context, locations }: Job, admit: (partition: 
   const obstacles: KsegError[] = [];
   // What no consumer can read any more goes in any case.
   let deadBytes = 0;
-  for (const location of locations) {
+  for (const location of context.across("measuring", locations)) {
     try {
       await context.pace(0);
       const partition = await openPartition(context, location);

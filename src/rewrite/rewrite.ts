@@ -89,11 +89,15 @@ class Run<Details> {
   async takeAll(): Promise<PartitionReport<Details>[]> {
     const { context, target, locations } = this.job;
     const reports: PartitionReport<Details>[] = [];
-    for (const location of this.planner.order ?? locations) reports.push(await this.take(location));
+    for (const location of context.across(
+      this.mode === "plan" ? "planning" : "writing",
+      this.planner.order ?? locations,
+    ))
+      reports.push(await this.take(location));
     if (this.mode !== "output") return reports;
 
     const selected = new Set(locations.map((location) => location.directory));
-    for (const location of selectPartitions(context.disk, target)) {
+    for (const location of context.across("copying", selectPartitions(context.disk, target))) {
       const failure = selected.has(location.directory) ? undefined : await this.passOver(location);
       if (failure) reports.push({ ...emptyReport(location), outcome: "refused", reason: failure.toJSON() });
     }
@@ -125,10 +129,10 @@ class Run<Details> {
       report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
       if (this.mode === "plan") return { ...report, outcome: "planned" };
       isBegun = true;
-      const read = plan.steps.flatMap((step) =>
-        step.kind === "replace" || step.kind === "reindex" ? [step.segment] : [],
+      const affected = plan.steps.flatMap((step) =>
+        step.kind === "replace" || step.kind === "reindex" || step.kind === "delete" ? [step.segment] : [],
       );
-      context.startPhase(`${labelOf(location)}: writing`, totalBytes(read));
+      context.startPhase(`${labelOf(location)}: writing`, totalBytes(affected));
       return { ...report, after: await assignment.carryOut(), outcome: hasWork ? "done" : "unchanged" };
     } catch (error) {
       if (!(error instanceof KsegError) || error.kind === "usage") throw error;

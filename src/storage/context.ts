@@ -10,6 +10,8 @@ export interface Progress {
   readonly phase: string;
   readonly doneBytes: number;
   readonly totalBytes: number;
+  /** How far the work has got through a log directory, where it takes one partition after another. */
+  readonly partitions?: { readonly done: number; readonly total: number };
 }
 
 /** What every operation takes. */
@@ -42,7 +44,10 @@ export class Context {
   readonly limits: Limits;
   readonly strideBytes: number | undefined;
   private progress = { phase: "", doneBytes: 0, totalBytes: 0 };
+  private partitions: Progress["partitions"];
+  private isPhaseHeld = false;
   private bytesSinceTurn = 0;
+  private unpacedBytes = 0;
   private throttledUntilMs = 0;
 
   constructor(private readonly options: CommonOptions = {}) {
@@ -57,19 +62,63 @@ export class Context {
     return Math.max(this.options.threads ?? cores(), 1);
   }
 
+  get isWatched(): boolean {
+    return this.options.onProgress !== undefined;
+  }
+
+  /** One phase for work whose parts overlap. The phases that they start are ignored. */
+  async inOnePhase(phase: string, totalBytes: number, work: () => Promise<void>): Promise<void> {
+    this.startPhase(phase, totalBytes);
+    this.isPhaseHeld = true;
+    try {
+      await work();
+    } finally {
+      this.isPhaseHeld = false;
+    }
+  }
+
   startPhase(phase: string, totalBytes: number): void {
+    if (this.isPhaseHeld) return;
     this.progress = { phase, doneBytes: 0, totalBytes };
-    this.options.onProgress?.({ ...this.progress });
+    this.report();
+  }
+
+  /** Gives the partitions one by one, and counts them as progress. */
+  *across<T>(phase: string, partitions: readonly T[]): Generator<T> {
+    try {
+      for (const [done, partition] of partitions.entries()) {
+        if (partitions.length > 1) {
+          this.partitions = { done, total: partitions.length };
+          this.startPhase(phase, 0);
+        }
+        yield partition;
+      }
+    } finally {
+      this.partitions = undefined;
+    }
+  }
+
+  /** Advances the phase by bytes that took no I/O, such as those of a deleted file. */
+  advance(bytes: number): void {
+    this.progress.doneBytes = Math.min(this.progress.doneBytes + bytes, this.progress.totalBytes);
+    this.report();
+  }
+
+  /** For I/O in code that cannot wait: the next `pace` makes up for it. */
+  charge(bytes: number): void {
+    this.unpacedBytes += bytes;
   }
 
   /** Accounts for I/O: `bytes` that advance the phase, and `extraBytes` that only count against the throttle. */
   async pace(bytes: number, extraBytes = 0): Promise<void> {
     this.progress.doneBytes = Math.min(this.progress.doneBytes + bytes, this.progress.totalBytes);
     this.bytesSinceTurn += Math.max(bytes + extraBytes, MIN_STEP_BYTES);
-    await this.throttle(bytes + extraBytes);
+    const throttledBytes = bytes + extraBytes + this.unpacedBytes;
+    this.unpacedBytes = 0;
+    await this.throttle(throttledBytes);
     if (this.bytesSinceTurn >= PACE_BYTES) {
       this.bytesSinceTurn = 0;
-      if (this.progress.totalBytes > 0) this.options.onProgress?.({ ...this.progress });
+      if (this.progress.totalBytes > 0) this.report();
       await new Promise(setImmediate);
     }
     this.throwIfInterrupted();
@@ -99,6 +148,10 @@ export class Context {
     });
     this.throwIfInterrupted();
     return work;
+  }
+
+  private report(): void {
+    this.options.onProgress?.({ ...this.progress, ...(this.partitions && { partitions: this.partitions }) });
   }
 
   private async throttle(bytes: number): Promise<void> {

@@ -4,6 +4,7 @@ import { LOCK_FILE, offsetFileName, SEGMENT_PARTS } from "../format/file-names.j
 import type { Context } from "./context.js";
 import { type Disk, diskError, type FileInfo, type Ownership, type WritableFile } from "./disk.js";
 import { copyToNewFile, type FileAttributes, writeNewFile } from "./files.js";
+import { labelOf } from "./locate.js";
 import { describeSegments, type Partition } from "./partition.js";
 import type { Segment } from "./segment.js";
 
@@ -20,6 +21,8 @@ export interface FileKeeper {
 export class PartitionFiles {
   keeper: FileKeeper | undefined;
   readonly disk: Disk;
+  /** How reports name the partition. */
+  readonly label: string;
   /** The name of the source's newest producer snapshot. */
   readonly newestSnapshot: string | undefined;
   private readonly paths: Map<string, string>;
@@ -32,6 +35,7 @@ export class PartitionFiles {
     readonly directory: string,
   ) {
     this.disk = context.disk;
+    this.label = labelOf(source);
     const newest = source.snapshots.at(-1);
     this.newestSnapshot = newest && offsetFileName(newest.offset, "snapshot");
     this.isCopy = directory !== source.directory;

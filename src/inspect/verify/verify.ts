@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { usageError } from "../../base/errors.js";
+import { KsegError, usageError } from "../../base/errors.js";
 import { loadSettings, type SettingsOptions } from "../../config/settings.js";
 import { overlapping } from "../../parallel/in-order.js";
 import { type CommonOptions, Context } from "../../storage/context.js";
@@ -11,7 +11,7 @@ import {
   type Target,
 } from "../../storage/locate.js";
 import { openPartition } from "../../storage/partition.js";
-import { openLoneSegment } from "../../storage/segment.js";
+import { openLoneSegment, totalBytes } from "../../storage/segment.js";
 import type { Severity } from "./catalogue.js";
 import { BoundedList, describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
 import {
@@ -58,6 +58,20 @@ export async function verify(path: string | readonly string[], options: VerifyOp
   return verifier.finish();
 }
 
+async function bytesIn(context: Context, locations: readonly PartitionLocation[]): Promise<number> {
+  let bytes = 0;
+  for (const location of context.across("measuring", locations)) {
+    await context.pace(0);
+    try {
+      bytes += totalBytes((await openPartition(context, location)).segments);
+    } catch (error) {
+      // The check will meet the same error, and report it.
+      if (!(error instanceof KsegError)) throw error;
+    }
+  }
+  return bytes;
+}
+
 class Verifier {
   private readonly findings = new BoundedList(FINDINGS_PER_KIND, kindOf);
   private readonly partitions: PartitionOutcome[] = [];
@@ -85,11 +99,15 @@ class Verifier {
     }
     const check = (location: PartitionLocation) =>
       this.checkPartition(location, surroundings, target.kind === "partition");
-    for await (const [location, findings] of overlapping(context, locations, check)) {
-      const severity = SEVERITIES.find((one) => findings.some((finding) => finding.severity === one)) ?? null;
-      this.partitions.push({ directory: location.directory, severity });
-      this.add(findings);
-    }
+    const checkAll = async () => {
+      for await (const [location, findings] of overlapping(context, locations, check)) {
+        const severity = SEVERITIES.find((one) => findings.some((finding) => finding.severity === one)) ?? null;
+        this.partitions.push({ directory: location.directory, severity });
+        this.add(findings);
+      }
+    };
+    if (locations.length < 2 || !context.isWatched) return checkAll();
+    await context.inOnePhase(`${target.path}: verifying`, await bytesIn(context, locations), checkAll);
   }
 
   finish(): VerifyResult {
