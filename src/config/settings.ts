@@ -2,19 +2,25 @@
 
 import { join } from "node:path";
 import { KsegError } from "../base/errors.js";
-import { META_PROPERTIES_FILE, PARTITION_METADATA_FILE } from "../format/file-names.js";
+import { PARTITION_METADATA_FILE } from "../format/file-names.js";
 import { decodePartitionMetadata } from "../format/partition-metadata.js";
-import { decodeProperties } from "../format/properties.js";
 import type { Context } from "../storage/context.js";
 import type { Disk } from "../storage/disk.js";
-import type { PartitionLocation, Target } from "../storage/locate.js";
+import { logDirectoryOf, type PartitionLocation, type Target } from "../storage/locate.js";
 import type { LogDirectory } from "../storage/log-directory.js";
 import { BROKER_SETTINGS, INTERNAL_TOPICS, TOPIC_SETTINGS } from "./definitions.js";
 import { type Layer, LayeredSettings } from "./layers.js";
 import type { KnownTopic } from "./metadata-image.js";
 import { type MetadataLog, readMetadataLog } from "./metadata-log.js";
 import { checkOverrides } from "./overrides.js";
-import { findMetadataLog, namedMetadataLog, nodeIdOf, readBrokerConfig, readIfIntact } from "./sources.js";
+import {
+  findMetadataLog,
+  namedMetadataLog,
+  nodeIdOf,
+  readBrokerConfig,
+  readIfIntact,
+  readMetaProperties,
+} from "./sources.js";
 import type { CleanupPolicy } from "./values.js";
 
 export type { SettingSource, UsedSetting } from "./layers.js";
@@ -159,20 +165,20 @@ function protectionsOf(doubtful: TopicValues, trusted: TopicValues): Layer[] {
   });
 }
 
+/** Of a broker's log directories only one holds the metadata log, so `others` that are the same broker's are tried too. */
 export async function loadSettings(
   context: Context,
   target: Target,
   options: SettingsOptions,
+  others: readonly Target[] = [],
 ): Promise<ClusterSettings> {
   const { disk } = context;
   const notes: string[] = [];
   const flags: Layer = { source: "flag", values: checkOverrides(options.config ?? {}) };
   const brokerConfig = options.brokerConfig === undefined ? undefined : readBrokerConfig(disk, options.brokerConfig);
-  const logDirectory = (target.kind === "log-directory" ? target : target.location).logDirectory?.path;
+  const logDirectory = logDirectoryOf(target)?.path;
 
-  const ownId = nodeIdOf(
-    logDirectory ? readIfIntact(disk, join(logDirectory, META_PROPERTIES_FILE), decodeProperties) : undefined,
-  );
+  const ownId = nodeIdOf(logDirectory === undefined ? undefined : readMetaProperties(disk, logDirectory));
   const configuredId = nodeIdOf(brokerConfig?.values);
   if (ownId !== undefined && configuredId !== undefined && ownId !== configuredId) {
     notes.push(`${options.brokerConfig} is for node ${configuredId}, but the log directory is that of node ${ownId}`);
@@ -180,7 +186,12 @@ export async function loadSettings(
 
   const directory =
     options.metadataDirectory === undefined
-      ? findMetadataLog(disk, logDirectory, brokerConfig)
+      ? findMetadataLog(
+          disk,
+          logDirectory,
+          brokerConfig,
+          others.flatMap((other) => logDirectoryOf(other)?.path ?? []),
+        )
       : namedMetadataLog(disk, options.metadataDirectory);
   const log = directory === undefined ? undefined : await readMetadataLog(context, directory, notes);
   return new ClusterSettings(disk, flags, brokerConfig, log, ownId ?? configuredId, notes);

@@ -1,7 +1,7 @@
 /** Finds and reads the files that settings come from. */
 import { dirname, isAbsolute, join } from "node:path";
 import { KsegError, usageError } from "../base/errors.js";
-import { METADATA_TOPIC } from "../format/file-names.js";
+import { META_PROPERTIES_FILE, METADATA_TOPIC } from "../format/file-names.js";
 import { decodeProperties } from "../format/properties.js";
 import type { Disk } from "../storage/disk.js";
 import { decodeFile } from "../storage/files.js";
@@ -24,6 +24,20 @@ export function nodeIdOf(properties: ReadonlyMap<string, string> | undefined): n
   const ids = ["node.id", "broker.id"].map((name) => properties?.get(name)?.trim() ?? "");
   const id = ids.find((text) => /^\d{1,10}$/.test(text));
   return id === undefined ? undefined : Number(id);
+}
+
+export const readMetaProperties = (disk: Disk, logDirectory: string) =>
+  readIfIntact(disk, join(logDirectory, META_PROPERTIES_FILE), decodeProperties);
+
+/** Those of `others` that belong to the same node of the same cluster. */
+function siblingsOf(disk: Disk, logDirectory: string, others: readonly string[]): string[] {
+  const identityOf = (path: string) => {
+    const properties = readMetaProperties(disk, path);
+    return properties?.has("cluster.id") ? `${properties.get("cluster.id")}/${nodeIdOf(properties)}` : undefined;
+  };
+  const candidates = [...new Set(others)].filter((path) => path !== logDirectory);
+  const own = candidates.length > 0 ? identityOf(logDirectory) : undefined;
+  return own === undefined ? [] : candidates.filter((path) => identityOf(path) === own);
 }
 
 // Any broker's file has one of these. A wrong file would pass Kafka's defaults off as this broker's settings.
@@ -52,6 +66,7 @@ export function findMetadataLog(
   disk: Disk,
   logDirectory: string | undefined,
   config: Layer | undefined,
+  otherLogDirectories: readonly string[],
 ): string | undefined {
   // The broker's working directory is unknown, so a relative path is tried from its file.
   const configured = (name: string) =>
@@ -60,7 +75,9 @@ export function findMetadataLog(
       .filter((path) => path !== "" && !path.includes("\0"))
       .map((path) => (isAbsolute(path) ? path : join(dirname(config?.file ?? ""), path)));
   const logDirectories = configured(config?.values.has("log.dirs") ? "log.dirs" : "log.dir");
-  return [...configured("metadata.log.dir"), ...(logDirectory === undefined ? [] : [logDirectory]), ...logDirectories]
+  const atHand =
+    logDirectory === undefined ? [] : [logDirectory, ...siblingsOf(disk, logDirectory, otherLogDirectories)];
+  return [...configured("metadata.log.dir"), ...atHand, ...logDirectories]
     .map((path) => join(path, METADATA_PARTITION))
     .find((path) => disk.stat(path)?.kind === "directory");
 }

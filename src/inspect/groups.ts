@@ -5,7 +5,7 @@ import { decodeConsumerOffsetsRecord } from "../schemas/tables/consumer-offsets.
 import { type CommonOptions, Context } from "../storage/context.js";
 import {
   globPattern,
-  locateTarget,
+  locateTargets,
   type PartitionLocation,
   type PartitionSelection,
   type Target,
@@ -57,12 +57,13 @@ export interface GroupsResult {
   readonly problems: readonly ErrorFields[];
 }
 
-/** `path` is a log directory, or a partition or segment of `__consumer_offsets`. */
-export async function groups(path: string, options: GroupsOptions = {}): Promise<GroupsResult> {
+/** `path` is one or more log directories, or a partition or segment of `__consumer_offsets`. */
+export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
   const context = new Context(options);
-  const target = locateTarget(context.disk, path);
-  const settings = await loadSettings(context, target, options);
-  const partitions = await openOffsetsPartitions(context, target);
+  const targets = locateTargets(context.disk, path);
+  const settings = await loadSettings(context, targets[0], options, targets);
+  const partitions = (await Promise.all(targets.map((target) => openOffsetsPartitions(context, target)))).flat();
+  requireOneReplica(partitions);
   const found = await replayGroups(context, partitions);
 
   const present = new Set(partitions.flatMap(({ name }) => name?.partition ?? []));
@@ -78,12 +79,26 @@ export async function groups(path: string, options: GroupsOptions = {}): Promise
   };
 }
 
-/** The groups whose offsets a log directory holds. */
+/** Two replicas could give one group two answers. */
+function requireOneReplica(partitions: readonly Partition[]): void {
+  const seen = new Map<number | undefined, string>();
+  for (const { name, directory } of partitions) {
+    const other = seen.get(name?.partition);
+    if (other !== undefined) {
+      const remedy = "name the log directories of one broker";
+      throw usageError({ code: "conflicting-options", file: directory, problem: `it is also at ${other}`, remedy });
+    }
+    seen.set(name?.partition, directory);
+  }
+}
+
+/** The groups whose offsets log directories hold. */
 export async function groupsIn(
   context: Context,
-  logDirectory: LogDirectory,
+  logDirectories: readonly LogDirectory[],
 ): Promise<Pick<GroupsResult, "groups" | "problems">> {
-  return replayGroups(context, await openAll(context, partitionsOfTopic(context, logDirectory, OFFSETS_TOPIC)));
+  const locations = logDirectories.flatMap((logDirectory) => partitionsOfTopic(context, logDirectory, OFFSETS_TOPIC));
+  return replayGroups(context, await openAll(context, locations));
 }
 
 const openAll = (context: Context, locations: PartitionLocation[]): Promise<Partition[]> =>

@@ -3,13 +3,12 @@ import { basename, join } from "node:path";
 import { describeError, type ErrorFields } from "../base/errors.js";
 import { type ClusterSettings, loadSettings, type SettingsOptions } from "../config/settings.js";
 import { type CommonOptions, Context } from "../storage/context.js";
-import { hasErrorCode } from "../storage/disk.js";
 import {
   labelOf,
   locateTarget,
   type PartitionLocation,
   type PartitionSelection,
-  selectPartitions,
+  selectInAll,
   type Target,
 } from "../storage/locate.js";
 import { logStartOffset, openPartition, openSegmentAsPartition, type Partition } from "../storage/partition.js";
@@ -73,8 +72,8 @@ export async function stats(path: string | readonly string[], options: StatsOpti
   const problems = new Problems();
   const census = options.deep ? new Census(context, problems) : undefined;
   const measured = new Map<string, PartitionStats>();
-  for (const [target, locations] of selectInAll(context, targets, options)) {
-    const cluster = await loadSettings(context, target, options);
+  for (const [target, locations] of selectInAll(disk, targets, options)) {
+    const cluster = await loadSettings(context, target, options, targets);
     for (const location of context.across("measuring", locations)) {
       try {
         await context.pace(0);
@@ -99,22 +98,6 @@ export async function stats(path: string | readonly string[], options: StatsOpti
     deep: census?.result(),
     problems: [...new Map(problems.list.map((problem) => [describeError(problem), problem])).values()],
   };
-}
-
-/** A topic need not have a partition in every log directory, but it must have one somewhere. */
-function selectInAll({ disk }: Context, targets: readonly Target[], selection: PartitionSelection) {
-  const misses: unknown[] = [];
-  const chosen = targets.flatMap((target): [Target, PartitionLocation[]][] => {
-    try {
-      return [[target, selectPartitions(disk, target, selection)]];
-    } catch (error) {
-      if (!hasErrorCode(error, "nothing-selected")) throw error;
-      misses.push(error);
-      return [];
-    }
-  });
-  if (chosen.length === 0 && misses.length > 0) throw misses[0];
-  return chosen;
 }
 
 const open = (context: Context, target: Target, location: PartitionLocation): Promise<Partition> =>

@@ -40,7 +40,8 @@ export async function requireUnmoved(
 
   for (const original of manifest.files) {
     const kept = disk.stat(join(folder, original.name));
-    if (kept && kept.size !== original.size && logs.includes(original)) {
+    const isLog = baseOffsetOfLog(original.name) !== undefined;
+    if (kept && kept.size !== original.size && isLog) {
       const problem = `the backup's copy has ${kept.size} bytes, but the original had ${original.size}`;
       throw refusal({
         code: "backup-damaged",
@@ -50,8 +51,7 @@ export async function requireUnmoved(
       });
     }
     if (kept) continue;
-    if (logs.includes(original) && !isSame(original, current.get(original.name)))
-      throw movedOn(`${original.name} has changed or gone`);
+    if (isLog && !isSame(original, current.get(original.name))) throw movedOn(`${original.name} has changed or gone`);
     if (
       original.name === PARTITION_METADATA_FILE &&
       !isSame(original, disk.stat(join(partition.directory, original.name)))

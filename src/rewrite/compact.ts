@@ -54,8 +54,11 @@ export interface CompactDetails {
   readonly boundOffset: number;
 }
 
-/** Runs the log cleaner's pass, as Kafka 4.4 would, on a partition or on the compacted topics of a log directory. */
-export function compact(path: string, options: CompactOptions = {}): Promise<RewriteReport<CompactDetails>> {
+/** Runs the log cleaner's pass, as Kafka 4.4 would, on a partition or on the compacted topics of log directories. */
+export function compact(
+  path: string | readonly string[],
+  options: CompactOptions = {},
+): Promise<RewriteReport<CompactDetails>> {
   const prepare = async (job: Job) => {
     if (options.scratch !== undefined) requireScratch(job, options.scratch);
     const cluster = await loadCleaningSettings(job, options);

@@ -44,11 +44,11 @@ export function loadCleaningSettings(job: Job, options: CleaningOptions): Promis
     const problem = "on a log directory, --config cleanup.policy would apply to every topic";
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic" });
   }
-  if (typeof options.highWatermark === "number" && job.locations.length > 1) {
+  if (typeof options.highWatermark === "number" && (job.locations.length > 1 || job.targets.length > 1)) {
     const problem = "one high watermark cannot hold for several partitions";
     throw usageError({ code: "needs-partition", problem, remedy: "name one partition, or give --high-watermark end" });
   }
-  return loadSettings(job.context, job.target, options);
+  return loadSettings(job.context, job.target, options, job.targets);
 }
 
 export function requirePolicy(

@@ -23,6 +23,8 @@ export interface RewriteOptions extends CommonOptions, PartitionSelection {
 export interface Job {
   readonly context: Context;
   readonly target: Target;
+  /** All that the user named, this one among them. Each has a job of its own. */
+  readonly targets: readonly Target[];
   /** The partitions that were selected. */
   readonly locations: readonly PartitionLocation[];
   readonly nowMs: number;

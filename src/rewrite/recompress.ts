@@ -32,7 +32,10 @@ export interface RecompressDetails {
 }
 
 /** Stores every batch under another codec, changing nothing but its codec bits, length and CRC. */
-export async function recompress(path: string, options: RecompressOptions): Promise<RewriteReport<RecompressDetails>> {
+export async function recompress(
+  path: string | readonly string[],
+  options: RecompressOptions,
+): Promise<RewriteReport<RecompressDetails>> {
   const { codec, level } = options;
   if (codec !== "topic" && !CODEC_NAMES.includes(codec)) {
     throw usageError({
@@ -50,7 +53,7 @@ export async function recompress(path: string, options: RecompressOptions): Prom
   }
   if (level !== undefined && codec !== "topic") requireLevel(codec, CODECS[codec].levels, level);
   const prepare = async (job: Job) => {
-    const cluster = await loadSettings(job.context, job.target, options);
+    const cluster = await loadSettings(job.context, job.target, options, job.targets);
     return {
       notes: cluster.notes,
       plan: (partition: Partition) => planRecompression(job, partition, cluster.forPartition(partition), options),

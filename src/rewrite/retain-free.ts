@@ -1,6 +1,6 @@
 /** Chooses the segments that make room on a full disk: the oldest of all partitions, until enough is free. */
 import { join } from "node:path";
-import { KsegError, refusal } from "../base/errors.js";
+import { KsegError, refusal, usageError } from "../base/errors.js";
 import { formatBytes, plural } from "../base/human.js";
 import type { TopicSettings } from "../config/settings.js";
 import { endsAtOrBelow } from "../rules/retention.js";
@@ -30,8 +30,18 @@ interface Queue {
 
 const deviceOf = ({ context: { disk } }: Job, path: string) => disk.stat(existingAncestor(disk, path))?.device;
 
-export function requireBackupElsewhere(job: Job, backup: string | undefined): void {
-  if (backup === undefined || deviceOf(job, backup) !== deviceOf(job, job.target.path)) return;
+export function requireOwnDisk(job: Job, backup: string | undefined): void {
+  const isOnSameDisk = (path: string) => deviceOf(job, path) === deviceOf(job, job.target.path);
+  const neighbour = job.targets.find((other) => other !== job.target && isOnSameDisk(other.path));
+  if (neighbour) {
+    throw usageError({
+      code: "conflicting-options",
+      file: job.target.path,
+      problem: `it shares a file system with ${neighbour.path}, so each would make the same room`,
+      remedy: "give --free one of them at a time",
+    });
+  }
+  if (backup === undefined || !isOnSameDisk(backup)) return;
   throw refusal({
     code: "backup-on-same-disk",
     file: backup,
@@ -86,12 +96,13 @@ export async function findRoom(job: Job, wantedBytes: number, admit: (partition:
     freeBelow.set(queue.directory, nextBaseOffset);
     await enqueue(queue);
   }
+  const place = job.targets.length > 1 ? `${job.target.path}: ` : "";
   const note =
     freeBytes >= wantedBytes
       ? `${formatBytes(freeBytes)} is free already, and --free asks for ${formatBytes(wantedBytes)} in all.`
       : `Free space goes from ${formatBytes(freeBytes)} to about ${formatBytes(reachedBytes)}.`;
   const readers = freeBelow.size > 0 ? await Readers.load(job) : undefined;
-  return { freeBelow, readers, notes: readers ? [note, readers.note] : [note] };
+  return { freeBelow, readers, notes: [place + note, ...(readers ? [readers.note] : [])] };
 }
 
 /** In a list that has the youngest first. Among equals, the newcomer waits longest. */

@@ -2,7 +2,7 @@
 import { KsegError } from "../base/errors.js";
 import { groupsIn } from "../inspect/groups.js";
 import { hasErrorCode } from "../storage/disk.js";
-import type { PartitionLocation } from "../storage/locate.js";
+import { logDirectoryOf, type PartitionLocation } from "../storage/locate.js";
 import { partitionKey } from "../storage/log-directory.js";
 import type { Job } from "./operation.js";
 
@@ -18,19 +18,18 @@ export class Readers {
   note = "No committed offsets are at hand, so it is not known which groups lose unread records.";
 
   /** Offsets that cannot be read are no reason to leave the disk full. */
-  static async load({ context, target }: Job): Promise<Readers> {
+  static async load({ context, targets }: Job): Promise<Readers> {
     const readers = new Readers();
-    const { logDirectory } = target.kind === "log-directory" ? target : target.location;
-    if (!logDirectory) return readers;
+    const logDirectories = targets.flatMap((target) => logDirectoryOf(target) ?? []);
     try {
-      const { groups, problems } = await groupsIn(context, logDirectory);
+      const { groups, problems } = await groupsIn(context, logDirectories);
       for (const { group, offsets } of groups) {
         for (const { offset, ...partition } of offsets) readers.add(partitionKey(partition), { group, offset });
       }
       if (problems.length > 0)
         readers.note = "Some committed offsets are damaged, so more groups may lose unread records.";
       else if (groups.length > 0)
-        readers.note = "Only the groups whose offsets are in this log directory were checked for unread records.";
+        readers.note = `Only the groups whose offsets are in ${targets.length > 1 ? "these log directories" : "this log directory"} were checked for unread records.`;
     } catch (error) {
       if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
     }

@@ -15,7 +15,7 @@ import {
 import { planDeletion, trimLeaderEpochs } from "./log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "./operation.js";
 import { type Plan, removeDeletedFiles } from "./plan.js";
-import { findRoom, type Room, requireBackupElsewhere, requireExpendable } from "./retain-free.js";
+import { findRoom, type Room, requireExpendable, requireOwnDisk } from "./retain-free.js";
 import type { UnreadLoss } from "./retain-readers.js";
 import {
   explainWhatStays,
@@ -52,11 +52,14 @@ export interface RetainDetails {
 }
 
 /** Deletes a log's oldest segments by time, size and log start offset, as its broker would, or to make room. */
-export async function retain(path: string, options: RetainOptions = {}): Promise<RewriteReport<RetainDetails>> {
+export async function retain(
+  path: string | readonly string[],
+  options: RetainOptions = {},
+): Promise<RewriteReport<RetainDetails>> {
   requireSensible(options);
   const prepare = async (job: Job) => {
     const { freeBytes } = options;
-    if (freeBytes !== undefined) requireBackupElsewhere(job, options.backup);
+    if (freeBytes !== undefined) requireOwnDisk(job, options.backup);
     const cluster = await loadCleaningSettings(job, options);
     const admit = (partition: Partition) => {
       requireEligible(job, partition, cluster.forPartition(partition), options);

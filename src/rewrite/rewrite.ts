@@ -3,7 +3,14 @@ import { KsegError, usageError } from "../base/errors.js";
 import { Context } from "../storage/context.js";
 import { hasErrorCode } from "../storage/disk.js";
 import { hasInterruptedSwap } from "../storage/leftovers.js";
-import { labelOf, locateTarget, type PartitionLocation, selectPartitions, type Target } from "../storage/locate.js";
+import {
+  labelOf,
+  locateTargets,
+  type PartitionLocation,
+  selectInAll,
+  selectPartitions,
+  type Target,
+} from "../storage/locate.js";
 import { openPartition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
 import type { Destination } from "./destination.js";
@@ -25,31 +32,43 @@ type Mode = RewriteReport<unknown>["mode"];
 
 /** Throws where the job as a whole cannot start. What befalls a single partition is in the report, and stops no other. */
 export async function rewrite<Details>(
-  path: string,
+  path: string | readonly string[],
   operation: Operation<Details>,
   options: RewriteOptions,
 ): Promise<RewriteReport<Details>> {
   const context = new Context(options);
-  const target = locateTarget(context.disk, path);
-  requireSensible(target, options);
+  const targets = locateTargets(context.disk, path);
+  requireSensible(targets, options);
   const mode = options.output !== undefined ? "output" : options.execute ? "execute" : "plan";
   const now = options.now ?? BigInt(Date.now());
-  const destination =
-    options.output === undefined
-      ? new InPlace(context, target, options)
-      : new OutputDirectory(context, target, options.output, describeRequest(operation, options), options);
+  const destinations: Destination[] = [];
   try {
-    const job = { context, target, locations: selectPartitions(context.disk, target, options), nowMs: Number(now) };
-    const planner = await operation.prepare(job);
-    const partitions = await new Run(job, planner, destination, mode).takeAll();
-    const obstacle = destination instanceof InPlace ? destination.obstacle?.toJSON() : undefined;
-    return { operation: operation.name, mode, now, obstacle, notes: planner.notes ?? [], partitions };
+    // Every log directory is locked and prepared before the first is changed.
+    for (const target of targets) {
+      destinations.push(
+        options.output === undefined
+          ? new InPlace(context, target, options)
+          : new OutputDirectory(context, target, options.output, describeRequest(operation, options), options),
+      );
+    }
+    const runs: Run<Details>[] = [];
+    for (const [target, locations] of selectInAll(context.disk, targets, options)) {
+      const job = { context, target, targets, locations, nowMs: Number(now) };
+      runs.push(new Run(job, await operation.prepare(job), destinations[targets.indexOf(target)], mode));
+    }
+    let partitions: PartitionReport<Details>[] = [];
+    for (const run of runs) partitions = partitions.concat(await run.takeAll());
+    const obstacles = destinations.map((destination) =>
+      destination instanceof InPlace ? destination.obstacle : undefined,
+    );
+    const notes = [...new Set(runs.flatMap((run) => run.notes))];
+    return { operation: operation.name, mode, now, obstacle: obstacles.find(Boolean)?.toJSON(), notes, partitions };
   } finally {
-    destination.release();
+    for (const destination of destinations) destination.release();
   }
 }
 
-function requireSensible(target: Target, { output, backup }: RewriteOptions): void {
+function requireSensible([target, ...others]: readonly Target[], { output, backup }: RewriteOptions): void {
   if (target.kind === "file") {
     const problem = "a single file cannot be rewritten apart from its partition";
     throw usageError({
@@ -57,6 +76,13 @@ function requireSensible(target: Target, { output, backup }: RewriteOptions): vo
       file: target.path,
       problem,
       remedy: `name the directory, ${target.location.directory}`,
+    });
+  }
+  if (output !== undefined && others.length > 0) {
+    throw usageError({
+      code: "conflicting-options",
+      problem: "--output makes one log directory, and several were named",
+      remedy: "copy each to a directory of its own",
     });
   }
   if (output !== undefined && backup !== undefined) {
@@ -85,6 +111,10 @@ class Run<Details> {
     private readonly destination: Destination,
     private readonly mode: Mode,
   ) {}
+
+  get notes(): readonly string[] {
+    return this.planner.notes ?? [];
+  }
 
   async takeAll(): Promise<PartitionReport<Details>[]> {
     const { context, target, locations } = this.job;

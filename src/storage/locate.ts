@@ -11,7 +11,7 @@ import {
   parseOffsetFileName,
   parsePartitionName,
 } from "../format/file-names.js";
-import type { Disk } from "./disk.js";
+import { type Disk, hasErrorCode } from "./disk.js";
 import { LogDirectory, partitionKey } from "./log-directory.js";
 
 export interface PartitionLocation {
@@ -45,6 +45,24 @@ export function locateTarget(disk: Disk, path: string): Target {
   }
   return { kind: "file", path, fileKind, location: locationOf(disk, dirname(path)) };
 }
+
+/** For work that goes by whole disks: one path of any kind, or else log directories, each taken once. */
+export function locateTargets(disk: Disk, paths: string | readonly string[]): Target[] {
+  const located = [paths].flat().map((path) => locateTarget(disk, path));
+  const targets = [...new Map(located.map((target) => [disk.realPath(target.path), target])).values()];
+  if (targets.length === 0) throw usageError({ code: "not-kafka-data", problem: "no path was given" });
+  const part = targets.length > 1 && targets.find(({ kind }) => kind !== "log-directory");
+  if (!part) return targets;
+  throw usageError({
+    code: "needs-log-directory",
+    file: part.path,
+    problem: "several paths must all be log directories",
+    remedy: "name the log directory, and choose in it with --topic and --partition",
+  });
+}
+
+export const logDirectoryOf = (target: Target): LogDirectory | undefined =>
+  (target.kind === "log-directory" ? target : target.location).logDirectory;
 
 function locateDirectory(disk: Disk, path: string): Target {
   const names = disk.list(path);
@@ -124,6 +142,22 @@ export function selectPartitions(disk: Disk, target: Target, selection: Partitio
         ? `its topics are ${known.slice(0, 12).join(", ")}${known.length > 12 ? ", ..." : ""}`
         : "leave them out",
   });
+}
+
+/** A topic need not have a partition in every log directory, but it must have one somewhere. */
+export function selectInAll(disk: Disk, targets: readonly Target[], selection: PartitionSelection) {
+  const misses: unknown[] = [];
+  const chosen = targets.flatMap((target): [Target, PartitionLocation[]][] => {
+    try {
+      return [[target, selectPartitions(disk, target, selection)]];
+    } catch (error) {
+      if (!hasErrorCode(error, "nothing-selected")) throw error;
+      misses.push(error);
+      return [];
+    }
+  });
+  if (chosen.length === 0 && misses.length > 0) throw misses[0];
+  return chosen;
 }
 
 export function globPattern(glob: string): RegExp {

@@ -33,7 +33,7 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
       "Removes superseded records, aborted transactions and expired tombstones by the rules of Kafka's log cleaner, and " +
         "merges small segments. In a log directory it takes the topics that are known to be compacted.",
     )
-    .argument("<path>", "a partition or a log directory")
+    .argument("<path...>", "a partition, or one or more log directories")
     .option("--include-active", "roll the active segment first, and clean it too")
     .addOption(
       new Option("--purge-tombstones", "remove tombstones now, whatever their horizon").conflicts("keepTombstones"),
@@ -42,14 +42,14 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
     .option("--min-dirty-ratio <ratio>", "skip logs with no more than this share uncleaned", ratio)
     .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
     .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)")
-    .action(async (path: string, flags: CompactFlags) => {
+    .action(async (paths: string[], flags: CompactFlags) => {
       const [{ compact }, { compactView }] = await Promise.all([
         import("../../rewrite/compact.js"),
         import("../printers/compact.js"),
       ]);
       const { includeActive, minDirtyRatio, highWatermark, memory: memoryBytes, scratch } = flags;
       const tombstones = flags.purgeTombstones ? "purge" : flags.keepTombstones ? "keep" : "expire";
-      const report = await compact(path, {
+      const report = await compact(paths, {
         ...writingOptionsOf(terminal, flags),
         includeActive,
         minDirtyRatio,

@@ -19,18 +19,18 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
       "Replays __consumer_offsets as a coordinator would, and lists each group's committed offsets and how much of the " +
         "log it takes up. Aborted and undecided commits do not count.",
     )
-    .argument("<path>", "a log directory, or a partition of __consumer_offsets")
+    .argument("<path...>", "log directories, or a partition of __consumer_offsets")
     .option("--group <glob>", "only groups that match (repeatable)", repeated(String))
     .option("--topic <glob>", "only offsets in topics that match (repeatable)", repeated(String))
     .option("--partition <n>", "only offsets in this partition (repeatable)", repeated(parseWholeNumber))
     .addOption(new Option("--csv", "write what kafka-consumer-groups.sh --from-file takes").conflicts("json"))
-    .action(async (path: string, flags: GroupsFlags) => {
+    .action(async (paths: string[], flags: GroupsFlags) => {
       const [{ groups }, { printGroups, printGroupsCsv, printMissingPartitions }] = await Promise.all([
         import("../../inspect/groups.js"),
         import("../printers/groups.js"),
       ]);
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags), groups: flags.group };
-      const result = await groups(path, options);
+      const result = await groups(paths, options);
       const isUnknownGroup = flags.group !== undefined && result.groups.length === 0;
       if (result.problems.length > 0 || isUnknownGroup) terminal.raiseExitCode(EXIT.found);
       if (flags.json) terminal.json(result);

@@ -20,14 +20,14 @@ export const defineRecompress: CommandDefinition = (program, terminal) => {
       "Rewrites every batch with another codec. Offsets, records, timestamps and producer state stay as they are. With no " +
         "--codec it measures each codec on a sample instead.",
     )
-    .argument("<path>", "a partition or a log directory")
+    .argument("<path...>", "a partition, or one or more log directories")
     .addOption(
       new Option("--codec <codec>", "topic means each topic's compression.type").choices([...CODEC_NAMES, "topic"]),
     )
     .option("--level <n>", "gzip: 1 to 9 (default 6); zstd: up to 22 (default 3)", parsedBy(parseInteger))
-    .action(async (path: string, flags: RecompressFlags) => {
+    .action(async (paths: string[], flags: RecompressFlags) => {
       const { codec, level } = flags;
-      if (codec === undefined) return compare(terminal, path, flags);
+      if (codec === undefined) return compare(terminal, paths, flags);
       const [{ recompress }, { recompressView }] = await Promise.all([
         import("../../rewrite/recompress.js"),
         import("../printers/recompress.js"),
@@ -35,7 +35,7 @@ export const defineRecompress: CommandDefinition = (program, terminal) => {
       await presentReport(
         terminal,
         flags,
-        await recompress(path, { ...writingOptionsOf(terminal, flags), codec, level }),
+        await recompress(paths, { ...writingOptionsOf(terminal, flags), codec, level }),
         recompressView,
       );
     });
@@ -46,12 +46,19 @@ export const defineRecompress: CommandDefinition = (program, terminal) => {
   });
 };
 
-async function compare(terminal: Terminal, path: string, flags: RecompressFlags): Promise<void> {
+async function compare(terminal: Terminal, [path, ...others]: string[], flags: RecompressFlags): Promise<void> {
   if ([flags.execute, flags.output, flags.backup, flags.level].some((flag) => flag !== undefined)) {
     throw usageError({
       code: "needs-codec",
       problem: "without --codec, recompress only compares codecs",
       remedy: "name one with --codec",
+    });
+  }
+  if (others.length > 0) {
+    throw usageError({
+      code: "needs-codec",
+      problem: "codecs are compared on one path at a time",
+      remedy: "name one path, or a codec with --codec",
     });
   }
   const [{ compareCodecs }, { printComparison }] = await Promise.all([

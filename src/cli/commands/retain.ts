@@ -42,14 +42,14 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
       "Deletes whole segments from the start of a log by the broker's rules: below the log start offset, over the size " +
         "limit, past the time limit. It needs no free space, and never assumes a limit.",
     )
-    .argument("<path>", "a partition or a log directory")
+    .argument("<path...>", "a partition, or one or more log directories")
     .option(
       "--free <size>",
       "instead, delete the oldest segments of all topics until the disk has this much free",
       positiveSize,
     )
     .option("--ignore-future-timestamps", "date segments without their records from the future")
-    .action(async (path: string, flags: RetainFlags) => {
+    .action(async (paths: string[], flags: RetainFlags) => {
       const [{ retain }, { retainView }] = await Promise.all([
         import("../../rewrite/retain.js"),
         import("../printers/retain.js"),
@@ -57,7 +57,7 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
       const options = writingOptionsOf(terminal, flags);
       const config = { ...options.config, ...limitsOf(flags) };
       const { highWatermark, free: freeBytes, ignoreFutureTimestamps } = flags;
-      const report = await retain(path, { ...options, config, highWatermark, freeBytes, ignoreFutureTimestamps });
+      const report = await retain(paths, { ...options, config, highWatermark, freeBytes, ignoreFutureTimestamps });
       await presentReport(terminal, flags, report, retainView);
     });
   addExamples(addWritingOptions(addHighWatermarkOption(command)), {

@@ -7,7 +7,7 @@ import {
   locateTarget,
   type PartitionLocation,
   type PartitionSelection,
-  selectPartitions,
+  selectInAll,
   type Target,
 } from "../../storage/locate.js";
 import { openPartition } from "../../storage/partition.js";
@@ -53,8 +53,9 @@ export async function verify(path: string | readonly string[], options: VerifyOp
   const context = new Context(options);
   // A mistyped path should not wait for a terabyte to be read.
   const targets = [path].flat().map((one) => locateTarget(context.disk, one));
-  const verifier = new Verifier(context, options);
-  for (const target of targets) await verifier.checkTarget(target);
+  const verifier = new Verifier(context, options, targets);
+  for (const [target, locations] of selectInAll(context.disk, targets, options))
+    await verifier.checkTarget(target, locations);
   return verifier.finish();
 }
 
@@ -84,12 +85,12 @@ class Verifier {
   constructor(
     private readonly context: Context,
     private readonly options: VerifyOptions,
+    private readonly targets: readonly Target[],
   ) {}
 
-  async checkTarget(target: Target): Promise<void> {
+  /** `locations` are listed first, so that the metadata log knows every partition that a running broker has made. */
+  async checkTarget(target: Target, locations: readonly PartitionLocation[]): Promise<void> {
     const { context, options } = this;
-    // Listed first, so that the metadata log knows every partition that a running broker has made.
-    const locations = selectPartitions(context.disk, target, options);
     const surroundings = await this.surroundingsOf(target);
     if (target.kind === "file") return this.checkFile(target, surroundings);
     const { state } = surroundings;
@@ -122,7 +123,7 @@ class Verifier {
     const { logDirectory } = target.kind === "log-directory" ? target : target.location;
     const surroundings = this.surroundings.get(logDirectory?.path) ?? {
       state: logDirectory && readLogDirectory(this.context, logDirectory),
-      settings: await loadSettings(this.context, target, this.options),
+      settings: await loadSettings(this.context, target, this.options, this.targets),
     };
     this.surroundings.set(logDirectory?.path, surroundings);
     return surroundings;
