@@ -70,7 +70,7 @@ test("groups are found on any disk, also for what --free costs them", async (t) 
   const request = ["retain", ...disks, "--free", closedBytes, "--topic", "orders", "--partition", 0];
   assert.match((await ksegExits(2, request)).stderr, /shares a file system/);
   const { partitions } = await ksegJson(request, 0, { disk: fullDisk(disks[1], disks[0]) });
-  assert.ok(partitions[0].details.unread.some(({ group }) => group === "shipping"));
+  assert.ok(partitions[0].details.unread.some(({ group }) => group === "billing"));
 });
 
 test("nothing changes unless every directory can be taken, and one backup serves them all", async (t) => {
