@@ -28,6 +28,7 @@ export {
   type CompareCodecsOptions,
   compareCodecs,
 } from "./inspect/compare-codecs.js";
+export { type DiffOptions, type DiffResult, type DiffSide, type Divergence, diff } from "./inspect/diff.js";
 export { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
 export type { Cause, CauseCode } from "./inspect/explain-cause.js";
 export type { KeyReason, KeyReasonCode } from "./inspect/explain-key.js";
@@ -63,6 +64,14 @@ export { type PartitionStats, type StatsOptions, type StatsResult, stats, type T
 export type { ContentStats, DeepStats, HeavyKey, RecordKind } from "./inspect/stats-census.js";
 export type { BatchSizeBucket, TimeBucket } from "./inspect/stats-charts.js";
 export type { SegmentStats } from "./inspect/stats-segments.js";
+export type { CoordinatorView } from "./inspect/transaction-coordinator.js";
+export {
+  type OpenTransaction,
+  type PartitionTransactions,
+  type TransactionsOptions,
+  type TransactionsResult,
+  transactions,
+} from "./inspect/transactions.js";
 export type { FindingCode, Severity } from "./inspect/verify/catalogue.js";
 export type { Finding } from "./inspect/verify/findings.js";
 export { type PartitionOutcome, type VerifyOptions, type VerifyResult, verify } from "./inspect/verify/verify.js";

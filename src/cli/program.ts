@@ -3,6 +3,7 @@ import { lazyModule } from "../base/lazy.js";
 import { printable } from "../base/shell.js";
 import { defineCompact } from "./commands/compact.js";
 import { defineCompletion } from "./commands/completion.js";
+import { defineDiff } from "./commands/diff.js";
 import { defineDump } from "./commands/dump.js";
 import { defineDumpLog } from "./commands/dump-log.js";
 import { defineErase } from "./commands/erase.js";
@@ -13,6 +14,7 @@ import { defineRecompress } from "./commands/recompress.js";
 import { defineReindex } from "./commands/reindex.js";
 import { defineRetain } from "./commands/retain.js";
 import { defineStats } from "./commands/stats.js";
+import { defineTransactions } from "./commands/transactions.js";
 import { defineTruncate } from "./commands/truncate.js";
 import { defineUndo } from "./commands/undo.js";
 import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
@@ -30,7 +32,9 @@ const READING: CommandDefinition[] = [
   defineVerifyIndex,
   defineStats,
   defineExplain,
+  defineTransactions,
   defineGroups,
+  defineDiff,
   defineDumpLog,
 ];
 

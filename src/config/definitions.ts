@@ -40,6 +40,7 @@ export const BROKER_SETTINGS = {
   "log.cleaner.threads": define(integer(0, MAX_INT32), "1", "log.cleaner.threads"),
   "transaction.max.timeout.ms": define(duration(1), "900000", "transaction.max.timeout.ms"),
   "producer.id.expiration.ms": define(duration(1), "86400000", "producer.id.expiration.ms"),
+  "transaction.state.log.num.partitions": define(integer(1, MAX_INT32), "50", "transaction.state.log.num.partitions"),
   "offsets.topic.num.partitions": define(integer(1, MAX_INT32), "50", "offsets.topic.num.partitions"),
 };
 

@@ -1,25 +1,13 @@
 /** Reads a partition of a coordinator's topic, going on past damage. */
-import { type ErrorFields, KsegError, locate, MalformedError } from "../base/errors.js";
+import { locate, MalformedError } from "../base/errors.js";
 import type { BatchView } from "../format/batch-view.js";
 import type { Context } from "../storage/context.js";
 import { listPartitions, type PartitionLocation } from "../storage/locate.js";
 import type { LogDirectory } from "../storage/log-directory.js";
 import { logStartOffset, type Partition } from "../storage/partition.js";
 import type { Segment } from "../storage/segment.js";
-import { type Damage, damageError, scanSegment } from "../storage/segment-reader.js";
-
-const MAX_PROBLEMS = 100;
-
-/** What could not be read. Only the first few are kept, since a wrecked log has no end of them. */
-export class Problems {
-  readonly list: ErrorFields[] = [];
-
-  /** Anything but a KsegError is a bug, and an interrupt ends the work, so those are thrown again. */
-  add(error: unknown): void {
-    if (!(error instanceof KsegError) || error.code === "interrupted") throw error;
-    if (this.list.length < MAX_PROBLEMS) this.list.push(error.toJSON());
-  }
-}
+import { scanSegment } from "../storage/segment-reader.js";
+import type { Problems } from "./problems.js";
 
 export const partitionsOfTopic = ({ disk }: Context, logDirectory: LogDirectory, topic: string): PartitionLocation[] =>
   listPartitions(disk, logDirectory).filter(({ name }) => name.topic === topic && name.state === "live");
@@ -54,8 +42,5 @@ export async function replaySegment(
       problems.add(locate(error, segment.path, batch.position));
     }
   };
-  const onDamage = (damage: Damage) => {
-    if (damage.kind !== "zeros" || segment.nextBaseOffset !== undefined) problems.add(damageError(segment, damage));
-  };
-  await scanSegment(context, segment, visitSafely, { onDamage });
+  await scanSegment(context, segment, visitSafely, { onDamage: (damage) => problems.addDamage(segment, damage) });
 }

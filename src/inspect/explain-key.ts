@@ -6,10 +6,11 @@ import { RecordCursor } from "../format/record-cursor.js";
 import type { CleaningBound } from "../rules/cleanable-range.js";
 import { labelOf } from "../storage/locate.js";
 import { totalBytes } from "../storage/segment.js";
-import { Problems, replaySegment } from "./coordinator-log.js";
+import { replaySegment } from "./coordinator-log.js";
 import type { Inquiry } from "./explain-cause.js";
 import type { Outline } from "./explain-outline.js";
 import type { Pass } from "./explain-pass.js";
+import { Problems } from "./problems.js";
 import { fateOf } from "./stats-census.js";
 
 const EXPLANATIONS = {

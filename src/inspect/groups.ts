@@ -13,8 +13,9 @@ import {
 import type { LogDirectory } from "../storage/log-directory.js";
 import { openPartition, openSegmentAsPartition, type Partition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
-import { Problems, partitionsOfTopic, replayPartition } from "./coordinator-log.js";
+import { partitionsOfTopic, replayPartition } from "./coordinator-log.js";
 import { type Commit, GroupReplay } from "./group-replay.js";
+import { Problems } from "./problems.js";
 
 const OFFSETS_TOPIC = "__consumer_offsets";
 

@@ -7,7 +7,8 @@ import type { Context } from "../storage/context.js";
 import { labelOf } from "../storage/locate.js";
 import { logStartOffset, type Partition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
-import { Problems, replaySegment } from "./coordinator-log.js";
+import { replaySegment } from "./coordinator-log.js";
+import { Problems } from "./problems.js";
 import { type BatchSizeBucket, BatchSizes, type TimeBucket, Timeline } from "./stats-charts.js";
 import { HEAVIEST_KEYS, KeyWeights } from "./stats-keys.js";
 

@@ -4,7 +4,8 @@ import { NONE } from "../format/batch-layout.js";
 import { RecordCursor } from "../format/record-cursor.js";
 import type { Context } from "../storage/context.js";
 import type { Segment } from "../storage/segment.js";
-import { type Problems, replaySegment } from "./coordinator-log.js";
+import { replaySegment } from "./coordinator-log.js";
+import type { Problems } from "./problems.js";
 
 export interface SegmentStats {
   readonly baseOffset: number;

@@ -13,7 +13,7 @@ import {
 } from "../storage/locate.js";
 import { logStartOffset, openPartition, openSegmentAsPartition, type Partition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
-import { Problems } from "./coordinator-log.js";
+import { Problems } from "./problems.js";
 import { Census, type ContentStats, type DeepStats } from "./stats-census.js";
 import { describeSegment, type SegmentStats } from "./stats-segments.js";
 

@@ -11,8 +11,8 @@ import type { Context } from "../storage/context.js";
 import { decodeFile } from "../storage/files.js";
 import { logStartOffset, type Partition } from "../storage/partition.js";
 import { seekOffset } from "../storage/seek.js";
-import { findSegment } from "../storage/segment.js";
-import { type ScanOptions, STOP, scanSegment } from "../storage/segment-reader.js";
+import { findSegment, type Segment } from "../storage/segment.js";
+import { type Damage, STOP, scanSegment } from "../storage/segment-reader.js";
 
 type Producer = { -readonly [Field in Exclude<keyof ProducerEntry, "producerId" | "timestamp">]: number } & {
   timestamp: Int64;
@@ -94,14 +94,21 @@ export class ProducerState {
   }
 }
 
+export interface ReplayOptions {
+  readonly onDamage?: (damage: Damage, segment: Segment) => void;
+  /** A broker that has kept running still knows what lies below the log start. One that loads the log does not look there. */
+  readonly includesBelowStart?: boolean;
+}
+
 /** The state after all offsets below `endOffset`: the newest usable snapshot, and the log behind it. */
 export async function loadProducerState(
   context: Context,
   partition: Partition,
   endOffset: number,
-  options: Pick<ScanOptions, "onDamage"> = {},
+  { onDamage, includesBelowStart }: ReplayOptions = {},
 ): Promise<ProducerState> {
-  const { offset, entries } = newestUsableSnapshot(context, partition, endOffset);
+  const startOffset = includesBelowStart ? (partition.segments[0]?.baseOffset ?? 0) - 1 : logStartOffset(partition);
+  const { offset, entries } = newestUsableSnapshot(context, partition, startOffset, endOffset);
   const state = new ProducerState(context.limits, entries);
   const visit = (batch: BatchView) => {
     if (batch.lastOffset >= endOffset) return STOP;
@@ -109,14 +116,16 @@ export async function loadProducerState(
   };
   for (const segment of partition.segments.slice(Math.max(findSegment(partition.segments, offset), 0))) {
     if (offset >= endOffset || segment.baseOffset >= endOffset) break;
-    await scanSegment(context, segment, visit, { ...options, from: seekOffset(context, segment, offset).position });
+    await scanSegment(context, segment, visit, {
+      from: seekOffset(context, segment, offset).position,
+      onDamage: onDamage && ((damage) => onDamage(damage, segment)),
+    });
   }
   return state;
 }
 
 /** A broker drops snapshots that are corrupt, past the log's end, or at or below its start. */
-function newestUsableSnapshot({ disk }: Context, partition: Partition, endOffset: number) {
-  const startOffset = logStartOffset(partition);
+function newestUsableSnapshot({ disk }: Context, partition: Partition, startOffset: number, endOffset: number) {
   for (const { offset, path } of partition.snapshots.toReversed()) {
     if (offset > endOffset || offset <= startOffset) continue;
     try {
@@ -125,5 +134,5 @@ function newestUsableSnapshot({ disk }: Context, partition: Partition, endOffset
       if (!(error instanceof MalformedError)) throw error;
     }
   }
-  return { offset: startOffset, entries: [] };
+  return { offset: Math.max(startOffset, 0), entries: [] };
 }

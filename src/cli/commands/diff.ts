@@ -1,0 +1,46 @@
+import { EXIT } from "../exit-codes.js";
+import {
+  addCommonOptions,
+  addExamples,
+  addSelectionOptions,
+  positiveSize,
+  type SelectionFlags,
+  selectionOf,
+} from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
+import type { CommonFlags } from "../terminal.js";
+
+interface DiffFlags extends CommonFlags, SelectionFlags, SettingsFlags {
+  readonly memory?: number;
+}
+
+export const defineDiff: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("diff")
+    .summary("compare two replicas by their records")
+    .description(
+      "Compares two partitions record by record, whatever their codecs and segments, and names the first offset at " +
+        "which they differ by more than retention and compaction account for.",
+    )
+    .argument("<a>", "a partition, a segment, or a log directory with --topic")
+    .argument("<b>", "another")
+    .option("--memory <size>", "for keys; with less it reads more often (default: 256MiB)", positiveSize)
+    .action(async (a: string, b: string, flags: DiffFlags) => {
+      const [{ diff }, { printDiff }] = await Promise.all([
+        import("../../inspect/diff.js"),
+        import("../printers/diff.js"),
+      ]);
+      const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
+      const result = await diff(a, b, { ...shared, memoryBytes: flags.memory });
+      if (!["same", "equivalent"].includes(result.verdict) || result.problems.length > 0)
+        terminal.raiseExitCode(EXIT.found);
+      if (flags.json) terminal.json(result);
+      else printDiff(terminal, result);
+      for (const problem of result.problems) terminal.error(problem);
+    });
+  addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
+    "kseg diff logs/orders-0 /disk2/kafka/orders-0": "Where do two replicas part?",
+    "kseg diff accounts-0 logs/accounts-0": "Does a saved copy have the same value for every key?",
+  });
+};

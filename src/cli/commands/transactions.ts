@@ -1,0 +1,52 @@
+import { parseTime } from "../../config/units.js";
+import { EXIT } from "../exit-codes.js";
+import {
+  addCommonOptions,
+  addExamples,
+  addSelectionOptions,
+  parsedBy,
+  repeated,
+  type SelectionFlags,
+  selectionOf,
+} from "../options.js";
+import type { CommandDefinition } from "../program.js";
+import { addBrokerSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
+import type { CommonFlags } from "../terminal.js";
+
+interface TransactionsFlags extends CommonFlags, SelectionFlags, SettingsFlags {
+  readonly now?: bigint;
+  readonly transactionState?: string[];
+  readonly bootstrapServer?: string;
+}
+
+export const defineTransactions: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("transactions")
+    .summary("list open transactions, and how to abort those that hang")
+    .description(
+      "Lists the transactions that hold read_committed consumers back, and checks them against __transaction_state. " +
+        "For one that has outlived transaction.max.timeout.ms, it prints the command that aborts it.",
+    )
+    .argument("<path>", "a partition or a log directory")
+    .option("--transaction-state <path>", "where more of __transaction_state is (repeatable)", repeated(String))
+    .option("--bootstrap-server <host:port>", "to write into the abort command (default: localhost:9092)")
+    .option("--now <time>", "the clock; for a copy, when it was taken", parsedBy(parseTime))
+    .action(async (path: string, flags: TransactionsFlags) => {
+      const [{ transactions }, { printTransactions }] = await Promise.all([
+        import("../../inspect/transactions.js"),
+        import("../printers/transactions.js"),
+      ]);
+      const { now, transactionState, bootstrapServer } = flags;
+      const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
+      const result = await transactions(path, { ...shared, now, transactionState, bootstrapServer });
+      const hasOverdue = result.partitions.some((one) => one.transactions.some(({ isOverdue }) => isOverdue));
+      if (hasOverdue || result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
+      if (flags.json) terminal.json(result);
+      else printTransactions(terminal, result);
+      for (const problem of result.problems) terminal.error(problem);
+    });
+  addExamples(addCommonOptions(addBrokerSettingsOptions(addSelectionOptions(command))), {
+    "kseg transactions logs": "Is anything hanging on this broker?",
+    "kseg transactions payments-0 --transaction-state /disk2/kafka": "Check a copy against its coordinator's log",
+  });
+};

@@ -1,0 +1,55 @@
+import { formatCount, plural } from "../../base/human.js";
+import { printable, shellPath } from "../../base/shell.js";
+import type { DiffResult, DiffSide, Divergence } from "../../inspect/diff.js";
+import { renderTable, shorten, wrap } from "../table.js";
+import type { Terminal } from "../terminal.js";
+
+const PATH_WIDTH = 36;
+
+export function printDiff({ out, style }: Terminal, result: DiffResult): void {
+  const { a, b, equalRecords, differentRecords, divergence, problems } = result;
+  const row = (name: string, { path, logStartOffset, logEndOffset, ownRecords }: DiffSide) => [
+    name,
+    shorten(printable(path), PATH_WIDTH),
+    String(logStartOffset),
+    String(logEndOffset),
+    formatCount(ownRecords),
+  ];
+  out.line(`${renderTable(style, ["", "Path", ">Start", ">End", ">Only here"], [row("A", a), row("B", b)])}\n`);
+  const different = differentRecords > 0 ? `, ${formatCount(differentRecords)} different` : "";
+  out.line(`${plural(equalRecords, "record")} equal${different}.`);
+  if (problems.length > 0) out.line("Records that could not be read count as lacking.");
+  if (result.isCompactionAssumed) out.line(wrap(explainAssumption(result)));
+  out.line(wrap(explain(result)));
+  if (!divergence) return;
+  for (const { path } of [a, b])
+    out.line(`  ${style.command(`kseg lookup ${shellPath(path)} --offset ${divergence.offset}`)}`);
+}
+
+function explain({ verdict, a, b, divergence }: DiffResult): string {
+  if (divergence) return `They diverge at offset ${divergence.offset}: ${explainDivergence(divergence)}. To see it:`;
+  const [shorter, longer] = a.logEndOffset < b.logEndOffset ? "AB" : "BA";
+  const ends = [a.logEndOffset, b.logEndOffset];
+  const causes = [
+    a.logStartOffset !== b.logStartOffset && "retention",
+    a.ownRecords + b.ownRecords > 0 && "compaction",
+  ];
+  const apart = causes.some(Boolean) ? `, apart from what ${causes.filter(Boolean).join(" and ")} would remove` : "";
+  if (verdict === "disjoint")
+    return `They have no offset in common: ${longer} holds nothing below the end of ${shorter}.`;
+  if (verdict !== "behind") return `They are the same${apart}.`;
+  return `${shorter} is behind: it lacks offsets ${Math.min(...ends)} to ${Math.max(...ends) - 1}. Up to there they agree${apart}.`;
+}
+
+function explainAssumption({ a, b }: DiffResult): string {
+  const first = Math.min(...[a, b].flatMap(({ firstOwnOffset }) => firstOwnOffset ?? []));
+  return (
+    "The topic's policy is unknown, so it is taken to be compacted. With --config cleanup.policy=delete, they " +
+    `diverge at offset ${first}.`
+  );
+}
+
+function explainDivergence({ kind, fields = [] }: Divergence): string {
+  if (kind === "different") return `the two records differ in ${fields.join(", ")}`;
+  return `only ${kind === "only-in-a" ? "A" : "B"} has a record there, and compaction does not account for that`;
+}
