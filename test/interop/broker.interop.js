@@ -8,6 +8,7 @@ import { eventually, startBrokerOnFixture } from "./support/broker.js";
 import { consume, openProducer } from "./support/clients.js";
 import { configFlags, kseg } from "./support/kseg.js";
 import { clean, loadPartition, retain } from "./support/library.js";
+import { assertNoComplaints } from "./support/operator.js";
 import { LATEST } from "./support/releases.js";
 
 const COMPACTED = ["accounts-0", "payments-0", "cleaned-0", "append-time-0", "v0-0", "v1-0", "upgraded-0"];
@@ -120,17 +121,6 @@ async function assertGoesOnCleaning(broker, partitions) {
     );
   }
   await producer.close();
-}
-
-function assertNoComplaints(broker) {
-  const complaints = broker.output
-    .split("\n")
-    .filter((line) => /\] ERROR |[Cc]orrupt|uncleanable partition|-stray/.test(line));
-  // A busy machine makes the controller miss heartbeats.
-  assert.deepEqual(
-    complaints.filter((line) => !/heartbeat/i.test(line)),
-    [],
-  );
 }
 
 for (const fixture of ["kafka-2.1.1", "kafka-3.9.1", "kafka-4.4.0"]) {
