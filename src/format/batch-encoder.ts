@@ -37,6 +37,11 @@ export interface NewBatch {
   readonly isControl?: boolean;
 }
 
+// Reused, since allocating them costs several times as much as encoding a small batch.
+const plain = new ByteBuilder();
+const body = new ByteBuilder();
+const output = new ByteBuilder();
+
 /** Encodes one record batch (magic 2). */
 export function encodeBatch(batch: NewBatch): Buffer {
   const { baseOffset, records, deleteHorizon = null, level } = batch;
@@ -45,8 +50,7 @@ export function encodeBatch(batch: NewBatch): Buffer {
   if (level !== undefined) requireLevel(codec, CODECS[codec].levels, level);
   const baseTimestamp = signed("timestamp", deleteHorizon ?? records[0]?.timestamp, 64);
 
-  const plain = new ByteBuilder();
-  const body = new ByteBuilder();
+  plain.clear();
   let maxTimestamp: Int64 = NONE;
   let offset = baseOffset - 1;
   for (const record of records) {
@@ -57,7 +61,7 @@ export function encodeBatch(batch: NewBatch): Buffer {
     if (timestamp > maxTimestamp) maxTimestamp = timestamp;
     writeRecordBody(record, subtractInt64(timestamp, baseTimestamp), offset - baseOffset, body.clear());
     writeVarint(plain, body.length);
-    plain.append(body.borrow());
+    plain.append(body.bytes, 0, body.length);
   }
   const lastOffset = batch.lastOffset ?? Math.max(offset, baseOffset);
   check(Number.isSafeInteger(baseOffset) && baseOffset >= 0, `${baseOffset} is not an offset`);
@@ -65,8 +69,7 @@ export function encodeBatch(batch: NewBatch): Buffer {
   check(lastOffset < Number.MAX_SAFE_INTEGER, "the offset behind the batch must be below 2^53");
   check(lastOffset - baseOffset <= MAX_INT32, "a batch spans at most 2^31 offsets");
 
-  const output = new ByteBuilder();
-  output.int64(baseOffset);
+  output.clear().int64(baseOffset);
   output.claim(4);
   output.int32(Number(signed("leaderEpoch", batch.leaderEpoch, 32)));
   output.int8(2);

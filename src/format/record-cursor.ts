@@ -23,7 +23,6 @@ export type HeaderVisitor = (keyStart: number, keyLength: number, valueStart: nu
  */
 export class RecordCursor extends VarintReader {
   offset = 0;
-  timestamp: Int64 = NONE;
   keyStart = 0;
   /** -1 for null. */
   keyLength = -1;
@@ -47,6 +46,7 @@ export class RecordCursor extends VarintReader {
   private remaining = 0;
   private baseOffset = 0;
   private baseTimestamp: Int64 = NONE;
+  private timestampDelta: Int64 = 0;
   /** Under LogAppendTime, the time of every record. */
   private appendTime: Int64 | undefined;
   private messageView: DataView = dataViewOf(NO_BYTES);
@@ -66,6 +66,12 @@ export class RecordCursor extends VarintReader {
 
   next(): boolean {
     return this.magic === 2 ? this.nextRecord() : this.nextMessage();
+  }
+
+  /** Worked out on request, since storing a number this large would allocate for each record. */
+  get timestamp(): Int64 {
+    const hasNone = this.magic < 2 && this.bytes[this.recordStart + MAGIC_AT] === 0;
+    return hasNone ? NONE : (this.appendTime ?? addInt64(this.baseTimestamp, this.timestampDelta));
   }
 
   /** The current key, as a view. */
@@ -126,8 +132,7 @@ export class RecordCursor extends VarintReader {
     this.recordEnd = this.position + length;
     if (length < 0 || this.recordEnd > this.payloadEnd) throw new MalformedError("a record runs past its batch's end");
     this.position++;
-    const timestampDelta = this.varlong();
-    this.timestamp = this.appendTime ?? addInt64(this.baseTimestamp, timestampDelta);
+    this.timestampDelta = this.varlong();
     this.offsetDeltaStart = this.position;
     this.offset = this.baseOffset + this.varint();
     this.keyLength = this.fieldLength();
@@ -172,7 +177,7 @@ export class RecordCursor extends VarintReader {
   }
 
   private openMessages(batch: BatchView): void {
-    this.baseOffset = 0;
+    this.baseOffset = this.baseTimestamp = 0;
     this.headerCount = 0;
     this.messageView = batch.view;
     this.setPayload(batch.bytes, batch.start, batch.end);
@@ -212,7 +217,7 @@ export class RecordCursor extends VarintReader {
     this.recordStart = start;
     this.recordEnd = start + size;
     this.offset = this.baseOffset + Number(readInt64(view, start));
-    this.timestamp = magic === 0 ? NONE : (this.appendTime ?? readInt64(view, start + LEGACY.timestampAt));
+    this.timestampDelta = magic === 0 ? NONE : readInt64(view, start + LEGACY.timestampAt);
     this.keyStart = start + legacyKeyLengthAt(magic) + 4;
     this.keyLength = Math.max(view.getInt32(this.keyStart - 4), -1);
     this.valueStart = this.keyStart + Math.max(this.keyLength, 0) + 4;

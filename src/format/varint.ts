@@ -6,17 +6,35 @@ import { type Int64, toInt64 } from "../base/int64.js";
 const MAX_EXACT_BYTES = 7;
 const MAX_EXACT_MAGNITUDE = 2 ** 52;
 
+/** Nearly all varints take one byte or two. This gives such a one as `value << 2 | size`, and any other as 0. */
+function shortVarintAt(bytes: Uint8Array, at: number): number {
+  let zigzag = bytes[at];
+  let size = 1;
+  if (!(zigzag < 0x80)) {
+    zigzag = (zigzag & 0x7f) | (bytes[at + 1] << 7);
+    size = 2;
+  }
+  return zigzag < 0x4000 ? (((zigzag >>> 1) ^ -(zigzag & 1)) << 2) | size : 0;
+}
+
 /** Reads on without a bounds check, past the end as zeros: the caller checks `position` once it has read a unit. */
 export class VarintReader {
   bytes: Uint8Array = NO_BYTES;
   position = 0;
 
   varint(): number {
-    const first = this.bytes[this.position++];
-    return first < 0x80 ? (first >>> 1) ^ -(first & 1) : this.longerVarint(first);
+    const short = shortVarintAt(this.bytes, this.position);
+    this.position += short & 3;
+    return short === 0 ? this.longerVarint() : short >> 2;
   }
 
   varlong(): Int64 {
+    const short = shortVarintAt(this.bytes, this.position);
+    this.position += short & 3;
+    return short === 0 ? this.longerVarlong() : short >> 2;
+  }
+
+  private longerVarlong(): Int64 {
     const start = this.position;
     let value = 0;
     for (let scale = 1; this.position < start + MAX_EXACT_BYTES; scale *= 128) {
@@ -27,9 +45,9 @@ export class VarintReader {
     return this.wideVarlong(BigInt(value));
   }
 
-  private longerVarint(first: number): number {
-    let value = first & 0x7f;
-    for (let shift = 7; shift < 35; shift += 7) {
+  private longerVarint(): number {
+    let value = 0;
+    for (let shift = 0; shift < 35; shift += 7) {
       const byte = this.bytes[this.position++] | 0;
       value |= (byte & 0x7f) << shift;
       if (byte < 0x80) return (value >>> 1) ^ -(value & 1);

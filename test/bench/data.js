@@ -31,15 +31,16 @@ function* batchesOf({
   codec = "none",
   keyBytes = 17,
   isEachKeyNew,
+  isTerse,
   abortEvery,
 }) {
   const random = seededRandom(1);
   for (let offset = 0, written = 0, count = 0; written < records; count++) {
     const batch = Array.from({ length: Math.min(perBatch, records - written) }, () => {
       const timestamp = FIRST_TIMESTAMP + written;
-      const key = String(isEachKeyNew ? written : random.below(keys)).padStart(keyBytes - 4, "0");
+      const key = String(isEachKeyNew && written < keys ? written : random.below(keys)).padStart(keyBytes - 4, "0");
       written++;
-      return { key: `key-${key}`, value: jsonValue(random, timestamp), timestamp: BigInt(timestamp) };
+      return { key: `key-${key}`, value: isTerse ? "{}" : jsonValue(random, timestamp), timestamp: BigInt(timestamp) };
     });
     const producer = abortEvery && {
       producerId: 1n,
@@ -74,6 +75,18 @@ function* batchesOf({
   }
 }
 
+/** Repeats cost no encoding: the base offset, which the writer sets, lies outside the CRC. */
+function* encodedBatchesOf({ repeats = 1, ...shape }) {
+  const kept = [];
+  for (const batch of batchesOf(shape)) {
+    const { records, aborted } = batch;
+    const encoded = { bytes: encodeBatch(batch), count: records.length, timestamp: records.at(-1).timestamp, aborted };
+    if (repeats > 1) kept.push(encoded);
+    yield encoded;
+  }
+  for (let round = 1; round < repeats; round++) for (const encoded of kept) yield { ...encoded, bytes: Buffer.from(encoded.bytes) };
+}
+
 function writePartition(directory, shape) {
   fs.mkdirSync(directory, { recursive: true });
   let end = 0;
@@ -88,14 +101,14 @@ function writePartition(directory, shape) {
     segment = { base: end, size: 0, chunks: [], aborted: [], indexes: new IndexBuilder(end, 4096) };
   };
   roll();
-  for (const batch of batchesOf(shape)) {
-    const bytes = encodeBatch(batch);
+  for (const { bytes, count, timestamp, aborted } of encodedBatchesOf(shape)) {
     if (segment.size > 0 && segment.size + bytes.length > (shape.segmentBytes ?? SEGMENT_BYTES)) roll();
-    end = batch.baseOffset + batch.records.length;
-    segment.indexes.add(segment.size, end - 1, batch.records.at(-1).timestamp);
+    bytes.writeBigInt64BE(BigInt(end));
+    end += count;
+    segment.indexes.add(segment.size, end - 1, timestamp);
     segment.chunks.push(bytes);
     segment.size += bytes.length;
-    if (batch.aborted) segment.aborted.push(batch.aborted);
+    if (aborted) segment.aborted.push(aborted);
   }
   // The active segment is empty, so that both cleaners take all the records.
   roll();
@@ -111,7 +124,8 @@ function writePartition(directory, shape) {
 
 /**
  * The path of a cleanly shut down log directory with the partitions `bench-0` and up. `shape` takes `records` for each
- * partition, and `partitions`, `keys`, `keyBytes`, `isEachKeyNew`, `perBatch`, `codec`, `segmentBytes`, `abortEvery`.
+ * partition, and `partitions`, `keys`, `keyBytes`, `perBatch`, `codec`, `segmentBytes`, `abortEvery`, `repeats`, `isTerse` (values of
+ * two bytes) and `isEachKeyNew` (all keys come once before any comes again).
  */
 export function dataset(shape) {
   const logs = path.join(WORK_DIRECTORY, "data", Object.entries(shape).sort().flat().join("-"));

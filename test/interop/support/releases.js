@@ -74,17 +74,23 @@ export function classPath(version) {
   return [...borrowed, ...jars(version)].join(path.delimiter);
 }
 
-/** The release, with java/shared and java/<version> compiled against it. */
-export function driverClassPath(version) {
-  const sources = ["shared", version]
-    .map((name) => path.join(JAVA_SOURCES, name))
-    .flatMap((directory) => fs.readdirSync(directory).map((name) => path.join(directory, name)));
+/** The release, with the Java in these directories compiled against it. */
+export function compiledClassPath(version, directories) {
+  const sources = directories.flatMap((directory) =>
+    fs.readdirSync(directory).map((name) => path.join(directory, name)),
+  );
   const hash = sources.reduce((sum, source) => sum.update(fs.readFileSync(source)), createHash("sha256"));
   const classes = cached(`driver-${version}-${hash.digest("hex").slice(0, 16)}`, (aside) => {
     execFileSync("javac", ["-proc:none", "-encoding", "UTF-8", "-cp", classPath(version), "-d", aside, ...sources]);
   });
   return [classes, classPath(version)].join(path.delimiter);
 }
+
+export const driverClassPath = (version) =>
+  compiledClassPath(
+    version,
+    ["shared", version].map((name) => path.join(JAVA_SOURCES, name)),
+  );
 
 /** Runs one of a release's main classes to its end. Returns `{ status, stdout, stderr }`. */
 export function runTool(version, mainClass, args, { encoding = "utf8" } = {}) {

@@ -1,0 +1,31 @@
+// `npm run bench -- [speed] [memory] [growth] [--only TEXT] [--runs N]` prints Markdown tables. See docs/performance.md.
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { parseArgs } from "node:util";
+import { WORK_DIRECTORY } from "./data.js";
+import { growth } from "./growth.js";
+import { memory } from "./memory.js";
+import { speed } from "./speed.js";
+
+const TABLES = { speed, memory, growth };
+const { values, positionals } = parseArgs({
+  options: { only: { type: "string", default: "" }, runs: { type: "string", default: "3" } },
+  allowPositionals: true,
+});
+const printRow = (cells) => console.log(`| ${cells.join(" | ")} |`);
+
+fs.mkdirSync(WORK_DIRECTORY, { recursive: true });
+console.log(
+  `${os.availableParallelism()} cores of ${os.cpus()[0].model}, Node ${process.versions.node}, data in ${WORK_DIRECTORY}`,
+);
+for (const name of positionals.length > 0 ? positionals : ["speed"]) {
+  if (!Object.hasOwn(TABLES, name))
+    throw new Error(`there is no table ${name}: choose ${Object.keys(TABLES).join(", ")}`);
+  const { columns, rows, runRow } = TABLES[name];
+  console.log();
+  printRow(columns);
+  printRow(columns.map(() => "---"));
+  for (const row of rows) if (row.name.includes(values.only)) printRow(await runRow(row, Number(values.runs)));
+}
+fs.rmSync(path.join(WORK_DIRECTORY, "copy"), { recursive: true, force: true });

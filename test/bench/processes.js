@@ -1,0 +1,72 @@
+// The command lines of both sides, and the measuring of one as a whole process. Peak memory comes from GNU time.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+import { compiledClassPath, LATEST } from "../interop/support/releases.js";
+import { WORK_DIRECTORY } from "./data.js";
+
+const here = (name) => fileURLToPath(new URL(name, import.meta.url));
+// Other variables, such as NODE_EXTRA_CA_CERTS or JAVA_TOOL_OPTIONS, can slow the start of either side.
+const ENVIRONMENT = { PATH: process.env.PATH, LANG: "C.UTF-8" };
+
+export const kseg = (...args) => [process.execPath, here("../../bin/kseg.js"), ...args];
+export const floor = (...args) => [process.execPath, here("floor.js"), ...args];
+
+/** With the heap and collector that `kafka-server-start.sh` chooses. */
+const java = (...args) => [
+  ...["java", "-Xmx1G", "-XX:+UseG1GC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"],
+  ...["-cp", compiledClassPath(LATEST, [here("java")]), ...args],
+];
+export const kafkaDumpLog = (...args) => java("org.apache.kafka.tools.DumpLogSegments", ...args);
+export const kafka = (job, partition) => java("Bench", job, partition);
+
+/** Gives `{ seconds, megabytes }`. Standard output is discarded unless `onOutput` takes it. */
+export async function measure(command, onOutput) {
+  const report = path.join(WORK_DIRECTORY, "time.txt");
+  const start = performance.now();
+  const child = spawn("time", ["-f", "%M", "-o", report, ...command], {
+    env: ENVIRONMENT,
+    stdio: ["ignore", onOutput ? "pipe" : "ignore", "pipe"],
+  });
+  let remarks = "";
+  child.stdout?.on("data", onOutput);
+  child.stderr.on("data", (chunk) => (remarks = (remarks + chunk).slice(-2000)));
+  const [status] = await once(child, "close");
+  const seconds = (performance.now() - start) / 1000;
+  if (status !== 0) throw new Error(`exit ${status} from ${command.slice(-6).join(" ")}\n${remarks}`);
+  return { seconds, megabytes: (Number(fs.readFileSync(report, "utf8")) * 1024) / 1e6 };
+}
+
+export async function outputOf(command) {
+  let output = "";
+  await measure(command, (chunk) => (output += chunk));
+  return output;
+}
+
+/** The median time and the highest peak. */
+export const summarise = (runs) => ({
+  seconds: runs.map(({ seconds }) => seconds).sort((a, b) => a - b)[runs.length >> 1],
+  megabytes: Math.max(...runs.map(({ megabytes }) => megabytes)),
+});
+
+/** A copy to write on: in the page cache, and already on disk so that no run pays for it. */
+export function freshCopy(logs) {
+  const copy = path.join(WORK_DIRECTORY, "copy");
+  fs.rmSync(copy, { recursive: true, force: true });
+  fs.cpSync(logs, copy, { recursive: true });
+  execFileSync("sync", ["-f", copy]);
+  return copy;
+}
+
+export const partitionOf = (logs) => path.join(logs, "bench-0");
+
+export const filesOf = (logs, pattern) =>
+  fs
+    .readdirSync(partitionOf(logs))
+    .filter((name) => pattern.test(name))
+    .sort()
+    .map((name) => path.join(partitionOf(logs), name));
+
+export const logBytesOf = (logs) => filesOf(logs, /\.log$/).reduce((sum, file) => sum + fs.statSync(file).size, 0);

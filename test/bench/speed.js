@@ -1,0 +1,129 @@
+// kseg and Kafka in turn on the same files. A row counts only if their results agree.
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import { dataset, SEGMENT_BYTES } from "./data.js";
+import {
+  filesOf,
+  floor,
+  freshCopy,
+  kafka,
+  kafkaDumpLog,
+  kseg,
+  logBytesOf,
+  measure,
+  outputOf,
+  partitionOf,
+  summarise,
+} from "./processes.js";
+
+export const SINGLES = { records: 4e6, perBatch: 1 };
+export const PLAIN = { records: 5e6 };
+export const LZ4 = { records: 1e7, codec: "lz4" };
+// 20 million draws from as many keys hit 12.6 million of them.
+const MANY_KEYS = { records: 2e7, codec: "lz4", keys: 2e7 };
+
+export const COMPACT_FLAGS = [
+  "--config",
+  "cleanup.policy=compact",
+  "--config",
+  `segment.bytes=${SEGMENT_BYTES}`,
+  "--execute",
+];
+
+const logFiles = (logs) => filesOf(logs, /\.log$/).join();
+const recordsIn = (logs) => outputOf(kafka("digest", partitionOf(logs)));
+
+async function hashOfOutput(command) {
+  const hash = createHash("sha1");
+  await measure(command, (chunk) => hash.update(chunk));
+  return hash.digest("hex");
+}
+
+const dumpLog = (name, shape, target, floorJob, ...flags) => ({
+  ...{ name, shape, target, floorJob },
+  kafka: (logs) => kafkaDumpLog("--files", logFiles(logs), ...flags),
+  kseg: (logs) => kseg("dump-log", "--files", logFiles(logs), ...flags),
+  async check(logs) {
+    assert.equal(await hashOfOutput(this.kseg(logs)), await hashOfOutput(this.kafka(logs)));
+  },
+});
+
+const compact = (name, shape, target) => ({
+  ...{ name, shape, target, floorJob: shape.codec ? "decode" : "copy" },
+  kafka: (logs) => kafka("compact", partitionOf(logs)),
+  kseg: (logs) => kseg("compact", partitionOf(logs), ...COMPACT_FLAGS),
+  resultIn: recordsIn,
+});
+
+/** A row that writes has `resultIn`, and runs on a fresh copy each time. One that reads has `check`. */
+const ROWS = [
+  { ...dumpLog("`dump-log`, 1,000 records", { records: 1000 }, 2, "read"), minRuns: 15 },
+  dumpLog("`dump-log`, 4M one-record batches", SINGLES, 10, "read"),
+  dumpLog("`dump-log --print-data-log`, 10M records, lz4", LZ4, 12, "decode", "--print-data-log"),
+  {
+    ...{
+      name: "`verify --deep` against `--deep-iteration`, 10M records, lz4",
+      shape: LZ4,
+      target: 20,
+      floorJob: "decode",
+    },
+    kafka: (logs) => kafkaDumpLog("--files", logFiles(logs), "--deep-iteration"),
+    kseg: (logs) => kseg("verify", "--deep", partitionOf(logs)),
+    async check(logs) {
+      const { findings, checked } = JSON.parse(await outputOf([...this.kseg(logs), "--json"]));
+      assert.deepEqual([findings, checked.records], [[], Number.parseInt(await recordsIn(logs), 10)]);
+    },
+  },
+  {
+    ...{ name: "`reindex` against recovery, 4M one-record batches", shape: SINGLES, target: 10, floorJob: "read" },
+    prepare(logs) {
+      for (const file of filesOf(logs, /index$/)) fs.rmSync(file);
+    },
+    kafka: (logs) => kafka("recover", partitionOf(logs)),
+    kseg: (logs) => kseg("reindex", partitionOf(logs), "--execute"),
+    resultIn: (logs) =>
+      filesOf(logs, /index$/).map((file) => createHash("sha1").update(fs.readFileSync(file)).digest("hex")),
+  },
+  compact("`compact`, 1M keys, 4M one-record batches", SINGLES, 3),
+  compact("`compact`, 1M keys, 5M records, uncompressed", PLAIN, 3),
+  compact("`compact`, 1M keys, 10M records, lz4", LZ4, 3),
+  compact("`compact`, 12.6M keys, 20M records, lz4", MANY_KEYS, 5),
+  {
+    ...{ name: "`recompress` lz4 to zstd, 10M records", shape: LZ4, target: 2, floorJob: "transcode" },
+    kafka: (logs) => kafka("recompress", partitionOf(logs)),
+    kseg: (logs) => kseg("recompress", partitionOf(logs), "--codec", "zstd", "--execute"),
+    resultIn: recordsIn,
+  },
+];
+
+async function runRow(row, runs) {
+  const source = dataset(row.shape);
+  const times = { kafka: [], kseg: [], floor: [] };
+  const results = {};
+  await row.check?.(source);
+  for (let run = 0; run < Math.max(runs, row.minRuns ?? 0); run++) {
+    for (const side of ["kafka", "kseg"]) {
+      const logs = row.resultIn ? freshCopy(source) : source;
+      row.prepare?.(logs);
+      times[side].push(await measure(row[side](logs)));
+      results[side] ??= await row.resultIn?.(logs);
+    }
+    const logs = row.floorJob === "copy" ? freshCopy(source) : source;
+    times.floor.push(await measure(floor(row.floorJob, ...filesOf(logs, /\.log$/))));
+  }
+  assert.deepEqual(results.kseg, results.kafka);
+  const [theirs, ours, least] = Object.values(times).map(summarise);
+  const describe = ({ seconds, megabytes }) => `${seconds.toPrecision(3)} s, ${megabytes.toFixed(0)} MB`;
+  return [
+    row.name,
+    (logBytesOf(source) / 1e9).toFixed(2),
+    describe(theirs),
+    describe(ours),
+    `**${(theirs.seconds / ours.seconds).toFixed(1)}×**`,
+    `${row.target}×`,
+    `${row.floorJob} ${least.seconds.toFixed(2)} s`,
+  ];
+}
+
+export const speed = { columns: ["Job", "GB", "Kafka", "kseg", "Ratio", "Target", "Floor"], rows: ROWS, runRow };
