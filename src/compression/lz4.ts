@@ -103,15 +103,23 @@ function readHeader(input: Uint8Array, view: DataView, magic: number): FrameHead
   };
 }
 
+/** The library clears all the room that it is told of, and trims its result. So it first gets what blocks have needed so far. */
+let usualRatio = 4;
+
 function decodeBlock(block: Uint8Array, maxBlockBytes: number): Uint8Array {
   prefixedBlock.clear().claim(4);
   prefixedBlock.append(block);
-  // An upper bound is enough: the library trims its result.
-  prefixedBlock.view.setUint32(0, Math.min(maxBlockBytes, block.length * MAX_RATIO), true);
   const { uncompressSync } = library();
-  try {
-    return uncompressSync(rangeOf(prefixedBlock.bytes, 0, prefixedBlock.length));
-  } catch (error) {
-    throw new MalformedError(`an LZ4 block does not decode (${messageOf(error)})`);
+  for (let ratio = usualRatio; ; ratio = Math.min(4 * ratio, MAX_RATIO)) {
+    const room = Math.min(maxBlockBytes, block.length * ratio);
+    prefixedBlock.view.setUint32(0, room, true);
+    try {
+      const decoded = uncompressSync(rangeOf(prefixedBlock.bytes, 0, prefixedBlock.length));
+      usualRatio = ratio;
+      return decoded;
+    } catch (error) {
+      if (room === maxBlockBytes || ratio === MAX_RATIO)
+        throw new MalformedError(`an LZ4 block does not decode (${messageOf(error)})`);
+    }
   }
 }

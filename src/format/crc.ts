@@ -5,7 +5,7 @@ import { lazyModule } from "../base/lazy.js";
 const native = lazyModule<typeof import("@node-rs/crc32")>("@node-rs/crc32");
 
 // A native call costs as much as about this many bytes done here, and one-record batches are common.
-const NATIVE_FROM_BYTES = 448;
+export const NATIVE_FROM_BYTES = 448;
 
 /** Sixteen tables of 256, so that a step takes sixteen bytes. */
 const TABLE = new Int32Array(16 * 256);
@@ -37,6 +37,27 @@ export function crc32c(bytes: Uint8Array, view: DataView, start: number, end: nu
   for (; at + 4 <= end; at += 4) crc = fold(view.getInt32(at, true) ^ crc, 0);
   for (; at < end; at++) crc = (crc >>> 8) ^ TABLE[(crc ^ bytes[at]) & 0xff];
   return ~crc >>> 0;
+}
+
+/** By length: what that many zeros make of each byte of a CRC. */
+const SHIFTS: (Int32Array | undefined)[] = Array(NATIVE_FROM_BYTES).fill(undefined);
+
+function shiftTable(length: number): Int32Array {
+  const table = new Int32Array(4 * 256);
+  for (let bit = 0; bit < 32; bit++) {
+    let crc = 1 << bit;
+    for (let i = 0; i < length; i++) crc = (crc >>> 8) ^ TABLE[crc & 0xff];
+    const [part, value] = [256 * (bit >> 3), 1 << (bit & 7)];
+    for (let lower = 0; lower < value; lower++) table[part + value + lower] = table[part + lower] ^ crc;
+  }
+  return table;
+}
+
+/** The CRC of two pieces in a row, as an int32, from theirs. The second is shorter than {@link NATIVE_FROM_BYTES}. */
+export function joinCrc32c(first: number, second: number, secondLength: number): number {
+  const shift = (SHIFTS[secondLength] ??= shiftTable(secondLength));
+  const low = shift[first & 0xff] ^ shift[256 + ((first >>> 8) & 0xff)];
+  return low ^ shift[512 + ((first >>> 16) & 0xff)] ^ shift[768 + (first >>> 24)] ^ second;
 }
 
 export const crc32 = (bytes: Uint8Array, start: number, end: number): number =>

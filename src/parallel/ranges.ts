@@ -22,6 +22,13 @@ const MAX_BUFFERED_BYTES = 8 * MiB;
 const MIN_STRIDE_BYTES = 16 * KiB;
 const GUESS_BYTES = 32 * KiB;
 
+/** Kept from one scan to the next, which saves growing them again for each segment. */
+const spareBuffers: ArrayBuffer[] = [];
+
+function recycle(buffer: ArrayBuffer | undefined): void {
+  if (buffer && buffer.byteLength <= MAX_BUFFERED_BYTES) spareBuffers.push(buffer);
+}
+
 /** What a visitor makes of its batches. It must call `flushIfFull` wherever the bytes so far make sense on their own. */
 export class RangeOutput extends ByteBuilder {
   constructor(
@@ -141,7 +148,6 @@ export async function scanRanges<Params, Summary>(
     task,
     stretches.reduce((sum, { from, to }) => sum + to - from, 0),
   );
-  const spareBuffers: ArrayBuffer[] = [];
   let strideBytes = context.strideBytes ?? task.strideBytes;
   let position = 0;
 
@@ -172,7 +178,7 @@ export async function scanRanges<Params, Summary>(
       const output = new RangeOutput(FLUSH_BYTES, (bytes) => consumer.bytes?.(bytes, log), spareBuffers.pop());
       scanned = await scanRange(context, task, { ...input, from }, output);
       output.flush();
-      spareBuffers.push(output.bytes.buffer as ArrayBuffer);
+      recycle(output.bytes.buffer as ArrayBuffer);
     }
     position = scanned.end;
     consumer.summary?.(scanned.summary, { log, from, end: scanned.end });
@@ -180,7 +186,7 @@ export async function scanRanges<Params, Summary>(
 
   if (threads === 1) {
     for (const { stretch, input } of cut()) {
-      if (input.buffer) spareBuffers.push(input.buffer);
+      recycle(input.buffer);
       await take(stretch, input);
     }
     return;
@@ -198,7 +204,7 @@ export async function scanRanges<Params, Summary>(
         return undefined;
       });
       await take(stretch, input, result);
-      if (result) spareBuffers.push(result.buffer);
+      recycle(result?.buffer);
     },
   );
 }

@@ -12,7 +12,7 @@ export const KEY = 4;
 /** In the high word: the entry only asks whether its key is there. */
 export const PROBE = 1 << 30;
 
-export const entryWords = (keyLength: number): number => KEY + ((keyLength + 3) >>> 2);
+export const entryWords = (keyLength: number): number => KEY + ((keyLength + 3) >> 2);
 
 export const valueAt = (words: Int32Array, at: number): number =>
   (words[at + VALUE_LOW] >>> 0) + (words[at + VALUE_HIGH] & ~PROBE) * 2 ** 32;

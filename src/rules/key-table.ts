@@ -5,9 +5,14 @@
  * Entries (see key-entries.ts) lie in pages. A slot is an entry's hash and its address, or 0 if free; probing is linear.
  */
 import { refusal } from "../base/errors.js";
-import { entryWords, HASH, KEY, LENGTH, randomSeed, setValue, valueAt, writeEntry } from "./key-entries.js";
+import * as entries from "./key-entries.js";
+
+// V8 folds a module's own constants into its loops, but not imported ones.
+const { entryWords, HASH, KEY, LENGTH, PROBE, VALUE_HIGH, randomSeed, setValue, valueAt, writeEntry } = entries;
 
 export const ABSENT = -1;
+/** How many entries `putGroup` takes at once. */
+export const GROUP_ENTRIES = 64;
 
 const PAGE_BITS = 20;
 const PAGE_WORDS = 1 << PAGE_BITS;
@@ -24,26 +29,22 @@ export class KeyTable {
   private sparePages: Int32Array[] = [];
   private pageBytes = 0;
   private entry = new Int32Array(64);
-  /** Gives the reads in `warm` an effect, so that they are not optimised away. */
-  private readonly touched = new Int32Array(1);
+  /** After `putGroup`: the values that it replaced, up to `replacedCount`. */
+  readonly replaced = new Float64Array(GROUP_ENTRIES);
+  replacedCount = 0;
+  /** Where each entry of a group starts, and where the last one ends. */
+  private readonly starts = new Int32Array(GROUP_ENTRIES + 1);
+  /** Also gives the reads in `warm` an effect, so that they are not optimised away. */
+  private readonly addresses = new Int32Array(GROUP_ENTRIES);
 
   /** Stores a value from 0 to 2^53, and returns the one that it replaces, or ABSENT. */
   put(bytes: Uint8Array, start: number, length: number, value: number): number {
-    return this.putEntry(this.entryOf(bytes, start, length), 0, value);
+    this.putGroup(this.entryOf(bytes, start, length), 0, entryWords(length), value);
+    return this.replacedCount === 0 ? ABSENT : this.replaced[0];
   }
 
   get(bytes: Uint8Array, start: number, length: number): number {
     return this.getEntry(this.entryOf(bytes, start, length), 0);
-  }
-
-  putEntry(words: Int32Array, at: number, value: number): number {
-    const slot = this.findSlot(words, at);
-    const isNew = this.slots[slot + 1] === 0;
-    const address = isNew ? this.insert(slot, words, at) : this.slots[slot + 1];
-    const page = this.pages[address >>> PAGE_BITS];
-    const previous = isNew ? ABSENT : valueAt(page, address & (PAGE_WORDS - 1));
-    setValue(page, address & (PAGE_WORDS - 1), value);
-    return previous;
   }
 
   getEntry(words: Int32Array, at: number): number {
@@ -51,26 +52,57 @@ export class KeyTable {
     return address === 0 ? ABSENT : valueAt(this.pages[address >>> PAGE_BITS], address & (PAGE_WORDS - 1));
   }
 
-  /** Brings what these entries will need into the cache. Misses that overlap cost a fraction of misses in a row. */
-  warm(words: Int32Array, start: number, end: number): void {
-    const { slots, pages } = this;
-    const mask = slots.length - 1;
-    let touched = 0;
-    for (let at = start; at < end; at += entryWords(words[at + LENGTH]))
-      touched ^= slots[(words[at + HASH] << 1) & mask];
-    for (let at = start; at < end; at += entryWords(words[at + LENGTH])) {
-      const slot = (words[at + HASH] << 1) & mask;
-      const address = slots[slot + 1];
-      if (address !== 0 && slots[slot] === words[at + HASH])
-        touched ^= pages[address >>> PAGE_BITS][(address & (PAGE_WORDS - 1)) + LENGTH];
+  /** Stores the next entries, up to a probe, each with its own value plus `base`. Returns where it stopped. */
+  putGroup(words: Int32Array, start: number, end: number, base: number): number {
+    if (this.isFullAfter(GROUP_ENTRIES)) this.growSlots();
+    const count = this.warm(words, start, end);
+    const { slots, pages, starts, replaced } = this;
+    let replacedCount = 0;
+    for (let i = 0; i < count; i++) {
+      const at = starts[i];
+      const slot = this.findSlot(words, at);
+      const isNew = slots[slot + 1] === 0;
+      const address = isNew ? this.insert(slot, words, at) : slots[slot + 1];
+      const page = pages[address >>> PAGE_BITS];
+      if (!isNew) replaced[replacedCount++] = valueAt(page, address & (PAGE_WORDS - 1));
+      setValue(page, address & (PAGE_WORDS - 1), base + valueAt(words, at));
     }
-    this.touched[0] = touched;
+    this.replacedCount = replacedCount;
+    return starts[count];
+  }
+
+  /**
+   * Marks out a group and brings what it will need into the cache. Misses that overlap cost a fraction of misses in a row,
+   * and they overlap only in a loop that does not branch on what it reads.
+   */
+  private warm(words: Int32Array, start: number, end: number): number {
+    const { slots, pages, starts, addresses } = this;
+    const mask = slots.length - 1;
+    let count = 0;
+    let at = start;
+    for (; count < GROUP_ENTRIES && at < end && words[at + VALUE_HIGH] < PROBE; at += entryWords(words[at + LENGTH])) {
+      addresses[count] = slots[(words[at + HASH] << 1) & mask];
+      starts[count++] = at;
+    }
+    starts[count] = at;
+    if (pages.length === 0) return count;
+    for (let i = 0; i < count; i++) {
+      const hash = words[starts[i] + HASH];
+      let slot = (hash << 1) & mask;
+      while (slots[slot] !== hash && slots[slot + 1] !== 0) slot = (slot + 2) & mask;
+      addresses[i] = slots[slot + 1];
+    }
+    for (let i = 0; i < count; i++) {
+      const page = pages[addresses[i] >>> PAGE_BITS];
+      const first = addresses[i] & (PAGE_WORDS - 1);
+      addresses[i] = page[first] ^ page[Math.min(first + starts[i + 1] - starts[i], page.length) - 1];
+    }
+    return count;
   }
 
   /** The most memory that it would hold while taking in this many more entries. */
   bytesAfterAdding(count: number): number {
-    const grows = this.size + count > (this.slots.length / 2) * MAX_LOAD;
-    return this.pageBytes + this.slots.byteLength * (grows ? 3 : 1);
+    return this.pageBytes + this.slots.byteLength * (this.isFullAfter(count) ? 3 : 1);
   }
 
   /** Gives every entry to `take`, and empties the table, which keeps its memory for the next ones. */
@@ -83,6 +115,10 @@ export class KeyTable {
     this.pages = [];
     this.pageEnds = [];
     this.size = this.pageBytes = 0;
+  }
+
+  private isFullAfter(count: number): boolean {
+    return this.size + count > (this.slots.length / 2) * MAX_LOAD;
   }
 
   private entryOf(bytes: Uint8Array, start: number, length: number): Int32Array {
@@ -123,7 +159,7 @@ export class KeyTable {
     const address = (last << PAGE_BITS) | stored;
     this.slots[slot] = words[at + HASH];
     this.slots[slot + 1] = address;
-    if (++this.size > (this.slots.length / 2) * MAX_LOAD) this.growSlots();
+    this.size++;
     return address;
   }
 

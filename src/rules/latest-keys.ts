@@ -4,7 +4,7 @@ import type { Context } from "../storage/context.js";
 import { ScratchFile } from "../storage/scratch-file.js";
 import { entryWords, hashEntry, LENGTH, PROBE, randomSeed, setValue, VALUE_HIGH, valueAt } from "./key-entries.js";
 import { KeySpill } from "./key-spill.js";
-import { ABSENT, KeyTable } from "./key-table.js";
+import { ABSENT, GROUP_ENTRIES, KeyTable } from "./key-table.js";
 
 export interface KeyMemoryOptions {
   /** What the whole process may take; by default 512 MiB. Keys that do not fit go through `scratch`. */
@@ -18,7 +18,6 @@ const DEFAULT_MEMORY_BYTES = 512 * MiB;
 const BYTES_PER_THREAD = 56 * MiB;
 const BASE_BYTES = 40 * MiB;
 const MIN_TABLE_SHARE = 1 / 8;
-const GROUP_ENTRIES = 64;
 
 /**
  * Finds the records that a later one with the same key supersedes, in bounded memory. A table that is full is emptied into
@@ -33,7 +32,8 @@ export class LatestKeys {
   constructor(
     private readonly context: Context,
     private readonly options: KeyMemoryOptions,
-    private readonly onSuperseded: (ordinal: number) => void,
+    /** Gets the ordinals of superseded records, some at a time. */
+    private readonly supersede: (ordinals: ArrayLike<number>, count: number) => void,
   ) {
     const { memoryBytes = DEFAULT_MEMORY_BYTES } = options;
     this.tableBytes = Math.max(
@@ -50,19 +50,16 @@ export class LatestKeys {
   /** Entries in the order of the log, each with its record's ordinal less `firstOrdinal`. Probes must come last of all. */
   add(words: Int32Array, start: number, end: number, firstOrdinal: number): void {
     const { table } = this;
-    for (let groupStart = start, at = start; groupStart < end; groupStart = at) {
-      let groupEnd = groupStart;
-      for (let count = 0; count < GROUP_ENTRIES && groupEnd < end; count++)
-        groupEnd += entryWords(words[groupEnd + LENGTH]);
+    for (let at = start; at < end; ) {
+      if (words[at + VALUE_HIGH] & PROBE) {
+        this.probe(words, at, firstOrdinal + valueAt(words, at));
+        at += entryWords(words[at + LENGTH]);
+        continue;
+      }
       // A bucket of very few keys could not be divided by spilling it.
       if (table.size > GROUP_ENTRIES && table.bytesAfterAdding(GROUP_ENTRIES) > this.tableBytes) this.spillTable();
-      table.warm(words, groupStart, groupEnd);
-      for (; at < groupEnd; at += entryWords(words[at + LENGTH])) {
-        const ordinal = firstOrdinal + valueAt(words, at);
-        const superseded =
-          words[at + VALUE_HIGH] & PROBE ? this.probe(words, at, ordinal) : table.putEntry(words, at, ordinal);
-        if (superseded !== ABSENT) this.onSuperseded(superseded);
-      }
+      at = table.putGroup(words, at, end, firstOrdinal);
+      this.supersede(table.replaced, table.replacedCount);
     }
   }
 
@@ -92,11 +89,10 @@ export class LatestKeys {
   }
 
   /** A probe is superseded if its key is anywhere, in the table or on disk. */
-  private probe(words: Int32Array, at: number, ordinal: number): number {
-    if (this.table.getEntry(words, at) !== ABSENT) return ordinal;
+  private probe(words: Int32Array, at: number, ordinal: number): void {
     setValue(words, at, ordinal);
-    this.spill?.add(words, at);
-    return ABSENT;
+    if (this.table.getEntry(words, at) === ABSENT) this.spill?.add(words, at);
+    else this.supersede([ordinal], 1);
   }
 
   private spillTable(): void {

@@ -42,6 +42,11 @@ export class FileWindow {
     return LEAD_BYTES + position - this.from;
   }
 
+  /** Where what has been read ends in `bytes`. */
+  get end(): number {
+    return LEAD_BYTES + this.to - this.from;
+  }
+
   /** A few bytes from anywhere, fewer at the file's end, leaving the window where it is. Valid until the next `cover`. */
   peek(position: number, length: number): Uint8Array {
     const count = Math.max(Math.min(length, this.size - position), 0);

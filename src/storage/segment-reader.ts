@@ -2,6 +2,7 @@ import { KiB, MAX_INT32 } from "../base/bytes.js";
 import { DAMAGE_REMEDY, type KsegError, locate, MalformedError } from "../base/errors.js";
 import { batchTooLarge } from "../base/limits.js";
 import { LENGTH_AT, MAGIC_AT } from "../format/batch-layout.js";
+import { checkRun, startsRun } from "../format/batch-run.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "../format/batch-view.js";
 import type { OffsetBounds } from "./batch-finder.js";
 import { type Context, PACE_BYTES } from "./context.js";
@@ -58,6 +59,9 @@ export class SegmentReader {
   /** The lowest that `lastOffset` can truly be. */
   private passedOffset: number;
   private pacedPosition: number;
+  /** The small batches up to this position were checked together. */
+  private runEnd = 0;
+  private isRunIntact = false;
   private startedResync: Resync | undefined;
   /** Read and checksummed on the word of lengths that proved wrong. Too many, and large batches are doubted first. */
   private wastedBytes = 0;
@@ -106,7 +110,7 @@ export class SegmentReader {
     if (start < 0) return this.skipUnframed(size);
 
     batch.point(window.bytes, window.view, start, position);
-    if (this.checkCrc && !batch.hasValidCrc()) return this.skipBadCrc(size);
+    if (this.checkCrc && !this.hasValidCrc()) return this.skipBadCrc(size);
     if (!batch.hasUsableOffsets) {
       return this.report("bad-offsets", position + size, "the batch's offsets are negative, reversed or beyond 2^53");
     }
@@ -120,6 +124,17 @@ export class SegmentReader {
 
   close(): void {
     this.window.close();
+  }
+
+  private hasValidCrc(): boolean {
+    const { window, batch, position } = this;
+    if (position >= this.runEnd) {
+      if (!startsRun(batch.size)) return batch.hasValidCrc();
+      const run = checkRun(window.bytes, window.view, batch.start, window.end);
+      this.runEnd = position + run.size;
+      this.isRunIntact = run.isIntact;
+    }
+    return this.isRunIntact || batch.hasValidCrc();
   }
 
   private sizeAt(position: number): number {

@@ -84,7 +84,8 @@ function* encodedBatchesOf({ repeats = 1, ...shape }) {
     if (repeats > 1) kept.push(encoded);
     yield encoded;
   }
-  for (let round = 1; round < repeats; round++) for (const encoded of kept) yield { ...encoded, bytes: Buffer.from(encoded.bytes) };
+  for (let round = 1; round < repeats; round++)
+    for (const encoded of kept) yield { ...encoded, bytes: Buffer.from(encoded.bytes) };
 }
 
 function writePartition(directory, shape) {

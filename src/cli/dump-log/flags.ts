@@ -30,6 +30,7 @@ export const FLAGS: readonly [name: string, argument: string, effect: string][] 
   ["max-message-size", "<n>", "accepted, and not needed"],
   ["max-batch-size", "<size>", "largest batch to read (default: 256MiB)"],
   ["max-decompressed-size", "<size>", "most that one batch may decompress to"],
+  ["threads", "<n>", "threads to use (default: one for each core)"],
   ["version", "", "show which Kafka this matches"],
   ["help", "", "show this"],
 ];
@@ -70,6 +71,7 @@ export interface DumpLogFlags extends LineSettings {
   readonly files: readonly string[];
   readonly maxBytes: number;
   readonly indexMode: "list" | "verify" | "sanity";
+  readonly threads?: number;
   readonly maxBatchSize?: number;
   readonly maxDecompressedSize?: number;
 }
@@ -120,6 +122,7 @@ export function resolveFlags(given: Map<string, string | undefined>): DumpLogFla
     valueType: typeOf("value-decoder-class"),
     maxBytes: javaInteger(given, "max-bytes") ?? MAX_INT32,
     indexMode: given.has("index-sanity-check") ? "sanity" : given.has("verify-index-only") ? "verify" : "list",
+    threads: javaInteger(given, "threads"),
     maxBatchSize: sizeOf("max-batch-size"),
     maxDecompressedSize: sizeOf("max-decompressed-size"),
   };
