@@ -235,7 +235,7 @@ function planReplacements(
 /** Last of all: a checkpoint that ran ahead of the cleaning would let tombstones expire that never took effect. */
 function planCheckpoint(partition: Partition, { endOffset }: CleanableRange, policy: CleaningPolicy): Step[] {
   const advances = partition.logDirectory && partition.name && endOffset > policy.firstDirtyOffset;
-  return advances ? [{ kind: "checkpoint", checkpoint: "cleaner", offset: endOffset }] : [];
+  return advances ? [{ kind: "checkpoint", checkpoint: "cleaner", offset: endOffset, isCleanerAdvance: true }] : [];
 }
 
 function describe(survey: PartitionSurvey, range: CleanableRange, verdict: CleaningVerdict): CompactDetails {

@@ -1,9 +1,11 @@
 import { invariant, type KsegError, refusal } from "../base/errors.js";
 import { formatBytes } from "../base/human.js";
+import type { PartitionName } from "../format/file-names.js";
 import type { Context } from "../storage/context.js";
 import type { PartitionLocation } from "../storage/locate.js";
+import type { LogDirectory } from "../storage/log-directory.js";
 import { logEndOffset, openPartition, type Partition } from "../storage/partition.js";
-import { type Footprint, footprintOf, type Plan } from "./plan.js";
+import { type Footprint, footprintOf, type Plan, type StepOf } from "./plan.js";
 
 /** What checking a plan against its destination yields. */
 export interface Assignment {
@@ -33,6 +35,12 @@ export async function confirmResult(
   const result = await openPartition(context, location);
   invariant((await logEndOffset(context, result)) === plan.logEndOffset, "the log ends where its plan said");
   return footprintOf(result.segments);
+}
+
+export function applyCheckpoint(logDirectory: LogDirectory, name: PartitionName, step: StepOf<"checkpoint">): void {
+  const { checkpoint, offset, whenEmpty, isCleanerAdvance } = step;
+  if (isCleanerAdvance && offset !== undefined) logDirectory.advanceCleaner(name, offset);
+  else logDirectory.setCheckpoint(checkpoint, name, offset, whenEmpty);
 }
 
 export const noSpace = (file: string, neededBytes: number, freeBytes: number): KsegError =>

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { type KsegError, refusal } from "../base/errors.js";
 import type { Context } from "../storage/context.js";
-import type { Target } from "../storage/locate.js";
+import { tidyUp } from "../storage/files.js";
+import { logDirectoryOf, type Target } from "../storage/locate.js";
 import { DirectoryLock } from "../storage/lock.js";
 import { openPartition, type Partition } from "../storage/partition.js";
 import { PartitionFiles } from "../storage/partition-files.js";
@@ -9,7 +10,7 @@ import { totalBytes } from "../storage/segment.js";
 import { settleLeftovers } from "../storage/settle.js";
 import { existingAncestor, requireAside } from "./aside.js";
 import { finishedSegments, PartitionBackup, requireBackupDirectory } from "./backup.js";
-import { type Assignment, confirmResult, type Destination, noSpace } from "./destination.js";
+import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
 import { Executor } from "./executor.js";
 import type { RewriteOptions } from "./operation.js";
 import { type Footprint, type Plan, peakExtraBytes, type Step } from "./plan.js";
@@ -25,7 +26,7 @@ export class InPlace implements Destination {
 
   constructor(
     private readonly context: Context,
-    target: Target,
+    private readonly target: Target,
     private readonly options: RewriteOptions,
   ) {
     const { disk } = context;
@@ -73,6 +74,7 @@ export class InPlace implements Destination {
   finish(): void {}
 
   release(): void {
+    tidyUp(() => logDirectoryOf(this.target)?.saveCleanerAdvances());
     this.lock.release();
   }
 
@@ -89,8 +91,8 @@ export class InPlace implements Destination {
     files.keeper = backup;
     await new Executor(files, plan, {
       beforeStep: (step) => (onlyRemoves(step) ? lock.takeExclusiveIfRoom() : lock.takeExclusive()),
-      setCheckpoint: ({ checkpoint, offset, whenEmpty }) =>
-        partition.name && partition.logDirectory?.setCheckpoint(checkpoint, partition.name, offset, whenEmpty),
+      setCheckpoint: (step) =>
+        partition.name && partition.logDirectory && applyCheckpoint(partition.logDirectory, partition.name, step),
       maxSegmentBytes: this.options.maxSegmentBytes,
     }).run();
     return confirmResult(context, partition, plan);

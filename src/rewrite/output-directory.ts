@@ -22,7 +22,7 @@ import { openPartition, type Partition } from "../storage/partition.js";
 import { PartitionFiles } from "../storage/partition-files.js";
 import { settleLeftovers } from "../storage/settle.js";
 import { existingAncestor, requireAside } from "./aside.js";
-import { type Assignment, confirmResult, type Destination, noSpace } from "./destination.js";
+import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
 import { Executor } from "./executor.js";
 import { lockedDirectoryOf } from "./in-place.js";
 import type { RewriteOptions } from "./operation.js";
@@ -89,6 +89,7 @@ export class OutputDirectory implements Destination {
 
   finish(): void {
     const { disk, path, target } = this;
+    this.logDirectory.saveCleanerAdvances();
     if (target.kind === "log-directory") {
       this.begin();
       const checkpoints: string[] = Object.values(CHECKPOINT_FILES);
@@ -103,6 +104,7 @@ export class OutputDirectory implements Destination {
   }
 
   release(): void {
+    tidyUp(() => this.logDirectory.saveCleanerAdvances());
     this.lock.release();
     this.sourceLock.release();
   }
@@ -197,8 +199,9 @@ export class OutputDirectory implements Destination {
     const kinds = this.target.kind === "log-directory" ? [] : (Object.keys(CHECKPOINT_FILES) as CheckpointKind[]);
     const lines = new Map(kinds.map((kind) => [kind, checkpointedOffset(partition, kind)]));
     if (!partition.logDirectory) lines.set("highWatermark", plan.logEndOffset);
-    for (const { checkpoint, offset } of changes) lines.set(checkpoint, offset);
+    for (const { checkpoint } of changes) lines.delete(checkpoint);
     for (const [kind, offset] of lines) this.logDirectory.setCheckpoint(kind, partition.name, offset);
+    for (const change of changes) applyCheckpoint(this.logDirectory, partition.name, change);
   }
 
   private carryOverFile(name: string): void {

@@ -57,6 +57,8 @@ export type Step =
       readonly checkpoint: CheckpointKind;
       readonly offset?: number;
       readonly whenEmpty?: EmptyCheckpoint;
+      /** The cleaner's line moves up, which can wait to be written with those of other partitions. */
+      readonly isCleanerAdvance?: boolean;
     };
 
 export type StepOf<Kind> = Extract<Step, { kind: Kind }>;

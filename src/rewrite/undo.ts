@@ -1,9 +1,16 @@
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { KsegError, usageError } from "../base/errors.js";
-import { type CheckpointKind, offsetFileName, parseOffsetFileName, SEGMENT_PARTS } from "../format/file-names.js";
+import {
+  type CheckpointKind,
+  offsetFileName,
+  parseOffsetFileName,
+  parsePartitionName,
+  SEGMENT_PARTS,
+} from "../format/file-names.js";
 import { type CommonOptions, Context } from "../storage/context.js";
 import { liveNameOf } from "../storage/leftovers.js";
 import { checkpointedOffset } from "../storage/locate.js";
+import { LogDirectory } from "../storage/log-directory.js";
 import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { Segment } from "../storage/segment.js";
 import { baseOffsetOfLog, requireUnmoved, startsWith } from "./backup-check.js";
@@ -23,29 +30,59 @@ export interface UndoDetails {
   readonly filesRemoved: number;
 }
 
+interface Backup {
+  readonly folder: string;
+  readonly manifest: Manifest;
+}
+
 /** Puts back what a `backup` kept, in each partition that has not moved on since. The backup itself stays as it is. */
 export async function undo(backup: string, options: UndoOptions = {}): Promise<RewriteReport<UndoDetails>> {
   const now = BigInt(Date.now());
   const partitions: PartitionReport<UndoDetails>[] = [];
   let obstacle: RewriteReport<UndoDetails>["obstacle"];
-  for (const { folder, manifest } of findBackups(new Context(options), backup)) {
-    const prepare = async (job: Job) => ({
-      plan: (partition: Partition) => planUndo(job.context, partition, folder, manifest),
-    });
+  const context = new Context(options);
+  for (const [path, backups] of byTarget(context, findBackups(context, backup))) {
+    const prepare = async (job: Job) => {
+      const locations = new Map(job.locations.map((location) => [location.directory, location]));
+      return {
+        order: [...backups.keys()].flatMap((source) => locations.get(source) ?? []),
+        plan(partition: Partition) {
+          const { folder, manifest } = backups.get(partition.directory) as Backup;
+          return planUndo(job.context, partition, folder, manifest);
+        },
+      };
+    };
     try {
-      const report = await rewrite(manifest.source, { name: "undo", prepare }, { ...options, now });
+      const report = await rewrite(path, { name: "undo", prepare }, { ...options, now });
       partitions.push(...report.partitions);
       obstacle ??= report.obstacle;
     } catch (error) {
       if (!(error instanceof KsegError)) throw error;
-      partitions.push({ ...emptyReport({ directory: manifest.source }), outcome: "refused", reason: error.toJSON() });
+      for (const directory of backups.keys())
+        partitions.push({ ...emptyReport({ directory }), outcome: "refused", reason: error.toJSON() });
     }
   }
   return { operation: "undo", mode: options.execute ? "execute" : "plan", now, obstacle, notes: [], partitions };
 }
 
+/** By source. Partitions of one log directory go together, which then is locked, and has its checkpoints read, once. */
+function byTarget({ disk }: Context, backups: readonly Backup[]): Map<string, Map<string, Backup>> {
+  const targets = new Map<string, Map<string, Backup>>();
+  for (const backup of backups) {
+    const { source } = backup.manifest;
+    const isListed =
+      backups.length > 1 &&
+      parsePartitionName(basename(source))?.state === "live" &&
+      disk.stat(source)?.kind === "directory" &&
+      LogDirectory.isAt(disk, dirname(source));
+    const path = isListed ? dirname(source) : source;
+    targets.set(path, (targets.get(path) ?? new Map()).set(source, backup));
+  }
+  return targets;
+}
+
 /** `path` is a whole backup, or the folder of one partition in it. */
-function findBackups({ disk }: Context, path: string): { folder: string; manifest: Manifest }[] {
+function findBackups({ disk }: Context, path: string): Backup[] {
   const names = disk.stat(path)?.kind === "directory" ? disk.list(path).sort() : [];
   const folders = names.includes(MANIFEST_FILE)
     ? [path]
@@ -63,8 +100,7 @@ function findBackups({ disk }: Context, path: string): { folder: string; manifes
     });
   }
   // Whoever found a checkpoint file absent or empty was the first to write it, and has to be the last to leave it.
-  const wasFirst = ({ manifest }: (typeof found)[number]) =>
-    Number(Object.values(manifest.checkpoints).some((line) => line.whenEmpty));
+  const wasFirst = ({ manifest }: Backup) => Number(Object.values(manifest.checkpoints).some((line) => line.whenEmpty));
   return found.sort((a, b) => wasFirst(a) - wasFirst(b));
 }
 

@@ -18,9 +18,13 @@ export type EmptyCheckpoint = "absent" | "no-bytes";
 
 export const partitionKey = ({ topic, partition }: PartitionId): string => `${topic}-${partition}`;
 
+// A checkpoint is written whole, so one with many lines is written only once this share of them has changed.
+const SHARE_WORTH_WRITING = 0.02;
+
 /** One entry of a broker's `log.dirs`. Each checkpoint is read once, when first needed. */
 export class LogDirectory {
   private readonly checkpoints = new Map<CheckpointKind, Map<string, CheckpointEntry>>();
+  private cleanerAdvances: CheckpointEntry[] = [];
 
   constructor(
     private readonly disk: Disk,
@@ -68,6 +72,21 @@ export class LogDirectory {
     if (form === "absent") this.disk.unlink(this.checkpointPath(kind));
     else this.replaceCheckpoint(kind, form === "no-bytes" ? NO_BYTES : encodeOffsetCheckpoint([...entries.values()]));
     this.checkpoints.set(kind, entries);
+  }
+
+  /** May wait for `saveCleanerAdvances`. One that a stop loses only makes a cleaner read clean segments again. */
+  advanceCleaner({ topic, partition }: PartitionId, offset: number): void {
+    this.cleanerAdvances.push({ topic, partition, offset });
+    if (this.cleanerAdvances.length >= SHARE_WORTH_WRITING * this.checkpoint("cleaner").size)
+      this.saveCleanerAdvances();
+  }
+
+  saveCleanerAdvances(): void {
+    if (this.cleanerAdvances.length === 0) return;
+    const entries = new Map(this.checkpoint("cleaner"));
+    for (const entry of this.cleanerAdvances.splice(0)) entries.set(partitionKey(entry), entry);
+    this.replaceCheckpoint("cleaner", encodeOffsetCheckpoint([...entries.values()]));
+    this.checkpoints.set("cleaner", entries);
   }
 
   replaceCheckpoint(kind: CheckpointKind, bytes: Uint8Array): void {

@@ -1,0 +1,57 @@
+// The work on a log directory's checkpoints must not grow with the square of its partitions.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { compact, decodeOffsetCheckpoint, undo } from "#src/index.js";
+import { nodeDisk } from "#src/storage/node-disk.js";
+import { aged, writeCheckpoint } from "../support/dated-logs.js";
+import { scratchDirectory, writePartition } from "../support/logs.js";
+
+const PARTITIONS = 25;
+const LINES = 1000;
+
+/** Beside the partitions, the cleaner's checkpoint has lines for many more. */
+function crowdedDirectory(t) {
+  const logs = path.join(scratchDirectory(t), "logs");
+  const lines = (topic, length, offset) => Array.from({ length }, (_, number) => [`${topic}-${number}`, offset]);
+  for (const [name] of lines("orders", PARTITIONS)) writePartition(path.join(logs, name), aged(2, 1));
+  writeCheckpoint(logs, "replication", Object.fromEntries(lines("orders", PARTITIONS, 4)));
+  writeCheckpoint(logs, "cleaner", Object.fromEntries(lines("other", LINES, 2)));
+  return logs;
+}
+
+function counting(method, ending) {
+  const disk = { ...nodeDisk, count: 0 };
+  disk[method] = (file, ...rest) => {
+    if (file.endsWith(ending)) disk.count++;
+    return nodeDisk[method](file, ...rest);
+  };
+  return disk;
+}
+
+const cleanerLinesIn = (logs) =>
+  decodeOffsetCheckpoint(fs.readFileSync(path.join(logs, "cleaner-offset-checkpoint"))).length;
+
+for (const mode of ["execute", "output"]) {
+  test(`compact --${mode} writes a long cleaner checkpoint a few times, and leaves it complete`, async (t) => {
+    const logs = crowdedDirectory(t);
+    const output = mode === "output" ? path.join(logs, "..", "copy") : undefined;
+    const disk = counting("rename", "cleaner-offset-checkpoint.tmp");
+    await compact(logs, { topics: ["orders"], execute: !output, output, disk });
+    assert.equal(cleanerLinesIn(output ?? logs), LINES + PARTITIONS);
+    assert.ok(disk.count <= 3, `it was written ${disk.count} times`);
+  });
+}
+
+test("undo reads a checkpoint once, and a partition that has gone stops no other", async (t) => {
+  const logs = crowdedDirectory(t);
+  const backup = path.join(logs, "..", "backup");
+  await compact(logs, { topics: ["orders"], execute: true, backup });
+  fs.rmSync(path.join(logs, "orders-3"), { recursive: true });
+  const disk = counting("open", "cleaner-offset-checkpoint");
+  const { partitions } = await undo(backup, { execute: true, disk });
+  assert.equal(disk.count, 1);
+  assert.deepEqual(partitions.map(({ outcome }) => outcome).sort(), [...Array(PARTITIONS - 1).fill("done"), "refused"]);
+  assert.equal(cleanerLinesIn(logs), LINES + 1);
+});
