@@ -80,7 +80,9 @@ export { type EraseDetails, type EraseOptions, erase, type OffsetRange } from ".
 export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/operation.js";
 export { type RecompressDetails, type RecompressOptions, recompress } from "./rewrite/recompress.js";
 export { type ReindexDetails, type ReindexOptions, reindex } from "./rewrite/reindex.js";
+export type { Fix, Loss, RepairDetails, TransactionInDoubt } from "./rewrite/repair/details.js";
 export type { MendingReport } from "./rewrite/repair/examination.js";
+export { type RepairOptions, repair } from "./rewrite/repair.js";
 export { type RetainDetails, type RetainOptions, retain } from "./rewrite/retain.js";
 export type { UnreadLoss } from "./rewrite/retain-readers.js";
 export { type TruncateDetails, type TruncateOptions, truncate } from "./rewrite/truncate.js";

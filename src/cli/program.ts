@@ -12,6 +12,7 @@ import { defineGroups } from "./commands/groups.js";
 import { defineLookup } from "./commands/lookup.js";
 import { defineRecompress } from "./commands/recompress.js";
 import { defineReindex } from "./commands/reindex.js";
+import { defineRepair } from "./commands/repair.js";
 import { defineRetain } from "./commands/retain.js";
 import { defineStats } from "./commands/stats.js";
 import { defineTransactions } from "./commands/transactions.js";
@@ -43,6 +44,7 @@ const WRITING: CommandDefinition[] = [
   defineRetain,
   defineRecompress,
   defineReindex,
+  defineRepair,
   defineErase,
   defineTruncate,
   defineUndo,

@@ -69,11 +69,13 @@ export async function presentReport<Details>(
   flags: WritingFlags,
   report: RewriteReport<Details>,
   view: DetailsView<Details>,
+  /** Flags that carrying out the plan takes besides. */
+  lacking: readonly string[] = [],
 ): Promise<void> {
   const refused = report.partitions.filter(({ outcome }) => outcome === "refused");
   if (refused.length > 0 || report.obstacle) terminal.raiseExitCode(EXIT.refused);
   const command = report.partitions.some(({ outcome }) => outcome === "planned")
-    ? commandThatExecutes(terminal, flags, report)
+    ? commandThatExecutes(terminal, flags, report, lacking)
     : undefined;
   const { printRewrite, printRefusals } = await import("./printers/rewrite.js");
   if (flags.json) terminal.json({ ...report, command });
@@ -86,8 +88,13 @@ function commandThatExecutes(
   { args }: Terminal,
   flags: WritingFlags,
   { operation, now }: RewriteReport<unknown>,
+  lacking: readonly string[],
 ): string {
-  const added = [...(flags.now === undefined && operation !== "undo" ? ["--now", String(now)] : []), "--execute"];
+  const added = [
+    ...lacking,
+    ...(flags.now === undefined && operation !== "undo" ? ["--now", String(now)] : []),
+    "--execute",
+  ];
   const end = args.includes("--") ? args.indexOf("--") : args.length;
   return ["kseg", ...args.slice(0, end), ...added, ...args.slice(end)].map(shellWord).join(" ");
 }

@@ -30,6 +30,13 @@ export const decodeOffsetCheckpoint = (bytes: Uint8Array): CheckpointEntry[] =>
     }),
   );
 
+/** Of a garbled offset checkpoint, the lines that a broker could have written. */
+export const readableCheckpointEntries = (bytes: Uint8Array): CheckpointEntry[] =>
+  linesOf(bytes).flatMap((line) => {
+    const [, topic, partition, offset] = /^([\w.-]+) (\d{1,9}) (\d{1,15})\s*$/.exec(line) ?? [];
+    return topic === undefined ? [] : [{ topic, partition: Number(partition), offset: Number(offset) }];
+  });
+
 export const encodeOffsetCheckpoint = (entries: readonly CheckpointEntry[]): Buffer =>
   encodeEntries(entries.map(({ topic, partition, offset }) => `${topic} ${partition} ${offset}`));
 

@@ -85,6 +85,12 @@ export class PartitionBackup implements FileKeeper {
     replaceFile(disk, join(folder, MANIFEST_FILE), encodeManifest(manifest), ownership);
     this.originals = new Set(manifest.files.map((file) => file.name));
     this.linkable = finishedSegments(partition);
+    // These are kept to be looked at. Being no file of the partition's, they are not put back.
+    for (const kind of partition.logDirectory?.garbled ?? []) {
+      const path = partition.logDirectory?.checkpointPath(kind) ?? "";
+      this.originals.add(basename(path));
+      this.keep(basename(path), path, true);
+    }
   }
 
   keep(name: string, path: string, changesInPlace: boolean): void {

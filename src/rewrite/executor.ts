@@ -104,7 +104,9 @@ export class Executor {
     const bases = await this.stage(async () => {
       const writer = new PieceWriter(files, segment, step.estimatedBytes, this.layout);
       try {
-        await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
+        const append = (batch: BatchView) => writer.append(batch);
+        if (segment.kept) await scanSegment(files.context, segment, append);
+        else await editSegment(files.context, segment, step.edit, append, step.size);
         this.guardLogEnd(segment, writer.endOffset);
         await writer.finish(step.aborted);
       } finally {

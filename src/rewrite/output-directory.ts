@@ -5,6 +5,7 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { refusal } from "../base/errors.js";
+import { encodeOffsetCheckpoint } from "../format/checkpoints.js";
 import {
   CHECKPOINT_FILES,
   type CheckpointKind,
@@ -151,8 +152,16 @@ export class OutputDirectory implements Destination {
     this.requireFree();
     if (!disk.stat(join(path, this.marker))) disk.create(join(path, this.marker), ownershipIn(disk, path)).close();
     disk.syncDirectory(path);
-    if (target.kind === "log-directory") for (const name of Object.values(CHECKPOINT_FILES)) this.carryOverFile(name);
+    if (target.kind === "log-directory") this.carryOverCheckpoints(target.logDirectory);
     this.isBegun = true;
+  }
+
+  private carryOverCheckpoints(source: LogDirectory): void {
+    for (const kind of source.garbled) {
+      if (!this.disk.stat(this.logDirectory.checkpointPath(kind)))
+        this.logDirectory.replaceCheckpoint(kind, encodeOffsetCheckpoint([...source.checkpoint(kind).values()]));
+    }
+    for (const name of Object.values(CHECKPOINT_FILES)) this.carryOverFile(name);
   }
 
   private holds(location: PartitionLocation): boolean {

@@ -11,6 +11,7 @@ export type Step =
   /** Writes the segment anew, batch by batch, in more than one piece only if the format's limits force that. */
   | {
       readonly kind: "replace";
+      /** If it has `kept` ranges, those are copied and the edit plays no part. */
       readonly segment: Segment;
       readonly edit: SegmentEdit;
       /** For its transaction index. */

@@ -23,6 +23,8 @@ const SHARE_WORTH_WRITING = 0.02;
 
 /** One entry of a broker's `log.dirs`. Each checkpoint is read once, when first needed. */
 export class LogDirectory {
+  /** The checkpoints that have a stand-in, and are yet to be written. */
+  readonly garbled = new Set<CheckpointKind>();
   private readonly checkpoints = new Map<CheckpointKind, Map<string, CheckpointEntry>>();
   private cleanerAdvances: CheckpointEntry[] = [];
 
@@ -56,6 +58,12 @@ export class LogDirectory {
     return entries;
   }
 
+  /** Makes a garbled checkpoint read as `entries`. The next `setCheckpoint` writes them, whatever it sets. */
+  standIn(kind: CheckpointKind, entries: readonly CheckpointEntry[]): void {
+    this.checkpoints.set(kind, new Map(entries.map((entry) => [partitionKey(entry), entry])));
+    this.garbled.add(kind);
+  }
+
   /** Sets or removes one partition's line, leaving all others as they are. */
   setCheckpoint(
     kind: CheckpointKind,
@@ -64,7 +72,7 @@ export class LogDirectory {
     whenEmpty?: EmptyCheckpoint,
   ): void {
     const key = partitionKey({ topic, partition });
-    if (this.checkpoint(kind).get(key)?.offset === offset) return;
+    if (this.checkpoint(kind).get(key)?.offset === offset && !this.garbled.has(kind)) return;
     const entries = new Map(this.checkpoint(kind));
     if (offset === undefined) entries.delete(key);
     else entries.set(key, { topic, partition, offset });
@@ -93,5 +101,6 @@ export class LogDirectory {
     const path = this.checkpointPath(kind);
     this.checkpoints.delete(kind);
     replaceFile(this.disk, path, bytes, this.disk.stat(path) ?? ownershipIn(this.disk, this.path));
+    this.garbled.delete(kind);
   }
 }

@@ -61,12 +61,12 @@ export class PartitionFiles {
   }
 
   /** The segment as it is now. */
-  segment({ baseOffset, nextBaseOffset }: Pick<Segment, "baseOffset" | "nextBaseOffset">): Segment {
+  segment({ baseOffset, nextBaseOffset, kept }: Pick<Segment, "baseOffset" | "nextBaseOffset" | "kept">): Segment {
     const [segment] = describeSegments(this.context, [baseOffset], (base, part) =>
       this.pathOf(offsetFileName(base, part)),
     );
     if (!segment) throw diskError("ENOENT", "read", join(this.directory, offsetFileName(baseOffset, "log")));
-    return { ...segment, nextBaseOffset };
+    return { ...segment, nextBaseOffset, kept };
   }
 
   /** The names that a segment has, its log first. */

@@ -8,6 +8,7 @@ import type { OffsetBounds } from "./batch-finder.js";
 import { type Context, PACE_BYTES } from "./context.js";
 import { type Disk, hasErrorCode, type ReadableFile } from "./disk.js";
 import { FileWindow } from "./file-window.js";
+import { joinRanges, type KeptRange } from "./kept-ranges.js";
 import { type Resumption, Resync } from "./resync.js";
 
 const DOUBTFUL_BYTES = 16 * KiB;
@@ -18,6 +19,8 @@ export interface LogFile {
   readonly baseOffset: number;
   /** The base offset of the segment that follows, if there is one. */
   readonly nextBaseOffset?: number;
+  /** Given these, the log reads as if it held nothing else. */
+  readonly kept?: readonly KeptRange[];
 }
 
 /** A range of a log that holds no intact batch. */
@@ -74,7 +77,7 @@ export class SegmentReader {
   ) {
     const file = openLog(context.disk, log.path);
     try {
-      this.window = new FileWindow(file, options.to);
+      this.window = new FileWindow(log.kept ? joinRanges(file, log.kept) : file, options.to);
     } catch (error) {
       file.close();
       throw error;

@@ -2,7 +2,7 @@
 import { buildProgram } from "#src/cli/program.js";
 import { Terminal } from "#src/cli/terminal.js";
 
-/** Flags with values. A command gets each set whose flags it has. */
+/** Flags with their values, or `true`. A command gets each set whose flags it has. */
 const FLAG_SETS = [
   {},
   { "--offset": 5 },
@@ -15,6 +15,8 @@ const FLAG_SETS = [
   { "--grep": "1", "--format": "%o %T %k %s %h" },
   { "--before": 5 },
   { "--after": 5 },
+  { "--salvage": true, "--no-backup": true },
+  ...["earlier", "later"].map((choice) => ({ "--salvage": true, "--no-backup": true, "--overlap": choice })),
   ...["none", "lz4", "gzip"].map((codec) => ({ "--codec": codec })),
   { "--config": "cleanup.policy=compact,delete" },
   { "--config": "cleanup.policy=compact,delete", "--retention-ms": 1 },
@@ -44,7 +46,11 @@ function describe(command) {
   return {
     name: command.name(),
     writes,
-    flagSets: FLAG_SETS.filter((set) => Object.keys(set).every(has)).map((set) => Object.entries(set).flat()),
+    flagSets: FLAG_SETS.filter((set) => Object.keys(set).every(has)).map((set) =>
+      Object.entries(set)
+        .flat()
+        .filter((word) => word !== true),
+    ),
     switches: command.options
       .filter((option) => option.isBoolean() && option.long !== "--execute")
       .map(({ long }) => long),

@@ -1,19 +1,52 @@
-import { formatCount, plural } from "../../base/human.js";
+import { basename } from "node:path";
+import { formatBytes, formatCount, plural } from "../../base/human.js";
 import type { ReindexDetails } from "../../rewrite/reindex.js";
+import type { Loss, RepairDetails } from "../../rewrite/repair/details.js";
 import type { MendingReport } from "../../rewrite/repair/examination.js";
 import type { Terminal } from "../terminal.js";
 import { exitCodeOfFindings, printFindings } from "./findings.js";
 import type { DetailsView } from "./rewrite.js";
 
 const FILES_SHOWN = 6;
+const FIXES_SHOWN = 20;
+const PARTITIONS_SHOWN = 10;
+
+function listed(label: string, all: readonly string[], limit: number): [string, string][] {
+  const more = all.length > limit ? [`and ${formatCount(all.length - limit)} more, which --json lists`] : [];
+  return [...all.slice(0, limit), ...more].map((line, slot) => [slot > 0 ? "" : label, line]);
+}
 
 export const reindexView: DetailsView<ReindexDetails> = {
-  facts({ rebuilt }, isPlan) {
-    const more = rebuilt.length > FILES_SHOWN ? [`and ${formatCount(rebuilt.length - FILES_SHOWN)} more`] : [];
-    const lines = [...rebuilt.slice(0, FILES_SHOWN), ...more];
-    return lines.map((line, slot) => [slot > 0 ? "" : isPlan ? "To rebuild" : "Rebuilt", line]);
-  },
+  facts: ({ rebuilt }, isPlan) => listed(isPlan ? "To rebuild" : "Rebuilt", rebuilt, FILES_SHOWN),
   columns: { ">Indexes": ({ rebuilt }) => formatCount(rebuilt.length) },
+};
+
+function offsetsOf({ firstOffset, lastOffset }: Loss): string {
+  if (lastOffset === null) return `offsets from ${firstOffset} on`;
+  return lastOffset === firstOffset ? `offset ${firstOffset}` : `offsets ${firstOffset} to ${lastOffset}`;
+}
+
+function describeLoss(loss: Loss): string {
+  const { file, position, sizeBytes, problem, mayHoldMarker } = loss;
+  const place = sizeBytes > 0 ? `${formatBytes(sizeBytes)} at byte ${position} of ${basename(file)}: ` : "";
+  return `${offsetsOf(loss)}${mayHoldMarker ? ", perhaps with a transaction marker" : ""} (${place}${problem})`;
+}
+
+export const repairView: DetailsView<RepairDetails> = {
+  facts: ({ fixes, losses }, isPlan) => [
+    ...listed(
+      isPlan ? "To fix" : "Fixed",
+      fixes.map(({ file, action }) => `${basename(file)}: ${action}`),
+      FIXES_SHOWN,
+    ),
+    ...listed(isPlan ? "To be lost" : "Lost", losses.map(describeLoss), FIXES_SHOWN),
+  ],
+  columns: {
+    ">Fixes": ({ fixes }) => formatCount(fixes.length),
+    ">Lost ranges": ({ losses }) => formatCount(losses.length),
+  },
+  isShownInFull: ({ fixes, losses }, changedCount) =>
+    losses.length > 0 || (fixes.length > 0 && changedCount <= PARTITIONS_SHOWN),
 };
 
 /** Sets the exit code by the findings that are left, and gives a view the means to show them. */

@@ -12,6 +12,8 @@ export interface DetailsView<Details> {
   readonly facts: (details: Details, isPlan: boolean) => [label: string, text: string][];
   /** For a table of partitions: headings as `renderTable` takes them, each with its cell. */
   readonly columns: Record<string, (details: Details) => string>;
+  /** Whether one of several partitions is also shown on its own, ahead of the table. */
+  readonly isShownInFull?: (details: Details, changedCount: number) => boolean;
   /** Shows what is still wrong afterwards. Absent if nothing is. */
   readonly printRemaining?: () => void;
 }
@@ -102,11 +104,16 @@ function printOne<Details>(
 }
 
 function printMany<Details>(
-  { out, style }: Terminal,
+  terminal: Terminal,
   partitions: PartitionReport<Details>[],
   view: DetailsView<Details>,
 ): void {
+  const { out, style } = terminal;
   const changed = partitions.filter(({ outcome }) => outcome !== "unchanged");
+  for (const partition of changed) {
+    if (partition.details && view.isShownInFull?.(partition.details, changed.length))
+      printOne(terminal, partition, view);
+  }
   const sum = (of: PartitionReport<Details>[], side: "before" | "after", measure: "segments" | "bytes") =>
     of.reduce((total, partition) => total + (partition[side]?.[measure] ?? 0), 0);
   const sizes = (of: PartitionReport<Details>[]) => [

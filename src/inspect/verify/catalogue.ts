@@ -102,7 +102,8 @@ const LOG = {
     "a segment reaches into the offsets of the next",
     "Consumers get one of the two records at each such offset, and never the other.",
     undefined,
-    "Decide which is right, by `kseg diff` with a healthy replica, and move the other segment's files out.",
+    "Decide which is right, by `kseg diff` with a healthy replica. Then give `kseg repair --salvage` either " +
+      "`--overlap earlier` or `--overlap later`.",
   ),
   "offset-overflow": warning(
     "offsets lie more than 2^31 above their segment's base",

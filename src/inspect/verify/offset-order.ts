@@ -69,13 +69,14 @@ export class OffsetOrder {
   }
 
   private checkBounds(position: number, offset: number, lastOffset: number): void {
-    const { baseOffset, nextBaseOffset } = this.job.segment;
+    const { baseOffset, nextBaseOffset, kept } = this.job.segment;
     if (this.hasLeftSegment) return;
     if (nextBaseOffset !== undefined && lastOffset >= nextBaseOffset) {
       const problem = `the batch ends at offset ${lastOffset}, but the next segment begins at ${nextBaseOffset}`;
       this.fault("segment-overlap", position, offset, lastOffset, problem);
       this.hasLeftSegment = true;
-    } else if (lastOffset - baseOffset > MAX_INT32) {
+    } else if (lastOffset - baseOffset > MAX_INT32 && !(kept && this.job.segment.indexes.index === undefined)) {
+      // The exception is a log that repair is about to write anew, which splits it.
       const problem = `the batch ends at offset ${lastOffset}, in a segment based at ${baseOffset}`;
       this.fault("offset-overflow", position, offset, lastOffset, problem);
       this.hasLeftSegment = true;

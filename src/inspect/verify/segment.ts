@@ -1,6 +1,7 @@
 /** The one pass over a segment. Job and report are plain data, and nothing else is shared, so any thread can run it. */
 import { MiB } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
+import { NONE } from "../../format/batch-layout.js";
 import type { BatchView } from "../../format/batch-view.js";
 import { markerOf } from "../../format/control.js";
 import { checkRecords } from "../../format/record-checks.js";
@@ -150,7 +151,7 @@ class SegmentPass {
   }
 
   private trackEpoch({ leaderEpoch: epoch, position, baseOffset: offset, lastOffset }: BatchView): void {
-    if (epoch < 0) return;
+    if (epoch === NONE) return;
     const run = this.epochRuns[this.epochRuns.length - 1];
     if (run?.epoch === epoch) run.lastOffset = lastOffset;
     else if (this.epochRuns.length < MAX_EPOCH_RUNS) this.epochRuns.push({ epoch, position, offset, lastOffset });

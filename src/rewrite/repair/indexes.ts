@@ -51,6 +51,8 @@ export class IndexRebuild {
     const names: string[] = [];
     for (const segment of segments) {
       const wanted = new Set(this.parts.get(segment.baseOffset));
+      // Verify does not mention a time index that is missing along with the offset index.
+      if (wanted.has("index") && segment.indexes.timeindex === undefined) wanted.add("timeindex");
       const aborted = wanted.has("txnindex") ? abortsIn(segment, aborts) : undefined;
       if (aborted?.length === 0 && segment.indexes.txnindex === undefined) wanted.delete("txnindex");
       if (wanted.size === 0) continue;
@@ -69,11 +71,16 @@ export function abortsIn(
   return aborts.filter(({ lastOffset }) => lastOffset >= baseOffset && lastOffset < nextBaseOffset);
 }
 
-/** By the markers that can be read. */
-export async function deriveAborts(context: Context, partition: Partition): Promise<AbortedTransaction[]> {
+/** By the markers that can be read. `watch` sees the ledger before each batch, and once more at the end. */
+export async function deriveAborts(
+  context: Context,
+  partition: Partition,
+  watch?: (next: BatchView | undefined, ledger: TransactionLedger) => void,
+): Promise<AbortedTransaction[]> {
   context.startPhase(`${labelOf(partition)}: reading markers`, totalBytes(partition.segments));
   const ledger = new TransactionLedger(context.limits);
   const visit = (batch: BatchView) => {
+    watch?.(batch, ledger);
     try {
       ledger.visit(batch);
     } catch (error) {
@@ -82,6 +89,7 @@ export async function deriveAborts(context: Context, partition: Partition): Prom
     }
   };
   for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
+  watch?.(undefined, ledger);
   return ledger.deriveIndexEntries();
 }
 

@@ -1,0 +1,69 @@
+import { usageError } from "../base/errors.js";
+import type { SettingsOptions } from "../config/settings.js";
+import type { Finding } from "../inspect/verify/findings.js";
+import { verifyLogDirectoryFiles } from "../inspect/verify/log-directory.js";
+import type { Partition } from "../storage/partition.js";
+import type { Job, Planner, RewriteOptions } from "./operation.js";
+import { readPastGarbling } from "./repair/checkpoints.js";
+import type { RepairDetails } from "./repair/details.js";
+import { isHarmful, type MendingReport, surroundingsOf } from "./repair/examination.js";
+import type { OverlapChoice } from "./repair/logs.js";
+import { PartitionRepair } from "./repair/partition-repair.js";
+import { rewrite } from "./rewrite.js";
+
+export interface RepairOptions extends RewriteOptions, SettingsOptions {
+  /** Also cut out damaged ranges, which loses the records in them. In place, it needs `backup` or `noBackup`. */
+  readonly salvage?: boolean;
+  /** Lets `salvage` discard the damaged bytes for good. */
+  readonly noBackup?: boolean;
+  /** With `salvage`: which of two overlapping segments keeps the offsets that both have. */
+  readonly overlap?: OverlapChoice;
+}
+
+/** Applies every fix for what `verify` finds that loses no whole record, and lists what needs a decision. */
+export async function repair(path: string, options: RepairOptions = {}): Promise<MendingReport<RepairDetails>> {
+  requireSensible(options);
+  const { salvage, overlap } = options;
+  const isInPlace = options.output === undefined;
+  let remaining: Finding[] = [];
+  let garbled: Finding[] = [];
+  const prepare = async (job: Job): Promise<Planner<RepairDetails>> => {
+    const { context, target } = job;
+    const found = await surroundingsOf(job, options);
+    const around = { ...found, state: found.state && readPastGarbling(context, found.state) };
+    const own = target.kind === "log-directory" && around.state ? verifyLogDirectoryFiles(context, around.state) : [];
+    garbled = own.filter(({ code }) => code === "checkpoint-garbled");
+    // A copy takes along no directory but partitions.
+    remaining = own.filter(
+      (finding) =>
+        isHarmful(finding) && !garbled.includes(finding) && (isInPlace || finding.code !== "foreign-directory"),
+    );
+    let mendsCheckpoints = true;
+    const plan = async (partition: Partition) => {
+      const work = new PartitionRepair(context, partition, around, { salvage, overlap, isInPlace, mendsCheckpoints });
+      const result = await work.plan();
+      for (const finding of work.remaining) remaining.push(finding);
+      if (partition.name) [mendsCheckpoints, garbled] = [false, []];
+      return result;
+    };
+    return { notes: around.settings.notes, plan };
+  };
+  const report = await rewrite(path, { name: "repair", prepare }, options);
+  return { ...report, remaining: [...garbled, ...remaining] };
+}
+
+function requireSensible({ salvage, overlap, execute, output, backup, noBackup }: RepairOptions): void {
+  if (overlap !== undefined && overlap !== "earlier" && overlap !== "later")
+    throw usageError({ code: "invalid-value", problem: `--overlap takes earlier or later, not ${overlap}` });
+  if (overlap !== undefined && !salvage) {
+    const problem = "--overlap removes the records of the segment that gives way";
+    throw usageError({ code: "conflicting-options", problem, remedy: "add --salvage" });
+  }
+  if (salvage && execute && output === undefined && backup === undefined && !noBackup) {
+    throw usageError({
+      code: "needs-backup",
+      problem: "--salvage discards bytes that may be the last copy of some records",
+      remedy: "keep them with --backup DIR, or give --no-backup",
+    });
+  }
+}

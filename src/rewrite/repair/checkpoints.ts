@@ -1,0 +1,66 @@
+/** The fixes of a log directory's four checkpoints. */
+import { readableCheckpointEntries } from "../../format/checkpoints.js";
+import { CHECKPOINT_FILES, type CheckpointKind } from "../../format/file-names.js";
+import type { LogDirectoryState } from "../../inspect/verify/log-directory.js";
+import type { Context } from "../../storage/context.js";
+import { readFile } from "../../storage/files.js";
+import { checkpointedOffset } from "../../storage/locate.js";
+import type { Partition } from "../../storage/partition.js";
+import type { Step } from "../plan.js";
+import type { Account } from "./details.js";
+
+const KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];
+
+/** From here on, a garbled checkpoint reads as its sound lines. Nothing is written. */
+export function readPastGarbling({ disk }: Context, state: LogDirectoryState): LogDirectoryState {
+  const { logDirectory } = state;
+  const checkpoints = { ...state.checkpoints };
+  for (const kind of KINDS) {
+    const path = logDirectory.checkpointPath(kind);
+    if (!state.faults.some((fault) => fault.kind === "checkpoint-garbled" && fault.file === path)) continue;
+    logDirectory.standIn(kind, readableCheckpointEntries(readFile(disk, path)));
+    checkpoints[kind] = new Map(Array.from(logDirectory.checkpoint(kind), ([key, { offset }]) => [key, offset]));
+  }
+  return { ...state, checkpoints };
+}
+
+/** Setting any line writes the whole file, so one partition's plan does it for all. */
+export function planGarbled(partition: Partition, account: Account): Step[] {
+  const { logDirectory } = partition;
+  if (!logDirectory) return [];
+  return [...logDirectory.garbled].map((checkpoint) => {
+    const action = `write it anew with the lines that can be read (${logDirectory.checkpoint(checkpoint).size})`;
+    account.fixes.push({ file: logDirectory.checkpointPath(checkpoint), action });
+    if (checkpoint === "logStart")
+      account.warnings.push(
+        "A partition whose log start cannot be read serves again what was deleted from its first segment.",
+      );
+    return { kind: "checkpoint", checkpoint, offset: checkpointedOffset(partition, checkpoint) };
+  });
+}
+
+/** A log start at the end would hide every record, so that goes back to the first segment. */
+export function planLinesPastEnd(partition: Partition, logEndOffset: number, account: Account): Step[] {
+  const firstOffset = partition.segments[0]?.baseOffset ?? logEndOffset;
+  const lowered = {
+    recoveryPoint: logEndOffset,
+    highWatermark: logEndOffset,
+    logStart: firstOffset,
+    cleaner: firstOffset,
+  };
+  const wrong = KINDS.filter((kind) => (checkpointedOffset(partition, kind) ?? 0) > logEndOffset);
+  if (wrong.includes("recoveryPoint") || wrong.includes("highWatermark")) {
+    account.warnings.push(
+      `The log had come further than offset ${logEndOffset}, where it now ends. A follower fetches the rest again. If this ` +
+        "is the only replica, its broker gives those offsets out a second time, unless you add --salvage.",
+    );
+  }
+  if (wrong.includes("logStart"))
+    account.warnings.push("Records that were deleted by raising the log start are served again.");
+  return wrong.map((checkpoint) => {
+    const offset = lowered[checkpoint];
+    const action = `lower this partition's line from ${checkpointedOffset(partition, checkpoint)} to ${offset}`;
+    account.fixes.push({ file: partition.logDirectory?.checkpointPath(checkpoint) ?? "", action });
+    return { kind: "checkpoint", checkpoint, offset };
+  });
+}

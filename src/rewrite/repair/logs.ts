@@ -1,0 +1,230 @@
+/** Decides what becomes of each `.log`, and gives the partition as it will then read. */
+import { basename, join } from "node:path";
+import { MAX_INT32 } from "../../base/bytes.js";
+import { refusal } from "../../base/errors.js";
+import { LEADER_EPOCH_FILE, offsetFileName } from "../../format/file-names.js";
+import type { FaultKind } from "../../inspect/verify/catalogue.js";
+import { type Finding, kindOf } from "../../inspect/verify/findings.js";
+import { readSideFile, SIDE_FILES } from "../../inspect/verify/side-files.js";
+import type { Context } from "../../storage/context.js";
+import { type KeptRange, keptBytes } from "../../storage/kept-ranges.js";
+import { labelOf } from "../../storage/locate.js";
+import type { Partition } from "../../storage/partition.js";
+import { type Segment, totalBytes } from "../../storage/segment.js";
+import type { Account } from "./details.js";
+import { baseOffsetOf } from "./indexes.js";
+import { indexedEndOffset, reachedOffset } from "./log-end.js";
+import type { Bounds } from "./placement.js";
+import { type Salvage, salvageSegment } from "./salvage.js";
+
+/** Which of two overlapping segments keeps the offsets that both have. */
+export type OverlapChoice = "earlier" | "later";
+
+export interface LogChoices {
+  readonly salvage?: boolean;
+  readonly overlap?: OverlapChoice;
+}
+
+export interface SegmentMend {
+  /** With `kept`, unless its change is `none`. */
+  readonly segment: Segment;
+  readonly change: "none" | "cut" | "replace" | "delete";
+  /** Set if the segment before keeps the offsets below this one, and the two are to become one. */
+  readonly yieldsBelow?: number;
+}
+
+export interface LogMends {
+  readonly mends: readonly SegmentMend[];
+  /** Where an empty segment has to hold the log's end. */
+  readonly rollOffset?: number;
+}
+
+const HARMLESS_TAILS: readonly FaultKind[] = [
+  "torn-tail",
+  "torn-tail/unrecovered",
+  "zero-tail",
+  "zero-tail/unrecovered",
+  "zero-tail/closed",
+  "zero-tail/recovered",
+];
+
+export const isHarmlessTail = (finding: Finding): boolean => HARMLESS_TAILS.includes(kindOf(finding));
+
+export class LogMender {
+  private readonly findingsByLog = new Map<string, Finding[]>();
+  private readonly reached: Bounds["reached"];
+
+  constructor(
+    private readonly context: Context,
+    private readonly partition: Partition,
+    private readonly findings: readonly Finding[],
+    private readonly choices: LogChoices,
+    private readonly account: Account,
+  ) {
+    for (const finding of findings)
+      this.findingsByLog.set(finding.file, [...(this.findingsByLog.get(finding.file) ?? []), finding]);
+    this.reached = reachedOffset(context, partition);
+  }
+
+  async decide(): Promise<LogMends> {
+    const { context, partition, choices } = this;
+    if (choices.salvage) context.startPhase(`${labelOf(partition)}: salvaging`, totalBytes(partition.segments));
+    const mends: SegmentMend[] = [];
+    let rollOffset: number | undefined;
+    let floor = 0;
+    for (const segment of partition.segments) {
+      const findings = this.findingsByLog.get(segment.path) ?? [];
+      const yieldsBelow = choices.overlap === "earlier" && floor > segment.baseOffset ? floor : undefined;
+      if (!choices.salvage || (yieldsBelow === undefined && !this.needsSalvage(segment, findings))) {
+        mends.push(await this.mendWithoutLoss(segment, findings));
+        continue;
+      }
+      const salvage = await this.salvage(segment, findings, yieldsBelow);
+      for (const fix of salvage.fixes) this.account.fixes.push(fix);
+      this.account.losses = this.account.losses.concat(salvage.losses);
+      const mend = this.mendBy(segment, findings, salvage.kept);
+      const isEmptied = yieldsBelow !== undefined && salvage.kept.length === 0;
+      mends.push(isEmptied ? { ...mend, change: "delete" } : { ...mend, yieldsBelow });
+      floor = Math.max(floor, salvage.endOffset);
+      if (segment.nextBaseOffset === undefined)
+        rollOffset = this.holdEnd(segment, salvage, isEmptied ? floor : undefined);
+    }
+    return { mends, rollOffset };
+  }
+
+  /** The active segment has no successor to show that its last offsets are wrong or gone. */
+  private needsSalvage(segment: Segment, findings: readonly Finding[]): boolean {
+    const areEpochsInDoubt = this.findings.some(({ code }) => code === "epochs-garbled" || code === "epochs-missing");
+    return areEpochsInDoubt || segment.nextBaseOffset === undefined || findings.length > 0;
+  }
+
+  private salvage(segment: Segment, findings: readonly Finding[], yieldsBelow = 0): Promise<Salvage> {
+    const { context, partition } = this;
+    const epochsFile = join(partition.directory, LEADER_EPOCH_FILE);
+    const limit = this.choices.overlap === "later" ? segment.nextBaseOffset : undefined;
+    return salvageSegment(context, {
+      segment,
+      reached: this.reached,
+      dataEnd: findings.find(isHarmlessTail)?.position ?? segment.info.size,
+      share: { from: yieldsBelow, to: limit ?? Number.POSITIVE_INFINITY },
+      isDeep: findings.some(({ code }) => code === "bad-record"),
+      listedEpochs: readSideFile(context.disk, epochsFile, SIDE_FILES["leader-epochs"], []) ?? [],
+      mayEpochsBeBehind: partition.logDirectory?.wasShutDownCleanly !== true,
+    });
+  }
+
+  private async mendWithoutLoss(segment: Segment, findings: readonly Finding[]): Promise<SegmentMend> {
+    const size = findings.find(isHarmlessTail)?.position ?? segment.info.size;
+    const kept = size === 0 ? [] : [{ from: 0, to: size }];
+    const overflow = findings.find(({ code }) => code === "offset-overflow");
+    const isSplit = overflow !== undefined && (await this.isOnlyOverflow(segment, findings));
+    const others = findings.filter((finding) => isSplit || finding !== overflow);
+    return this.mendBy(segment, others, kept);
+  }
+
+  /** Splitting at a damaged offset would make the log jump there for good. */
+  private async isOnlyOverflow(segment: Segment, findings: readonly Finding[]): Promise<boolean> {
+    const { fixes, losses } = await this.salvage(segment, findings);
+    return fixes.length + losses.length === 0;
+  }
+
+  private mendBy(whole: Segment, findings: readonly Finding[], kept: readonly KeptRange[]): SegmentMend {
+    const { account } = this;
+    const { path: file, info } = whole;
+    const segment = { ...whole, kept };
+    const tail = findings.find(isHarmlessTail);
+    const size = keptBytes(kept);
+    const isPrefix = kept.every(({ from, framing }) => from === 0 && !framing);
+    if (tail?.position !== undefined) {
+      const what = tail.code === "zero-tail" ? "zeros" : "bytes of an unfinished write";
+      account.fixes.push({ file, position: tail.position, action: `cut off ${info.size - tail.position} ${what}` });
+    }
+    if (isPrefix && findings.some(({ code }) => code === "offset-overflow")) {
+      account.fixes.push({ file, action: "split it where its offsets outgrow an index" });
+      return { segment, change: "replace" };
+    }
+    if (isPrefix && size === info.size) return { segment: whole, change: "none" };
+    return { segment, change: isPrefix && size === tail?.position ? "cut" : "replace" };
+  }
+
+  /** `inherited` is the end of the segment before, if that is all that will be left of this one. */
+  private holdEnd(segment: Segment, salvage: Salvage, inherited: number | undefined): number | undefined {
+    const { account, reached } = this;
+    const keptEnd = salvage.kept.at(-1)?.to ?? 0;
+    const last = account.losses.at(-1);
+    const hasLostTail = last?.file === segment.path && last.position === keptEnd;
+    const shown = hasLostTail && !reached.isEnd ? indexedEndOffset(this.context, segment) : 0;
+    const claimed = reached.isEnd && inherited === undefined ? 0 : salvage.reachedOffset;
+    const endOffset = Math.max(reached.offset, claimed, shown, inherited ?? 0);
+    if (hasLostTail && last.lastOffset === null) {
+      const newEnd = Math.max(endOffset, salvage.endOffset);
+      account.warnings.push(
+        `It is not known how far the log reached. Any lost offset from ${newEnd} on is given out again.`,
+      );
+    }
+    if (endOffset <= salvage.endOffset && inherited === undefined) return undefined;
+    if (!hasLostTail && endOffset > (inherited ?? salvage.endOffset)) {
+      account.losses.push({
+        file: segment.path,
+        position: keptEnd,
+        sizeBytes: 0,
+        firstOffset: inherited ?? salvage.endOffset,
+        lastOffset: endOffset - 1,
+        problem: "the log ends below an offset that it had reached",
+        mayHoldMarker: true,
+      });
+    }
+    const file = join(this.partition.directory, offsetFileName(endOffset, "log"));
+    account.fixes.push({ file, action: "start an empty segment, so that no offset is given out again" });
+    return endOffset;
+  }
+}
+
+/** Segments that are written anew have no indexes yet, and nor do those whose `.txnindex` is among `unreadable`. */
+export function viewOf(
+  partition: Partition,
+  { mends, rollOffset }: LogMends,
+  unreadable: readonly Finding[],
+): Partition {
+  const withoutTxnIndex = new Set(unreadable.map(({ file }) => baseOffsetOf(file)));
+  const segments = mends.flatMap(({ segment, change, yieldsBelow = segment.baseOffset }): Segment[] => {
+    if (change === "delete") return [];
+    const { txnindex, ...others } = segment.indexes;
+    const indexes = withoutTxnIndex.has(segment.baseOffset) ? others : segment.indexes;
+    return [{ ...segment, baseOffset: yieldsBelow, indexes: change === "replace" ? {} : indexes }];
+  });
+  const active = partition.segments.at(-1);
+  if (active && rollOffset !== undefined)
+    segments.push({ ...active, baseOffset: rollOffset, info: { ...active.info, size: 0 }, kept: [], indexes: {} });
+  return {
+    ...partition,
+    segments: segments.map((segment, slot) => ({ ...segment, nextBaseOffset: segments[slot + 1]?.baseOffset })),
+  };
+}
+
+export const sizeAfter = ({ kept, info }: Segment): number => (kept ? keptBytes(kept) : info.size);
+
+/** A segment that has yielded offsets cannot keep its name, so it joins the one that took them. */
+export function groupsToJoin(mends: readonly SegmentMend[]): Segment[][] {
+  const groups: Segment[][] = [];
+  for (const { segment, change, yieldsBelow } of mends) {
+    if (change !== "delete" && yieldsBelow === undefined) groups.push([segment]);
+    else if (change !== "delete") groups[groups.length - 1].push(segment);
+  }
+  return groups.filter((group) => group.length > 1);
+}
+
+export function requireJoinable(group: readonly Segment[], logEndOffset: number, keepsTransactions: boolean): void {
+  const [first] = group;
+  const endOffset = group[group.length - 1].nextBaseOffset ?? logEndOffset;
+  const bytes = group.reduce((sum, segment) => sum + sizeAfter(segment), 0);
+  const fits = bytes <= MAX_INT32 && endOffset - 1 - first.baseOffset <= MAX_INT32;
+  if (fits && (keepsTransactions || group.every(({ indexes }) => indexes.txnindex === undefined))) return;
+  const obstacle = fits ? "on Kafka 2.1 or 2.2 a stop half-way could expose aborted records" : "they do not fit in one";
+  throw refusal({
+    code: "unsafe-merge",
+    file: first.path,
+    problem: `it would have to be joined with ${basename(group[1].path)}, and ${obstacle}`,
+    remedy: "give --overlap later, or restore the partition from a healthy replica",
+  });
+}

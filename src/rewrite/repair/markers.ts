@@ -1,0 +1,65 @@
+/** What lost bytes mean for transactions. Markers decide them, so one that has lost its marker ends as its producer's next. */
+import { formatCount } from "../../base/human.js";
+import type { AbortedTransaction } from "../../format/txn-index.js";
+import { readTxnIndex } from "../../inspect/verify/producers.js";
+import type { TransactionLedger } from "../../rules/transactions.js";
+import type { Context } from "../../storage/context.js";
+import type { Partition } from "../../storage/partition.js";
+import type { Account, Loss, TransactionInDoubt } from "./details.js";
+import { deriveAborts } from "./indexes.js";
+
+const TRANSACTIONS_NAMED = 10;
+
+/** Reads the markers of the `mended` partition, settles which losses may hold one, and returns the aborts that are left. */
+export async function weighLosses(
+  context: Context,
+  original: Partition,
+  mended: Partition,
+  account: Account,
+): Promise<AbortedTransaction[]> {
+  const witnessed = original.segments.flatMap((segment) => readTxnIndex(context, segment, []));
+  const pending = account.losses.filter((loss) => loss.mayHoldMarker).sort((a, b) => b.firstOffset - a.firstOffset);
+  const inDoubt = new Map<number, TransactionInDoubt>();
+  let hasTransactions = witnessed.length > 0;
+  const passLossesBelow = (offset: number, ledger: TransactionLedger) => {
+    for (let loss = pending.at(-1); loss && loss.firstOffset <= offset; loss = pending.at(-1)) {
+      const { firstOffset: from, lastOffset: to } = loss;
+      pending.pop();
+      const lostAborts = witnessed.filter(({ lastOffset }) => lastOffset >= from && lastOffset <= (to ?? lastOffset));
+      for (const { producerId: id, firstOffset, lastOffset } of ledger.openTransactions()) {
+        const producerId = BigInt(id);
+        const wasAborted = lostAborts.some(
+          (abort) => abort.producerId === producerId && abort.firstOffset <= lastOffset,
+        );
+        if (!inDoubt.get(firstOffset)?.wasAborted)
+          inDoubt.set(firstOffset, { producerId, firstOffset, lastOffset, wasAborted });
+      }
+    }
+  };
+  const aborts = await deriveAborts(context, mended, (batch, ledger) => {
+    hasTransactions ||= batch?.isTransactional === true;
+    passLossesBelow(batch?.baseOffset ?? Number.POSITIVE_INFINITY, ledger);
+  });
+  if (!hasTransactions) account.losses = account.losses.map((loss): Loss => ({ ...loss, mayHoldMarker: false }));
+  account.transactionsInDoubt = [...inDoubt.values()];
+  account.warnings.push(...warningsAbout(account));
+  return aborts;
+}
+
+function warningsAbout({ losses, transactionsInDoubt }: Account): string[] {
+  if (!losses.some((loss) => loss.mayHoldMarker)) return [];
+  if (transactionsInDoubt.length === 0)
+    return ["A transaction marker may be among what is lost, but no record that stays was waiting for one there."];
+  const unnamed = transactionsInDoubt.length - TRANSACTIONS_NAMED;
+  return [
+    "A transaction marker may be among what is lost. A transaction that has lost its marker ends as its producer's next " +
+      "one does. If there is none it stays open, and holds read_committed consumers back until it is aborted.",
+    ...transactionsInDoubt.slice(0, TRANSACTIONS_NAMED).map(({ producerId, firstOffset, lastOffset, wasAborted }) => {
+      const subject = `The transaction of producer ${producerId} at offsets ${firstOffset} to ${lastOffset}`;
+      return wasAborted
+        ? `${subject} was aborted, and its marker is lost. To keep its records from consumers, remove them with \`kseg erase\`.`
+        : `${subject} may have lost its marker.`;
+    }),
+    ...(unnamed > 0 ? [`So may ${formatCount(unnamed)} more, which --json lists.`] : []),
+  ];
+}

@@ -1,0 +1,232 @@
+/**
+ * The plan for one partition. Damage hides other faults, so the logs are decided first, and all the rest is judged by
+ * verifying the partition as it will read afterwards.
+ */
+import { basename, join } from "node:path";
+import { KiB } from "../../base/bytes.js";
+import type { AbortedTransaction } from "../../format/txn-index.js";
+import { describeFault, type Finding, ksegCommand } from "../../inspect/verify/findings.js";
+import type { Surroundings } from "../../inspect/verify/log-directory.js";
+import { planSegments, verifyPartition } from "../../inspect/verify/partition.js";
+import { checkSegment } from "../../inspect/verify/segment.js";
+import type { Context } from "../../storage/context.js";
+import { logEndOffset, type Partition } from "../../storage/partition.js";
+import { swapKeepsTransactions } from "../../storage/swap.js";
+import type { Plan, Step } from "../plan.js";
+import { planGarbled, planLinesPastEnd } from "./checkpoints.js";
+import { Account, type RepairDetails } from "./details.js";
+import { isHarmful, mendOf } from "./examination.js";
+import { ABORTS_IN_DOUBT, baseOffsetOf, deriveAborts, IndexRebuild } from "./indexes.js";
+import {
+  groupsToJoin,
+  isHarmlessTail,
+  type LogChoices,
+  LogMender,
+  type LogMends,
+  requireJoinable,
+  sizeAfter,
+  viewOf,
+} from "./logs.js";
+import { weighLosses } from "./markers.js";
+import { planEpochs, planLeftovers, planTopicId, TOPIC_ID_UNKNOWN } from "./side-files.js";
+import { planSnapshots } from "./snapshots.js";
+
+export interface RepairChoices extends LogChoices {
+  /** Whether this is the plan that writes the log directory's garbled checkpoints. */
+  readonly mendsCheckpoints: boolean;
+  readonly isInPlace: boolean;
+}
+
+/** The partition as it will read, and what verify finds in that. */
+interface Outlook {
+  readonly view: Partition;
+  readonly findings: readonly Finding[];
+  /** Absent while damage hides it. */
+  readonly endOffset: number | undefined;
+}
+
+const FULL_DISK_BYTES = 64 * KiB;
+
+const HOLE_WARNING =
+  "A follower never fetches a hole in its log again, and a leader passes it on to new replicas. If another replica is " +
+  "healthy, the better cure is to move this partition out and let the broker copy it.";
+
+export class PartitionRepair {
+  /** The errors and warnings that the plan leaves. */
+  readonly remaining: Finding[] = [];
+  private readonly account = new Account();
+
+  constructor(
+    private readonly context: Context,
+    private readonly partition: Partition,
+    private readonly around: Surroundings,
+    private readonly choices: RepairChoices,
+  ) {}
+
+  async plan(): Promise<Plan<RepairDetails>> {
+    const { context, partition, around, choices, account } = this;
+    const report = await verifyPartition(context, partition, around, { deep: choices.salvage });
+    const logs = await new LogMender(context, partition, report.findings, choices, account).decide();
+    const outlook = await this.lookAhead(logs, report.findings, report.logEndOffset);
+    const { view, findings, endOffset } = outlook;
+    const has = (code: Finding["code"]) => findings.some((finding) => finding.code === code);
+    const endOfLog = await logEndOffset(context, view);
+
+    const rebuild = this.chooseIndexes(logs, outlook);
+    const isReplacing = logs.mends.some(({ change }) => change === "replace");
+    if (account.losses.length > 0) account.warnings.push(HOLE_WARNING);
+    let aborts: AbortedTransaction[] = [];
+    if (account.losses.length > 0) aborts = await weighLosses(context, partition, view, account);
+    else if (isReplacing || rebuild.needsAborts) aborts = await deriveAborts(context, view);
+    if ((isReplacing || rebuild.needsAborts) && findings.some((finding) => mendOf(finding) === "salvage"))
+      account.warnings.push(ABORTS_IN_DOUBT);
+    const indexes = this.planIndexes(logs, view, rebuild, aborts);
+
+    const isRolled = logs.rollOffset !== undefined;
+    // What frees space comes first, so that it is done even on a full disk.
+    const steps: Step[] = [
+      ...planLeftovers(findings, account),
+      ...logs.mends.flatMap(({ segment, change }): Step[] =>
+        change === "cut" ? [{ kind: "cut", segment, size: sizeAfter(segment) }] : [],
+      ),
+      ...(choices.mendsCheckpoints ? planGarbled(partition, account) : []),
+      ...(endOffset === undefined ? [] : planLinesPastEnd(partition, endOffset, account)),
+      ...this.planTopicId(findings),
+      ...(has("epochs-garbled") ? [await planEpochs(context, view, account)] : []),
+      ...indexes,
+      ...(await planSnapshots(context, { partition: view, findings, logEndOffset: endOffset, isRolled }, account)),
+      ...this.planRewrites(logs, aborts, endOfLog),
+    ];
+    for (const finding of findings) {
+      const mend = mendOf(finding);
+      if (finding.code === "offset-overflow") {
+        const command = ksegCommand("salvage", partition.directory) ?? null;
+        this.remaining.push({ ...finding, remedy: "The segment is damaged, so it is not split as it is.", command });
+      } else if (isHarmful(finding) && mend !== "repair" && mend !== "reindex") {
+        this.remaining.push(finding);
+      }
+    }
+
+    const settings = around.settings.forPartition(partition);
+    const joined = groupsToJoin(logs.mends).reduce((sum, group) => sum + group.length - 1, 0);
+    const buildsIndexes = steps.some(({ kind }) => kind === "reindex" || kind === "replace" || kind === "merge");
+    return {
+      steps,
+      logEndOffset: endOfLog,
+      indexIntervalBytes: buildsIndexes ? settings.get("index.interval.bytes") : 0,
+      estimatedAfter: {
+        segments: view.segments.length - joined,
+        bytes: view.segments.reduce((sum, segment) => sum + sizeAfter(segment), 0),
+      },
+      details: account.details,
+      settings: settings.used(),
+      notes: account.notes,
+      warnings: account.warnings,
+    };
+  }
+
+  private async lookAhead(logs: LogMends, found: readonly Finding[], endOffset: number | undefined): Promise<Outlook> {
+    const { context, partition, around } = this;
+    const unreadable = found.filter(({ code }) => code === "txnindex-unreadable");
+    const view = viewOf(partition, logs, unreadable);
+    const isReshaped = logs.mends.some(
+      ({ change, yieldsBelow }) => (change !== "none" && change !== "cut") || yieldsBelow,
+    );
+    const afterCuts = await this.checkCuts(logs, view);
+    if (!isReshaped && logs.rollOffset === undefined && unreadable.length === 0)
+      return { view, findings: [...found.filter((finding) => !isHarmlessTail(finding)), ...afterCuts], endOffset };
+    const report = await verifyPartition(context, view, around);
+    return { view, findings: [...report.findings, ...unreadable], endOffset: report.logEndOffset };
+  }
+
+  /** Index entries that point into a torn batch can be judged only once it is gone. */
+  private async checkCuts({ mends }: LogMends, view: Partition): Promise<Finding[]> {
+    const { directory } = view;
+    const cuts = new Set(mends.flatMap(({ segment, change }) => (change === "cut" ? [segment.path] : [])));
+    const findings: Finding[] = [];
+    for (const job of cuts.size > 0 ? planSegments(view, this.around, {}) : []) {
+      const { path: file, nextBaseOffset, kept } = job.segment;
+      if (!cuts.has(file) || kept === undefined) continue;
+      cuts.delete(file);
+      const { indexFaults, endOffset = Number.POSITIVE_INFINITY } = await checkSegment(this.context, job);
+      findings.push(...indexFaults.map((fault) => describeFault(fault, directory, directory)));
+      const mayBeCleaned = job.isCompacted !== false && !indexFaults.some(({ kind }) => kind.endsWith("-wrong"));
+      if (nextBaseOffset === undefined || endOffset >= nextBaseOffset || mayBeCleaned) continue;
+      const offsets = { firstOffset: endOffset, lastOffset: nextBaseOffset - 1 };
+      const position = sizeAfter(job.segment);
+      const place = { file, position, sizeBytes: job.segment.info.size - position };
+      if (this.choices.salvage)
+        this.account.losses.push({ ...place, ...offsets, problem: "zeros stand in their place", mayHoldMarker: true });
+      else
+        this.account.warnings.push(
+          `Zeros stand in place of offsets ${endOffset} to ${offsets.lastOffset} in ${basename(file)}.`,
+        );
+    }
+    return findings;
+  }
+
+  private chooseIndexes({ mends }: LogMends, { findings }: Outlook): IndexRebuild {
+    const { context, partition, account } = this;
+    const rewritten = new Set(
+      mends.flatMap(({ segment, change }) => (change === "replace" ? [segment.baseOffset] : [])),
+    );
+    const rebuild = new IndexRebuild(findings);
+    const wrong = findings.filter(
+      (finding) => mendOf(finding) === "reindex" && !rewritten.has(baseOffsetOf(finding.file) ?? -1),
+    );
+    const isFull =
+      this.choices.isInPlace && wrong.length > 0 && context.disk.freeBytes(partition.directory) < FULL_DISK_BYTES;
+    const urgent = isFull ? wrong.filter(isHarmful) : wrong;
+    if (urgent.length < wrong.length) account.notes.push("The disk is full, so harmless faults of indexes are left.");
+    for (const finding of urgent)
+      if (!rebuild.addFile(finding.file) && isHarmful(finding)) this.remaining.push(finding);
+    return rebuild;
+  }
+
+  private planIndexes(
+    { mends }: LogMends,
+    view: Partition,
+    rebuild: IndexRebuild,
+    aborts: AbortedTransaction[],
+  ): Step[] {
+    const ends = new Map(view.segments.toReversed().map(({ path, nextBaseOffset }) => [path, nextBaseOffset]));
+    const segments = mends.flatMap(({ segment, change }) =>
+      change === "none" || change === "cut" ? [{ ...segment, nextBaseOffset: ends.get(segment.path) }] : [],
+    );
+    const { steps, names } = rebuild.plan(segments, aborts);
+    for (const name of names) this.account.fixes.push({ file: join(view.directory, name), action: "rebuild it" });
+    return steps;
+  }
+
+  private planTopicId(findings: readonly Finding[]): Step[] {
+    const finding = findings.find(({ code }) => code === "topic-id-missing" || code === "topic-id-garbled");
+    const step = finding && planTopicId(this.partition, this.around, this.account);
+    if (finding && !step) this.remaining.push({ ...finding, remedy: TOPIC_ID_UNKNOWN, command: null });
+    return step ? [step] : [];
+  }
+
+  private planRewrites({ mends, rollOffset }: LogMends, aborted: AbortedTransaction[], endOfLog: number): Step[] {
+    const steps: Step[] = [];
+    const active = mends.at(-1);
+    if (active && rollOffset !== undefined) {
+      // The end is held before anything goes. That closes the segment, and a padded time index would then make it expire.
+      if (active.change === "replace") steps.push({ kind: "reindex", segment: active.segment, parts: ["timeindex"] });
+      steps.push({ kind: "roll", baseOffset: rollOffset });
+    }
+    for (const { segment, change } of mends) {
+      if (change === "delete") steps.push({ kind: "delete", segment });
+      if (change === "replace")
+        steps.push({ kind: "replace", segment, edit: { kind: "copy" }, aborted, estimatedBytes: sizeAfter(segment) });
+    }
+    const keepsTransactions = swapKeepsTransactions((name) => this.partition.fileNames.includes(name));
+    for (const group of groupsToJoin(mends)) {
+      requireJoinable(group, endOfLog, keepsTransactions);
+      for (const { path } of group.slice(1))
+        this.account.fixes.push({ file: path, action: `join it to ${basename(group[0].path)}` });
+      const members = group.map(({ kept, ...member }) => member);
+      const estimatedBytes = group.reduce((sum, member) => sum + sizeAfter(member), 0);
+      steps.push({ kind: "merge", formGroups: () => [members], estimatedBytes });
+    }
+    return steps;
+  }
+}

@@ -1,0 +1,123 @@
+/** What stays of one damaged segment, and what that costs. */
+import type { LeaderEpochEntry } from "../../format/checkpoints.js";
+import type { Context } from "../../storage/context.js";
+import type { KeptRange } from "../../storage/kept-ranges.js";
+import type { Segment } from "../../storage/segment.js";
+import { type BatchTable, type Hole, readBatchTable } from "./batch-table.js";
+import type { Fix, Loss } from "./details.js";
+import { type Bounds, placeBatches, restoreEpochs } from "./placement.js";
+
+export interface SalvageRequest {
+  readonly segment: Segment;
+  readonly reached: Bounds["reached"];
+  /** Behind this byte lies only an unfinished write or padding. */
+  readonly dataEnd: number;
+  /** Batches that reach outside these offsets give way to another segment's. */
+  readonly share: { readonly from: number; readonly to: number };
+  readonly isDeep: boolean;
+  readonly listedEpochs: readonly LeaderEpochEntry[];
+  readonly mayEpochsBeBehind: boolean;
+}
+
+export interface Salvage {
+  readonly kept: readonly KeptRange[];
+  /** Behind the last batch that stays. */
+  readonly endOffset: number;
+  /** Behind the last offset that the segment itself shows to have been given out. */
+  readonly reachedOffset: number;
+  readonly fixes: readonly Fix[];
+  readonly losses: readonly Loss[];
+}
+
+/** A marker has 78 bytes, and a few more under a delete horizon. */
+const MARKER_BYTES = { lowest: 78, highest: 90 };
+
+export async function salvageSegment(context: Context, request: SalvageRequest): Promise<Salvage> {
+  const { segment, share, reached } = request;
+  const table = await readBatchTable(context, segment, request.isDeep);
+  const padding = table.holes.find(({ kind }) => kind === "zeros");
+  const dataEnd = Math.min(request.dataEnd, padding?.position ?? request.dataEnd);
+  const placed = placeBatches(table, { ...segment, reached, dataEnd });
+  const slots = placed.filter((slot) => table.baseOffsets[slot] >= share.from && table.endOffsetOf(slot) <= share.to);
+  restoreEpochs(table, slots, request.listedEpochs, request.mayEpochsBeBehind);
+
+  const endOf = (some: number[]) => (some.length > 0 ? table.endOffsetOf(some[some.length - 1]) : segment.baseOffset);
+  const tailStart = table.endPositionOf(placed.at(-1) ?? -1);
+  let reachedOffset = endOf(placed);
+  for (const { position, claim } of table.holes) {
+    if (position >= tailStart && position < dataEnd && claim?.baseOffset === reachedOffset)
+      reachedOffset = claim.endOffset;
+  }
+  const { fixes, losses } = describeGaps(table, slots, { ...request, dataEnd });
+  for (const slot of slots) {
+    for (const field of table.restored.get(slot) ?? []) {
+      const action = `restore the ${field} of the batch at offset ${table.baseOffsets[slot]}`;
+      fixes.push({ file: segment.path, position: table.positions[slot], action });
+    }
+  }
+  return { kept: rangesOf(table, slots), endOffset: endOf(slots), reachedOffset, fixes, losses };
+}
+
+function rangesOf(table: BatchTable, slots: readonly number[]): KeptRange[] {
+  const ranges: KeptRange[] = [];
+  for (const slot of slots) {
+    const [from, to] = [table.positions[slot], table.endPositionOf(slot)];
+    const last = ranges.at(-1);
+    if (table.restored.has(slot)) {
+      const magic = table.magics[slot];
+      const offset = magic === 2 ? table.baseOffsets[slot] : table.endOffsetOf(slot) - 1;
+      ranges.push({ from, to, framing: { offset, leaderEpoch: table.epochs[slot], magic } });
+    } else if (last?.to === from && !last.framing) {
+      ranges[ranges.length - 1] = { from: last.from, to };
+    } else {
+      ranges.push({ from, to });
+    }
+  }
+  return ranges;
+}
+
+/** Each stretch of bytes that goes is a loss, unless its neighbours show that it held no offset. */
+function describeGaps(table: BatchTable, slots: readonly number[], request: SalvageRequest) {
+  const { segment, reached, dataEnd, share } = request;
+  const fixes: Fix[] = [];
+  const losses: Loss[] = [];
+  let previous = -1;
+  let holeSlot = 0;
+  for (const next of [...slots, table.length]) {
+    const position = table.endPositionOf(previous);
+    const sizeBytes = (table.positions[next] ?? dataEnd) - position;
+    if (sizeBytes > 0) {
+      const holes: Hole[] = [];
+      while (table.holes[holeSlot]?.position < position + sizeBytes) holes.push(table.holes[holeSlot++]);
+      const place = { file: segment.path, position };
+      const firstOffset = previous < 0 ? segment.baseOffset : table.endOffsetOf(previous);
+      const endOffset = table.baseOffsets[next] ?? segment.nextBaseOffset ?? (reached.isEnd ? reached.offset : null);
+      const isEmpty = endOffset !== null && endOffset <= firstOffset;
+      const leftOut = next > previous + 1 ? previous + 1 : undefined;
+      if (isEmpty && leftOut === undefined) {
+        fixes.push({ ...place, action: `cut out ${sizeBytes} bytes that hold no offset` });
+      } else {
+        const givesWay =
+          leftOut !== undefined && (table.baseOffsets[leftOut] < share.from || table.endOffsetOf(leftOut) > share.to);
+        const isFramed = holes.length + next - previous - 1 === 1 && (leftOut !== undefined || isOneBatch(holes[0]));
+        losses.push({
+          ...place,
+          sizeBytes,
+          // Batches that had no place of their own are known by the offsets that they claim.
+          firstOffset: isEmpty ? table.baseOffsets[previous + 1] : firstOffset,
+          lastOffset: isEmpty ? table.endOffsetOf(next - 1) - 1 : endOffset === null ? null : endOffset - 1,
+          problem:
+            holes[0]?.problem ??
+            (givesWay
+              ? "another segment's batches keep these offsets"
+              : "the offsets do not fit between their neighbours"),
+          mayHoldMarker: !isFramed || (sizeBytes >= MARKER_BYTES.lowest && sizeBytes <= MARKER_BYTES.highest),
+        });
+      }
+    }
+    previous = next;
+  }
+  return { fixes, losses };
+}
+
+const isOneBatch = ({ kind }: Hole): boolean => kind === "bad-crc" || kind === "bad-record";

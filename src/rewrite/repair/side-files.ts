@@ -1,0 +1,68 @@
+/** The fixes of a partition's leader epochs, topic id and leftovers. */
+import { basename, join } from "node:path";
+import type { BatchView } from "../../format/batch-view.js";
+import { encodeLeaderEpochs, type LeaderEpochEntry } from "../../format/checkpoints.js";
+import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE } from "../../format/file-names.js";
+import { encodePartitionMetadata } from "../../format/partition-metadata.js";
+import type { Finding } from "../../inspect/verify/findings.js";
+import type { Surroundings } from "../../inspect/verify/log-directory.js";
+import type { Context } from "../../storage/context.js";
+import { labelOf } from "../../storage/locate.js";
+import type { Partition } from "../../storage/partition.js";
+import { totalBytes } from "../../storage/segment.js";
+import { scanSegment } from "../../storage/segment-reader.js";
+import type { Step } from "../plan.js";
+import type { Account } from "./details.js";
+
+export async function planEpochs(context: Context, partition: Partition, account: Account): Promise<Step> {
+  context.startPhase(`${labelOf(partition)}: reading epochs`, totalBytes(partition.segments));
+  const runs: LeaderEpochEntry[] = [];
+  const visit = ({ leaderEpoch: epoch, baseOffset: startOffset }: BatchView) => {
+    if (epoch >= 0 && epoch !== runs.at(-1)?.epoch) runs.push({ epoch, startOffset });
+  };
+  for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
+
+  // An epoch lies outside its batch's CRC, and one that was raised must not rule out all that follow it.
+  const entries: LeaderEpochEntry[] = [];
+  for (const [slot, run] of runs.entries()) {
+    const { epoch: lastEpoch = -1, startOffset: lastStart = -1 } = entries.at(-1) ?? {};
+    const nextEpoch = runs[slot + 1]?.epoch ?? run.epoch;
+    const isRaised = run.epoch > nextEpoch && nextEpoch >= lastEpoch && runs[slot + 2]?.epoch !== run.epoch;
+    if (run.epoch > lastEpoch && run.startOffset > lastStart && !isRaised) entries.push(run);
+  }
+  account.fixes.push({
+    file: join(partition.directory, LEADER_EPOCH_FILE),
+    action: "write it from the batches' epochs",
+  });
+  return { kind: "side-file", name: LEADER_EPOCH_FILE, bytes: encodeLeaderEpochs(entries) };
+}
+
+/** Undefined if the id is not known. A broker under ZooKeeper learns it again, so there a garbled file can just go. */
+export function planTopicId({ name, directory }: Partition, around: Surroundings, account: Account): Step | undefined {
+  const { settings, state } = around;
+  const file = join(directory, PARTITION_METADATA_FILE);
+  const topic = name && settings.metadata?.image.topicsByName.get(name.topic);
+  const replicas = name && topic?.replicas.get(name.partition);
+  if (topic && replicas && (settings.brokerId === undefined || replicas.includes(settings.brokerId))) {
+    account.fixes.push({ file, action: `write the topic id ${topic.id}, from the metadata log` });
+    return { kind: "side-file", name: PARTITION_METADATA_FILE, bytes: encodePartitionMetadata({ topicId: topic.id }) };
+  }
+  if (state?.node?.isKRaft !== false) return undefined;
+  account.fixes.push({ file, action: "remove it, for the broker to write anew" });
+  return { kind: "side-file", name: PARTITION_METADATA_FILE };
+}
+
+export const TOPIC_ID_UNKNOWN =
+  "No metadata log at hand gives this broker the partition. Name one with --metadata-dir, or copy the file from a replica.";
+
+/** Swaps are settled before any plan's steps, so they only have to be told. */
+export function planLeftovers(findings: readonly Finding[], account: Account): Step[] {
+  return findings.flatMap(({ code, situation, file, offset }): Step[] => {
+    if (code === "interrupted-swap" && situation === undefined) account.fixes.push({ file, action: "settle the swap" });
+    if (code === "log-missing")
+      account.warnings.push(`The segment at offset ${offset} is gone, and only a replica has its records.`);
+    if (code !== "leftover-file") return [];
+    account.fixes.push({ file, action: "remove it" });
+    return [{ kind: "side-file", name: basename(file) }];
+  });
+}

@@ -1,0 +1,79 @@
+/** Removes producer snapshots that a broker would drop, and writes the one that it must find. */
+import { basename, join } from "node:path";
+import { MalformedError } from "../../base/errors.js";
+import type { BatchView } from "../../format/batch-view.js";
+import { offsetFileName } from "../../format/file-names.js";
+import { encodeProducerSnapshot, type ProducerEntry } from "../../format/producer-snapshot.js";
+import type { Finding } from "../../inspect/verify/findings.js";
+import { readSnapshots } from "../../inspect/verify/producers.js";
+import { ProducerState } from "../../rules/producer-state.js";
+import type { Context } from "../../storage/context.js";
+import { labelOf } from "../../storage/locate.js";
+import type { Partition } from "../../storage/partition.js";
+import { totalBytes } from "../../storage/segment.js";
+import { scanSegment } from "../../storage/segment-reader.js";
+import type { Step } from "../plan.js";
+import type { Account } from "./details.js";
+import { baseOffsetOf } from "./indexes.js";
+
+export interface SnapshotSituation {
+  /** As it will be. */
+  readonly partition: Partition;
+  readonly findings: readonly Finding[];
+  /** Absent while damage hides it. */
+  readonly logEndOffset: number | undefined;
+  readonly isRolled: boolean;
+}
+
+/** With no snapshot at all, a broker that was shut down in good order forgets its producers. So the new one comes first. */
+export async function planSnapshots(context: Context, situation: SnapshotSituation, account: Account): Promise<Step[]> {
+  const { partition, findings, logEndOffset, isRolled } = situation;
+  const having = (code: Finding["code"]) => findings.filter((finding) => finding.code === code).map(({ file }) => file);
+  const dropped = new Set([...having("snapshot-corrupt"), ...having("snapshot-past-end")]);
+  const staying = partition.snapshots.filter(({ path }) => !dropped.has(path));
+  const losesNewest = dropped.has(partition.snapshots.at(-1)?.path ?? "");
+  const isLacking =
+    (losesNewest || isRolled || having("snapshot-missing").length > 0) && staying.at(-1)?.offset !== logEndOffset;
+  const offsets = new Set([...having("snapshot-wrong").map(baseOffsetOf), isLacking ? logEndOffset : undefined]);
+  const steps: Step[] = [];
+  for (const offset of offsets) {
+    if (offset === undefined) continue;
+    const name = offsetFileName(offset, "snapshot");
+    const file = join(partition.directory, name);
+    const entries = await deriveProducers(context, { ...partition, snapshots: staying }, offset);
+    steps.push({ kind: "side-file", name, bytes: encodeProducerSnapshot(entries) });
+    account.fixes.push({ file, action: "write it from the log" });
+    dropped.delete(file);
+  }
+  for (const file of dropped) {
+    steps.push({ kind: "side-file", name: basename(file) });
+    account.fixes.push({ file, action: "remove it" });
+  }
+  return steps;
+}
+
+/** The log decides transactions. A snapshot adds the producers, and the later sequences, whose batches are gone. */
+async function deriveProducers(context: Context, partition: Partition, endOffset: number): Promise<ProducerEntry[]> {
+  context.startPhase(`${labelOf(partition)}: replaying producers`, totalBytes(partition.segments));
+  const state = new ProducerState(context.limits);
+  const visit = (batch: BatchView) => {
+    try {
+      if (batch.lastOffset < endOffset) state.visit(batch);
+    } catch (error) {
+      // Verify has reported it as a bad record.
+      if (!(error instanceof MalformedError)) throw error;
+    }
+  };
+  for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
+
+  const snapshots = partition.snapshots.filter(({ offset }) => offset <= endOffset);
+  const saved = readSnapshots(context, { ...partition, snapshots }, [])?.entries ?? [];
+  const producers = new Map(saved.map((entry) => [entry.producerId, entry]));
+  for (const replayed of state.entries()) {
+    const known = producers.get(replayed.producerId) ?? replayed;
+    const isAhead = (known.producerEpoch - replayed.producerEpoch || known.lastOffset - replayed.lastOffset) > 0;
+    const { currentTxnFirstOffset } = replayed;
+    producers.set(replayed.producerId, isAhead ? { ...known, currentTxnFirstOffset } : replayed);
+  }
+  return [...producers.values()];
+}
