@@ -41,6 +41,10 @@ export interface EraseDetails {
 
 const MAX_LISTED = 1000;
 
+const LAG_WARNING =
+  "The log's last record goes, and its old format has no header to leave in its place. Consumers read all that stays, " +
+  "but show a lag until another record is written.";
+
 /** Removes chosen records wherever they are: aborted, in the active segment or below the log start. */
 export async function erase(path: string, options: EraseOptions): Promise<RewriteReport<EraseDetails>> {
   const selector = new Selector(options);
@@ -156,6 +160,7 @@ async function planErasure(
     ),
     warnings: [
       ...warnOfRevival(revived, settings),
+      ...(last?.lowersEnd && last.endOffset === end ? [LAG_WARNING] : []),
       ...(removals.length > 0 ? [warnOfCopies(options)] : []),
       ...warnOfDirectoriesSetAside(job, partition),
     ],
@@ -166,7 +171,7 @@ function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffs
   if (!hasMatches) return [`No record matches.${hasOffsets ? " Transaction markers are never erased." : ""}`];
   if (emptiedBatches === 0) return [];
   const headers = plural(emptiedBatches, "batch header");
-  return [`${headers} will stay with no records, to keep the log's end or a producer's state.`];
+  return [`${headers} will stay with no records, to keep a producer's state or let consumers reach the end.`];
 }
 
 function warnOfRevival(revived: readonly number[], { isPolicyKnown }: TopicSettings): string[] {

@@ -34,12 +34,16 @@ export interface Removal {
 
 export type HeaderRule = (batch: BatchView) => boolean;
 
-/** Readers have to reach the log end and the high watermark, and a replay each producer's sequence and open transaction. */
+/**
+ * Readers have to reach the log end, the high watermark and each open transaction, where `read_committed` ones stop. A replay
+ * has to arrive at each producer's sequence and open transaction.
+ */
 export function neededHeaders(partition: Partition, producers: ProducerState, logEndOffset: number): HeaderRule {
   const highWatermark = checkpointedOffset(partition, "highWatermark") ?? logEndOffset;
   const lastOffsets = new Set([logEndOffset - 1, highWatermark - 1, ...producers.lastDataOffsets()]);
   const opened = new Set(producers.entries().map((producer) => producer.currentTxnFirstOffset));
-  return (batch) => lastOffsets.has(batch.lastOffset) || opened.has(batch.baseOffset);
+  return (batch) =>
+    lastOffsets.has(batch.lastOffset) || opened.has(batch.baseOffset) || opened.has(batch.lastOffset + 1);
 }
 
 /** Throws at damage. With `size`, all that lies behind that byte goes too, unread. */

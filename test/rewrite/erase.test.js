@@ -68,6 +68,24 @@ test("only the headers that something rests on stay", async (t) => {
   );
 });
 
+test("read_committed consumers can still get as far as an open transaction", async (t) => {
+  const open = one("other", "v", { producerId: 1n, producerEpoch: 0, baseSequence: 0, isTransactional: true });
+  const directory = write(t, [[one("k", "v"), one("k", "v"), open]]);
+  await erase(directory, { keys: [Buffer.from("k")], execute: true });
+  assert.deepEqual(
+    batchesOf(directory).map(({ baseOffset }) => baseOffset),
+    [1, 2],
+  );
+});
+
+test("it warns of the lag that erasing the last record of an old format leaves", async (t) => {
+  const directory = path.join(copyFixture(t, "kafka-2.1.1"), "v0-0");
+  const last = manifest("kafka-2.1.1").partitions["v0-0"].logEndOffset - 1;
+  const warnings = async (offset) => (await erase(directory, { offsets: [offset] })).partitions[0].warnings.join();
+  assert.match(await warnings(last), /show a lag/);
+  assert.doesNotMatch(await warnings(last - 1), /show a lag/);
+});
+
 test("no byte of a secret is left, not even in a .deleted file", async (t) => {
   const directory = write(t, [[one("a", "hunter2"), one("b", "fine")], [one("a", "hunter2")]]);
   fs.copyFileSync(filesOf(directory)[0], `${filesOf(directory)[0]}.deleted`);
