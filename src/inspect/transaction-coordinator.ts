@@ -9,7 +9,7 @@ import {
   transactionStatusName,
 } from "../schemas/tables/transaction-state.js";
 import type { Context } from "../storage/context.js";
-import { locateTarget, type PartitionLocation, type Target } from "../storage/locate.js";
+import { locateTarget, logDirectoryOf, type PartitionLocation, type Target } from "../storage/locate.js";
 import { logEndOffset, openPartition, type Partition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
 import { partitionsOfTopic, replayPartition } from "./coordinator-log.js";
@@ -35,9 +35,13 @@ export interface CoordinatorView {
 
 type State = NonNullable<Extract<TransactionStateRecord, { type: "TransactionLog" }>["value"]>;
 
-/** The partitions of the topic that lie beside the target, and those under `paths`. */
-export function findStatePartitions(context: Context, target: Target, paths: readonly string[]): PartitionLocation[] {
-  const own = (target.kind === "log-directory" ? target : target.location).logDirectory;
+/** The partitions of the topic that lie beside the targets, and those under `paths`. */
+export function findStatePartitions(
+  context: Context,
+  targets: readonly Target[],
+  paths: readonly string[],
+): PartitionLocation[] {
+  const own = targets.flatMap((target) => logDirectoryOf(target) ?? []);
   const named = paths.flatMap((path) => {
     const other = locateTarget(context.disk, path);
     const found = other.kind === "log-directory" ? partitionsOfTopic(context, other.logDirectory, STATE_TOPIC) : [];
@@ -47,7 +51,7 @@ export function findStatePartitions(context: Context, target: Target, paths: rea
     const remedy = "name one of its partitions, or a log directory that has some";
     throw usageError({ code: "not-transaction-log", file: path, problem: `there is no ${STATE_TOPIC} here`, remedy });
   });
-  return [...(own ? partitionsOfTopic(context, own, STATE_TOPIC) : []), ...named];
+  return [...own.flatMap((logDirectory) => partitionsOfTopic(context, logDirectory, STATE_TOPIC)), ...named];
 }
 
 /** A replica that lags would bring back a transaction that has ended. */

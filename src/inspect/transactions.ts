@@ -8,10 +8,10 @@ import { loadProducerState } from "../rules/producer-state.js";
 import { type CommonOptions, Context } from "../storage/context.js";
 import {
   labelOf,
-  locateTarget,
+  locateTargets,
   type PartitionLocation,
   type PartitionSelection,
-  selectPartitions,
+  selectInAll,
 } from "../storage/locate.js";
 import { logEndOffset, logStartOffset, openPartition, type Partition } from "../storage/partition.js";
 import { findSegment, totalBytes } from "../storage/segment.js";
@@ -76,21 +76,30 @@ interface Finding {
   readonly open: readonly { producer: ProducerEntry; start: TransactionStart }[];
 }
 
-/** `path` is a partition or a log directory. */
-export async function transactions(path: string, options: TransactionsOptions = {}): Promise<TransactionsResult> {
+/** `path` is a partition, or one or more log directories. */
+export async function transactions(
+  path: string | readonly string[],
+  options: TransactionsOptions = {},
+): Promise<TransactionsResult> {
   const context = new Context(options);
-  const target = locateTarget(context.disk, path);
+  const targets = locateTargets(context.disk, path);
+  const [target] = targets;
   if (target.kind === "file") {
     const problem = "a single file does not show which transactions are open";
-    throw usageError({ code: "needs-partition", file: path, problem, remedy: `name ${target.location.directory}` });
+    throw usageError({
+      code: "needs-partition",
+      file: target.path,
+      problem,
+      remedy: `name ${target.location.directory}`,
+    });
   }
-  const statePartitions = findStatePartitions(context, target, options.transactionState ?? []);
-  const settings = await loadSettings(context, target, options);
+  const statePartitions = findStatePartitions(context, targets, options.transactionState ?? []);
+  const settings = await loadSettings(context, target, options, targets);
   const now = options.now ?? BigInt(Date.now());
   const maxTimeoutMs = settings.broker.get("transaction.max.timeout.ms");
   const problems = new Problems();
   const findings: Finding[] = [];
-  for (const location of selectPartitions(context.disk, target, options)) {
+  for (const location of selectInAll(context.disk, targets, options).flatMap(([, chosen]) => chosen)) {
     const isServed = location.name?.state === "live" && location.name.topic !== METADATA_TOPIC;
     try {
       if (isServed || target.kind === "partition")

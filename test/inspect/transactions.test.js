@@ -148,6 +148,17 @@ test("a producer is forgotten only if all of the state is at hand and intact; th
   assert.equal(await verdict("--broker-config", properties), "not-at-hand");
 });
 
+test("a partition on one disk is checked against the coordinator on another", async (t) => {
+  const [first, second] = [copyFixture(t, "kafka-4.4.0"), scratchDirectory(t)];
+  fs.copyFileSync(path.join(first, "meta.properties"), path.join(second, "meta.properties"));
+  fs.renameSync(path.join(first, "payments-0"), path.join(second, "payments-0"));
+  const { partitions } = await ksegJson(["transactions", first, second, "--topic", "payments", "--now", 2 ** 42], 1);
+  assert.deepEqual(
+    partitions.map(({ transactions: [open] }) => open.coordinator.transactionalId),
+    ["abandoned"],
+  );
+});
+
 test("damage that may hide a marker is reported", async (t) => {
   const directory = write(t, [[data(1n, 0), end("COMMIT", 1n, 0), plain(0)]]);
   flipBit(filesOf(directory)[0], 70 + 65);

@@ -27,18 +27,18 @@ export const defineTransactions: CommandDefinition = (program, terminal) => {
       "Lists the transactions that hold read_committed consumers back, and checks them against __transaction_state. " +
         "For one that has outlived transaction.max.timeout.ms, it prints the command that aborts it.",
     )
-    .argument("<path>", "a partition or a log directory")
+    .argument("<path...>", "a partition, or a broker's log directories")
     .option("--transaction-state <path>", "where more of __transaction_state is (repeatable)", repeated(String))
     .option("--bootstrap-server <host:port>", "to write into the abort command (default: localhost:9092)")
     .option("--now <time>", "the clock; for a copy, when it was taken", parsedBy(parseTime))
-    .action(async (path: string, flags: TransactionsFlags) => {
+    .action(async (paths: string[], flags: TransactionsFlags) => {
       const [{ transactions }, { printTransactions }] = await Promise.all([
         import("../../inspect/transactions.js"),
         import("../printers/transactions.js"),
       ]);
       const { now, transactionState, bootstrapServer } = flags;
       const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
-      const result = await transactions(path, { ...shared, now, transactionState, bootstrapServer });
+      const result = await transactions(paths, { ...shared, now, transactionState, bootstrapServer });
       const hasOverdue = result.partitions.some((one) => one.transactions.some(({ isOverdue }) => isOverdue));
       if (hasOverdue || result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
       if (flags.json) terminal.json(result);
