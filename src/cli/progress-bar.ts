@@ -57,9 +57,11 @@ export class ProgressBar {
   ): void {
     this.nextDrawMs = this.clock() + REDRAW_MS;
     const perSecond = (1000 * done) / Math.max(elapsedMs, 1);
-    const left = formatDuration(1000 * Math.max(Math.ceil((total - done) / perSecond), 1));
+    const left = formatDuration(1000 * Math.ceil((total - done) / perSecond));
     const bar = "#".repeat(Math.floor((BAR_WIDTH * done) / total)).padEnd(BAR_WIDTH, "-");
-    const figures = ` [${bar}] ${Math.floor((100 * done) / total)}% ${formatRate(perSecond)}/s, ${left} left`;
+    // What a phase does after its last byte, such as reading back, has no known length.
+    const outlook = done < total ? ` ${formatRate(perSecond)}/s, ${left} left` : ", finishing";
+    const figures = ` [${bar}] ${Math.floor((100 * done) / total)}%${outlook}`;
     // A line that wraps could not be drawn over.
     const width = (this.sink.columns || 80) - 1;
     const room = Math.max(width - place.length - figures.length, 1);

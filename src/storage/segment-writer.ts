@@ -83,6 +83,7 @@ export class SegmentWriter {
     writeFully(this.file, this.path, pending.borrow(), this.writtenBytes);
     this.writtenCrc = crc32c(pending.bytes, pending.view, 0, pending.length, this.writtenCrc);
     this.writtenBytes += pending.length;
+    this.files.context.charge(pending.length);
     pending.clear();
   }
 
@@ -95,7 +96,7 @@ export class SegmentWriter {
         const length = Math.min(CHUNK_BYTES, window.size - position);
         const start = window.cover(position, length);
         if (start >= 0) crc = crc32c(window.bytes, window.view, start, start + length, crc);
-        await this.files.context.pace(0, 2 * length);
+        await this.files.context.pace(0, length);
       }
       if (window.size !== this.size || crc !== this.writtenCrc)
         throw diskError("EIO", "read back what was written", this.path);

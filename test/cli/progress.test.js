@@ -35,6 +35,7 @@ test("the bar appears late, with rate and time left, and clears only what it dre
   assert.equal(at(2010, "orders-0: checking", 101, 400), undefined);
   at(3000, "orders-0: checking", 0, 400);
   assert.match(at(4000, "orders-0: checking", 200, 400), / 50% 200.0 MiB\/s, 1s left$/);
+  assert.match(at(5000, "orders-0: checking", 400, 400), / 100%, finishing$/);
   bar.clear();
   assert.deepEqual(written, [CLEAR]);
 });
@@ -75,7 +76,7 @@ test("only a terminal gets a bar, and --quiet takes it away", async (t) => {
   assert.equal(await shown(25, false), "");
   assert.equal(await shown(15, true, "--quiet"), "");
   const drawn = await shown(5, true);
-  assert.match(drawn, /orders-0: writing \[#+\] 100% .*\/s, .* left/);
+  assert.match(drawn, /orders-0: writing \[#+\] 100%/);
   assert.ok(drawn.endsWith(CLEAR));
 });
 
@@ -106,22 +107,49 @@ test("verify measures a log directory as a whole, since it checks several partit
   assert.deepEqual([...totals], [[`${logs}: verifying`, sizeBytes]]);
 });
 
+/** A clock that only sleeping moves. */
+function sleepClock(t) {
+  const clock = { nowMs: 0 };
+  t.mock.method(performance, "now", () => clock.nowMs);
+  t.mock.method(globalThis, "setTimeout", (resume, delayMs) => {
+    clock.nowMs += delayMs;
+    resume();
+  });
+  return clock;
+}
+
+test("--throttle holds all through a segment, for reading and writing together", async (t) => {
+  const batches = Array.from({ length: 160 }, (_, n) => ({
+    records: [{ key: `k${n % 159}`, value: "v".repeat(1e5) }],
+  }));
+  const directory = writePartition(path.join(scratchDirectory(t), "orders-0"), [batches, []]);
+  const clock = sleepClock(t);
+  let [movedBytes, mostAheadBytes] = [0, 0];
+  for (const method of ["readSync", "writeSync"]) {
+    const original = fs[method];
+    t.mock.method(fs, method, (...args) => {
+      const bytes = original(...args);
+      movedBytes += bytes;
+      mostAheadBytes = Math.max(mostAheadBytes, movedBytes - (MiB * clock.nowMs) / 1000);
+      return bytes;
+    });
+  }
+  await ksegExits(0, ["compact", directory, "--execute", "--throttle", "1MiB"]);
+  assert.ok(movedBytes > 60 * MiB);
+  assert.ok(mostAheadBytes < 8 * MiB, `it got ${mostAheadBytes} bytes ahead`);
+});
+
 test("--throttle counts what is copied to a backup", async (t) => {
   const root = scratchDirectory(t);
   const directory = writePartition(path.join(root, "orders-0"), aged(30, 20, 0));
   // A segment with no offset index is copied rather than linked.
   for (const file of filesOf(directory, ".index")) fs.rmSync(file);
   const segmentBytes = fs.statSync(filesOf(directory)[0]).size;
-  let nowMs = 0;
-  t.mock.method(performance, "now", () => nowMs);
-  t.mock.method(globalThis, "setTimeout", (resume, delayMs) => {
-    nowMs += delayMs;
-    resume();
-  });
+  const clock = sleepClock(t);
   await ksegExits(0, [
     ...["retain", directory, "--retention-bytes", segmentBytes, "--execute"],
     ...["--backup", path.join(root, "backup"), "--throttle", segmentBytes],
   ]);
   assert.equal(filesOf(directory).length, 1);
-  assert.ok(nowMs >= 4000, `two segments were read and written in ${nowMs} ms, at one a second`);
+  assert.ok(clock.nowMs >= 4000, `two segments were read and written in ${clock.nowMs} ms, at one a second`);
 });
