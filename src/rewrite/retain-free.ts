@@ -105,6 +105,16 @@ export async function findRoom(job: Job, wantedBytes: number, admit: (partition:
   return { freeBelow, readers, notes: [place + note, ...(readers ? [readers.note] : [])] };
 }
 
+/** Measured afterwards: no plan can see how much of its reserve a file system has lent to root. */
+export function noteShortfall({ context, target }: Job, wantedBytes: number): string[] {
+  const freeBytes = context.disk.freeBytes(target.path);
+  if (freeBytes >= wantedBytes) return [];
+  return [
+    `Only ${formatBytes(freeBytes)} is free at ${target.path} now. A file system refills its reserve first, and keeps ` +
+      "a file that is open, linked or in a snapshot. Running this again deletes further segments.",
+  ];
+}
+
 /** In a list that has the youngest first. Among equals, the newcomer waits longest. */
 function placeIn(waiting: readonly Queue[], lastWriteMs: number): number {
   let high = waiting.length;

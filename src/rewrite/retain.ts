@@ -15,7 +15,7 @@ import {
 import { planDeletion, trimLeaderEpochs } from "./log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "./operation.js";
 import { type Plan, removeDeletedFiles } from "./plan.js";
-import { findRoom, type Room, requireExpendable, requireOwnDisk } from "./retain-free.js";
+import { findRoom, noteShortfall, type Room, requireExpendable, requireOwnDisk } from "./retain-free.js";
 import type { UnreadLoss } from "./retain-readers.js";
 import {
   explainWhatStays,
@@ -57,8 +57,10 @@ export async function retain(
   options: RetainOptions = {},
 ): Promise<RewriteReport<RetainDetails>> {
   requireSensible(options);
+  const { freeBytes } = options;
+  const jobs: Job[] = [];
   const prepare = async (job: Job) => {
-    const { freeBytes } = options;
+    jobs.push(job);
     if (freeBytes !== undefined) requireOwnDisk(job, options.backup);
     const cluster = await loadCleaningSettings(job, options);
     const admit = (partition: Partition) => {
@@ -71,7 +73,9 @@ export async function retain(
       plan: (partition: Partition) => planRetention(job, partition, cluster.forPartition(partition), options, room),
     };
   };
-  return rewrite(path, { name: "retain", prepare }, options);
+  const report = await rewrite(path, { name: "retain", prepare }, options);
+  if (freeBytes === undefined || report.mode === "plan") return report;
+  return { ...report, notes: [...report.notes, ...jobs.flatMap((job) => noteShortfall(job, freeBytes))] };
 }
 
 function requireSensible({ freeBytes, output, config = {} }: RetainOptions): void {

@@ -57,6 +57,17 @@ test("the oldest segments of all topics go, nothing is written, and a second run
   assert.match(again.notes.join(), /is free already/);
 });
 
+test("space that goes to the file system's reserve is reported, and a second run makes up for it", async (t) => {
+  const { logs, starts } = broker(t, { orders: [aged(50, 40, 30, 20, 0)] });
+  const disk = fullDisk(logs);
+  const { freeBytes } = disk;
+  disk.freeBytes = () => Math.max(freeBytes() - SEGMENT_BYTES, 0);
+  assert.match((await free(logs, 2, { disk })).notes.at(-1), /^Only 346 B is free/);
+  assert.deepEqual(starts(), [4]);
+  assert.doesNotMatch((await free(logs, 2, { disk })).notes.join(), /is free at/);
+  assert.deepEqual(starts(), [6]);
+});
+
 test("compacted, internal and unknown topics stay, however old", async (t) => {
   const old = aged(90, 90, 90);
   const { logs, starts } = broker(t, {
