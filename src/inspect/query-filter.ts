@@ -6,10 +6,10 @@ import type { HeaderVisitor, RecordCursor } from "../format/record-cursor.js";
 export interface HeaderFilter {
   readonly key: string;
   /** Without it, any value matches. */
-  readonly value?: Uint8Array;
+  readonly value?: Uint8Array | string;
 }
 
-/** A record has to pass all that are given. Both ends of a range are included. */
+/** A record has to pass all that are given. Both ends of a range are included, and strings are UTF-8. */
 export interface RecordFilters {
   readonly fromOffset?: number;
   readonly toOffset?: number;
@@ -17,7 +17,7 @@ export interface RecordFilters {
   readonly fromTime?: bigint;
   readonly toTime?: bigint;
   /** Any one has to match. */
-  readonly keys?: readonly Uint8Array[];
+  readonly keys?: readonly (Uint8Array | string)[];
   /** Each has to match. */
   readonly headers?: readonly HeaderFilter[];
   readonly producerId?: bigint;
@@ -32,6 +32,7 @@ function equalsRange(wanted: Uint8Array, bytes: Uint8Array, start: number, lengt
   return true;
 }
 
+const bytesOf = (value: Uint8Array | string) => (typeof value === "string" ? Buffer.from(value) : value);
 const optionalInt64 = (value: bigint | undefined) => (value === undefined ? undefined : toInt64(value));
 
 export class RecordFilter {
@@ -57,8 +58,11 @@ export class RecordFilter {
     this.fromTime = optionalInt64(filters.fromTime);
     this.toTime = optionalInt64(filters.toTime);
     this.producerId = optionalInt64(filters.producerId);
-    this.keys = filters.keys;
-    this.headers = (filters.headers ?? []).map(({ key, value }) => ({ key: Buffer.from(key), value }));
+    this.keys = filters.keys?.map(bytesOf);
+    this.headers = (filters.headers ?? []).map(({ key, value }) => ({
+      key: bytesOf(key),
+      value: value === undefined ? value : bytesOf(value),
+    }));
     // A global or sticky expression would carry its position from one record to the next.
     this.pattern = filters.pattern && new RegExp(filters.pattern, filters.pattern.flags.replace(/[gy]/g, ""));
     this.looksInside =

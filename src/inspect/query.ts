@@ -1,5 +1,5 @@
 /** Turns a query into walks: for `latest` and `tail`, quiet ones that find what the last one is to show. */
-import { KsegError, usageError } from "../base/errors.js";
+import { KsegError, requireChoice, usageError } from "../base/errors.js";
 import type { RecordCursor } from "../format/record-cursor.js";
 import { KeyTable } from "../rules/key-table.js";
 import { loadProducerState } from "../rules/producer-state.js";
@@ -42,6 +42,7 @@ export class QueryRun {
       if (count === undefined || (Number.isSafeInteger(count) && count >= 0)) continue;
       throw usageError({ code: "invalid-value", problem: `tail and limit take a whole number, not ${count}` });
     }
+    requireChoice("isolation", query.isolation, ["read_uncommitted", "read_committed"]);
     this.remaining = query.tail === 0 ? 0 : (query.limit ?? Number.POSITIVE_INFINITY);
   }
 

@@ -1,4 +1,4 @@
-import { KsegError, refusal, usageError } from "../base/errors.js";
+import { KsegError, refusal, requireChoice, usageError } from "../base/errors.js";
 import { plural } from "../base/human.js";
 import { addInt64 } from "../base/int64.js";
 import { shellPath } from "../base/shell.js";
@@ -60,6 +60,7 @@ export function compact(
   options: CompactOptions = {},
 ): Promise<RewriteReport<CompactDetails>> {
   const prepare = async (job: Job) => {
+    requireChoice("tombstones", options.tombstones, ["expire", "purge", "keep"]);
     if (options.scratch !== undefined) requireScratch(job, options.scratch);
     const cluster = await loadCleaningSettings(job, options);
     return {
