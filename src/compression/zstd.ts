@@ -1,8 +1,11 @@
 /** Zstandard. Frames are read with or without a content size, and several in a row; one is written. */
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { type ByteBuilder, dataViewOf, KiB, rangeOf } from "../base/bytes.js";
 import { KsegError, MalformedError, messageOf, refusal } from "../base/errors.js";
 import { lazy, lazyModule } from "../base/lazy.js";
 import { decompressedTooLarge } from "../base/limits.js";
+import { shellWord } from "../base/shell.js";
 import type { Codec } from "./codec.js";
 
 const LEVELS = { min: -131072, max: 22, default: 3 };
@@ -102,6 +105,17 @@ function frameEnd(input: Uint8Array, start: number): number {
 
 const cutShort = () => new MalformedError("the zstd frame is cut short");
 
+/** The command has to work from any directory, and where install scripts are off in npm's settings. */
+function howToBuildAddon(): string {
+  try {
+    const project = resolve(createRequire(import.meta.url).resolve("zstd-napi/package.json"), "../../..");
+    return `run \`npm rebuild zstd-napi --ignore-scripts=false --prefix ${shellWord(project)}\` (it may need a C++ compiler)`;
+  } catch {
+    // npm drops an optional package that fails to build.
+    return "install kseg again with its optional dependencies, on a machine with a C++ compiler, make and Python";
+  }
+}
+
 const engine = lazy((): Engine => {
   try {
     return bindingEngine(lazyModule<Binding>("zstd-napi/binding")());
@@ -111,9 +125,7 @@ const engine = lazy((): Engine => {
     throw refusal({
       code: "zstd-unavailable",
       problem: "zstd needs the zstd-napi addon, which is not built, and this Node has no zstd of its own",
-      remedy:
-        "use Node 22.15 or later, or run `npm rebuild zstd-napi` where kseg is installed (it needs a C++ compiler; " +
-        "if the package is missing, install kseg again)",
+      remedy: `use Node 22.15 or later, or ${howToBuildAddon()}`,
     });
   }
 });

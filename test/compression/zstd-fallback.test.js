@@ -23,7 +23,7 @@ test("without the addon, zstd is Node's own, or else a refusal that says how to 
     assert.match(stdout, /^# pass [1-9]/m);
   } else {
     assert.match(stdout, /code: 'zstd-unavailable'/);
-    assert.match(stdout, /use Node 22\.15 or later, or run `npm rebuild zstd-napi`/);
+    assert.match(stdout, /use Node 22\.15 or later, or run `npm rebuild zstd-napi .*`/);
   }
 });
 

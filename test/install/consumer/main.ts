@@ -1,0 +1,16 @@
+// A user's program, compiled against the installed package.
+import { type RecompressDetails, type RewriteReport, readRecords, recompress, verify } from "kseg";
+
+const partition = process.argv[2] ?? "";
+const signal = new AbortController().signal;
+const report: RewriteReport<RecompressDetails> = await recompress(partition, { codec: "zstd", execute: true, signal });
+
+const timestamps: bigint[] = [];
+for await (const record of readRecords(partition)) timestamps.push(record.timestamp);
+const { findings } = await verify([partition], { deep: true });
+console.log(`${timestamps.length} records, ${findings.length} findings, ${report.partitions[0]?.outcome}`);
+
+// @ts-expect-error There is no such codec.
+export const wrongCodec: Parameters<typeof recompress>[1] = { codec: "brotli" };
+// @ts-expect-error The disk is internal.
+export const withDisk: Parameters<typeof verify>[1] = { disk: undefined };
