@@ -38,7 +38,7 @@ export async function eventually(what, check, patienceMs = 120_000) {
   throw new Error(`gave up waiting for ${what}`);
 }
 
-async function freePorts(count) {
+export async function freePorts(count) {
   const servers = Array.from({ length: count }, () => net.createServer().listen(0, HOST));
   await Promise.all(servers.map((server) => once(server, "listening")));
   const ports = servers.map((server) => server.address().port);
