@@ -1,0 +1,36 @@
+// The files that are made from the build. `npm run surface` writes them, and a test compares them.
+import fs from "node:fs";
+import { EXIT } from "#src/cli/exit-codes.js";
+import { CATALOGUE } from "#src/inspect/verify/catalogue.js";
+import { commandEntries, commandReference } from "./commands.js";
+
+const inRoot = (name) => new URL(`../../${name}`, import.meta.url);
+const MARKER = "<!-- `npm run surface` writes the rest of this page from the command definitions. -->";
+
+function listing(library) {
+  const sections = {
+    "Library: exports": library.filter(({ isExported }) => isExported).map(({ text }) => text),
+    "Library: types that exports mention. Their shapes are permanent, and their names are not": library
+      .filter(({ isExported }) => !isExported)
+      .map(({ text }) => text),
+    Commands: commandEntries(),
+    "Exit codes": Object.entries(EXIT).map(([name, code]) => `${code} ${name}`),
+    "Findings, as code or code/situation": Object.entries(CATALOGUE)
+      .map(([kind, { severity }]) => `${kind} ${severity}`)
+      .sort(),
+  };
+  return [
+    "What users can rely on. `npm run surface` writes this file: once released, a line may be added but not taken back.",
+    ...Object.entries(sections).map(([title, entries]) => `# ${title}\n\n${entries.join("\n")}`),
+  ].join("\n\n");
+}
+
+/** Each file's URL and what it should hold, given `libraryEntries()`. */
+export function surfaceFiles(library) {
+  const page = inRoot("docs/commands.md");
+  const [prose] = fs.readFileSync(page, "utf8").split(MARKER);
+  return [
+    [inRoot("surface.txt"), `${listing(library)}\n`],
+    [page, `${prose}${MARKER}\n\n${commandReference()}\n`],
+  ];
+}
