@@ -39,6 +39,8 @@ type TopicValues = LayeredSettings<typeof TOPIC_SETTINGS>;
 export interface TopicSettings extends TopicValues {
   /** One of Kafka's own topics. */
   readonly isInternal: boolean;
+  /** Without one, nothing is known of what was set on the topic. */
+  readonly hasMetadataLog: boolean;
   /** From a flag, an internal name, or an intact metadata log with no sign that an unseen `server.properties` differs. */
   readonly isPolicyKnown: boolean;
   /** Why the policy is not known, if it is not. */
@@ -91,7 +93,13 @@ export class ClusterSettings {
     const isPolicyKnown = policyDoubt === undefined;
     const evidence = isPolicyKnown ? new LayeredSettings(TOPIC_SETTINGS, layers) : likelyTopic && likely;
     const likelyPolicy = evidence?.get("cleanup.policy");
-    return Object.assign(settings, { isInternal: internal !== undefined, isPolicyKnown, policyDoubt, likelyPolicy });
+    return Object.assign(settings, {
+      isInternal: internal !== undefined,
+      hasMetadataLog: this.log !== undefined,
+      isPolicyKnown,
+      policyDoubt,
+      likelyPolicy,
+    });
   }
 
   private doubtAbout(

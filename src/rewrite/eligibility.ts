@@ -69,16 +69,18 @@ export function requirePolicy(
       code: "policy-excludes",
       file,
       problem,
-      remedy: `to go against that, give --config cleanup.policy=${pass}`,
+      // A cluster does not survive the wrong pass on one of its own topics, so none is suggested.
+      remedy: settings.isInternal ? undefined : `to go against that, give --config cleanup.policy=${pass}`,
     });
   }
   if (!settings.isPolicyKnown && !wasNamed) {
     const problem = `its cleanup.policy is not known (${settings.policyDoubt})`;
+    const elsewhere = settings.hasMetadataLog ? "" : "if there is one elsewhere, give --metadata-dir; else, ";
     throw new NotApplicable({
       code: "policy-unknown",
       file,
       problem,
-      remedy: `if it includes ${pass}, name the topic with --topic`,
+      remedy: `${elsewhere}if the policy includes ${pass}, name the topic with --topic`,
     });
   }
 }

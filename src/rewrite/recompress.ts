@@ -66,7 +66,10 @@ function editFor(partition: Partition, settings: TopicSettings, { codec, level }
   if (codec !== "topic") return { kind: "recompress", codec, level, redoesSameCodec: level !== undefined };
   const type = settings.get("compression.type");
   if (type === "producer") {
-    const problem = "its compression.type is producer, which leaves the codec to each producer";
+    const problem =
+      settings.hasMetadataLog || settings.sourceOf("compression.type") !== "default"
+        ? "its compression.type is producer, which leaves the codec to each producer"
+        : "no compression.type is known for it, since no metadata log was found";
     throw new NotApplicable({
       code: "codec-is-producer",
       file: partition.directory,

@@ -56,6 +56,15 @@ test("the metadata log serves the broker's other disks, and no other broker's", 
   assert.equal((await policyOn(disks))["accounts-0"], null);
 });
 
+test("a disk without the metadata log says what is missing, and makes up no setting", async (t) => {
+  const [first, second] = twoDisks(t);
+  const reasonOf = async (...request) => (await ksegJson(request)).partitions[0].reason;
+  assert.match((await reasonOf("compact", second)).remedy, /--metadata-dir/);
+  assert.match((await reasonOf("recompress", second, "--codec", "topic")).problem, /no compression.type is known/);
+  const { partitions } = await ksegJson(["compact", second, "--metadata-dir", first, "--topic", "accounts"]);
+  assert.equal(partitions[0].outcome, "planned");
+});
+
 test("groups are found on any disk, also for what --free costs them", async (t) => {
   const disks = twoDisks(t);
   assert.deepEqual(

@@ -309,6 +309,25 @@ test("a policy is never guessed", async (t) => {
   assert.equal(partitions[0].reason.code, "policy-excludes");
 });
 
+test("--min-dirty-ratio skips the logs that are clean enough, also those just compacted", async (t) => {
+  const logs = copyFixture(t, "kafka-4.4.0");
+  const request = [
+    "compact",
+    logs,
+    "--min-dirty-ratio",
+    "0.5",
+    "--topic",
+    "accounts",
+    "--topic",
+    "cleaned",
+    "--execute",
+  ];
+  const outcomes = async () =>
+    (await ksegJson(request)).partitions.map(({ topic, outcome, reason }) => `${topic} ${reason?.code ?? outcome}`);
+  assert.deepEqual(await outcomes(), ["accounts done", "cleaned clean-enough"]);
+  assert.deepEqual((await outcomes()).sort(), ["accounts clean-enough", "cleaned clean-enough"]);
+});
+
 test("one damaged partition does not stop the others, which go dirtiest first", async (t) => {
   const logs = copyFixture(t, "kafka-4.4.0");
   flipBit(filesOf(path.join(logs, "accounts-0"))[0], 70);

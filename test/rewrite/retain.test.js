@@ -122,6 +122,14 @@ test("no policy is assumed, and a known one is heeded", async (t) => {
   assert.deepEqual(await deletedBy(orders, { ...WEEK, "cleanup.policy": "delete" }), [0]);
 });
 
+test("no way round the policy of __consumer_offsets is suggested", async (t) => {
+  const { reason } = await run(
+    writePartition(path.join(scratchDirectory(t), "__consumer_offsets-0"), aged(30, 0)),
+    WEEK,
+  );
+  assert.deepEqual([reason.code, reason.remedy], ["policy-excludes", undefined]);
+});
+
 test("deleting on the strength of Kafka's default policy draws a warning", async (t) => {
   const warningsOf = async (...request) => (await run(...request)).warnings.join();
   const { logs, orders, properties } = inLogDirectory(t, aged(30, 0), 4);
