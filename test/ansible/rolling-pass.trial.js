@@ -11,7 +11,7 @@ import { fileURLToPath } from "node:url";
 import { eventually } from "../interop/support/broker.js";
 import { consume, openProducer } from "../interop/support/clients.js";
 import { dumpJson } from "../support/cli.js";
-import { scratchDirectory } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 import { startCluster } from "./cluster.js";
 
 const PLAYBOOK = fileURLToPath(new URL("../../docs/rolling-pass.yml", import.meta.url));

@@ -7,15 +7,8 @@ import { encodeBatch, lookup } from "#src/index.js";
 import { nodeDisk } from "#src/storage/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { batchAt } from "../support/faults.js";
-import {
-  expectedCommitted,
-  expectedRecords,
-  FIXTURES,
-  fixturePath,
-  manifest,
-  scratchDirectory,
-} from "../support/fixtures.js";
-import { editFile, filesOf, flipBit, marker, recordsOf, writePartition } from "../support/logs.js";
+import { expectedCommitted, expectedRecords, FIXTURES, fixturePath, manifest } from "../support/fixtures.js";
+import { editFile, filesOf, flipBit, marker, recordsOf, scratchDirectory, writePartition } from "../support/logs.js";
 
 const LOGS = fixturePath("kafka-4.4.0", "logs");
 const one = async (target, query) => (await lookup(target, query)).partitions[0];

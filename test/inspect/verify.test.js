@@ -10,8 +10,8 @@ import { diskError } from "#src/storage/disk.js";
 import { nodeDisk } from "#src/storage/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { batchAt, crash, FAULTS, FAULTY_FIXTURE, segmentFile, withFault } from "../support/faults.js";
-import { copyFixture, FIXTURES, fixturePath, scratchDirectory } from "../support/fixtures.js";
-import { editFile, filesOf, flipBit, treeOf, writePartition } from "../support/logs.js";
+import { copyFixture, FIXTURES, fixturePath } from "../support/fixtures.js";
+import { editFile, filesOf, flipBit, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
 
 const config = { "cleanup.policy": "delete" };
 const kindsIn = ({ findings }) => [...new Set(findings.map(kindOf))].filter((kind) => kind !== "unclean-shutdown");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { scratchDirectory } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 import { ROOT, run, runMainJob } from "./support.js";
 
 test("the bundle", async (t) => {

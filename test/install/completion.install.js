@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { ksegExits } from "../support/cli.js";
-import { scratchDirectory } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 import { run } from "./support.js";
 
 /** What is typed, and what its last word becomes, among the entries `logs/`, `local.properties` and `server.properties`. */

@@ -3,7 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { copyFixture, expectedRecords, scratchDirectory } from "../support/fixtures.js";
+import { copyFixture, expectedRecords } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 import { cloneWorkingTree, FIXTURE, nodeEnvironment, prebuiltZstd, ROOT, run, runMainJob } from "./support.js";
 
 const NODES = Object.fromEntries([20, 22, 24].map((major) => [major, nodeEnvironment(major)]));

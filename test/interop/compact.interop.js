@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
-import { scratchDirectory } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 import { configFlags, kseg } from "./support/kseg.js";
 import { clean, loadLogDirectory, scan, writeLog } from "./support/library.js";
 import { LATEST } from "./support/releases.js";

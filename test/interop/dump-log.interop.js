@@ -5,8 +5,8 @@ import path from "node:path";
 import { test } from "node:test";
 import { encodeBatch } from "#src/index.js";
 import { kseg } from "../support/cli.js";
-import { copyFixture, FIXTURES, scratchDirectory } from "../support/fixtures.js";
-import { editFile, filesOf, flipBit, marker, writePartition } from "../support/logs.js";
+import { copyFixture, FIXTURES } from "../support/fixtures.js";
+import { editFile, filesOf, flipBit, marker, scratchDirectory, writePartition } from "../support/logs.js";
 import { seededRandom } from "../support/random.js";
 import { dumpLogSegments } from "./support/releases.js";
 

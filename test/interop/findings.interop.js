@@ -7,15 +7,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { lookup, verify } from "#src/index.js";
 import { kindOf } from "#src/inspect/verify/findings.js";
 import { batchAt, FAULTS, FAULTY_FIXTURE, segmentFile, withFault } from "../support/faults.js";
-import {
-  copyFixture,
-  expectedCommitted,
-  expectedRecords,
-  fixturePath,
-  manifest,
-  scratchDirectory,
-} from "../support/fixtures.js";
-import { editFile, filesOf, recordsOf } from "../support/logs.js";
+import { copyFixture, expectedCommitted, expectedRecords, fixturePath, manifest } from "../support/fixtures.js";
+import { editFile, filesOf, recordsOf, scratchDirectory } from "../support/logs.js";
 import { seededRandom } from "../support/random.js";
 import { startBroker, startBrokerOnFixture } from "./support/broker.js";
 import { consume, createTopics, firstFrom, openProducer, produce } from "./support/clients.js";

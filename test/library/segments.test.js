@@ -4,7 +4,8 @@ import path from "node:path";
 import { test } from "node:test";
 import { describePartition, readBatches, verify, writeSegment } from "kseg";
 import { contractOf, dumpJson } from "../support/cli.js";
-import { copyFixture, expectedRecords, FIXTURES, manifest, scratchDirectory } from "../support/fixtures.js";
+import { copyFixture, expectedRecords, FIXTURES, manifest } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 
 const batchAt = (baseOffset) => ({ baseOffset, records: [{ key: "k", value: "v", timestamp: 1n }] });
 const contentsOf = (directory) =>

@@ -4,7 +4,8 @@ import path from "node:path";
 import { resolveFlags, splitFlags } from "#src/cli/dump-log/flags.js";
 import { buildProgram } from "#src/cli/program.js";
 import { kseg } from "./cli.js";
-import { fixturePath, manifest, restoreFixture, scratchDirectory } from "./fixtures.js";
+import { fixturePath, manifest, restoreFixture } from "./fixtures.js";
+import { scratchDirectory } from "./logs.js";
 
 const FIXTURE = "kafka-4.4.0";
 const LOG_DIRECTORY = /^(logs|\/var\/lib\/kafka(\/data)?|\/disk\d\/kafka)(?=\/|$)/;

@@ -1,8 +1,8 @@
 // The log directories in fixtures/, and what Kafka read from them. fixtures/README.md says what they hold.
 import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
+import { scratchDirectory } from "./logs.js";
 
 export const FIXTURES = ["kafka-2.1.1", "kafka-3.9.1", "kafka-4.4.0", "kafka-4.4.0-killed"];
 
@@ -20,13 +20,6 @@ export const manifest = (name) => JSON.parse(fs.readFileSync(fixturePath(name, "
 
 /** The clock of the cleaner's nth pass, counting from 1. */
 export const passTime = (now, pass) => now + (pass - 1) * 2 * DAY_MS;
-
-/** An empty directory that is removed after the test. */
-export function scratchDirectory(t) {
-  const directory = fs.mkdtempSync(path.join(os.tmpdir(), "kseg-test-"));
-  t.after(() => fs.rmSync(directory, { recursive: true, force: true }));
-  return directory;
-}
 
 /** Copies a fixture's log directory to `target` as the broker left it, mtimes and padding included. */
 export function restoreFixture(name, target) {

@@ -1,7 +1,7 @@
 // Two log directories with the same seeded history: Kafka works on one, kseg on the other.
 import fs from "node:fs";
 import path from "node:path";
-import { scratchDirectory } from "../../support/fixtures.js";
+import { scratchDirectory } from "../../support/logs.js";
 import { writeLog } from "./library.js";
 import { RandomLog } from "./random-log.js";
 
