@@ -1,6 +1,7 @@
 /** `usage`: the request makes no sense (exit 2). `refused`: it was not carried out, and nothing is lost (exit 3). */
 export type ErrorKind = "usage" | "refused";
 
+/** An error as data, which is how reports and JSON hold it. */
 export interface ErrorFields {
   /** Stable, for programs. */
   readonly code: string;

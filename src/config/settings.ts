@@ -25,6 +25,7 @@ import type { CleanupPolicy } from "./values.js";
 
 export type { SettingSource, UsedSetting } from "./layers.js";
 
+/** Where a topic's settings come from, besides the KRaft metadata log. */
 export interface SettingsOptions {
   /** By Kafka's topic config names. Sizes and durations may carry units. */
   readonly config?: Readonly<Record<string, string | number>>;

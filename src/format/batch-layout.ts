@@ -54,6 +54,7 @@ export const ATTRIBUTE = {
 /** Stands for an absent timestamp, producer id, epoch or sequence. */
 export const NONE = -1;
 
+/** Who dated a record: its producer, the broker, or in magic 0 nobody. */
 export type TimestampType = "CreateTime" | "LogAppendTime" | "NoTimestampType";
 
 /** Sequence numbers wrap from 2^31-1 to 0. */

@@ -7,17 +7,20 @@
 import { MalformedError } from "../base/errors.js";
 import { excerpt, linesOf } from "./text.js";
 
+/** One partition's line in an offset checkpoint. */
 export interface CheckpointEntry {
   readonly topic: string;
   readonly partition: number;
   readonly offset: number;
 }
 
+/** A leader epoch, and the first offset that was written in it. */
 export interface LeaderEpochEntry {
   readonly epoch: number;
   readonly startOffset: number;
 }
 
+/** Reads one of a log directory's checkpoints, such as `replication-offset-checkpoint`. */
 export const decodeOffsetCheckpoint = (bytes: Uint8Array): CheckpointEntry[] =>
   decodeEntries(
     bytes,
@@ -37,15 +40,18 @@ export const readableCheckpointEntries = (bytes: Uint8Array): CheckpointEntry[] 
     return topic === undefined ? [] : [{ topic, partition: Number(partition), offset: Number(offset) }];
   });
 
+/** The bytes of one of a log directory's checkpoints. */
 export const encodeOffsetCheckpoint = (entries: readonly CheckpointEntry[]): Buffer =>
   encodeEntries(entries.map(({ topic, partition, offset }) => `${topic} ${partition} ${offset}`));
 
+/** Reads a `leader-epoch-checkpoint`. */
 export const decodeLeaderEpochs = (bytes: Uint8Array): LeaderEpochEntry[] =>
   decodeEntries(bytes, /^([-+]?\d+)\s+([-+]?\d+)\s*$/, "epoch offset", ([epoch, startOffset]) => ({
     epoch: exactNumber(epoch),
     startOffset: exactNumber(startOffset),
   }));
 
+/** The bytes of a `leader-epoch-checkpoint`. */
 export const encodeLeaderEpochs = (entries: readonly LeaderEpochEntry[]): Buffer =>
   encodeEntries(entries.map(({ epoch, startOffset }) => `${epoch} ${startOffset}`));
 

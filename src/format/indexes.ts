@@ -10,11 +10,13 @@ import { ByteBuilder, dataViewOf } from "../base/bytes.js";
 import { type Int64, readInt64 } from "../base/int64.js";
 import { NONE } from "./batch-layout.js";
 
+/** An entry of an `.index`, with its offset made absolute. */
 export interface OffsetIndexEntry {
   readonly offset: number;
   readonly position: number;
 }
 
+/** An entry of a `.timeindex`, with its offset made absolute. */
 export interface TimeIndexEntry {
   readonly timestamp: bigint;
   readonly offset: number;

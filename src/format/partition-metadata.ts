@@ -2,12 +2,14 @@
 import { MalformedError } from "../base/errors.js";
 import { excerpt, linesOf } from "./text.js";
 
+/** What a `partition.metadata` holds. */
 export interface PartitionMetadata {
   readonly topicId: string;
 }
 
 const NO_TOPIC_ID = "A".repeat(22);
 
+/** Reads a `partition.metadata`. */
 export function decodePartitionMetadata(bytes: Uint8Array): PartitionMetadata {
   const [version = "", id = ""] = linesOf(bytes);
   if (!/^version:\s+0$/.test(version))
@@ -19,5 +21,6 @@ export function decodePartitionMetadata(bytes: Uint8Array): PartitionMetadata {
   return { topicId };
 }
 
+/** The bytes of a `partition.metadata`. */
 export const encodePartitionMetadata = ({ topicId }: PartitionMetadata): Buffer =>
   Buffer.from(`version: 0\ntopic_id: ${topicId}`);

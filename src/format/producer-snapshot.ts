@@ -18,6 +18,7 @@ const COUNT_AT = 6;
 const HEADER_BYTES = 10;
 const ENTRY_BYTES = 46;
 
+/** One producer's state in a `.snapshot`. */
 export interface ProducerEntry {
   readonly producerId: bigint;
   readonly producerEpoch: number;
@@ -32,6 +33,7 @@ export interface ProducerEntry {
   readonly currentTxnFirstOffset: number;
 }
 
+/** Reads a `.snapshot`, and checks its CRC. */
 export function decodeProducerSnapshot(bytes: Uint8Array): ProducerEntry[] {
   if (bytes.length < HEADER_BYTES) throw new MalformedError(`${bytes.length} bytes are too few for a snapshot`);
   const view = dataViewOf(bytes);
@@ -59,6 +61,7 @@ export function decodeProducerSnapshot(bytes: Uint8Array): ProducerEntry[] {
   });
 }
 
+/** The bytes of a `.snapshot`. */
 export function encodeProducerSnapshot(producers: readonly ProducerEntry[]): Buffer {
   const output = new ByteBuilder(HEADER_BYTES + producers.length * ENTRY_BYTES);
   output.int16(VERSION);

@@ -7,11 +7,13 @@ import type { TimestampType } from "./batch-layout.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "./batch-view.js";
 import { RecordCursor } from "./record-cursor.js";
 
+/** A record's header. Keys may repeat. */
 export interface RecordHeader {
   readonly key: string;
   readonly value: Uint8Array | null;
 }
 
+/** A record that owns its bytes. Its timestamp is in epoch milliseconds. */
 export interface LogRecord {
   readonly offset: number;
   /** Epoch milliseconds, or -1 for none. */

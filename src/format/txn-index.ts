@@ -13,6 +13,7 @@ import { readOffset } from "./offsets.js";
 
 export const TXN_INDEX_ENTRY_BYTES = 34;
 
+/** An entry of a `.txnindex`. */
 export interface AbortedTransaction {
   readonly producerId: bigint;
   /** Where it began, possibly in an earlier or deleted segment. */
@@ -40,6 +41,7 @@ export function decodeTxnIndex(bytes: Uint8Array): AbortedTransaction[] {
   return entries;
 }
 
+/** The bytes of a `.txnindex`. */
 export function encodeTxnIndex(entries: readonly AbortedTransaction[]): Buffer {
   const output = new ByteBuilder(entries.length * TXN_INDEX_ENTRY_BYTES);
   for (const entry of entries) {

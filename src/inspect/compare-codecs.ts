@@ -11,6 +11,7 @@ import { openPartition, openSegmentAsPartition } from "../storage/partition.js";
 import { type Segment, totalBytes } from "../storage/segment.js";
 import { STOP, scanSegment } from "../storage/segment-reader.js";
 
+/** The options of `compareCodecs`. */
 export interface CompareCodecsOptions extends CommonOptions, PartitionSelection {}
 
 export interface CodecMeasurement {
@@ -27,6 +28,7 @@ export interface CodecMeasurement {
   readonly readBytesPerSecond: number | null;
 }
 
+/** What `compareCodecs` measured. */
 export interface CodecComparison {
   /** Of the `.log` files now. */
   readonly currentBytes: number;

@@ -35,6 +35,7 @@ export interface Divergence {
   readonly fields?: readonly ("kind" | "producer" | "timestamp" | "key" | "value" | "headers")[];
 }
 
+/** What `diff` found. */
 export interface DiffResult {
   /**
    * - `same`: the same records between the same ends

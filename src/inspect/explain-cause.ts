@@ -5,6 +5,7 @@ import type { Context } from "../storage/context.js";
 import type { Partition } from "../storage/partition.js";
 import { findSegment, type Segment } from "../storage/segment.js";
 
+/** Names a cause, for programs. */
 export type CauseCode =
   | "damage"
   | "never-cleaned"
@@ -29,6 +30,7 @@ export type CauseCode =
   | "delete-horizon"
   | "all-live";
 
+/** One reason why a partition is not shrinking. */
 export interface Cause {
   readonly code: CauseCode;
   /** In a sentence or two. */

@@ -19,6 +19,7 @@ import { readOutline } from "./explain-outline.js";
 import { explainRetention } from "./explain-retention.js";
 import { isMetadataLog } from "./secrecy.js";
 
+/** The options of `explain`. */
 export interface ExplainOptions extends CommonOptions, PartitionSelection, SettingsOptions {
   /** The clock, in epoch milliseconds. */
   readonly now?: bigint;
@@ -28,6 +29,7 @@ export interface ExplainOptions extends CommonOptions, PartitionSelection, Setti
   readonly key?: Uint8Array | string;
 }
 
+/** What `explain` found. */
 export interface Explanation {
   readonly directory: string;
   readonly now: bigint;

@@ -35,6 +35,7 @@ export interface CommittedOffset {
   readonly commitTimestamp: bigint;
 }
 
+/** A group, with its committed offsets. */
 export interface ConsumerGroup {
   readonly group: string;
   /** The partition of `__consumer_offsets` that holds it; null in a renamed copy. */
@@ -46,6 +47,7 @@ export interface ConsumerGroup {
   readonly offsets: readonly CommittedOffset[];
 }
 
+/** What `groups` found. */
 export interface GroupsResult {
   /** By name. */
   readonly groups: readonly ConsumerGroup[];

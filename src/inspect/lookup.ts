@@ -82,6 +82,7 @@ export interface PartitionLookup {
   readonly error?: ErrorFields;
 }
 
+/** What `lookup` found. */
 export interface LookupResult {
   /** Present when just one partition was searched. */
   readonly record?: PlacedRecord | null;

@@ -9,6 +9,7 @@ import { MARK_COMBINATIONS, type Mark } from "./query-marks.js";
 import { locateLog, openSource } from "./query-source.js";
 import type { QueryVisitor } from "./query-walk.js";
 
+/** The options of `readRecords` and `readBatches`. */
 export interface ReadOptions extends Query, PartitionSelection, CommonOptions {
   /** Told of each batch, range or file that cannot be read, and reading goes on. Without it, the first is thrown. */
   readonly onProblem?: (problem: KsegError) => void;
@@ -23,11 +24,13 @@ export interface Origin {
   readonly marks: readonly Mark[];
 }
 
+/** A record, and where it was read. */
 export interface StoredRecord extends LogRecord, Origin {
   /** True only under `includeControl`. */
   readonly isControl: boolean;
 }
 
+/** A batch, and where it was read. */
 export interface StoredBatch extends RecordBatch, Origin {}
 
 /**

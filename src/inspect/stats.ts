@@ -17,6 +17,7 @@ import { Problems } from "./problems.js";
 import { Census, type ContentStats, type DeepStats } from "./stats-census.js";
 import { describeSegment, type SegmentStats } from "./stats-segments.js";
 
+/** The options of `stats`. */
 export interface StatsOptions extends CommonOptions, PartitionSelection, SettingsOptions {
   /** Reads every record. */
   readonly deep?: boolean;
@@ -50,6 +51,7 @@ export interface TopicStats {
   readonly otherBytes: number;
 }
 
+/** What `stats` found. */
 export interface StatsResult {
   readonly bytes: number;
   readonly otherBytes: number;

@@ -19,6 +19,7 @@ import { Problems } from "./problems.js";
 import { Coordinators, type CoordinatorView, findStatePartitions } from "./transaction-coordinator.js";
 import { findTransactionStart, type TransactionStart } from "./transaction-start.js";
 
+/** The options of `transactions`. */
 export interface TransactionsOptions extends CommonOptions, PartitionSelection, SettingsOptions {
   /** The clock, in epoch milliseconds. For a copy, give the time at which it was taken. */
   readonly now?: bigint;
@@ -28,6 +29,7 @@ export interface TransactionsOptions extends CommonOptions, PartitionSelection, 
   readonly bootstrapServer?: string;
 }
 
+/** A transaction that has records in a partition, and no marker yet. */
 export interface OpenTransaction {
   readonly producerId: bigint;
   readonly producerEpoch: number;
@@ -60,6 +62,7 @@ export interface PartitionTransactions {
   readonly transactions: readonly OpenTransaction[];
 }
 
+/** What `transactions` found. */
 export interface TransactionsResult {
   readonly now: bigint;
   readonly maxTimeoutMs: number;

@@ -31,6 +31,7 @@ import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from
 import { type Plan, removeDeletedFiles, type Step, type StepOf } from "./plan.js";
 import { rewrite } from "./rewrite.js";
 
+/** The options of `compact`. */
 export interface CompactOptions extends RewriteOptions, CleaningOptions, KeyMemoryOptions {
   /** Rolls the active segment first, so that it is cleaned too. */
   readonly includeActive?: boolean;
@@ -40,6 +41,7 @@ export interface CompactOptions extends RewriteOptions, CleaningOptions, KeyMemo
   readonly minDirtyRatio?: number;
 }
 
+/** What `compact` reports of each partition. */
 export interface CompactDetails {
   /** Data records in the whole partition. */
   readonly recordsBefore: number;

@@ -28,6 +28,7 @@ export interface EraseOptions extends RewriteOptions, SettingsOptions, Pick<Reco
   readonly offsets?: readonly (number | OffsetRange)[];
 }
 
+/** What `erase` reports of each partition. */
 export interface EraseDetails {
   readonly records: number;
   /** Where they are: the first 1,000 runs of offsets. */

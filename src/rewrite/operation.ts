@@ -51,6 +51,7 @@ export class NotApplicable extends KsegError {
   }
 }
 
+/** What an operation did, or would do, to one partition. */
 export interface PartitionReport<Details> {
   readonly directory: string;
   /** Null for a renamed copy. */
@@ -77,6 +78,7 @@ export interface PartitionReport<Details> {
   readonly warnings: readonly string[];
 }
 
+/** What an operation did, or would do. A partition that was refused is reported here, and not thrown. */
 export interface RewriteReport<Details> {
   readonly operation: string;
   readonly mode: "plan" | "execute" | "output";

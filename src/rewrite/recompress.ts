@@ -14,6 +14,7 @@ import type { Plan, Step } from "./plan.js";
 import { addCounts, trySegments } from "./recompression-trial.js";
 import { rewrite } from "./rewrite.js";
 
+/** The options of `recompress`. */
 export interface RecompressOptions extends RewriteOptions, SettingsOptions {
   /** `topic` is each topic's own `compression.type`, at its own level. */
   readonly codec: CodecName | "topic";
@@ -21,6 +22,7 @@ export interface RecompressOptions extends RewriteOptions, SettingsOptions {
   readonly level?: number;
 }
 
+/** What `recompress` reports of each partition. */
 export interface RecompressDetails {
   readonly codec: CodecName;
   /** Null where the codec has no levels. */

@@ -16,6 +16,7 @@ export interface ReindexOptions extends RewriteOptions, SettingsOptions {
   readonly all?: boolean;
 }
 
+/** What `reindex` reports of each partition. */
 export interface ReindexDetails {
   /** File names. A transaction index with no entry left is removed. */
   readonly rebuilt: readonly string[];

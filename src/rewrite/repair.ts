@@ -11,6 +11,7 @@ import type { OverlapChoice } from "./repair/logs.js";
 import { PartitionRepair } from "./repair/partition-repair.js";
 import { rewrite } from "./rewrite.js";
 
+/** The options of `repair`. */
 export interface RepairOptions extends RewriteOptions, SettingsOptions {
   /** Also cut out damaged ranges, which loses the records in them. In place, it needs `backup` or `noBackup`. */
   readonly salvage?: boolean;

@@ -34,6 +34,7 @@ export interface RetainOptions extends RewriteOptions, CleaningOptions {
   readonly ignoreFutureTimestamps?: boolean;
 }
 
+/** What `retain` reports of each partition. */
 export interface RetainDetails {
   /** Oldest first. `endOffset` is the offset behind the segment. */
   readonly deleted: readonly {

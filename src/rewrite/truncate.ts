@@ -30,6 +30,7 @@ export interface TruncateOptions extends RewriteOptions, SettingsOptions {
   readonly after?: LogPoint;
 }
 
+/** What `truncate` reports of each partition. */
 export interface TruncateDetails {
   readonly logStartOffsetBefore: number;
   readonly logStartOffsetAfter: number;

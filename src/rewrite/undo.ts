@@ -19,11 +19,13 @@ import type { Job, PartitionReport, RewriteReport } from "./operation.js";
 import type { Plan, Step } from "./plan.js";
 import { emptyReport, rewrite } from "./rewrite.js";
 
+/** The options of `undo`. */
 export interface UndoOptions extends CommonOptions {
   /** Without this it only plans. */
   readonly execute?: boolean;
 }
 
+/** What `undo` reports of each partition. */
 export interface UndoDetails {
   readonly filesRestored: number;
   /** Files that the undone change had added. */

@@ -5,6 +5,7 @@ import { type Limits, limitsOf } from "../base/limits.js";
 import type { Disk } from "./disk.js";
 import { nodeDisk } from "./node-disk.js";
 
+/** How far the present phase has come. Each phase counts from 0. */
 export interface Progress {
   /** What is being done, such as `orders-0: reading keys`. */
   readonly phase: string;

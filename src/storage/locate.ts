@@ -27,6 +27,7 @@ export type Target =
   | { readonly kind: "partition"; readonly path: string; readonly location: PartitionLocation }
   | { readonly kind: "log-directory"; readonly path: string; readonly logDirectory: LogDirectory };
 
+/** Chooses among the partitions of a log directory. By default all are taken. */
 export interface PartitionSelection {
   /** Topic names, in which `*` and `?` are wildcards. Any one has to match. */
   readonly topics?: readonly string[];

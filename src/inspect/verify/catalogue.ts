@@ -314,4 +314,5 @@ export const CATALOGUE = { ...LOG, ...INDEXES, ...PARTITION, ...LOG_DIRECTORY };
 export type FaultKind = keyof typeof CATALOGUE;
 
 type CodeOf<Kind> = Kind extends `${infer Code}/${string}` ? Code : Kind;
+/** Names a finding, for programs. docs/findings.md explains each. */
 export type FindingCode = CodeOf<FaultKind>;

@@ -24,6 +24,7 @@ export interface Fault extends Evidence {
   readonly count?: number;
 }
 
+/** Something that `verify` found, what a broker would do with it, and what mends it. */
 export interface Finding extends Evidence {
   readonly code: FindingCode;
   /** Present where circumstances change what a broker does with this code, such as `recovered` or `compacted`. */

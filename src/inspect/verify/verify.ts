@@ -26,6 +26,7 @@ import { readTxnIndex } from "./producers.js";
 import { checkSegment, type SegmentJob } from "./segment.js";
 import { checkMetadataSnapshot, readSideFile, SIDE_FILES, type SideFile } from "./side-files.js";
 
+/** The options of `verify`. */
 export interface VerifyOptions extends CommonOptions, PartitionSelection, SettingsOptions, CheckOptions {}
 
 export interface PartitionOutcome {
@@ -34,6 +35,7 @@ export interface PartitionOutcome {
   readonly severity: Severity | null;
 }
 
+/** What `verify` found. */
 export interface VerifyResult {
   /** Errors first, then warnings, then notes. Past 1,000 of one kind, each further partition has one, with a count. */
   readonly findings: readonly Finding[];

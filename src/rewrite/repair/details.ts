@@ -31,6 +31,7 @@ export interface TransactionInDoubt {
   readonly wasAborted: boolean;
 }
 
+/** What `repair` reports of each partition. */
 export interface RepairDetails {
   /** None of these costs a record. */
   readonly fixes: readonly Fix[];
