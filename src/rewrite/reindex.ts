@@ -6,7 +6,7 @@ import type { Context } from "../storage/context.js";
 import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { Job, RewriteOptions } from "./operation.js";
 import { footprintOf, type Plan } from "./plan.js";
-import { isHarmful, type MendingReport, mendOf, surroundingsOf } from "./repair/examination.js";
+import { isHarmful, type MendingReport, mendOf, requireReadable, surroundingsOf } from "./repair/examination.js";
 import { ABORTS_IN_DOUBT, deriveAborts, IndexRebuild } from "./repair/indexes.js";
 import { rewrite } from "./rewrite.js";
 
@@ -44,6 +44,7 @@ async function planReindexing(
 ): Promise<Plan<ReindexDetails>> {
   const { segments } = partition;
   const { findings } = await verifyPartition(context, partition, around);
+  requireReadable(findings);
   const isDamaged = findings.some((finding) => mendOf(finding) === "salvage");
   const rebuild = new IndexRebuild(findings);
   for (const finding of findings) {

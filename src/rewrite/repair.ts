@@ -6,7 +6,7 @@ import type { Partition } from "../storage/partition.js";
 import type { Job, Planner, RewriteOptions } from "./operation.js";
 import { readPastGarbling } from "./repair/checkpoints.js";
 import type { RepairDetails } from "./repair/details.js";
-import { isHarmful, type MendingReport, surroundingsOf } from "./repair/examination.js";
+import { isHarmful, type MendingReport, requireReadable, surroundingsOf } from "./repair/examination.js";
 import type { OverlapChoice } from "./repair/logs.js";
 import { PartitionRepair } from "./repair/partition-repair.js";
 import { rewrite } from "./rewrite.js";
@@ -33,6 +33,7 @@ export async function repair(path: string, options: RepairOptions = {}): Promise
     const found = await surroundingsOf(job, options);
     const around = { ...found, state: found.state && readPastGarbling(context, found.state) };
     const own = target.kind === "log-directory" && around.state ? verifyLogDirectoryFiles(context, around.state) : [];
+    requireReadable(own);
     garbled = own.filter(({ code }) => code === "checkpoint-garbled");
     // A copy takes along no directory but partitions.
     remaining = own.filter(

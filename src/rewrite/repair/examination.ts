@@ -1,4 +1,5 @@
 /** What `reindex` and `repair` share: both go by verify's findings, and both report those that they leave. */
+import { refusal } from "../../base/errors.js";
 import { loadSettings, type SettingsOptions } from "../../config/settings.js";
 import { CATALOGUE, type Mend } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
@@ -17,6 +18,19 @@ export async function surroundingsOf({ context, target }: Job, options: Settings
     state: logDirectory && readLogDirectory(context, logDirectory),
     settings: await loadSettings(context, target, options),
   };
+}
+
+/** What could not be read has not been judged, and a mend that went ahead would rest on half the facts. */
+export function requireReadable(findings: readonly Finding[]): void {
+  const failure = findings.find(({ code }) => code === "unreadable");
+  if (!failure) return;
+  const { file, problem, remedy = "make it readable, then run this again" } = failure;
+  throw refusal({
+    code: "io-error",
+    file,
+    problem,
+    remedy: remedy.replace(/^./, (it) => it.toLowerCase()).replace(/\.$/, ""),
+  });
 }
 
 export const mendOf = (finding: Finding): Mend | undefined => CATALOGUE[kindOf(finding)].mend;

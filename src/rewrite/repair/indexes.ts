@@ -51,8 +51,8 @@ export class IndexRebuild {
     const names: string[] = [];
     for (const segment of segments) {
       const wanted = new Set(this.parts.get(segment.baseOffset));
-      // Verify does not mention a time index that is missing along with the offset index.
-      if (wanted.has("index") && segment.indexes.timeindex === undefined) wanted.add("timeindex");
+      // A missing offset index makes a broker rebuild the time index too, so verify does not mention a missing one.
+      if (wanted.has("index") && !(segment.indexes.index && segment.indexes.timeindex)) wanted.add("timeindex");
       const aborted = wanted.has("txnindex") ? abortsIn(segment, aborts) : undefined;
       if (aborted?.length === 0 && segment.indexes.txnindex === undefined) wanted.delete("txnindex");
       if (wanted.size === 0) continue;

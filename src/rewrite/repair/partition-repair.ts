@@ -15,7 +15,7 @@ import { swapKeepsTransactions } from "../../storage/swap.js";
 import type { Plan, Step } from "../plan.js";
 import { planGarbled, planLinesPastEnd } from "./checkpoints.js";
 import { Account, type RepairDetails } from "./details.js";
-import { isHarmful, mendOf } from "./examination.js";
+import { isHarmful, mendOf, requireReadable } from "./examination.js";
 import { ABORTS_IN_DOUBT, baseOffsetOf, deriveAborts, IndexRebuild } from "./indexes.js";
 import {
   groupsToJoin,
@@ -66,9 +66,11 @@ export class PartitionRepair {
   async plan(): Promise<Plan<RepairDetails>> {
     const { context, partition, around, choices, account } = this;
     const report = await verifyPartition(context, partition, around, { deep: choices.salvage });
+    requireReadable(report.findings);
     const logs = await new LogMender(context, partition, report.findings, choices, account).decide();
     const outlook = await this.lookAhead(logs, report.findings, report.logEndOffset);
     const { view, findings, endOffset } = outlook;
+    requireReadable(findings);
     const has = (code: Finding["code"]) => findings.some((finding) => finding.code === code);
     const endOfLog = await logEndOffset(context, view);
 
