@@ -5,7 +5,7 @@ import { refusal } from "../base/errors.js";
 import { offsetFileName, PARTITION_METADATA_FILE, parseOffsetFileName } from "../format/file-names.js";
 import type { Context } from "../storage/context.js";
 import { FileWindow } from "../storage/file-window.js";
-import { logEndOffset, type Partition } from "../storage/partition.js";
+import { describeSegments, logEndOffset, type Partition } from "../storage/partition.js";
 import type { Manifest, OriginalFile } from "./backup-manifest.js";
 
 export function baseOffsetOfLog(name: string): number | undefined {
@@ -43,12 +43,7 @@ export async function requireUnmoved(
     const isLog = baseOffsetOfLog(original.name) !== undefined;
     if (kept && kept.size !== original.size && isLog) {
       const problem = `the backup's copy has ${kept.size} bytes, but the original had ${original.size}`;
-      throw refusal({
-        code: "backup-damaged",
-        file: join(folder, original.name),
-        problem,
-        remedy: "restore the partition from a replica",
-      });
+      throw damaged(join(folder, original.name), problem);
     }
     if (kept) continue;
     if (isLog && !isSame(original, current.get(original.name))) throw movedOn(`${original.name} has changed or gone`);
@@ -69,6 +64,28 @@ export async function requireUnmoved(
   const end = await logEndOffset(context, partition);
   if (end > manifest.maxLogEndOffset) throw movedOn(`it ends at offset ${end}, not ${manifest.logEndOffset}`);
 }
+
+/** Restoring a last log that has been damaged in the backup would make the log end elsewhere. */
+export async function requireOriginalEnd(
+  context: Context,
+  partition: Partition,
+  folder: string,
+  manifest: Manifest,
+): Promise<void> {
+  const base = manifest.files.flatMap(({ name }) => baseOffsetOfLog(name) ?? []).at(-1);
+  const keptPath = (baseOffset: number, part: string) => {
+    const path = join(folder, offsetFileName(baseOffset, part));
+    return context.disk.stat(path) && path;
+  };
+  const segments = describeSegments(context, base === undefined ? [] : [base], keptPath);
+  if (segments.length === 0) return;
+  const end = await logEndOffset(context, { ...partition, segments });
+  if (end !== manifest.logEndOffset)
+    throw damaged(segments[0].path, `the backup's copy ends at offset ${end}, not ${manifest.logEndOffset}`);
+}
+
+const damaged = (file: string, problem: string) =>
+  refusal({ code: "backup-damaged", file, problem, remedy: "restore the partition from a replica" });
 
 /** Whether the file at `path` exists and begins with all the bytes of the one at `prefixPath`. */
 export async function startsWith(context: Context, path: string, prefixPath: string): Promise<boolean> {

@@ -4,6 +4,7 @@
  */
 import { basename, join } from "node:path";
 import { MalformedError, refusal } from "../base/errors.js";
+import { crc32 } from "../format/crc.js";
 import { CHECKPOINT_FILES, type CheckpointKind } from "../format/file-names.js";
 import type { Disk } from "../storage/disk.js";
 import { decodeFile } from "../storage/files.js";
@@ -36,7 +37,13 @@ export interface Manifest {
 }
 
 export const encodeManifest = (manifest: Manifest): Buffer =>
-  Buffer.from(`${JSON.stringify({ version: VERSION, ...manifest }, null, 1)}\n`);
+  Buffer.from(`${JSON.stringify({ version: VERSION, ...manifest, checksum: checksumOf(manifest) }, null, 1)}\n`);
+
+/** `source` is left out, so that it can be edited when a partition has moved. */
+function checksumOf({ logEndOffset, maxLogEndOffset, files, checkpoints }: Omit<Manifest, "source">): number {
+  const bytes = Buffer.from(JSON.stringify([logEndOffset, maxLogEndOffset, files, checkpoints]));
+  return crc32(bytes, 0, bytes.length);
+}
 
 /** Undefined if the folder has none. */
 export function readManifest(disk: Disk, folder: string): Manifest | undefined {
@@ -46,7 +53,7 @@ export function readManifest(disk: Disk, folder: string): Manifest | undefined {
 
 function decodeManifest(bytes: Buffer): Manifest {
   const garbled = () =>
-    new MalformedError("this is not a backup manifest", {
+    new MalformedError("this is not an intact backup manifest", {
       remedy: "the files beside it are plain segments, which can be copied back by hand",
     });
   let parsed: unknown;
@@ -75,7 +82,8 @@ function decodeManifest(bytes: Buffer): Manifest {
     Object.entries(checkpoints).every(
       ([kind, line]) => Object.hasOwn(CHECKPOINT_FILES, kind) && isOriginalCheckpoint(line),
     );
-  if (!isSound) throw garbled();
+  if (!isSound || parsed.checksum !== checksumOf({ maxLogEndOffset, logEndOffset, files, checkpoints }))
+    throw garbled();
   return { source, maxLogEndOffset, logEndOffset, files, checkpoints };
 }
 

@@ -1,14 +1,25 @@
 /** Keeps each file of a partition before it is replaced or removed. See backup-manifest.ts for the format. */
 import { basename, join, resolve } from "node:path";
-import { KsegError, refusal } from "../base/errors.js";
+import { KsegError, MalformedError, refusal } from "../base/errors.js";
 import { type CheckpointKind, parseOffsetFileName } from "../format/file-names.js";
+import { type AbortedTransaction, decodeTxnIndex } from "../format/txn-index.js";
 import type { Context } from "../storage/context.js";
 import type { Disk } from "../storage/disk.js";
-import { copyToNewFile, ensureDirectory, ownershipIn, replaceFile, tidyUp, unlinkIfPresent } from "../storage/files.js";
+import {
+  copyToNewFile,
+  decodeFile,
+  ensureDirectory,
+  finishFile,
+  ownershipIn,
+  replaceFile,
+  tidyUp,
+  unlinkIfPresent,
+  using,
+} from "../storage/files.js";
 import { checkpointedOffset, labelOf } from "../storage/locate.js";
 import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { FileKeeper, PartitionFiles } from "../storage/partition-files.js";
-import { requireUnmoved } from "./backup-check.js";
+import { baseOffsetOfLog, requireUnmoved } from "./backup-check.js";
 import {
   encodeManifest,
   MANIFEST_FILE,
@@ -41,6 +52,7 @@ export class PartitionBackup implements FileKeeper {
   private readonly disk: Disk;
   private originals = new Set<string>();
   private linkable = new Set<number>();
+  private aborts: Span[] | undefined;
 
   private constructor(
     private readonly context: Context,
@@ -70,6 +82,7 @@ export class PartitionBackup implements FileKeeper {
   /** Writes the manifest. `files` must have been settled, and not yet changed otherwise. */
   async begin(files: PartitionFiles, settled: Partition, plan: Plan<unknown>): Promise<void> {
     const { disk, folder, partition } = this;
+    if (this.earlier) this.finishCuts(settled, this.earlier);
     const base = this.earlier ?? (await this.describe(files, settled));
     // Whatever the plan does, undoing it brings back records that a cleaner must look at again.
     const kinds = new Set<CheckpointKind>([
@@ -93,6 +106,20 @@ export class PartitionBackup implements FileKeeper {
     }
   }
 
+  /**
+   * Undoing a merge is a split, and a 2.x broker that has to finish a split forgets the aborted transactions that span
+   * its pieces. So segments are not merged at such an offset.
+   */
+  isInsideAbort(offset: number): boolean {
+    const { disk, folder, partition } = this;
+    this.aborts ??= [...this.originals].flatMap((name) => {
+      const paths = name.endsWith(".txnindex") ? [join(folder, name), join(partition.directory, name)] : [];
+      const path = paths.find((candidate) => disk.stat(candidate));
+      return path === undefined ? [] : decodeFile(disk, path, spansOf);
+    });
+    return this.aborts.some(({ firstOffset, lastOffset }) => firstOffset < offset && offset <= lastOffset);
+  }
+
   keep(name: string, path: string, changesInPlace: boolean): void {
     const { disk, folder } = this;
     const kept = join(folder, name);
@@ -111,6 +138,16 @@ export class PartitionBackup implements FileKeeper {
       this.context.charge(2 * (disk.stat(kept)?.size ?? 0));
     }
     disk.syncDirectory(folder);
+  }
+
+  /** A cut that was stopped early left its log with a new mtime, which a rewrite would pass on and `undo` take for a broker's. */
+  private finishCuts({ segments }: Partition, { files }: Manifest): void {
+    const logs = files.filter(({ name }) => baseOffsetOfLog(name) !== undefined);
+    const mtimes = new Set(logs.map((log) => log.mtimeMicros));
+    for (const { path, info } of segments) {
+      const original = mtimes.has(info.mtimeMicros) ? undefined : logs.find(({ name }) => name === basename(path));
+      if (original) using(this.disk.openForUpdate(path), (file) => finishFile(file, { ...info, ...original }));
+    }
   }
 
   /** Should the run stop before the file is replaced, a link would share whatever a broker then does to it. */
@@ -146,6 +183,18 @@ export class PartitionBackup implements FileKeeper {
     const size = path === undefined ? undefined : (this.disk.stat(path)?.size ?? -1);
     const whenEmpty = size === -1 ? "absent" : size === 0 ? "no-bytes" : undefined;
     return { offset: checkpointedOffset(this.partition, kind), whenEmpty };
+  }
+}
+
+type Span = Pick<AbortedTransaction, "firstOffset" | "lastOffset">;
+
+/** An earlier repair may have kept an index that cannot be decoded, and that could stand for anything. */
+function spansOf(txnIndex: Buffer): Span[] {
+  try {
+    return decodeTxnIndex(txnIndex);
+  } catch (error) {
+    if (error instanceof MalformedError) return [{ firstOffset: 0, lastOffset: Number.POSITIVE_INFINITY }];
+    throw error;
   }
 }
 

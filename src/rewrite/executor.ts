@@ -27,6 +27,10 @@ export interface ExecutorHooks {
   /** Called before each step. */
   readonly beforeStep: (step: Step) => void;
   readonly setCheckpoint: (step: StepOf<"checkpoint">) => void;
+  /** Runs `commit` so that a stop inside it makes a broker recover the last segment. */
+  readonly whileUnclean?: (commit: () => void) => void;
+  /** Whether the segment at this offset must not be merged into the one before it. */
+  readonly keepsApart?: (baseOffset: number) => boolean;
   readonly maxSegmentBytes?: number;
 }
 
@@ -118,8 +122,16 @@ export class Executor {
         stageIndexes(files, segment.baseOffset, { txnindex: NO_BYTES }, segment.info);
       return writer.baseOffsets;
     });
-    if (bases.length === 1 && !needsSwap) commitReplacement(files, segment.baseOffset, { isTimeIndexFirst: isCut });
-    else commitSwap(files, bases, [segment.baseOffset]);
+    if (bases.length > 1 || needsSwap) commitSwap(files, bases, [segment.baseOffset]);
+    else if (isCut) this.commitNewEnd(segment.baseOffset);
+    else commitReplacement(files, segment.baseOffset);
+  }
+
+  /** For a last segment that gains or loses markers where a swap is not safe. Only recovery makes up for a stop half-way. */
+  private commitNewEnd(baseOffset: number): void {
+    const commit = () => commitReplacement(this.files, baseOffset, { isTimeIndexFirst: true });
+    if (this.hooks.whileUnclean) this.hooks.whileUnclean(commit);
+    else commit();
   }
 
   private canSwap(baseOffset: number): boolean {
@@ -142,9 +154,8 @@ export class Executor {
     const { files } = this;
     const sizeOf = (segment: Segment, part: string) =>
       files.infoOf(offsetFileName(segment.baseOffset, part))?.size ?? 0;
-    const groups = formGroups({ sizeOf, freeBytes: files.disk.freeBytes(files.directory) }).filter(
-      (group) => group.length > 1,
-    );
+    const situation = { sizeOf, freeBytes: files.disk.freeBytes(files.directory), keepsApart: this.hooks.keepsApart };
+    const groups = formGroups(situation).filter((group) => group.length > 1);
     const bytes = groups.flat().reduce((sum, segment) => sum + sizeOf(segment, "log"), 0);
     files.context.startPhase(`${files.label}: merging`, bytes);
     for (const group of groups) {
@@ -213,7 +224,12 @@ export class Executor {
 
   private async writeSideFile({ name, bytes }: StepOf<"side-file">): Promise<void> {
     const { files } = this;
-    if (bytes === undefined) return files.remove(name);
+    if (bytes === undefined) {
+      files.remove(name);
+      // Only once the offset index is gone does a broker rebuild the others.
+      if (name.endsWith(".index")) files.sync();
+      return;
+    }
     await this.putInPlace(name, (temporary) =>
       files.write(temporary, bytes, files.infoOf(name) ?? this.attributesOfNewFile()),
     );
@@ -259,6 +275,7 @@ export class Executor {
     const needsSwap =
       !isOneForOne || (step.replaces.length > 0 && (abortsDiffer || step.raisesEnd) && this.canSwap(base));
     if (needsSwap) commitSwap(files, bases, step.replaces);
+    else if (step.raisesEnd && step.replaces.length > 0) this.commitNewEnd(base);
     else commitReplacement(files, base, { isTimeIndexFirst: true });
   }
 

@@ -37,7 +37,14 @@ export class InPlace implements Destination {
     this.lock = new DirectoryLock(disk, lockedDirectoryOf(target));
     if (!options.execute) return;
     this.lock.takeExclusiveIfRoom();
-    if (target.kind !== "log-directory" && !target.location.logDirectory) this.lock.adoptFile();
+    const logDirectory = logDirectoryOf(target);
+    try {
+      if (logDirectory) logDirectory.settle();
+      else this.lock.adoptFile();
+    } catch (error) {
+      this.lock.release();
+      throw error;
+    }
   }
 
   get obstacle(): KsegError | undefined {
@@ -93,8 +100,11 @@ export class InPlace implements Destination {
       beforeStep: (step) => (onlyRemoves(step) ? lock.takeExclusiveIfRoom() : lock.takeExclusive()),
       setCheckpoint: (step) =>
         partition.name && partition.logDirectory && applyCheckpoint(partition.logDirectory, partition.name, step),
+      whileUnclean: (commit) => (partition.logDirectory ? partition.logDirectory.whileUnclean(commit) : commit()),
+      keepsApart: (baseOffset) => backup?.isInsideAbort(baseOffset) ?? false,
       maxSegmentBytes: this.options.maxSegmentBytes,
     }).run();
+    files.sync();
     return confirmResult(context, partition, plan);
   }
 

@@ -23,7 +23,7 @@ export function planMerge(
     timeSpanMs: settings.likelyPolicy?.delete ? settings.get("segment.ms") : Number.POSITIVE_INFINITY,
   };
   const canCarryAborts = swapKeepsTransactions((name) => partition.fileNames.includes(name));
-  const formGroups = ({ sizeOf, freeBytes }: MergeSituation) => {
+  const formGroups = ({ sizeOf, freeBytes, keepsApart }: MergeSituation) => {
     const candidates = cleaned.map(({ segment, endOffset, firstTime, largestTime }) => ({
       segment,
       baseOffset: segment.baseOffset,
@@ -36,7 +36,10 @@ export function planMerge(
       mustStayAlone: !canCarryAborts && sizeOf(segment, "txnindex") > 0,
     }));
     const logBytes = Math.min(limits.logBytes, USABLE_SHARE_OF_FREE_SPACE * freeBytes);
-    return groupSegments(candidates, { ...limits, logBytes }).map((group) => group.map(({ segment }) => segment));
+    const starts = candidates.flatMap(({ baseOffset }, slot) => (slot === 0 || keepsApart?.(baseOffset) ? [slot] : []));
+    return starts
+      .flatMap((start, slot) => groupSegments(candidates.slice(start, starts[slot + 1]), { ...limits, logBytes }))
+      .map((group) => group.map(({ segment }) => segment));
   };
 
   const sizeOf = (segment: Segment, part: string) =>

@@ -67,6 +67,7 @@ export type StepOf<Kind> = Extract<Step, { kind: Kind }>;
 export interface MergeSituation {
   readonly sizeOf: (segment: Segment, part: string) => number;
   readonly freeBytes: number;
+  readonly keepsApart?: (baseOffset: number) => boolean;
 }
 
 export interface Footprint {

@@ -2,7 +2,6 @@
 import { KsegError, usageError } from "../base/errors.js";
 import { Context } from "../storage/context.js";
 import { hasErrorCode } from "../storage/disk.js";
-import { hasInterruptedSwap } from "../storage/leftovers.js";
 import {
   labelOf,
   locateTargets,
@@ -13,6 +12,7 @@ import {
 } from "../storage/locate.js";
 import { openPartition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
+import { needsSettling } from "../storage/settle.js";
 import type { Destination } from "./destination.js";
 import { requireWritable } from "./eligibility.js";
 import { InPlace } from "./in-place.js";
@@ -149,14 +149,18 @@ class Run<Details> {
       requireWritable(partition);
       const plan = await this.planner.plan(partition);
       const { details, settings, warnings, estimatedAfter: after } = plan;
-      const isInterrupted = hasInterruptedSwap(partition.leftovers);
+      const isInterrupted = needsSettling(partition);
       const notes = [
-        ...(isInterrupted ? ["An interrupted swap is settled first, as a starting broker would."] : []),
+        ...(isInterrupted ? ["What an interrupted swap left is settled first, as a starting broker would."] : []),
         ...plan.notes,
       ];
       report = { ...report, after, details, settings, notes, warnings };
       const hasWork = plan.steps.length > 0 || isInterrupted;
-      if (!hasWork && this.mode !== "output") return { ...report, outcome: "unchanged" };
+      if (!hasWork && this.mode !== "output") {
+        // The reason may be the work of a killed run, which a power cut could still take back.
+        if (this.mode === "execute") context.disk.syncDirectory(location.directory);
+        return { ...report, outcome: "unchanged" };
+      }
 
       const assignment = await this.destination.assign(partition, plan);
       report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
@@ -169,7 +173,8 @@ class Run<Details> {
       return { ...report, after: await assignment.carryOut(), outcome: hasWork ? "done" : "unchanged" };
     } catch (error) {
       if (!(error instanceof KsegError) || error.kind === "usage") throw error;
-      if (isBegun || hasErrorCode(error, "interrupted", "no-space")) this.noteFailure(error);
+      // A copy must not pass over a partition for a cause that the next run may not meet.
+      if (isBegun || hasErrorCode(error, "interrupted", "no-space", "io-error")) this.noteFailure(error);
       const reason = (isBegun ? undefined : await this.passOver(location)) ?? error;
       const isSkipped = reason instanceof NotApplicable && target.kind === "log-directory";
       return { ...report, after: undefined, outcome: isSkipped ? "skipped" : "refused", reason: reason.toJSON() };

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import { KsegError, usageError } from "../base/errors.js";
+import { KsegError, refusal, usageError } from "../base/errors.js";
 import {
   type CheckpointKind,
   offsetFileName,
@@ -13,7 +13,7 @@ import { checkpointedOffset } from "../storage/locate.js";
 import { LogDirectory } from "../storage/log-directory.js";
 import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { Segment } from "../storage/segment.js";
-import { baseOffsetOfLog, requireUnmoved, startsWith } from "./backup-check.js";
+import { baseOffsetOfLog, requireOriginalEnd, requireUnmoved, startsWith } from "./backup-check.js";
 import { MANIFEST_FILE, type Manifest, readManifest } from "./backup-manifest.js";
 import type { Job, PartitionReport, RewriteReport } from "./operation.js";
 import type { Plan, Step } from "./plan.js";
@@ -46,8 +46,19 @@ export async function undo(backup: string, options: UndoOptions = {}): Promise<R
   for (const [path, backups] of byTarget(context, findBackups(context, backup))) {
     const prepare = async (job: Job) => {
       const locations = new Map(job.locations.map((location) => [location.directory, location]));
+      const locationOf = ([source, { folder }]: [string, Backup]) => {
+        const location = locations.get(source);
+        if (location) return location;
+        const problem = `its source, ${source}, is not a partition`;
+        throw refusal({
+          code: "backup-damaged",
+          file: join(folder, MANIFEST_FILE),
+          problem,
+          remedy: "correct `source`",
+        });
+      };
       return {
-        order: [...backups.keys()].flatMap((source) => locations.get(source) ?? []),
+        order: [...backups].map(locationOf),
         plan(partition: Partition) {
           const { folder, manifest } = backups.get(partition.directory) as Backup;
           return planUndo(job.context, partition, folder, manifest);
@@ -113,6 +124,7 @@ async function planUndo(
   manifest: Manifest,
 ): Promise<Plan<UndoDetails>> {
   await requireUnmoved(context, partition, folder, manifest);
+  await requireOriginalEnd(context, partition, folder, manifest);
   const stale = await findStaleFiles(context, partition, folder, manifest);
   const originalLogs = manifest.files.filter(({ name }) => baseOffsetOfLog(name) !== undefined);
   const bases = originalLogs.flatMap(({ name }) => baseOffsetOfLog(name) ?? []);
@@ -226,7 +238,9 @@ async function findStaleFiles(
     const path = paths.get(name);
     const info = path === undefined ? undefined : context.disk.stat(path);
     const isAlike = info?.size === kept.size && info.mode === kept.mode && info.mtimeMicros === kept.mtimeMicros;
-    if (path === undefined || !isAlike || !(await startsWith(context, keptPath, path))) stale.add(name);
+    // Settling may yet put a staged index in its place.
+    const isStaged = partition.leftovers.unfinished.includes(`${name}.cleaned`) && baseOffsetOfLog(name) === undefined;
+    if (path === undefined || !isAlike || isStaged || !(await startsWith(context, keptPath, path))) stale.add(name);
   }
   return stale;
 }

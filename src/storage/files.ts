@@ -3,7 +3,7 @@
 import { dirname, resolve } from "node:path";
 import { MiB, rangeOf } from "../base/bytes.js";
 import { KsegError, locate, MalformedError } from "../base/errors.js";
-import { type Disk, diskError, type Ownership, type ReadableFile, type WritableFile } from "./disk.js";
+import { type Disk, diskError, hasErrorCode, type Ownership, type ReadableFile, type WritableFile } from "./disk.js";
 
 // Far above any index, snapshot or checkpoint that a broker writes.
 const MAX_SIDE_FILE_BYTES = 512 * MiB;
@@ -128,10 +128,19 @@ export function tidyUp(cleanUp: () => void): void {
   }
 }
 
-/** Creates a directory and any missing parents, durably. */
+/** Creates a directory and any missing parents, durably. The deepest one that exists may be a killed run's, not yet synced. */
 export function ensureDirectory(disk: Disk, path: string, ownership: Ownership): void {
   const parent = dirname(resolve(path));
-  if (!disk.stat(parent)) ensureDirectory(disk, parent, ownership);
-  if (!disk.stat(path)) disk.makeDirectory(path, ownership);
-  disk.syncDirectory(parent);
+  const existing = disk.stat(path);
+  if (!existing) {
+    ensureDirectory(disk, parent, ownership);
+    disk.makeDirectory(path, ownership);
+  }
+  // Neither a mount point nor a directory in someone else's was made by kseg.
+  if (existing && existing.device !== disk.stat(parent)?.device) return;
+  try {
+    disk.syncDirectory(parent);
+  } catch (error) {
+    if (!existing || !hasErrorCode(error, "permission-denied")) throw error;
+  }
 }

@@ -9,7 +9,7 @@ import {
   type PartitionName,
 } from "../format/file-names.js";
 import type { Disk } from "./disk.js";
-import { decodeFile, ownershipIn, replaceFile } from "./files.js";
+import { decodeFile, ownershipIn, replaceFile, unlinkIfPresent } from "./files.js";
 
 type PartitionId = Pick<PartitionName, "topic" | "partition">;
 
@@ -64,6 +64,27 @@ export class LogDirectory {
     this.garbled.add(kind);
   }
 
+  /** A killed run may have left half a checkpoint aside, or a whole one whose name is not yet durable. */
+  settle(): void {
+    for (const name of [...Object.values(CHECKPOINT_FILES), CLEAN_SHUTDOWN_FILE])
+      unlinkIfPresent(this.disk, join(this.path, `${name}.tmp`));
+    this.disk.syncDirectory(this.path);
+  }
+
+  /** A broker that starts after a stop inside `change` rebuilds the indexes of each partition's last segment. */
+  whileUnclean(change: () => void): void {
+    const marker = join(this.path, CLEAN_SHUTDOWN_FILE);
+    const wasClean = this.wasShutDownCleanly;
+    const move = (from: string, to: string) => {
+      if (!wasClean) return;
+      this.disk.rename(from, to);
+      this.disk.syncDirectory(this.path);
+    };
+    move(marker, `${marker}.tmp`);
+    change();
+    move(`${marker}.tmp`, marker);
+  }
+
   /** Sets or removes one partition's line, leaving all others as they are. */
   setCheckpoint(
     kind: CheckpointKind,
@@ -77,8 +98,12 @@ export class LogDirectory {
     if (offset === undefined) entries.delete(key);
     else entries.set(key, { topic, partition, offset });
     const form = entries.size === 0 ? whenEmpty : undefined;
-    if (form === "absent") this.disk.unlink(this.checkpointPath(kind));
-    else this.replaceCheckpoint(kind, form === "no-bytes" ? NO_BYTES : encodeOffsetCheckpoint([...entries.values()]));
+    if (form === "absent") {
+      this.disk.unlink(this.checkpointPath(kind));
+      this.disk.syncDirectory(this.path);
+    } else {
+      this.replaceCheckpoint(kind, form === "no-bytes" ? NO_BYTES : encodeOffsetCheckpoint([...entries.values()]));
+    }
     this.checkpoints.set(kind, entries);
   }
 

@@ -1,6 +1,12 @@
 import { join } from "node:path";
 import { invariant } from "../base/errors.js";
-import { LOCK_FILE, offsetFileName, SEGMENT_PARTS } from "../format/file-names.js";
+import {
+  LEADER_EPOCH_FILE,
+  LOCK_FILE,
+  offsetFileName,
+  PARTITION_METADATA_FILE,
+  SEGMENT_PARTS,
+} from "../format/file-names.js";
 import type { Context } from "./context.js";
 import { type Disk, diskError, type FileInfo, type Ownership, type WritableFile } from "./disk.js";
 import { copyToNewFile, type FileAttributes, writeNewFile } from "./files.js";
@@ -145,7 +151,12 @@ export class PartitionFiles {
 
   private materialize(name: string): void {
     const path = this.paths.get(name);
-    if (path !== undefined && !this.isHere(name)) this.copyIn(name, path);
+    if (path === undefined || this.isHere(name)) return;
+    // A broker loads even a partition that it is about to delete, and half a text file stops it.
+    const isText = name === LEADER_EPOCH_FILE || name === PARTITION_METADATA_FILE;
+    if (isText) this.remove(`${name}.tmp`);
+    this.copyIn(isText ? `${name}.tmp` : name, path);
+    if (isText) this.rename(`${name}.tmp`, name);
   }
 
   /** Lists a name before its file exists, so that a failure half-way can be cleared up. */

@@ -1,12 +1,26 @@
 /** Finishes or abandons whatever an interrupted broker or kseg left half done, so that every segment has its plain name. */
-import { offsetFileName, parseOffsetFileName } from "../format/file-names.js";
+import {
+  LEADER_EPOCH_FILE,
+  offsetFileName,
+  PARTITION_METADATA_FILE,
+  parseOffsetFileName,
+} from "../format/file-names.js";
 import { type IndexCheck, OffsetIndexCheck, TimeIndexCheck } from "../format/index-checks.js";
 import { IndexView, OFFSET_INDEX, TIME_INDEX } from "../format/indexes.js";
 import { readFile } from "./files.js";
-import { type Leftovers, liveNameOf } from "./leftovers.js";
+import { hasInterruptedSwap, type Leftovers, liveNameOf } from "./leftovers.js";
+import type { Partition } from "./partition.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { scanSegment } from "./segment-reader.js";
 import { stagedName } from "./segment-writer.js";
+import { COMMIT_NOTE } from "./swap.js";
+
+const TEMPORARY_FILES = [LEADER_EPOCH_FILE, PARTITION_METADATA_FILE].map((name) => `${name}.tmp`);
+
+export const needsSettling = ({ leftovers, fileNames }: Partition): boolean =>
+  hasInterruptedSwap(leftovers) ||
+  leftovers.orphaned.length > 0 ||
+  TEMPORARY_FILES.some((name) => fileNames.includes(name));
 
 /** It needs no free space, and a stop at any point leaves a state that means the same to a broker. */
 export async function settleLeftovers(files: PartitionFiles, leftovers: Leftovers): Promise<void> {
@@ -24,7 +38,7 @@ export async function settleLeftovers(files: PartitionFiles, leftovers: Leftover
     files.rename(name, liveNameOf(name));
     files.sync();
   }
-  removeAll(leftovers.orphaned);
+  removeAll([...leftovers.orphaned, ...TEMPORARY_FILES.filter((name) => files.has(name))]);
 }
 
 /** A replacement that stopped behind its log left an empty offset index and the right indexes still staged. */
@@ -33,12 +47,12 @@ async function finishReplacements(files: PartitionFiles, unfinished: readonly st
     const { offset: baseOffset, part } = parseOffsetFileName(name) ?? {};
     if (baseOffset === undefined || (part !== "index" && part !== "timeindex")) continue;
     const hasOwnLog = files.has(offsetFileName(baseOffset, "log")) && !files.has(stagedName(baseOffset, "log"));
-    const wasUnderway = part === "timeindex" || files.infoOf(offsetFileName(baseOffset, "index"))?.size === 0;
+    const wasUnderway = files.has(stagedName(baseOffset, COMMIT_NOTE));
     if (hasOwnLog && wasUnderway && (await fitsLog(files, baseOffset, part))) files.rename(name, liveNameOf(name));
   }
 }
 
-/** A broker's cleaner leaves files of the same names, which belong to a log that never came. */
+/** The staged log may be missing because a power cut took its name, and not because it was put in place. */
 async function fitsLog(files: PartitionFiles, baseOffset: number, part: "index" | "timeindex"): Promise<boolean> {
   const bytes = readFile(files.disk, files.pathOf(stagedName(baseOffset, part)) ?? "");
   const offsets = new IndexView(OFFSET_INDEX, bytes, baseOffset);

@@ -2,11 +2,24 @@
  * Puts staged (`.cleaned`) files in place so that a broker, started after any step or any loss of unsynced names, loads the
  * partition with every record that should be there. Each comment says what a stop at that point leaves.
  */
-import { NO_BYTES } from "../base/bytes.js";
 import { invariant } from "../base/errors.js";
 import { offsetFileName, PARTITION_METADATA_FILE, parseOffsetFileName, SEGMENT_PARTS } from "../format/file-names.js";
+import { tidyUp } from "./files.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { stagedName } from "./segment-writer.js";
+
+/** Staged for as long as a replacement is being committed. It tells the next run that the other staged files are whole. */
+export const COMMIT_NOTE = "committing";
+
+/** The last steps that need free space. Should they fail, what was staged is given back. */
+function prepare(files: PartitionFiles, steps: () => void): void {
+  try {
+    steps();
+  } catch (error) {
+    tidyUp(() => discardStaged(files));
+    throw error;
+  }
+}
 
 /** A staged part takes its live name. Where none was staged, the segment is to have none. */
 function install(files: PartitionFiles, baseOffset: number, part: string): void {
@@ -20,11 +33,13 @@ function install(files: PartitionFiles, baseOffset: number, part: string): void 
  * must hide all aborted records of the old log too. `isTimeIndexFirst` is for putting back a log that held more, and for a cut.
  */
 export function commitReplacement(files: PartitionFiles, baseOffset: number, { isTimeIndexFirst = false } = {}): void {
-  files.preserve(files.namesOf(baseOffset));
+  prepare(files, () => {
+    files.preserve(files.namesOf(baseOffset));
+    const log = files.infoOf(stagedName(baseOffset, "log"));
+    invariant(log, "a log has been staged");
+    for (const part of [COMMIT_NOTE, "empty"]) files.create(stagedName(baseOffset, part), log).close();
+  });
   // An old offset index beside a new log makes reads skip records, and a missing one costs later snapshots. An empty one fits any log.
-  const log = files.infoOf(stagedName(baseOffset, "log"));
-  invariant(log, "a log has been staged");
-  files.write(stagedName(baseOffset, "empty"), NO_BYTES, log);
   files.rename(stagedName(baseOffset, "empty"), offsetFileName(baseOffset, "index"));
   // An entry must never outlive its marker, or the cleaner deletes that producer's later records.
   install(files, baseOffset, "txnindex");
@@ -38,12 +53,16 @@ export function commitReplacement(files: PartitionFiles, baseOffset: number, { i
   if (!isTimeIndexFirst) install(files, baseOffset, "timeindex");
   install(files, baseOffset, "index");
   files.sync();
+  files.remove(stagedName(baseOffset, COMMIT_NOTE));
 }
 
-/** Puts staged indexes beside an unchanged log. Each fits it, so their order does not matter. */
+/** Puts staged indexes beside an unchanged log. A missing offset index comes last, since it makes a broker rebuild the rest. */
 export function commitIndexes(files: PartitionFiles, baseOffset: number, parts: readonly string[]): void {
-  files.preserve(parts.map((part) => offsetFileName(baseOffset, part)));
-  for (const part of parts) install(files, baseOffset, part);
+  prepare(files, () => files.preserve(parts.map((part) => offsetFileName(baseOffset, part))));
+  for (const part of parts) {
+    if (part === "index" && !files.has(offsetFileName(baseOffset, part))) files.sync();
+    install(files, baseOffset, part);
+  }
   files.sync();
 }
 
@@ -57,7 +76,7 @@ export const swapKeepsTransactions = (has: (name: string) => boolean): boolean =
 export function commitSwap(files: PartitionFiles, newBases: readonly number[], oldBases: readonly number[]): void {
   const oldNames = oldBases.flatMap((base) => files.namesOf(base));
   const snapshots = obsoleteSnapshots(files, newBases, oldBases);
-  files.preserve([...oldNames, ...snapshots]);
+  prepare(files, () => files.preserve([...oldNames, ...snapshots]));
   const partsOf = (base: number, stage: "cleaned" | "swap") =>
     SEGMENT_PARTS.filter((part) => files.has(offsetFileName(base, part, stage)));
 
