@@ -1,0 +1,271 @@
+/**
+ * What the sweep runs. Each scenario has
+ * - `write(logs)`, which makes the log directory, and `args`, the command line without its path
+ * - `target`, the path within the log directory, if it is not the one partition
+ * - `shows`, a pattern for a file name that must appear on the way, as proof that it takes the path that it is named for
+ * - `removes`: "head", "tail" or "both ends", if no record may go from the middle
+ * - `status`, if the command does not exit with 0
+ * - `freeBytes`, to run on a disk that is nearly full. Backups and copies then go to another one.
+ * - `isCopied`, to sweep `--output` too, and `isInPlaceOnly`, to leave out `--backup` and `undo`
+ * - `hasLeftovers`, if settling changes the files before a backup can begin
+ * - `forcesRecovery`, if a stop may cost the clean-shutdown marker
+ * - `library`, in place of `args`, for what has no flag
+ */
+import fs from "node:fs";
+import { recompress } from "#src/index.js";
+import { manifest } from "../../support/fixtures.js";
+import { editFile, flipBit } from "../../support/logs.js";
+import {
+  fileOf,
+  interruptBrokerSwap,
+  NOW_MS,
+  PARTITION,
+  stampFiles,
+  writeFixturePartition,
+  writeLogDirectory,
+} from "./log-directories.js";
+
+/** Bases 0, 3, 6 and 9. The tombstone of `a` has expired, and still hides a value two segments back. */
+export const KEYED = ["a=1 | b=1 c=1", "d=1 | b=2 | e=1", "!a= | c= | d=2", "e=2 | f=1"];
+/** Bases 0, 4, 8 and 13. Transactions cross segments, 9's marker is spent, and 6 never ends its own. */
+export const TRANSACTIONAL = [
+  "a=1 | 7: a=2 b=1 | 8: c=1",
+  "8: COMMIT | !9: ABORT | 7: d=1 | b=2",
+  "7: ABORT | 8: c=2 | 8: ABORT | 7: a=3 | 7: COMMIT",
+  "e=1 | 6: a=4",
+];
+
+const one = (segments, options) => (logs) => writeLogDirectory(logs, { [PARTITION]: segments }, options);
+
+/** Applies `damage` to a log directory once it is written. */
+const damaged = (write, damage) => (logs) => {
+  damage(write(logs));
+  stampFiles(logs);
+};
+
+const tearTail = (base) => (logs) => editFile(fileOf(logs, base, "log"), (bytes) => bytes.subarray(0, -20));
+
+const garble = (name) => (logs) => fs.writeFileSync(`${logs}/${name}`, "0\n2\n");
+
+const CLOCK = ["--now", NOW_MS];
+const INDEXED = ["--config", "index.interval.bytes=1", ...CLOCK];
+const COMPACT = ["compact", ...INDEXED];
+const UNMERGED = [...COMPACT, "--config", "segment.index.bytes=12"];
+
+const splitting = (options) => (target, more) =>
+  recompress(target, { codec: "none", config: { "index.interval.bytes": 1 }, ...options, ...more });
+
+/** A broker's cleaner was killed while it replaced the first two segments. Renames 1 to 3 lead to the commit. */
+const afterBrokerSwap = (renames) => ({
+  name: `retain after rename ${renames} of a broker's swap`,
+  write: (logs) => interruptBrokerSwap(one(KEYED, { isKilled: true })(logs), [1, 3, 4], renames),
+  args: ["retain", "--retention-ms", "7d", ...CLOCK],
+  isInPlaceOnly: true,
+  isCopied: renames === 1 || renames === 7,
+});
+
+export const SCENARIOS = [
+  { name: "compact, with tombstones that expire", write: one(KEYED), args: UNMERGED },
+  { name: "compact and merge", write: one(KEYED), args: COMPACT, shows: /log\.swap/ },
+  { name: "compact transactions", write: one(TRANSACTIONAL), args: COMPACT, shows: /txnindex\.swap/ },
+  { name: "compact an old broker's transactions", write: one(TRANSACTIONAL, { isOld: true }), args: COMPACT },
+  {
+    name: "compact and merge for an old broker",
+    isCopied: true,
+    write: one(["a=1 | b=1", "a=2 | c=1", "b=2"], { isOld: true }),
+    args: COMPACT,
+    shows: /log\.swap/,
+  },
+  {
+    name: "compact segments down to nothing",
+    write: one(["k=1 | a=1", "a=2", "b=1", "a=3 | b=2", "c=1"]),
+    args: [...COMPACT, "--config", "segment.index.bytes=23"],
+  },
+  {
+    name: "compact a killed broker's preallocated active segment",
+    isCopied: true,
+    write: damaged(one(["a=1 | b=1", "7: a=2 | 7: COMMIT | b="], { isKilled: true }), (logs) =>
+      editFile(fileOf(logs, 2, "log"), (bytes) => Buffer.concat([bytes], 1024)),
+    ),
+    args: [...UNMERGED, "--include-active"],
+    shows: /05\.log$/,
+  },
+  {
+    name: "compact the active segment, purging tombstones",
+    write: one(["a=1 | b=1", "b=2 | a="]),
+    args: [...COMPACT, "--include-active", "--purge-tombstones"],
+    shows: /04\.log$/,
+  },
+  {
+    name: "compact a log directory",
+    isCopied: true,
+    write: (logs) =>
+      writeLogDirectory(logs, { "t-0": ["a=1 | a=2", "b=1"], "t-1": ["c=1 | c=", "d=1"], "u-0": ["e=1"] }),
+    target: ".",
+    args: [...COMPACT, "--topic", "t"],
+  },
+  {
+    name: "compact with room for one segment",
+    write: one(["a=1 | b=1 | c=1", "a=2 | d=1 | e=1", "b=2 | d=2 | f=1", "g=1"]),
+    args: UNMERGED,
+    freeBytes: 500,
+  },
+  {
+    name: "compact what a killed 4.4.0 wrote",
+    write: (logs) => writeFixturePartition(logs, "kafka-4.4.0-killed", "payments-0"),
+    target: "payments-0",
+    args: ["compact", "--high-watermark", "end", "--now", manifest("kafka-4.4.0-killed").now],
+    isInPlaceOnly: true,
+  },
+  {
+    name: "compact the old formats that 2.1.1 wrote",
+    write: (logs) => writeFixturePartition(logs, "kafka-2.1.1", "upgraded-0"),
+    target: "upgraded-0",
+    args: ["compact", "--now", manifest("kafka-2.1.1").now],
+    isInPlaceOnly: true,
+  },
+  {
+    name: "compact after a broker's committed swap",
+    write: (logs) => interruptBrokerSwap(one(KEYED, { isKilled: true })(logs), [1, 3, 4], 4),
+    args: UNMERGED,
+    hasLeftovers: true,
+  },
+  ...[0, 1, 2, 3, 7, 10, 11].map(afterBrokerSwap),
+
+  {
+    name: "retain by size",
+    isCopied: true,
+    write: one(TRANSACTIONAL),
+    args: ["retain", "--retention-bytes", 500, ...CLOCK],
+    removes: "head",
+  },
+  {
+    name: "retain nothing",
+    isCopied: true,
+    write: one(KEYED),
+    args: ["retain", "--retention-ms", 1, ...CLOCK],
+    removes: "head",
+    shows: /11\.log$/,
+  },
+  {
+    name: "retain with no free byte and a torn tail",
+    isCopied: true,
+    write: damaged(one(KEYED, { isKilled: true }), tearTail(9)),
+    args: ["retain", "--retention-bytes", 600, ...CLOCK],
+    removes: "head",
+    freeBytes: 0,
+  },
+
+  {
+    name: "recompress an old broker's transactions",
+    write: one(TRANSACTIONAL.slice(0, 3), { isOld: true }),
+    args: ["recompress", "--codec", "gzip", ...INDEXED],
+  },
+  {
+    name: "recompress a killed broker's log",
+    isCopied: true,
+    write: one(KEYED.slice(0, 2), { isKilled: true }),
+    args: ["recompress", "--codec", "lz4", ...INDEXED],
+  },
+  {
+    name: "recompress and split",
+    write: one(["7: a=1 | 7: ABORT | b=1 | 8: c=1 | 8: ABORT | d=1", "e=1 | f=1 | g=1"], { codec: "gzip" }),
+    args: ["recompress"],
+    library: splitting({ maxSegmentBytes: 480 }),
+    shows: /03\.log\.swap/,
+  },
+
+  {
+    name: "reindex wrong, missing and lost indexes",
+    isCopied: true,
+    write: damaged(one(TRANSACTIONAL), (logs) => {
+      editFile(fileOf(logs, 0, "index"), (bytes) => bytes.writeInt32BE(7, 4));
+      for (const ending of ["index", "timeindex"]) fs.rmSync(fileOf(logs, 4, ending));
+      fs.rmSync(fileOf(logs, 8, "txnindex"));
+    }),
+    args: ["reindex", ...INDEXED],
+  },
+  {
+    name: "reindex all of a killed broker's log",
+    write: one(TRANSACTIONAL.slice(0, 3), { isKilled: true, isOld: true }),
+    args: ["reindex", "--all", ...CLOCK],
+  },
+
+  {
+    name: "erase a key from transactions and the active segment",
+    write: one(TRANSACTIONAL, { isOld: true }),
+    args: ["erase", "--key", "a", ...INDEXED],
+  },
+  {
+    name: "erase a killed broker's last record",
+    isCopied: true,
+    write: one(["a=1 | b=1", "c=1 | d=1"], { isKilled: true }),
+    args: ["erase", "--offset", 3, ...INDEXED],
+  },
+
+  {
+    name: "truncate the head inside a batch",
+    write: one(KEYED),
+    args: ["truncate", "--before", 2, ...INDEXED],
+    removes: "head",
+  },
+  {
+    name: "truncate the tail between aborted transactions",
+    write: one(TRANSACTIONAL),
+    args: ["truncate", "--after", 9, ...INDEXED],
+    removes: "tail",
+    shows: /txnindex\.swap/,
+  },
+  {
+    name: "truncate an old broker's tail between aborted transactions",
+    forcesRecovery: true,
+    write: one(TRANSACTIONAL, { isOld: true }),
+    args: ["truncate", "--after", 9, ...INDEXED],
+    removes: "tail",
+  },
+  {
+    name: "truncate a killed broker's log to a slice",
+    isCopied: true,
+    write: one(KEYED, { isKilled: true }),
+    args: ["truncate", "--before", 4, "--after", 6, ...INDEXED],
+    removes: "both ends",
+  },
+
+  {
+    name: "repair garbled files and a lost index",
+    isCopied: true,
+    write: damaged(one(TRANSACTIONAL), (logs) => {
+      editFile(fileOf(logs, 8, "snapshot"), (bytes) => bytes.subarray(0, -1));
+      fs.rmSync(fileOf(logs, 8, "txnindex"));
+      garble("t-0/leader-epoch-checkpoint")(logs);
+    }),
+    args: ["repair", ...INDEXED],
+  },
+  {
+    name: "repair a garbled checkpoint",
+    write: damaged(one(KEYED), garble("recovery-point-offset-checkpoint")),
+    target: ".",
+    args: ["repair", ...CLOCK],
+    isInPlaceOnly: true,
+  },
+  {
+    name: "repair a killed broker's torn tail",
+    write: damaged(one(KEYED.slice(0, 2), { isKilled: true }), tearTail(3)),
+    args: ["repair", ...INDEXED],
+  },
+  {
+    name: "salvage a closed segment between transactions",
+    isCopied: true,
+    write: damaged(one(TRANSACTIONAL), (logs) => flipBit(fileOf(logs, 0, "log"), 100)),
+    args: ["repair", "--salvage", ...INDEXED],
+    status: 4,
+  },
+  {
+    name: "salvage an old broker's active segment",
+    write: damaged(one(["a=1 | b=1", "c=1 | 7: d=1 | 7: ABORT | e=1"], { isOld: true }), (logs) =>
+      flipBit(fileOf(logs, 2, "log"), 100),
+    ),
+    args: ["repair", "--salvage", ...INDEXED],
+    status: 4,
+  },
+];

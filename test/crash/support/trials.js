@@ -1,0 +1,243 @@
+/**
+ * A trial is a scenario run in one way. It has a disk to `start` from, `run(disk)`, `judge(disk)` for a state that a stop has
+ * left, and `finish(disk)`, which runs the command again and holds the result to that of an undisturbed run.
+ */
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { KsegError } from "#src/index.js";
+import { kseg } from "../../support/cli.js";
+import { RELEASES, startUp } from "./broker-model.js";
+import { PARTITION } from "./log-directories.js";
+import { MemoryDisk } from "./memory-disk.js";
+import { promisesBetween } from "./promises.js";
+import { childrenOf, importTree, listingOf, requireSameFiles } from "./trees.js";
+
+export const LOGS = "/data/logs";
+export const BACKUP = "/aside/backup";
+export const OUTPUT = "/aside/output";
+const BROKER = { uid: 1000, gid: 1000 };
+
+export const modesOf = (scenario) => [
+  "in place",
+  ...(scenario.isInPlaceOnly ? [] : ["backup", "undo"]),
+  ...(scenario.isCopied ? ["output"] : []),
+];
+
+function fill(disk, directory, write) {
+  const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "kseg-test-"));
+  try {
+    write(scratch);
+    importTree(disk, scratch, directory, BROKER);
+  } finally {
+    fs.rmSync(scratch, { recursive: true });
+  }
+}
+
+/** kseg runs as root on it, and all the data is another user's. */
+export function diskOf({ write, writeBackup, freeBytes }) {
+  const disk = new MemoryDisk();
+  for (const directory of ["/data", "/aside"]) disk.makeDirectory(directory, { ...BROKER, mode: 0o755 });
+  disk.syncDirectory("/");
+  fill(disk, LOGS, write);
+  if (writeBackup) fill(disk, BACKUP, writeBackup);
+  if (freeBytes !== undefined) {
+    disk.mount("/aside");
+    disk.leaveFree(LOGS, freeBytes);
+  }
+  return disk;
+}
+
+async function execute({ args, library, target = PARTITION }, disk, options) {
+  const directory = path.join(LOGS, target);
+  if (!library) {
+    const flags = Object.entries(options).flatMap(([name, value]) =>
+      value === true ? [`--${name}`] : [`--${name}`, value],
+    );
+    if (args.includes("--salvage") && options.execute && !options.backup) flags.push("--no-backup");
+    return kseg([args[0], directory, ...args.slice(1), ...flags, "--json"], { disk });
+  }
+  try {
+    const reasons = (await library(directory, { ...options, disk })).partitions.flatMap(({ reason }) => reason ?? []);
+    return { status: reasons.length > 0 ? 3 : 0, stderr: JSON.stringify(reasons) };
+  } catch (error) {
+    if (!(error instanceof KsegError)) throw error;
+    return { status: 3, stderr: error.message };
+  }
+}
+
+const undo = (disk) => kseg(["undo", BACKUP, "--execute", "--json"], { disk });
+
+async function succeed(running, ...statuses) {
+  const { status, stderr } = await running;
+  assert.ok(status === 0 || statuses.includes(status), `exit ${status}: ${stderr}`);
+}
+
+/** A checkpoint is shared with other partitions, so it gets back its lines but not its mtime. */
+function filesOf(disk, directory) {
+  const entries = Object.entries(listingOf(disk, directory));
+  return Object.fromEntries(entries.map(([name, text]) => [name, name.includes("/") ? text : text.split(" at ")[0]]));
+}
+
+/** The order of a checkpoint's lines follows that of the work, and means nothing. */
+function outputOf(disk) {
+  const checkpoints = [...childrenOf(disk, OUTPUT)].filter(([name]) => name.endsWith("-checkpoint"));
+  const sorted = checkpoints.map(([name, { data }]) => [name, data.bytes.toString().split("\n").sort().join()]);
+  return { ...filesOf(disk, OUTPUT), ...Object.fromEntries(sorted) };
+}
+
+function requireRestored(disk, files, { forcesRecovery }) {
+  const excused = forcesRecovery ? { ".kafka_cleanshutdown": undefined } : {};
+  requireSameFiles({ ...filesOf(disk, LOGS), ...excused }, { ...files, ...excused });
+}
+
+const LEFTOVER = /\.(cleaned|swap|tmp)$|-delete$/;
+
+function requireBrokersOwn(disk, directory) {
+  for (const [name, { kind, uid, mode }] of childrenOf(disk, directory)) {
+    assert.ok(uid === BROKER.uid && (mode & 0o600) === 0o600, `the broker cannot write ${name}`);
+    if (kind === "directory") requireBrokersOwn(disk, path.join(directory, name));
+  }
+}
+
+/** Only brokers from 2.8 on write partition.metadata, and kseg relies on that. */
+export function releasesFor(disk) {
+  const isNew = Object.keys(listingOf(disk, LOGS)).some((name) => name.endsWith("partition.metadata"));
+  return RELEASES.slice(Number(isNew));
+}
+
+/** Gives a function from what a broker makes of a log directory to the promises that this breaks. */
+export function judgeBetween(before, after, scenario) {
+  const known = new Set(before.problems?.concat(after.problems));
+  const checks = Object.keys(before.partitions).map((name) => {
+    const check = promisesBetween(before.partitions[name], after.partitions[name], scenario);
+    return ({ partitions }) => check(partitions[name]);
+  });
+  return (state) => [
+    ...(state.problems ?? []).filter((it) => !known.has(it)),
+    ...checks.flatMap((check) => check(state)),
+  ];
+}
+
+function inPlace(scenario, start, end, run) {
+  const releases = releasesFor(start);
+  const judges = releases.map((release) =>
+    judgeBetween(startUp(release, start, LOGS), startUp(release, end, LOGS), scenario),
+  );
+  const outcomeOf = (disk) => {
+    const { partitions, problems } = startUp(RELEASES.at(-1), disk, LOGS);
+    return { problems, logs: Object.values(partitions).map(({ cleanerOffset, ...log }) => log) };
+  };
+  const outcome = outcomeOf(end);
+  return {
+    start,
+    end,
+    run,
+    judged: LOGS,
+    judge(disk) {
+      requireBrokersOwn(disk, LOGS);
+      for (const [slot, release] of releases.entries()) {
+        const broken = judges[slot](startUp(release, disk, LOGS));
+        assert.ok(broken.length === 0, `Kafka ${release}: ${broken.join("; ")}`);
+      }
+    },
+    requireFinished: (disk) => assert.deepEqual(outcomeOf(disk), outcome),
+    async finish(disk) {
+      await succeed(run(disk), scenario.status);
+      assert.deepEqual(outcomeOf(disk), outcome);
+      const leftovers = Object.keys(listingOf(disk, LOGS)).filter((name) => LEFTOVER.test(name));
+      assert.deepEqual(leftovers, []);
+    },
+  };
+}
+
+async function undisturbed(start, run, status = 0) {
+  const end = start.copy();
+  const result = await run(end);
+  assert.equal(result.status, status, result.stderr);
+  return end;
+}
+
+const TRIALS = {
+  async "in place"(scenario, start) {
+    const run = (disk) => execute(scenario, disk, { execute: true });
+    return inPlace(scenario, start, await undisturbed(start, run, scenario.status), run);
+  },
+
+  /** Undo goes back to the very files, both from a stop and from the end of a second run. */
+  async backup(scenario, start) {
+    const run = (disk) => execute(scenario, disk, { execute: true, backup: BACKUP });
+    const trial = inPlace(scenario, start, await undisturbed(start, run, scenario.status), run);
+    const original = filesOf(await undisturbed(roomy(trial.end), undo), LOGS);
+    if (!scenario.hasLeftovers) requireSameFiles(original, filesOf(start, LOGS));
+    const requireUndoable = async (disk) => {
+      const hasBegun = Object.keys(listingOf(disk, BACKUP)).some((name) => name.endsWith("/kseg-backup.json"));
+      if (!hasBegun && scenario.hasLeftovers) return;
+      if (hasBegun) await succeed(undo(disk));
+      requireRestored(disk, original, scenario);
+    };
+    return {
+      ...trial,
+      async finish(disk) {
+        await requireUndoable(roomy(disk));
+        await trial.finish(disk);
+        await requireUndoable(roomy(disk));
+      },
+    };
+  },
+
+  async undo(scenario, original) {
+    const start = roomy((await TRIALS.backup(scenario, original)).end);
+    const trial = inPlace({ removes: scenario.removes }, start, await undisturbed(start, undo), undo);
+    const [files, backup] = [filesOf(trial.end, LOGS), listingOf(start, BACKUP)];
+    return {
+      ...trial,
+      async finish(disk) {
+        await trial.finish(disk);
+        requireRestored(disk, files, scenario);
+        requireSameFiles(listingOf(disk, BACKUP), backup);
+      },
+    };
+  },
+
+  /** A partition is there whole or not at all, and all are there once a broker could start on the directory. */
+  async output(scenario, start) {
+    const run = (disk) => execute(scenario, disk, { output: OUTPUT });
+    const end = await undisturbed(start, run, scenario.status);
+    const [source, files] = [listingOf(start, LOGS), outputOf(end)];
+    const { partitions, problems } = startUp(RELEASES.at(-1), end, OUTPUT);
+    const direct = startUp(RELEASES.at(-1), (await TRIALS["in place"](scenario, roomy(start))).end, LOGS);
+    assert.deepEqual(partitions, direct.partitions);
+    return {
+      start,
+      end,
+      run,
+      judged: OUTPUT,
+      judge(disk) {
+        requireBrokersOwn(disk, OUTPUT);
+        const state = startUp(RELEASES.at(-1), disk, OUTPUT);
+        const now = outputOf(disk);
+        for (const [name, view] of Object.entries(state.partitions)) assert.deepEqual(view, partitions[name]);
+        for (const problem of state.problems) assert.ok(problems.includes(problem), problem);
+        for (const name of Object.keys(files))
+          if (now["meta.properties"] || now[name.split("/")[0]]?.endsWith("directory"))
+            assert.equal(now[name], files[name], name);
+      },
+      requireFinished: (disk) => requireSameFiles(outputOf(disk), files),
+      async finish(disk) {
+        const wasFinished = JSON.stringify(outputOf(disk)) === JSON.stringify(files);
+        await succeed(run(disk), scenario.status, wasFinished && 3);
+        // A run that is refused reports nothing as done, so it owes no sync.
+        if (wasFinished) Object.assign(disk, { intercept: undefined }).syncDirectory(OUTPUT);
+        requireSameFiles(outputOf(disk), files);
+        requireSameFiles(listingOf(disk, LOGS), source);
+      },
+    };
+  },
+};
+
+/** A copy with space to spare. */
+const roomy = (disk) => Object.assign(disk.copy(), { capacities: new Map() });
+
+export const trialOf = (scenario, mode) => TRIALS[mode](scenario, diskOf(scenario));
