@@ -1,0 +1,164 @@
+// --backup and undo on the real disk. The sweep stops both at every point.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { encodeBatch } from "#src/index.js";
+import { ksegExits, ksegJson } from "../support/cli.js";
+import { writeCheckpoint } from "../support/dated-logs.js";
+import { copyFixture, fixturePath, manifest, scratchDirectory } from "../support/fixtures.js";
+import { editFile, filesOf, treeOf } from "../support/logs.js";
+import { fileOf, NOW_MS, PARTITION, writeLogDirectory } from "./support/log-directories.js";
+import { KEYED } from "./support/scenarios.js";
+import { exportTree } from "./support/trees.js";
+import { BACKUP, diskOf, LOGS } from "./support/trials.js";
+
+const FIXTURE = "kafka-4.4.0";
+
+function writeKeyed(t) {
+  const root = scratchDirectory(t);
+  const logs = writeLogDirectory(path.join(root, "logs"), { [PARTITION]: KEYED });
+  return { logs, partition: path.join(logs, PARTITION), backup: path.join(root, "backup") };
+}
+
+const compact = (partition, ...flags) => ["compact", partition, "--now", NOW_MS, ...flags];
+
+/** A checkpoint is shared with other partitions, so it gets back its bytes but not its mtime. */
+function restorableOf(logs) {
+  const entries = Object.entries(treeOf(logs));
+  return entries.map(([name, text]) => [name, name.endsWith("-offset-checkpoint") ? text.split(" mtime")[0] : text]);
+}
+
+for (const [command, ...flags] of [
+  ["compact", "--include-active"],
+  ["retain", "--topic", "orders", "--retention-bytes", 1],
+  ["recompress", "--topic", "payments", "--codec", "gzip"],
+  ["reindex", "--topic", "orders", "--all", "--config", "index.interval.bytes=1"],
+  ["erase", "--topic", "payments", "--offset", "3-20"],
+  ["truncate", "--topic", "payments", "--before", 5, "--after", 30],
+]) {
+  test(`undo of ${command} restores the same bytes, modes and mtimes`, async (t) => {
+    const logs = copyFixture(t, FIXTURE);
+    const backup = path.join(logs, "..", "backup");
+    for (const name of ["orders-0", "payments-0"])
+      for (const file of filesOf(path.join(logs, name), "")) fs.chmodSync(file, file.endsWith(".log") ? 0o660 : 0o604);
+    const before = restorableOf(logs);
+    await ksegExits(0, [command, logs, ...flags, "--now", manifest(FIXTURE).now, "--backup", backup, "--execute"]);
+    const [changed, kept] = [restorableOf(logs), treeOf(backup)];
+    assert.notDeepEqual(changed, before);
+
+    assert.match((await ksegJson(["undo", backup])).command, /^kseg undo \S+ --json --execute$/);
+    assert.deepEqual(restorableOf(logs), changed);
+    await ksegExits(0, ["undo", backup, "--execute"]);
+    assert.deepEqual(restorableOf(logs), before);
+    assert.deepEqual(treeOf(backup), kept);
+    const again = await ksegJson(["undo", backup, "--execute"]);
+    assert.deepEqual(new Set(again.partitions.map(({ outcome }) => outcome)), new Set(["unchanged"]));
+  });
+}
+
+test("two commands may share a backup, and undo goes back to before both", async (t) => {
+  const { logs, partition, backup } = writeKeyed(t);
+  const before = restorableOf(logs);
+  await ksegExits(0, compact(partition, "--backup", backup, "--execute"));
+  await ksegExits(0, ["recompress", partition, "--codec", "gzip", "--backup", backup, "--execute"]);
+  await ksegExits(0, ["undo", path.join(backup, PARTITION), "--execute"]);
+  assert.deepEqual(restorableOf(logs), before);
+});
+
+test("a backup links finished segments, and copies those that a broker may still cut or append to", async (t) => {
+  for (const [checkpoint, offset, expected] of [
+    ["replication", 11, [0, 3, 6]],
+    ["replication", 7, [0, 3]],
+    ["recovery-point", 3, [0]],
+  ]) {
+    const { logs, partition, backup } = writeKeyed(t);
+    writeCheckpoint(logs, checkpoint, { [PARTITION]: offset });
+    // An open file keeps its inode number from being given to a copy.
+    const originals = new Map([0, 3, 6, 9].map((base) => [base, fs.openSync(fileOf(logs, base, "log"))]));
+    await ksegExits(0, ["recompress", partition, "--codec", "gzip", "--backup", backup, "--execute"]);
+    const linked = [...originals].filter(
+      ([base, fd]) => fs.fstatSync(fd).ino === fs.statSync(fileOf(backup, base, "log")).ino,
+    );
+    for (const fd of originals.values()) fs.closeSync(fd);
+    assert.deepEqual(
+      linked.map(([base]) => base),
+      expected,
+    );
+  }
+});
+
+test("the plan says when a backup means that no space is freed", async (t) => {
+  const { partition, backup } = writeKeyed(t);
+  assert.match((await ksegExits(0, compact(partition, "--backup", backup))).stdout, /no space is freed/);
+  assert.doesNotMatch((await ksegExits(0, compact(partition))).stdout, /no space is freed/);
+  assert.ok(!fs.existsSync(backup));
+});
+
+const nextBatch = encodeBatch({ baseOffset: 11, records: [{ key: "z", value: "1", timestamp: BigInt(NOW_MS) }] });
+
+for (const [what, code, change] of [
+  ["a broker has appended", "moved-on", ({ logs }) => fs.appendFileSync(fileOf(logs, 9, "log"), nextBatch)],
+  ["a broker has rolled and appended", "moved-on", ({ logs }) => fs.writeFileSync(fileOf(logs, 11, "log"), nextBatch)],
+  ["a broker has truncated", "moved-on", ({ logs }) => fs.truncateSync(fileOf(logs, 9, "log"))],
+  [
+    "the topic has been made anew",
+    "moved-on",
+    ({ partition }) => editFile(path.join(partition, "partition.metadata"), (bytes) => bytes.fill("R", 25, 30)),
+  ],
+  ["a kept log has been cut short", "backup-damaged", ({ backup }) => fs.truncateSync(fileOf(backup, 3, "log"), 10)],
+  ["a kept log has been removed", "moved-on", ({ backup }) => fs.rmSync(fileOf(backup, 3, "log"))],
+  [
+    "a later kseg wrote the backup",
+    "backup-version",
+    ({ backup }) => fs.writeFileSync(path.join(backup, PARTITION, "kseg-backup.json"), '{"version":2}'),
+  ],
+]) {
+  test(`undo refuses and changes nothing when ${what}`, async (t) => {
+    const paths = writeKeyed(t);
+    await ksegExits(0, compact(paths.partition, "--backup", paths.backup, "--execute"));
+    change(paths);
+    const before = treeOf(paths.logs);
+    const { stdout, stderr } = await ksegExits(3, ["undo", paths.backup, "--execute", "--json"]);
+    assert.match(
+      stdout + stderr,
+      code === "backup-version" ? /format version 2.*newer kseg/s : new RegExp(`"${code}"`),
+    );
+    assert.deepEqual(treeOf(paths.logs), before);
+  });
+}
+
+test("a backup, scratch or output path inside the log directory is refused, with the reason", async (t) => {
+  const { logs, partition } = writeKeyed(t);
+  const link = path.join(logs, "..", "link");
+  fs.symlinkSync(logs, link);
+  const before = treeOf(logs);
+  for (const flag of ["--backup", "--scratch", "--output"]) {
+    for (const place of [logs, `${logs}/aside`, `${partition}/aside`, `${link}/new/aside`, `${logs}/../logs/aside/`]) {
+      const { stderr } = await ksegExits(
+        3,
+        compact(partition, flag, place, ...(flag === "--output" ? [] : ["--execute"])),
+      );
+      assert.match(stderr, new RegExp(`${flag} is inside .*stops\\s+the\\s+broker`, "s"));
+    }
+  }
+  assert.deepEqual(treeOf(logs), before);
+  await ksegExits(0, compact(partition, "--backup", `${logs}-backup`, "--execute"));
+});
+
+test("a backup in format version 1 is still restored", async (t) => {
+  const { mtimes, restored } = JSON.parse(fs.readFileSync(fixturePath("backup-v1", "manifest.json")));
+  const copyOf = (part) => (target) => {
+    fs.cpSync(fixturePath("backup-v1", part), target, { recursive: true });
+    for (const [name, ms] of Object.entries(mtimes[part]))
+      fs.utimesSync(path.join(target, name), new Date(ms), new Date(ms));
+  };
+  // The backup names its partition by an absolute path, which the disk's twin can offer.
+  const disk = diskOf({ write: copyOf("logs"), writeBackup: copyOf("backup") });
+  await ksegExits(0, ["undo", BACKUP, "--execute"], { disk });
+  const result = scratchDirectory(t);
+  exportTree(disk, LOGS, result);
+  const files = Object.entries(treeOf(path.join(result, PARTITION)));
+  assert.deepEqual(Object.fromEntries(files.map(([name, text]) => [name, text.replace(/ mode \d+/, "")])), restored);
+  assert.equal(fs.readFileSync(path.join(result, "cleaner-offset-checkpoint"), "utf8"), "");
+});
