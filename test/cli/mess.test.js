@@ -139,6 +139,19 @@ test("verify names the mess that a broker would not get past", async (t) => {
   }
 });
 
+test("blank lines and trailing spaces, which stop a broker too, are refused by file and line", async (t) => {
+  for (const [change, cause] of [
+    [(text) => `${text}\n`, /-checkpoint: line 4 should be "topic partition offset", but is ""/],
+    [(text) => text.replaceAll("\n", " \n"), /-checkpoint: line 1 should be the version, 0, but is "0 "/],
+  ]) {
+    const logs = writeLogs(t);
+    retyped(change)(logs);
+    const before = treeOf(logs);
+    assert.match((await ksegExits(3, ["compact", path.join(logs, PARTITION), "--execute"])).stderr, cause);
+    assert.deepEqual(treeOf(logs), before);
+  }
+});
+
 test("a zero-byte replication checkpoint is not taken for a replicated log", async (t) => {
   const logs = writeLogs(t);
   fs.truncateSync(path.join(logs, "replication-offset-checkpoint"));
