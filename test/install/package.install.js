@@ -72,8 +72,9 @@ test("the packed package", async (t) => {
     await t.test(`installed ${how} on Node 20 with scripts off, refuses only zstd, and its remedy works`, (t) => {
       const env = { ...base, ...scriptsOff };
       const program = install(t, tarball, env);
-      runMainJob(t, program, env, { codec: "lz4", compacted: "append-time-0", partition: "trimmed-0" });
-      runMainJob(t, program, env, { codec: "snappy", compacted: "append-time-0", partition: "trimmed-0" });
+      // The broker wrote this topic with gzip alone.
+      const withoutZstd = { compacted: "append-time-0", partition: "append-time-0" };
+      for (const codec of ["lz4", "snappy"]) runMainJob(t, program, env, { codec, ...withoutZstd });
 
       const cwd = copyFixture(t, FIXTURE);
       const { stderr } = run(program, ["recompress", "trimmed-0", "--codec", "zstd"], { cwd, env, status: 3 });
