@@ -1,6 +1,8 @@
 // Kafka's storage code with no broker around it: milliseconds for each directory.
 // `options` takes `now` (epoch milliseconds) and `config` (topic settings). No producer expires within 24 days of `now`.
 // Everything but `scan` changes the directory, as a broker would.
+import fs from "node:fs";
+import path from "node:path";
 import { callJava } from "./driver.js";
 import { LATEST } from "./releases.js";
 
@@ -14,6 +16,13 @@ export const LOADERS = ["2.1.1", "2.8.2", LATEST];
  */
 export const loadPartition = (version, directory, options) =>
   callJava(version, "Loader.loadPartition", { directory, ...options });
+
+/** Loads a partition as after a power cut with nothing flushed, which recovers every segment, and closes it. */
+export function recover(directory, options) {
+  for (const name of [".kafka_cleanshutdown", "recovery-point-offset-checkpoint"])
+    fs.rmSync(path.join(directory, "..", name), { force: true });
+  return callJava(LATEST, "Loader.open", { directory, ...options });
+}
 
 /** `loadPartition` for each partition that a broker would serve, by name. */
 export const loadLogDirectory = (version, directory, options) =>

@@ -30,6 +30,10 @@ class Loader {
     return load(new File(request.get("directory").asText()), request);
   }
 
+  static void open(JsonNode request) throws Exception {
+    new LoadedLog(new File(request.get("directory").asText()), request).close();
+  }
+
   static boolean wasShutDownCleanly(File partitionDirectory) {
     return new File(partitionDirectory.getParentFile(), ".kafka_cleanshutdown").exists();
   }
