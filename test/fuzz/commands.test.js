@@ -100,6 +100,39 @@ test("what recompress accepts, damaged or not, reads the same afterwards", async
   assert.ok(accepted > 0);
 });
 
+test("whatever the damage, one salvage leaves nothing for a second, and undo brings the logs back", async (t) => {
+  const [logs, backup] = ["logs", "backup"].map((name) => path.join(scratchDirectory(t), name));
+  for (const { random, label } of rounds(30)) {
+    const sample = random.pick(SAMPLES);
+    const partition = path.join(logs, sample[1]);
+    const files = restoreSample(sample, logs).filter((file) => !file.includes("__cluster_metadata"));
+    const damaged = [1, 2, 3].flatMap(() => {
+      const left = files.filter((file) => fs.existsSync(file));
+      return left.some((file) => file.endsWith(".log")) ? damageOne(left, random) : [];
+    });
+    const logsOf = () => Object.entries(treeOf(partition)).filter(([name]) => name.endsWith(".log"));
+    const before = logsOf();
+    const salvage = ["repair", partition, "--salvage", "--overlap", random.pick(["earlier", "later"]), "--json"];
+    const first = await kseg([...salvage, "--backup", backup, "--execute"]);
+    const story = `${label}: with ${damaged} damaged, ${salvage.join(" ")}\n${first.stderr}`;
+    assert.notEqual(first.status, EXIT.bug, story);
+    const { outcome, reason } = JSON.parse(first.stdout).partitions[0];
+    if (outcome === "refused") assert.match(reason.code, /unsafe|too-large/, story);
+    if (outcome !== "done") continue;
+    const { partitions, remaining } = JSON.parse((await kseg(salvage)).stdout);
+    assert.deepEqual([partitions[0].details.fixes, partitions[0].details.losses], [[], []], story);
+    assert.deepEqual(
+      remaining.filter(({ command }) => command?.startsWith("kseg")),
+      [],
+      story,
+    );
+    const undone = await kseg(["undo", backup, "--execute"]);
+    assert.equal(undone.status, EXIT.ok, story + undone.stderr);
+    assert.deepEqual(logsOf(), before, story);
+    fs.rmSync(backup, { recursive: true });
+  }
+});
+
 function parseDocumentOrLines(text) {
   const documents = text.startsWith("{\n") ? [text] : text.split("\n").filter(Boolean);
   return documents.map((document) => JSON.parse(document));

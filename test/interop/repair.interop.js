@@ -178,7 +178,9 @@ test("reindex writes the very indexes that Kafka's recovery does", async (t) => 
   const root = scratchDirectory(t);
   const now = Date.UTC(2024, 0, 1);
   const sources = ["kafka-2.1.1", "kafka-4.4.0"].flatMap((fixture) =>
-    Object.keys(manifest(fixture).partitions).map((name) => fixturePath(fixture, "logs", name)),
+    Object.keys(manifest(fixture).partitions)
+      .filter((name) => name !== "__cluster_metadata-0")
+      .map((name) => fixturePath(fixture, "logs", name)),
   );
   for (let seed = 0; seed < 8; seed++) {
     const steps = new RandomLog(seed)

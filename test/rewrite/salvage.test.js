@@ -174,6 +174,15 @@ test("a lost marker is told, with the transactions that it may have ended", asyn
   assert.equal(batchesOf(other).filter(({ isControl }) => isControl).length, 2);
 });
 
+test("an overlap of mere copies needs no decision, and loses nothing", async (t) => {
+  const directory = partitionOf(t, [batches(3), batches(2), batches(1)]);
+  const [first, second] = filesOf(directory);
+  const sound = fs.readFileSync(first);
+  fs.appendFileSync(first, fs.readFileSync(second));
+  assert.deepEqual((await salvage(directory)).losses, []);
+  assert.deepEqual(fs.readFileSync(first), sound);
+});
+
 const OVERLAPS = [
   { extra: 1, later: "aaabbbccc", earlier: "aaaxbbccc" },
   { extra: 4, later: "aaabbbccc", earlier: "aaaxxxxcc" },

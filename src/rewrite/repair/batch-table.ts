@@ -30,6 +30,7 @@ export class BatchTable {
   readonly spans: number[] = [];
   readonly epochs: number[] = [];
   readonly magics: number[] = [];
+  readonly crcs: number[] = [];
   readonly restored = new Map<number, RestoredField[]>();
   readonly holes: Hole[] = [];
 
@@ -148,6 +149,7 @@ class TableBuilder {
     table.spans.push(span);
     table.epochs.push(batch.leaderEpoch);
     table.magics.push(magic);
+    table.crcs.push(batch.storedCrc);
     if (lastOffset !== storedOffset) table.noteRestored(last + 1, "offset");
     return true;
   }

@@ -104,6 +104,7 @@ export class LogMender {
     const limit = this.choices.overlap === "later" ? segment.nextBaseOffset : undefined;
     return salvageSegment(context, {
       segment,
+      laterSegments: partition.segments.filter(({ baseOffset }) => baseOffset > segment.baseOffset),
       reached: this.reached,
       dataEnd: findings.find(isHarmlessTail)?.position ?? segment.info.size,
       share: { from: yieldsBelow, to: limit ?? Number.POSITIVE_INFINITY },

@@ -4,11 +4,13 @@ import type { Context } from "../../storage/context.js";
 import type { KeptRange } from "../../storage/kept-ranges.js";
 import type { Segment } from "../../storage/segment.js";
 import { type BatchTable, type Hole, readBatchTable } from "./batch-table.js";
+import { areCopies } from "./copies.js";
 import type { Fix, Loss } from "./details.js";
 import { type Bounds, placeBatches, restoreEpochs } from "./placement.js";
 
 export interface SalvageRequest {
   readonly segment: Segment;
+  readonly laterSegments: readonly Segment[];
   readonly reached: Bounds["reached"];
   /** Behind this byte lies only an unfinished write or padding. */
   readonly dataEnd: number;
@@ -33,11 +35,15 @@ export interface Salvage {
 const MARKER_BYTES = { lowest: 78, highest: 90 };
 
 export async function salvageSegment(context: Context, request: SalvageRequest): Promise<Salvage> {
-  const { segment, share, reached } = request;
+  const { segment, reached, laterSegments } = request;
   const table = await readBatchTable(context, segment, request.isDeep);
   const padding = table.holes.find(({ kind }) => kind === "zeros");
   const dataEnd = Math.min(request.dataEnd, padding?.position ?? request.dataEnd);
   const placed = placeBatches(table, { ...segment, reached, dataEnd });
+  const { nextBaseOffset = Number.POSITIVE_INFINITY } = segment;
+  const overlapping = placed.filter((slot) => table.endOffsetOf(slot) > nextBaseOffset);
+  const endsInCopies = overlapping.length > 0 && (await areCopies(context, table, overlapping, laterSegments));
+  const share = endsInCopies ? { ...request.share, to: nextBaseOffset } : request.share;
   const slots = placed.filter((slot) => table.baseOffsets[slot] >= share.from && table.endOffsetOf(slot) <= share.to);
   restoreEpochs(table, slots, request.listedEpochs, request.mayEpochsBeBehind);
 
@@ -48,7 +54,7 @@ export async function salvageSegment(context: Context, request: SalvageRequest):
     if (position >= tailStart && position < dataEnd && claim?.baseOffset === reachedOffset)
       reachedOffset = claim.endOffset;
   }
-  const { fixes, losses } = describeGaps(table, slots, { ...request, dataEnd });
+  const { fixes, losses } = describeGaps(table, slots, { ...request, share, dataEnd }, endsInCopies);
   for (const slot of slots) {
     for (const field of table.restored.get(slot) ?? []) {
       const action = `restore the ${field} of the batch at offset ${table.baseOffsets[slot]}`;
@@ -77,7 +83,7 @@ function rangesOf(table: BatchTable, slots: readonly number[]): KeptRange[] {
 }
 
 /** Each stretch of bytes that goes is a loss, unless its neighbours show that it held no offset. */
-function describeGaps(table: BatchTable, slots: readonly number[], request: SalvageRequest) {
+function describeGaps(table: BatchTable, slots: readonly number[], request: SalvageRequest, endsInCopies: boolean) {
   const { segment, reached, dataEnd, share } = request;
   const fixes: Fix[] = [];
   const losses: Loss[] = [];
@@ -94,8 +100,8 @@ function describeGaps(table: BatchTable, slots: readonly number[], request: Salv
       const endOffset = table.baseOffsets[next] ?? segment.nextBaseOffset ?? (reached.isEnd ? reached.offset : null);
       const isEmpty = endOffset !== null && endOffset <= firstOffset;
       const leftOut = next > previous + 1 ? previous + 1 : undefined;
-      if (isEmpty && leftOut === undefined) {
-        fixes.push({ ...place, action: `cut out ${sizeBytes} bytes that hold no offset` });
+      if (isEmpty && (leftOut === undefined || (endsInCopies && next === table.length))) {
+        fixes.push({ ...place, action: `cut out ${sizeBytes} bytes that hold no record of their own` });
       } else {
         const givesWay =
           leftOut !== undefined && (table.baseOffsets[leftOut] < share.from || table.endOffsetOf(leftOut) > share.to);

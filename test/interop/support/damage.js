@@ -31,7 +31,8 @@ const inSegments = (steps) =>
     .filter((step) => !step.roll)
     .flatMap((step, slot) => (slot > 0 && slot % STEPS_PER_SEGMENT === 0 ? [{ roll: true }, step] : [step]));
 
-const history = (seed) => inSegments(new RandomLog(seed).continue(3.4 * STEPS_PER_SEGMENT, NOW_MS - 3_600_000, NOW_MS).steps);
+const history = (seed) =>
+  inSegments(new RandomLog(seed).continue(3.4 * STEPS_PER_SEGMENT, NOW_MS - 3_600_000, NOW_MS).steps);
 
 /** Each writes a log directory with one partition. */
 const SOURCES = {

@@ -1,0 +1,30 @@
+import type { BatchView } from "../../format/batch-view.js";
+import type { Context } from "../../storage/context.js";
+import { seekOffset } from "../../storage/seek.js";
+import { findSegment, type Segment } from "../../storage/segment.js";
+import { STOP, scanSegment } from "../../storage/segment-reader.js";
+import type { BatchTable } from "./batch-table.js";
+
+/** Whether `others` hold each of these batches too, by offset, size and CRC. Such an overlap leaves nothing to decide. */
+export async function areCopies(
+  context: Context,
+  table: BatchTable,
+  slots: readonly number[],
+  others: readonly Segment[],
+): Promise<boolean> {
+  const missing = new Map(slots.map((slot) => [table.endOffsetOf(slot) - 1, slot]));
+  const [firstOffset, endOffset] = [table.baseOffsets[slots[0]], table.endOffsetOf(slots[slots.length - 1])];
+  const visit = ({ lastOffset, size, storedCrc }: BatchView) => {
+    const slot = missing.get(lastOffset);
+    if (slot !== undefined && table.sizes[slot] === size && table.crcs[slot] === storedCrc) missing.delete(lastOffset);
+    return lastOffset >= endOffset ? STOP : undefined;
+  };
+  for (const segment of others.slice(Math.max(findSegment(others, firstOffset), 0))) {
+    if (segment.baseOffset >= endOffset) break;
+    await scanSegment(context, segment, visit, {
+      from: seekOffset(context, segment, firstOffset).position,
+      onDamage() {},
+    });
+  }
+  return missing.size === 0;
+}
