@@ -106,8 +106,11 @@ export class Resync {
   private endOfEnclosure(from: number, { start, firstEnd, end, isUnbroken }: Run): number | undefined {
     const { window } = this;
     // A header's value can be the last thing in a batch, and then the run goes on into real batches.
-    const fits = (recordEnd: number) =>
-      recordEnd >= end || (recordEnd >= firstEnd && new Header(window, recordEnd).size > 0);
+    const fits = (recordEnd: number) => {
+      let boundary = firstEnd;
+      while (boundary < recordEnd && recordEnd < end) boundary = new Header(window, boundary).end;
+      return recordEnd >= end || recordEnd === boundary;
+    };
     const recordEnd = findEnclosingRecord(window, Math.max(from, start - REACH_BYTES), start, fits);
     return (
       recordEnd ?? (isUnbroken ? [firstEnd] : [end, firstEnd]).find((one) => isAnnounced(window, start, one - start))

@@ -106,10 +106,11 @@ test("whatever the damage, one salvage leaves nothing for a second, and undo bri
     const sample = random.pick(SAMPLES);
     const partition = path.join(logs, sample[1]);
     const files = restoreSample(sample, logs).filter((file) => !file.includes("__cluster_metadata"));
-    const damaged = [1, 2, 3].flatMap(() => {
-      const left = files.filter((file) => fs.existsSync(file));
-      return left.some((file) => file.endsWith(".log")) ? damageOne(left, random) : [];
-    });
+    const damaged = [];
+    for (let count = 0; count < 3; count++) {
+      const sound = files.filter((file) => !damaged.includes(file));
+      if (sound.some((file) => file.endsWith(".log"))) damaged.push(damageOne(sound, random));
+    }
     const logsOf = () => Object.entries(treeOf(partition)).filter(([name]) => name.endsWith(".log"));
     const before = logsOf();
     const salvage = ["repair", partition, "--salvage", "--overlap", random.pick(["earlier", "later"]), "--json"];

@@ -152,3 +152,11 @@ for (const [name, spoil] of Object.entries({
     assert.ok(bytesRead < 100 * log.length, `${bytesRead / log.length} times the file`);
   });
 }
+
+test("bytes that only look like a record, ending inside a later batch, hide none", () => {
+  // It would end five bytes into the second batch, where the epoch reads like a length.
+  const lookalike = Buffer.from([0xde, 0x01, 0, 0, 0, 0x01, 0xd0, 0x01]);
+  const second = encodeBatch({ baseOffset: 3, leaderEpoch: 1, records: [{ value: "v".repeat(32) }] });
+  const log = joined(plain(0), Buffer.alloc(92, 0xff), lookalike, plain(2), second, plain(4));
+  assert.deepEqual(read(log).positions, [0, 200, 300, 400]);
+});

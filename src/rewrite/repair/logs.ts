@@ -110,7 +110,6 @@ export class LogMender {
       share: { from: yieldsBelow, to: limit ?? Number.POSITIVE_INFINITY },
       isDeep: findings.some(({ code }) => code === "bad-record"),
       listedEpochs: readSideFile(context.disk, epochsFile, SIDE_FILES["leader-epochs"], []) ?? [],
-      mayEpochsBeBehind: partition.logDirectory?.wasShutDownCleanly !== true,
     });
   }
 

@@ -124,13 +124,13 @@ function restoreOffsets(table: BatchTable, bounds: Bounds, previous: number, nex
 
 /**
  * Epochs never fall, so a batch between two of one epoch has that epoch too. Elsewhere `leader-epoch-checkpoint` has to
- * name one that fits. `mayBeBehind` says that the file need not know the newest.
+ * name one that fits. The file need not know the epoch of a batch that reaches past `knownOffset`.
  */
 export function restoreEpochs(
   table: BatchTable,
   kept: readonly number[],
   listed: readonly LeaderEpochEntry[],
-  mayBeBehind: boolean,
+  knownOffset: number,
 ): void {
   const { epochs } = table;
   const slots = kept.filter((slot) => epochs[slot] !== NONE);
@@ -141,7 +141,7 @@ export function restoreEpochs(
     const entry = listed.findLast(({ startOffset }) => startOffset <= table.baseOffsets[slot]);
     const candidate = before !== undefined && before === after ? before : entry?.epoch;
     if (candidate === undefined || candidate === epoch || !fits(candidate)) continue;
-    const mayBeNew = mayBeBehind && entry === listed.at(-1) && epoch > candidate;
+    const mayBeNew = table.endOffsetOf(slot) > knownOffset && entry === listed.at(-1) && epoch > candidate;
     if (fits(epoch) && (mayBeNew || (candidate !== before && candidate !== after))) continue;
     epochs[slot] = candidate;
     table.noteRestored(slot, "leader epoch");

@@ -18,7 +18,6 @@ export interface SalvageRequest {
   readonly share: { readonly from: number; readonly to: number };
   readonly isDeep: boolean;
   readonly listedEpochs: readonly LeaderEpochEntry[];
-  readonly mayEpochsBeBehind: boolean;
 }
 
 export interface Salvage {
@@ -45,7 +44,7 @@ export async function salvageSegment(context: Context, request: SalvageRequest):
   const endsInCopies = overlapping.length > 0 && (await areCopies(context, table, overlapping, laterSegments));
   const share = endsInCopies ? { ...request.share, to: nextBaseOffset } : request.share;
   const slots = placed.filter((slot) => table.baseOffsets[slot] >= share.from && table.endOffsetOf(slot) <= share.to);
-  restoreEpochs(table, slots, request.listedEpochs, request.mayEpochsBeBehind);
+  restoreEpochs(table, slots, request.listedEpochs, reached.offset);
 
   const endOf = (some: number[]) => (some.length > 0 ? table.endOffsetOf(some[some.length - 1]) : segment.baseOffset);
   const tailStart = table.endPositionOf(placed.at(-1) ?? -1);
