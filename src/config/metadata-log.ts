@@ -9,7 +9,7 @@ import { hasErrorCode } from "../storage/disk.js";
 import { openPartition, type Partition } from "../storage/partition.js";
 import { seekOffset } from "../storage/seek.js";
 import { findSegment } from "../storage/segment.js";
-import { type Damage, damageError, scanSegment } from "../storage/segment-reader.js";
+import { type Damage, damageError, isUnwrittenTail, scanSegment } from "../storage/segment-reader.js";
 import { MetadataImage } from "./metadata-image.js";
 
 export interface MetadataLog {
@@ -101,8 +101,7 @@ async function replayLog(
   for (const segment of segments.slice(Math.max(findSegment(segments, startOffset), 0))) {
     if (segment.baseOffset > nextOffset) throw gap(nextOffset, segment.baseOffset, segment.path);
     const onDamage = (damage: Damage) => {
-      const isTail = segment.nextBaseOffset === undefined && (damage.kind === "torn" || damage.kind === "zeros");
-      if (!isTail) throw damageError(segment, damage);
+      if (!isUnwrittenTail(segment, damage)) throw damageError(segment, damage);
       if (damage.kind === "zeros") return;
       notes.push(`the metadata log ends in an unfinished write at offset ${nextOffset}, which a broker drops too`);
     };

@@ -7,7 +7,7 @@ import { RecordCursor } from "../format/record-cursor.js";
 import { copyRecord, type LogRecord } from "../format/records.js";
 import type { Context } from "../storage/context.js";
 import type { Segment } from "../storage/segment.js";
-import { type Damage, STOP, scanSegment } from "../storage/segment-reader.js";
+import { type Damage, isUnwrittenTail, STOP, scanSegment } from "../storage/segment-reader.js";
 
 export interface FoundBatch {
   readonly file: string;
@@ -60,10 +60,11 @@ export class RecordSearch {
       if (from > 0 && batch.position === from) this.nextOffset = batch.baseOffset;
       return this.visit(segment, batch);
     };
-    const onDamage = ({ kind, position, problem }: Damage) => {
+    const onDamage = (damage: Damage) => {
+      const { kind, position, problem } = damage;
       if (this.found) return STOP;
       this.unconfirmed = undefined;
-      const isLogEnd = (kind === "zeros" || kind === "torn") && segment.nextBaseOffset === undefined;
+      const isLogEnd = isUnwrittenTail(segment, damage);
       if (!isLogEnd || kind === "torn") this.meetDamage(segment, position, problem, kind !== "bad-crc");
       this.isAtTornTail = isLogEnd && this.damage?.position === position;
       return undefined;

@@ -1,7 +1,6 @@
 /** What became of one record's transaction, without reading the whole partition. */
 import { KsegError } from "../base/errors.js";
 import { toInt64 } from "../base/int64.js";
-import type { BatchView } from "../format/batch-view.js";
 import { markerOf } from "../format/control.js";
 import { decodeProducerSnapshot } from "../format/producer-snapshot.js";
 import { RecordCursor } from "../format/record-cursor.js";
@@ -10,7 +9,8 @@ import { decodeFile } from "../storage/files.js";
 import type { Partition } from "../storage/partition.js";
 import { seekOffset } from "../storage/seek.js";
 import { findSegment } from "../storage/segment.js";
-import { STOP, scanSegment } from "../storage/segment-reader.js";
+import type { FoundBatch } from "./lookup-scan.js";
+import { MarkerScan } from "./marker-scan.js";
 
 export interface TransactionOutcome {
   /** `unknown`: its marker may lie in damage, or in a segment that is not at hand. */
@@ -22,33 +22,27 @@ export interface TransactionOutcome {
 export async function findTransactionOutcome(
   context: Context,
   partition: Partition,
-  producerId: bigint,
+  { producerId, position, sizeBytes }: FoundBatch,
   offset: number,
 ): Promise<TransactionOutcome> {
+  const { segments } = partition;
   const openUntil = lastKnownOpenAt(context, partition, producerId, offset);
+  const segment = segments[findSegment(segments, openUntil)];
+  const behindRecord = segment.baseOffset <= offset ? position + sizeBytes : 0;
+  const from = Math.max(behindRecord, openUntil > offset ? seekOffset(context, segment, openUntil).position : 0);
+  const scan = new MarkerScan(context, segments, openUntil, from);
   const producer = toInt64(producerId);
   const records = new RecordCursor(context.limits);
   let outcome: TransactionOutcome | undefined;
-  let isPastRecord = false;
-  const visit = (batch: BatchView) => {
-    isPastRecord = batch.lastOffset >= offset;
-    const marker = isPastRecord && batch.producerId === producer ? markerOf(batch, records) : undefined;
-    if (!marker) return undefined;
-    outcome = { state: marker.outcome === "ABORT" ? "aborted" : "committed", markerOffset: batch.baseOffset };
-    return STOP;
-  };
-  for (const segment of partition.segments.slice(findSegment(partition.segments, openUntil))) {
-    const from = seekOffset(context, segment, openUntil).position;
-    await scanSegment(context, segment, visit, {
-      from,
-      onDamage({ kind }) {
-        if (kind !== "zeros" && (isPastRecord || segment.baseOffset > offset)) outcome = { state: "unknown" };
-        return outcome && STOP;
-      },
+  while (!outcome && !scan.isAtEnd) {
+    await scan.readOn((batch) => {
+      const marker = batch.producerId === producer ? markerOf(batch, records) : undefined;
+      if (!marker) return false;
+      outcome = { state: marker.outcome === "ABORT" ? "aborted" : "committed", markerOffset: batch.baseOffset };
+      return true;
     });
-    if (outcome) return outcome;
   }
-  return { state: "open" };
+  return outcome ?? { state: scan.obstacle ? "unknown" : "open" };
 }
 
 function lastKnownOpenAt({ disk }: Context, partition: Partition, producerId: bigint, offset: number): number {

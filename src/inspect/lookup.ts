@@ -161,7 +161,7 @@ async function lookUpIn(
   const placed = { topic: location.name?.topic ?? null, partition: location.name?.partition ?? null, ...record };
   let transaction: TransactionOutcome | undefined;
   if (batch.isTransactional) {
-    transaction = await findTransactionOutcome(context, partition, batch.producerId, record.offset);
+    transaction = await findTransactionOutcome(context, partition, batch, record.offset);
     if (transaction.state === "open" && target.kind === "file") transaction = { state: "unknown" };
   }
   const shown = isSecretHidden ? { ...placed, value: Buffer.from(HIDDEN) } : placed;

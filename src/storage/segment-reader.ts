@@ -216,6 +216,10 @@ export function openLog(disk: Disk, path: string): ReadableFile {
   }
 }
 
+/** Whether this is just where a running or killed broker had got to: its spare room, or its unfinished last write. */
+export const isUnwrittenTail = ({ nextBaseOffset }: LogFile, { kind }: Damage): boolean =>
+  nextBaseOffset === undefined && (kind === "zeros" || kind === "torn");
+
 export const damageError = (log: LogFile, { problem, position }: Damage): KsegError =>
   new MalformedError(problem, { file: log.path, position, remedy: DAMAGE_REMEDY });
 

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
-import { encodeBatch, lookup } from "#src/index.js";
+import { decodeBatches, encodeBatch, lookup, readRecords } from "#src/index.js";
 import { nodeDisk } from "#src/storage/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { batchAt } from "../support/faults.js";
@@ -135,6 +135,28 @@ test("an offset with no data record gives the next one, and the reason", async (
   assert.deepEqual(answers, expected);
   assert.match((await ksegExits(0, ["lookup", directory, "--offset", 0])).stdout, /transaction aborted at offset 1/);
   assert.match((await ksegExits(0, ["lookup", directory, "--offset", 6])).stdout, /6 was compacted away.* at offset 9/);
+});
+
+test("lookup and dump agree on how a transaction ended, whatever is damaged on the way to its marker", async (t) => {
+  const data = { ...numbered(1)[0], producerId: 7n, producerEpoch: 0, baseSequence: 0, isTransactional: true };
+  const log = [data, ...numbered(1), marker("ABORT", 7n), data, marker("COMMIT", 7n)];
+  const flip = (slot, at, bits) => (bytes) => {
+    bytes[decodeBatches(bytes)[slot].position + at] ^= bits;
+  };
+  const tearMarker = (bytes) => bytes.subarray(0, decodeBatches(bytes)[2].position + 30);
+  for (const [damage, state, mark] of [
+    [flip(1, 65, 1), "aborted", "aborted"],
+    [flip(1, 8, 0x40), "unknown", "undecided"],
+    [flip(2, 70, 1), "unknown", "undecided"],
+    // Without its control bit the marker looks like data, and the next transaction's would commit both.
+    [flip(2, 22, 0x20), "unknown", "undecided"],
+    [tearMarker, "open", "undecided"],
+  ]) {
+    const directory = partitionOf(t, [log]);
+    editFile(filesOf(directory)[0], damage);
+    const { value: record } = await readRecords(directory, { limit: 1 }).next();
+    assert.deepEqual([(await one(directory, { offset: 0 })).transaction.state, record.marks], [state, [mark]]);
+  }
 });
 
 test("out of range names the range", async () => {
