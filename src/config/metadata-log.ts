@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describeError, KsegError, MalformedError } from "../base/errors.js";
 import type { BatchView } from "../format/batch-view.js";
 import { CONTROL_TYPES, readControlType } from "../format/control.js";
+import { kraftSnapshotEndOf } from "../format/file-names.js";
 import { RecordCursor } from "../format/record-cursor.js";
 import type { Context } from "../storage/context.js";
 import { hasErrorCode } from "../storage/disk.js";
@@ -18,8 +19,6 @@ export interface MetadataLog {
   /** If not, damage hides later changes, and `image` is only what once held. */
   readonly isIntact: boolean;
 }
-
-const SNAPSHOT_NAME = /^(\d{20})-\d{10}\.checkpoint$/;
 
 /** Damage is never thrown: it is explained in `notes`. */
 export async function readMetadataLog(context: Context, directory: string, notes: string[]): Promise<MetadataLog> {
@@ -51,7 +50,7 @@ function describeFailure(error: unknown): string {
 
 async function readNewestSnapshot(context: Context, { directory, fileNames }: Partition, notes: string[]) {
   for (const name of [...fileNames].reverse()) {
-    const endOffset = Number(SNAPSHOT_NAME.exec(name)?.[1] ?? 0);
+    const endOffset = kraftSnapshotEndOf(name) ?? 0;
     // One at offset 0 holds the bootstrap records, which the log repeats.
     if (endOffset === 0) continue;
     try {

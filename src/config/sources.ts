@@ -1,7 +1,7 @@
 /** Finds and reads the files that settings come from. */
 import { dirname, isAbsolute, join } from "node:path";
 import { KsegError, usageError } from "../base/errors.js";
-import { META_PROPERTIES_FILE, METADATA_TOPIC } from "../format/file-names.js";
+import { kraftSnapshotEndOf, META_PROPERTIES_FILE, METADATA_TOPIC, QUORUM_STATE_FILE } from "../format/file-names.js";
 import { decodeProperties } from "../format/properties.js";
 import type { Disk } from "../storage/disk.js";
 import { decodeFile } from "../storage/files.js";
@@ -87,7 +87,7 @@ export function namedMetadataLog(disk: Disk, path: string): string {
   const names = disk.stat(path)?.kind === "directory" ? disk.list(path) : [];
   if (names.includes(METADATA_PARTITION)) return join(path, METADATA_PARTITION);
   if (path.replace(/[/\\]+$/, "").endsWith(METADATA_PARTITION) && names.length > 0) return path;
-  if (names.some((name) => name === "quorum-state" || /^\d+-\d+\.checkpoint$/.test(name))) return path;
+  if (names.some((name) => name === QUORUM_STATE_FILE || kraftSnapshotEndOf(name) !== undefined)) return path;
   throw usageError({
     code: "not-kafka-data",
     file: path,

@@ -11,6 +11,7 @@ export const PARTITION_METADATA_FILE = "partition.metadata";
 export const META_PROPERTIES_FILE = "meta.properties";
 export const CLEAN_SHUTDOWN_FILE = ".kafka_cleanshutdown";
 export const LOCK_FILE = ".lock";
+export const QUORUM_STATE_FILE = "quorum-state";
 export const METADATA_TOPIC = "__cluster_metadata";
 
 export const CHECKPOINT_FILES = {
@@ -37,6 +38,12 @@ export function parseOffsetFileName(name: string): OffsetFileName | undefined {
   const match = /^(\d{1,20})\.(.+?)(?:\.(cleaned|swap|deleted))?$/.exec(name);
   if (!match || !Number.isSafeInteger(Number(match[1]))) return undefined;
   return { offset: Number(match[1]), part: match[2], leftover: match[3] as Leftover | undefined };
+}
+
+/** The offset at which a complete KRaft snapshot ends, or undefined for any other name. */
+export function kraftSnapshotEndOf(name: string): number | undefined {
+  const endOffset = /^(\d{20})-\d{10}\.checkpoint$/.exec(name)?.[1];
+  return endOffset === undefined ? undefined : Number(endOffset);
 }
 
 export interface PartitionName {
@@ -67,7 +74,7 @@ const KINDS_BY_NAME = new Map<string, FileKind>([
   [PARTITION_METADATA_FILE, "partition-metadata"],
   [META_PROPERTIES_FILE, "properties"],
   [CLEAN_SHUTDOWN_FILE, "json"],
-  ["quorum-state", "json"],
+  [QUORUM_STATE_FILE, "json"],
   ...Object.values(CHECKPOINT_FILES).map((name): [string, FileKind] => [name, "offset-checkpoint"]),
 ]);
 

@@ -1,9 +1,8 @@
 /** Which partitions an operation may touch at all. It never guesses a policy that would delete data. */
 import { refusal, usageError } from "../base/errors.js";
 import { type ClusterSettings, loadSettings, type SettingsOptions, type TopicSettings } from "../config/settings.js";
-import { METADATA_TOPIC } from "../format/file-names.js";
 import { checkpointedOffset, type PartitionSelection } from "../storage/locate.js";
-import type { Partition } from "../storage/partition.js";
+import { isMetadataPartition, type Partition } from "../storage/partition.js";
 import { totalBytes } from "../storage/segment.js";
 import { type Job, NotApplicable } from "./operation.js";
 
@@ -13,8 +12,9 @@ export interface CleaningOptions extends SettingsOptions, PartitionSelection {
 }
 
 /** Holds for every operation. */
-export function requireWritable({ name, directory: file, fileNames }: Partition): void {
-  if (name?.topic === METADATA_TOPIC || fileNames.includes("quorum-state")) {
+export function requireWritable(partition: Partition): void {
+  const { name, directory: file } = partition;
+  if (isMetadataPartition(partition)) {
     const problem = "the KRaft metadata log is never written: its lock does not keep a starting controller out";
     throw new NotApplicable({ code: "metadata-log", file, problem });
   }

@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { offsetFileName, parseOffsetFileName } from "../format/file-names.js";
+import { METADATA_TOPIC, offsetFileName, parseOffsetFileName, QUORUM_STATE_FILE } from "../format/file-names.js";
 import type { Context } from "./context.js";
 import { findLeftovers, type Leftovers, liveNameOf } from "./leftovers.js";
 import { checkpointedOffset, type PartitionLocation } from "./locate.js";
@@ -63,6 +63,10 @@ export async function openSegmentAsPartition(
   const { directory, name } = location;
   return { directory, name, segments: [segment], snapshots: [], fileNames: [basename(path)], leftovers };
 }
+
+/** A renamed copy of the metadata log still has its `quorum-state`. */
+export const isMetadataPartition = ({ name, fileNames }: Partition): boolean =>
+  name?.topic === METADATA_TOPIC || fileNames.includes(QUORUM_STATE_FILE);
 
 /** The first offset that consumers may read. It can lie inside a segment. */
 export function logStartOffset(partition: Partition): number {

@@ -1,7 +1,7 @@
 /** Whether a KRaft broker will take a partition's directory for its own, and whether its metadata log can be loaded. */
 import { join } from "node:path";
 import type { ClusterSettings } from "../../config/settings.js";
-import { METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../format/file-names.js";
+import { kraftSnapshotEndOf, METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../format/file-names.js";
 import type { Context } from "../../storage/context.js";
 import type { Disk } from "../../storage/disk.js";
 import type { Partition } from "../../storage/partition.js";
@@ -35,11 +35,11 @@ export function checkTopicId(disk: Disk, partition: Partition, isKRaft: boolean,
 
 export async function checkMetadataSnapshots(context: Context, partition: Partition): Promise<Fault[]> {
   const { directory, fileNames, segments } = partition;
-  const names = fileNames.filter((name) => /^\d{20}-\d{10}\.checkpoint$/.test(name));
+  const names = fileNames.filter((name) => kraftSnapshotEndOf(name) !== undefined);
   const faults: Fault[] = [];
   for (const name of names) faults.push(...(await checkMetadataSnapshot(context, join(directory, name))));
   const offset = segments[0]?.baseOffset ?? 0;
-  if (offset > Number.parseInt(names.at(-1) ?? "0", 10)) {
+  if (offset > (kraftSnapshotEndOf(names.at(-1) ?? "") ?? 0)) {
     const problem = `the log begins at offset ${offset}, and no snapshot reaches that far`;
     faults.push({ kind: "metadata-snapshot-missing", file: directory, offset, problem });
   }
