@@ -1,7 +1,7 @@
 import { type ErrorFields, KsegError, usageError } from "../base/errors.js";
 import { toInt64 } from "../base/int64.js";
 import type { LogRecord } from "../format/records.js";
-import { HIDDEN } from "../schemas/decoders.js";
+import { type DecodedRecord, decodeRecord, decoderFor, HIDDEN, redact } from "../schemas/decoders.js";
 import { type CommonOptions, Context } from "../storage/context.js";
 import {
   locateTarget,
@@ -21,6 +21,7 @@ import { findEntryBehind, type Seek, seekOffset, seekTimestamp } from "../storag
 import { findSegment } from "../storage/segment.js";
 import { type DamagedRange, type FoundBatch, RecordSearch } from "./lookup-scan.js";
 import { findTransactionOutcome, type TransactionOutcome } from "./lookup-transaction.js";
+import { holdsNoRecords } from "./query-source.js";
 import { holdsSecret, isMetadataLog } from "./secrecy.js";
 
 /** Give exactly one of `offset` and `timestamp`. */
@@ -37,6 +38,8 @@ export interface LookupOptions extends CommonOptions, PartitionSelection {
 export interface PlacedRecord extends LogRecord {
   readonly topic: string | null;
   readonly partition: number | null;
+  /** For a record of one of Kafka's own topics. */
+  readonly decoded?: DecodedRecord;
 }
 
 /** The search of one segment. `position` is where its scan began. */
@@ -155,16 +158,23 @@ async function lookUpIn(
   const isAskedFor = timestamp !== undefined || record.offset === minOffset;
   const outcome =
     isAskedFor && !mayHold(search.damage, minOffset) ? "found" : outcomeOf(search, minOffset, "compacted");
+  const isMetadata = isMetadataLog(partition, path);
   const isSecretHidden =
-    (!options.showSecrets && holdsSecret(isMetadataLog(partition, path), record.key !== null, record.value)) ||
-    undefined;
-  const placed = { topic: location.name?.topic ?? null, partition: location.name?.partition ?? null, ...record };
+    (!options.showSecrets && holdsSecret(isMetadata, record.key !== null, record.value)) || undefined;
+  const decoder = decoderFor(location.name?.topic, isMetadata);
+  const decoded = decoder && decodeRecord(decoder, record.key, record.value);
+  const shown = {
+    topic: location.name?.topic ?? null,
+    partition: location.name?.partition ?? null,
+    ...record,
+    ...(isSecretHidden && { value: Buffer.from(HIDDEN) }),
+    ...(decoded && { decoded: isSecretHidden ? redact(decoded) : decoded }),
+  };
   let transaction: TransactionOutcome | undefined;
   if (batch.isTransactional) {
     transaction = await findTransactionOutcome(context, partition, batch, record.offset);
     if (transaction.state === "open" && target.kind === "file") transaction = { state: "unknown" };
   }
-  const shown = isSecretHidden ? { ...placed, value: Buffer.from(HIDDEN) } : placed;
   return { path, outcome, record: shown, batch, transaction, isSecretHidden, ...common };
 }
 
@@ -173,8 +183,7 @@ function open(context: Context, target: Target, location: PartitionLocation): Pr
   if (["log", "index", "timeindex", "kraft-snapshot"].includes(target.fileKind)) {
     return openSegmentAsPartition(context, target.path, location);
   }
-  const remedy = "name a .log file, a partition or a log directory";
-  throw usageError({ code: "not-kafka-data", file: target.path, problem: "this file holds no records", remedy });
+  throw holdsNoRecords(target.path);
 }
 
 const mayHold = (damage: DamagedRange | undefined, offset: number): boolean =>

@@ -19,9 +19,16 @@ export const isLogFile = (target: Target): boolean =>
 export function locateLog({ disk }: Context, path: string): Target {
   const target = locateTarget(disk, path);
   if (target.kind !== "file" || isLogFile(target)) return target;
-  const remedy = "name a .log file, a partition or a log directory";
-  throw usageError({ code: "not-kafka-data", file: path, problem: "this file holds no records", remedy });
+  throw holdsNoRecords(path);
 }
+
+export const holdsNoRecords = (file: string) =>
+  usageError({
+    code: "not-kafka-data",
+    file,
+    problem: "this file holds no records",
+    remedy: "name a .log file, a partition or a log directory",
+  });
 
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
 export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {

@@ -15,6 +15,10 @@ import { decodeTransactionStateRecord, nameTransactionStatus } from "./tables/tr
 export const decoderForTopic = (topic: string): DecoderName | undefined =>
   DECODER_NAMES.find((name) => topic === `__${name.replaceAll("-", "_")}`);
 
+/** The metadata log is recognised under any name, and other topics by theirs. */
+export const decoderFor = (topic: string | null | undefined, isMetadataLog: boolean): DecoderName | undefined =>
+  isMetadataLog ? "cluster-metadata" : decoderForTopic(topic ?? "");
+
 export interface DecodedRecord {
   /** Such as `OffsetCommit` or `TopicRecord`; null when it is unknown or the record is damaged. */
   readonly type: string | null;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { contractOf, dumpJson, ksegExits } from "../support/cli.js";
+import { contractOf, dumpJson, ksegExits, ksegJson } from "../support/cli.js";
 import { copyFixture, expectedBatches, expectedRecords, FIXTURES, fixturePath, manifest } from "../support/fixtures.js";
 import { filesOf, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
 
@@ -150,6 +150,7 @@ test("internal topics are decoded by name or on request", async (t) => {
   const commits = (await dumpJson([offsets, "--latest"])).filter(({ decoded }) => decoded.type === "OffsetCommit");
   const byGroup = Object.fromEntries(commits.map(({ decoded }) => [decoded.key.group, decoded.value.offset]));
   assert.deepEqual(byGroup, { billing: 100, shipping: 20, audit: 42 });
+  assert.deepEqual((await ksegJson(["lookup", offsets, "--offset", commits[0].offset])).record, commits[0]);
 
   const copy = path.join(scratchDirectory(t), "copy");
   fs.cpSync(offsets, copy, { recursive: true });
@@ -183,6 +184,13 @@ test("secrets stay hidden in every form of output, and in copies", async (t) => 
       assert.doesNotMatch(stdout, revealing);
       assert.match(stdout, /\(hidden\).*(12345|3132333435)/s);
       assert.match((await ksegExits(0, ["dump", directory, ...flags, "--show-secrets"])).stdout, revealing);
+    }
+    for (const flags of [[], ["--json"]]) {
+      const lookup = ["lookup", directory, "--offset", 0, ...flags];
+      const { stdout } = await ksegExits(0, lookup);
+      assert.doesNotMatch(stdout, revealing);
+      assert.match(stdout, directory === metadata ? /ssl\.key\.password.*\(hidden\)/s : /\(hidden\)/);
+      assert.match((await ksegExits(0, [...lookup, "--show-secrets"])).stdout, revealing);
     }
   }
   const [file] = filesOf(metadata);

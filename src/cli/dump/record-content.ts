@@ -5,13 +5,7 @@ import type { RecordCursor } from "../../format/record-cursor.js";
 import { MARK } from "../../inspect/query-marks.js";
 import { holdsSecret } from "../../inspect/secrecy.js";
 import type { DecoderName } from "../../schemas/decoder-names.js";
-import {
-  type DecodedRecord,
-  decodeControlValue,
-  decodeRecord,
-  decoderForTopic,
-  redact,
-} from "../../schemas/decoders.js";
+import { type DecodedRecord, decodeControlValue, decodeRecord, decoderFor, redact } from "../../schemas/decoders.js";
 import { isKRaftControlType } from "../../schemas/tables/kraft-control.js";
 import type { Place, PrintSettings } from "./settings.js";
 
@@ -26,8 +20,7 @@ export class ContentReader {
   private readonly secrecy: "metadata" | "possibly-metadata" | "none";
 
   constructor(place: Place, { decode, showSecrets }: PrintSettings) {
-    const named = place.isMetadataLog ? "cluster-metadata" : decoderForTopic(place.topic ?? "");
-    this.decoder = decode === "none" ? undefined : (decode ?? named);
+    this.decoder = decode === "none" ? undefined : (decode ?? decoderFor(place.topic, place.isMetadataLog));
     if (showSecrets) this.secrecy = "none";
     else if (place.isMetadataLog || decode === "cluster-metadata") this.secrecy = "metadata";
     else this.secrecy = place.isInLogDirectory && place.topic !== null ? "none" : "possibly-metadata";

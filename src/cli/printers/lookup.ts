@@ -9,7 +9,7 @@ import type {
   PartitionLookup,
   PlacedRecord,
 } from "../../inspect/lookup.js";
-import { decodeRecord, decoderForTopic } from "../../schemas/decoders.js";
+import { HIDDEN } from "../../schemas/decoders.js";
 import type { IndexSearch } from "../../storage/seek.js";
 import { EXIT } from "../exit-codes.js";
 import { toJson } from "../json.js";
@@ -124,8 +124,7 @@ function printDamage({ out, style }: Terminal, damage: LookupDamage, path: strin
 }
 
 function recordRows({ batch, transaction, isSecretHidden }: PartitionLookup, record: PlacedRecord): Row[] {
-  const decoder = record.topic === null || isSecretHidden ? undefined : decoderForTopic(record.topic);
-  const decoded = decoder && decodeRecord(decoder, record.key, record.value);
+  const { decoded } = record;
   const { key, value } = decoded ?? record;
   const time = record.timestamp < 0 ? "none" : `${formatTime(record.timestamp)} (${record.timestampType})`;
   const rows: Row[] = [
@@ -133,7 +132,8 @@ function recordRows({ batch, transaction, isSecretHidden }: PartitionLookup, rec
     ["timestamp", time],
     ...(decoded?.type ? [["type", decoded.type] as Row] : []),
     ["key", toJson(key)],
-    ["value", isSecretHidden ? "hidden, as it holds a secret (--show-secrets shows it)" : toJson(value)],
+    ["value", isSecretHidden && !decoded?.value ? HIDDEN : toJson(value)],
+    ...(isSecretHidden ? [["", "it holds a secret, which --show-secrets shows"] as Row] : []),
     ...record.headers.map((header): Row => ["header", `${toJson(header.key)}: ${toJson(header.value)}`]),
   ];
   if (batch) rows.push(["batch", `${formatBytes(batch.sizeBytes)} at byte ${batch.position}, codec ${batch.codec}`]);
