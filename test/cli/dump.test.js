@@ -98,6 +98,7 @@ test("wrong flags are refused with the reason", async () => {
     [["--format", "%z"], /"%z" means nothing/],
     [["--format", "%s", "--json"], /cannot be used with/],
     [["--grep", "("], /regular expression/],
+    [["--key", "KEY-5", "--ignore-case"], /only to --grep/],
     [["--key", "hex:0"], /valid hex/],
     [["--producer-id", "x"], /whole number/],
     [["--from-offset", 5, "--to-offset", 4], /--from-offset lies after --to-offset/],

@@ -103,11 +103,12 @@ function addQueryOptions(command: Command): Command {
     .addOption(new Option("--latest", "each key's current, committed value").conflicts("control"))
     .option("--tail <n>", "the last n matches of each partition", parsedBy(parseWholeNumber))
     .option("--limit <n>", "stop after n matches", parsedBy(parseWholeNumber))
-    .hook("preAction", requireOrderedRanges);
+    .hook("preAction", requireSensibleQuery);
 }
 
-function requireOrderedRanges(command: Command): void {
+function requireSensibleQuery(command: Command): void {
   const flags = command.opts();
+  if (flags.ignoreCase && !flags.grep) command.error("error: --ignore-case applies only to --grep");
   for (const unit of ["Offset", "Time"]) {
     const name = unit.toLowerCase();
     if (flags[`from${unit}`] > flags[`to${unit}`]) command.error(`error: --from-${name} lies after --to-${name}`);
