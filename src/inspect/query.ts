@@ -67,9 +67,7 @@ export class QueryRun {
     const logStart = logStartOf(partition, visitor);
     let toOffset = query.toOffset ?? Number.POSITIVE_INFINITY;
     if (isolation === "read_committed") {
-      const end = await logEndOffset(this.context, partition);
-      const producers = await loadProducerState(this.context, partition, end, { onDamage() {} });
-      const undecided = producers.firstUndecidedOffset();
+      const undecided = await firstUndecidedOffset(this.context, partition);
       if (Number.isFinite(undecided) && undecided <= toOffset) visitor.heldBack?.(undecided);
       toOffset = Math.min(toOffset, undecided - 1);
     }
@@ -134,6 +132,12 @@ export class QueryRun {
   private async survey(source: QuerySource, plan: WalkPlan, visitor: Omit<QueryVisitor, "problem">): Promise<void> {
     for await (const _ of new QueryWalk(this.context, source, plan, { ...visitor, problem() {} }).run());
   }
+}
+
+/** Where `read_committed` consumers have to wait; Infinity if no transaction is open. */
+export async function firstUndecidedOffset(context: Context, partition: Partition): Promise<number> {
+  const end = await logEndOffset(context, partition);
+  return (await loadProducerState(context, partition, end, { onDamage() {} })).firstUndecidedOffset();
 }
 
 /** A garbled checkpoint is no reason to withhold the records. */

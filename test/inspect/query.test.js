@@ -206,6 +206,12 @@ test("lookup --key gives a key's history and its current record", async () => {
   }
   const { stdout } = await ksegExits(0, ["lookup", LOGS, "--topic", "payments", "--key", records[0].key]);
   assert.match(stdout, /\npayments-0 has \d+ records? with this key; /);
+  const { lastStableOffset } = manifest("kafka-4.4.0").partitions["payments-0"];
+  for (const { key } of records.slice(0, 20)) {
+    const current = records.findLast((record) => record.key === key && !record.marks);
+    const { stderr } = await ksegExits(0, ["lookup", payments, "--key", key]);
+    assert.equal(stderr.includes(`open from ${lastStableOffset} ends`), current?.offset > lastStableOffset, key);
+  }
   assert.deepEqual(await ksegJson(["lookup", payments, "--key", "absent"], 1), { history: [], record: null });
 });
 

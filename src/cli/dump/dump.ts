@@ -74,7 +74,7 @@ export class Dump {
     }
   }
 
-  private async log(source: QuerySource, isInLogDirectory: boolean): Promise<void> {
+  protected async log(source: QuerySource, isInLogDirectory: boolean): Promise<void> {
     const { out } = this.terminal;
     const { settings, showsRecords } = this.request;
     const { topic = null, partition = null } = source.partition.name ?? {};

@@ -5,8 +5,9 @@ import { plural } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
 import type { BatchView } from "../../format/batch-view.js";
 import type { RecordCursor } from "../../format/record-cursor.js";
-import { locateLog } from "../../inspect/query-source.js";
-import type { PartitionSelection } from "../../storage/locate.js";
+import { firstUndecidedOffset } from "../../inspect/query.js";
+import { locateLog, type QuerySource } from "../../inspect/query-source.js";
+import { labelOf, type PartitionSelection } from "../../storage/locate.js";
 import { EXIT } from "../exit-codes.js";
 import type { Terminal } from "../terminal.js";
 import { Dump } from "./dump.js";
@@ -36,6 +37,19 @@ export class KeyHistory extends Dump {
     if (this.summaries.size === 0) terminal.raiseExitCode(EXIT.found);
     if (this.request.settings.json) this.endDocument();
     else this.printSummaries();
+  }
+
+  /** `dump --latest` stops at an open transaction, and would seem to contradict a current value behind it. */
+  protected override async log(source: QuerySource, isInLogDirectory: boolean): Promise<void> {
+    await super.log(source, isInLogDirectory);
+    const label = labelOf(source.partition);
+    const current = this.summaries.get(label)?.current;
+    if (!current) return;
+    const undecided = await firstUndecidedOffset(this.context, source.partition);
+    if (undecided > current.offset) return;
+    this.terminal.remark(
+      `${label}: read_committed consumers get offset ${current.offset} only once the transaction open from ${undecided} ends`,
+    );
   }
 
   protected override showRecord(
