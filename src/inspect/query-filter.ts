@@ -77,6 +77,11 @@ export class RecordFilter {
     return this.producerId === undefined || batch.producerId === this.producerId;
   }
 
+  /** Whether it holds a record dated after `toTime`. Its others may not be: a header gives no earliest time. */
+  endsLate(batch: BatchView): boolean {
+    return this.toTime !== undefined && batch.maxTimestamp > this.toTime;
+  }
+
   /** A wrapper of an old format does not say where it starts. */
   private isPastEnd(batch: BatchView): boolean {
     return batch.baseOffset > this.toOffset && batch.recordCount !== undefined;

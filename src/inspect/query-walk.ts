@@ -1,4 +1,5 @@
 /** One pass over the part of a log that a filter can match, reporting damage and going on behind it. */
+import { MiB } from "../base/bytes.js";
 import { DAMAGE_REMEDY, KsegError, locate, MalformedError } from "../base/errors.js";
 import type { BatchView } from "../format/batch-view.js";
 import { RecordCursor } from "../format/record-cursor.js";
@@ -11,6 +12,9 @@ import { MARK } from "./query-marks.js";
 import { OutcomeScout } from "./query-outcomes.js";
 import type { QuerySource } from "./query-source.js";
 
+// So much of nothing but later records means that `toTime` is most likely behind.
+const LATE_BYTES = 16 * MiB;
+
 /** The views that it is handed are valid only during the call. */
 export interface QueryVisitor {
   /** Comes before the batches or records of a segment, of which there may be none. */
@@ -20,6 +24,8 @@ export interface QueryVisitor {
   record?(batch: BatchView, record: RecordCursor, marks: number): void;
   /** Under `read_committed`: a transaction that began at this offset is still open, and hides all that follows. */
   heldBack?(offset: number): void;
+  /** The batches from this offset on seem to be past `toTime`. Only reading them all can tell, so the walk goes on. */
+  seemsPastTime?(offset: number): void;
   /** Something could not be read. The walk goes on behind it. */
   problem(problem: KsegError): void;
 }
@@ -48,6 +54,8 @@ export class QueryWalk {
   /** Held until the next batch tells which offsets it hid. */
   private gap: Damage | undefined;
   private reportedObstacle: KsegError | undefined;
+  /** The present run of batches that end after `toTime` and hold no match. */
+  private late: { readonly firstOffset: number; bytes: number } | undefined;
 
   constructor(
     private readonly context: Context,
@@ -150,14 +158,23 @@ export class QueryWalk {
       if (outcome === MARK.undecided) this.reportObstacle();
       return;
     }
+    const countBefore = this.count;
     try {
       if (this.visitor.batch) this.visitBatch(batch, damageMarks | outcome);
       else this.visitRecords(batch, damageMarks | outcome);
+      if (this.count === countBefore && this.plan.filter.endsLate(batch)) this.noteLate(batch);
+      else this.late = undefined;
     } catch (error) {
       // What names a file of its own, such as the output, is not about this batch.
       if (!(error instanceof KsegError) || error.file !== undefined) throw error;
       this.visitor.problem(locate(error, segment.path, batch.position) as KsegError);
     }
+  }
+
+  private noteLate(batch: BatchView): void {
+    const late = (this.late ??= { firstOffset: batch.baseOffset, bytes: 0 });
+    if (late.bytes < LATE_BYTES && (late.bytes += batch.size) >= LATE_BYTES)
+      this.visitor.seemsPastTime?.(late.firstOffset);
   }
 
   /** The walk itself may end before it gets there. */

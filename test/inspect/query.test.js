@@ -164,6 +164,16 @@ test("queries read little of a long log, and a wrong index costs only time", asy
   );
 });
 
+test("--to-time finds a straggler however late it comes, and says how to stop sooner", async (t) => {
+  const dated = (timestamp, value = "v") => ({ records: [{ timestamp, value }] });
+  const later = Array(18).fill(dated(2000n, Buffer.alloc(2 ** 20)));
+  const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [[dated(1000n), ...later, dated(999n)]]);
+  const { stdout, stderr } = await ksegExits(0, ["dump", directory, "--to-time", 1000, "--format", "%o "]);
+  assert.equal(stdout, "0 19 ");
+  assert.match(stderr, /^t-0: from offset 1 on, .* --to-offset 1\n$/);
+  assert.equal((await ksegExits(0, ["dump", directory, "--to-time", 1000, "--to-offset", 19])).stderr, "");
+});
+
 test("the library's iterators own their bytes, and throw at damage unless told to go on", async (t) => {
   const batch = (value) => ({ records: [{ key: "k", value, timestamp: 5n }] });
   const directory = writePartition(path.join(scratchDirectory(t), "t-1"), [[batch("a"), batch("b")], [batch("c")]]);

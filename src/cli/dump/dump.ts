@@ -87,6 +87,11 @@ export class Dump {
     const visitor: QueryVisitor = {
       problem: (problem) => this.report(problem),
       heldBack: (offset) => this.terminal.remark(`${label}: an open transaction holds back offsets from ${offset} on`),
+      seemsPastTime: (offset) => {
+        if (this.request.query.toOffset !== undefined) return;
+        const advice = `times need not rise, so the rest is read too, unless you add --to-offset ${offset}`;
+        this.terminal.remark(`${label}: from offset ${offset} on, records seem to be later than --to-time; ${advice}`);
+      },
       segment({ path }) {
         place = { topic, partition, label, file: path, isMetadataLog: isMetadata, isInLogDirectory };
         recordPrinter = batchPrinter = undefined;
