@@ -38,6 +38,8 @@ export interface WalkPlan {
   readonly isCommittedOnly: boolean;
   readonly logStartOffset: number;
   readonly limit: number;
+  /** Goes on past the limit for damage alone, which would mean that the last records shown are not the log's last. */
+  readonly checksToEnd?: boolean;
 }
 
 export class QueryWalk {
@@ -94,7 +96,7 @@ export class QueryWalk {
   }
 
   private get isDone(): boolean {
-    return this.isPastEnd || this.count >= this.plan.limit;
+    return this.isPastEnd || (this.count >= this.plan.limit && !this.plan.checksToEnd);
   }
 
   private async seek(segment: Segment): Promise<number> {
@@ -129,7 +131,8 @@ export class QueryWalk {
   }
 
   private wants(batch: BatchView): boolean {
-    const { filter, startOffset, includeControl } = this.plan;
+    const { filter, startOffset, includeControl, limit } = this.plan;
+    if (this.count >= limit) return false;
     if (batch.isControl && !includeControl && !this.visitor.batch) return false;
     return batch.lastOffset >= startOffset && filter.admitsBatch(batch);
   }

@@ -1,4 +1,4 @@
-/** Turns a query into walks: for `latest` and `tail`, quiet ones that find what the last one is to show. */
+/** Turns a query into walks: for `latest` and `tail`, earlier ones find what the last one is to show. */
 import { KsegError, requireChoice, usageError } from "../base/errors.js";
 import type { RecordCursor } from "../format/record-cursor.js";
 import { KeyTable } from "../rules/key-table.js";
@@ -53,22 +53,25 @@ export class QueryRun {
   /** Drives the visitor, yielding after each MiB or so. */
   async *over(source: QuerySource, visitor: QueryVisitor): AsyncGenerator<void> {
     const { latest, tail } = this.query;
-    let plan = await this.planFor(source.partition, visitor);
-    if (latest) plan = await this.narrowToLatest(source, plan);
+    let plan = await this.planFor(source, visitor);
+    const problem = latest ? oncePerPlace(visitor) : visitor.problem;
+    if (latest) plan = await this.narrowToLatest(source, plan, problem);
     if (tail !== undefined) plan = await this.narrowToTail(source, plan, tail, visitor.batch !== undefined);
-    const walk = new QueryWalk(this.context, source, { ...plan, limit: Math.min(plan.limit, this.remaining) }, visitor);
+    const limit = Math.min(plan.limit, this.remaining);
+    const walk = new QueryWalk(this.context, source, { ...plan, limit }, { ...visitor, problem });
     yield* walk.run();
     this.remaining -= walk.count;
   }
 
-  private async planFor(partition: Partition, visitor: QueryVisitor): Promise<WalkPlan> {
+  private async planFor({ partition, segments }: QuerySource, visitor: QueryVisitor): Promise<WalkPlan> {
     const { query } = this;
     const isolation = query.isolation ?? (query.latest ? "read_committed" : undefined);
     const logStart = logStartOf(partition, visitor);
     let toOffset = query.toOffset ?? Number.POSITIVE_INFINITY;
     if (isolation === "read_committed") {
       const undecided = await firstUndecidedOffset(this.context, partition);
-      if (Number.isFinite(undecided) && undecided <= toOffset) visitor.heldBack?.(undecided);
+      const sourceEnd = segments.at(-1)?.nextBaseOffset ?? Number.POSITIVE_INFINITY;
+      if (undecided < sourceEnd && undecided <= toOffset) visitor.heldBack?.(undecided);
       toOffset = Math.min(toOffset, undecided - 1);
     }
     const fromOffset = isolation ? Math.max(query.fromOffset ?? 0, logStart) : query.fromOffset;
@@ -83,7 +86,12 @@ export class QueryRun {
     };
   }
 
-  private async narrowToLatest(source: QuerySource, plan: WalkPlan): Promise<WalkPlan> {
+  /** Any damage may hide a newer value, also where the last walk will not come, so it is reported from here. */
+  private async narrowToLatest(
+    source: QuerySource,
+    plan: WalkPlan,
+    problem: QueryVisitor["problem"],
+  ): Promise<WalkPlan> {
     const { fromOffset, toOffset } = plan.filter;
     const filter = new RecordFilter({ fromOffset, toOffset, toTime: this.query.toTime, keys: this.query.keys });
     const offsets = new KeyTable();
@@ -93,7 +101,7 @@ export class QueryRun {
       // A damaged record is shown beside the last good one, not in its place.
       if (keyLength >= 0 && (marks & MARK["bad-crc"]) === 0) offsets.put(bytes, keyStart, keyLength, offset);
     };
-    await this.survey(source, { ...plan, filter, includeControl: false }, { record });
+    await this.survey(source, { ...plan, filter, includeControl: false }, { record, problem });
     const isCurrent = ({ bytes, keyStart, keyLength, valueLength, offset }: RecordCursor) =>
       keyLength >= 0 && valueLength >= 0 && offset >= offsets.get(bytes, keyStart, keyLength);
     // A broker may have appended since.
@@ -118,20 +126,30 @@ export class QueryRun {
       const note = (offset: number) => {
         newest[count++ % tail] = offset;
       };
-      await this.survey(
-        source,
-        isWhole ? plan : { ...plan, startOffset: end - span },
-        countsBatches ? { batch: (batch) => note(batch.lastOffset) } : { record: (_, record) => note(record.offset) },
-      );
-      if (count >= tail) return { ...plan, startOffset: newest[count % tail], limit: tail };
-      if (isWhole) return { ...plan, limit: tail };
+      // Damage is left for the last walk to report.
+      const counter: QueryVisitor = countsBatches
+        ? { batch: (batch) => note(batch.lastOffset), problem() {} }
+        : { record: (_, record) => note(record.offset), problem() {} };
+      await this.survey(source, isWhole ? plan : { ...plan, startOffset: end - span }, counter);
+      if (count < tail && !isWhole) continue;
+      const startOffset = count < tail ? plan.startOffset : newest[count % tail];
+      return { ...plan, startOffset, limit: tail, checksToEnd: true };
     }
   }
 
-  /** Damage is left for the last walk to report. */
-  private async survey(source: QuerySource, plan: WalkPlan, visitor: Omit<QueryVisitor, "problem">): Promise<void> {
-    for await (const _ of new QueryWalk(this.context, source, plan, { ...visitor, problem() {} }).run());
+  private async survey(source: QuerySource, plan: WalkPlan, visitor: QueryVisitor): Promise<void> {
+    for await (const _ of new QueryWalk(this.context, source, plan, visitor).run());
   }
+}
+
+/** For walks that cover the same bytes. */
+function oncePerPlace(visitor: QueryVisitor): QueryVisitor["problem"] {
+  const reported = new Set<string>();
+  return (problem) => {
+    const place = `${problem.file}:${problem.position}`;
+    if (!reported.has(place)) visitor.problem(problem);
+    reported.add(place);
+  };
 }
 
 /** Where `read_committed` consumers have to wait; Infinity if no transaction is open. */

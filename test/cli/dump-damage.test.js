@@ -63,6 +63,27 @@ test("a torn tail is damage, and preallocated zeros are not", async (t) => {
   assert.match((await dumpRecords(1, directory)).stderr, /and offsets 6 to 7;.*\n.*and any offsets from 22 on;/);
 });
 
+test("a record is not passed off as the last when damage may hide a later one", async (t) => {
+  const batches = ["old", "other", "new"].map((value) => ({
+    records: [{ key: value === "other" ? "b" : "a", value }],
+  }));
+  const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [batches, []]);
+  editFile(filesOf(directory)[0], (bytes) => void bytes.fill(0xee, bytes.length - 72));
+  for (const [flags, values] of [
+    [["--latest"], "old other "],
+    [["--latest", "--key", "a"], "old "],
+    [["--latest", "--limit", 1], "old "],
+    [["--latest", "--tail", 1], "other "],
+    [["--tail", 1], "other "],
+    [["--tail", 1, "--key", "a"], "old "],
+  ]) {
+    const { stdout, stderr } = await ksegExits(1, ["dump", directory, "--format", "%s ", ...flags]);
+    assert.deepEqual([stdout, stderr.match(/skipped bytes/g).length], [values, 1], flags.join(" "));
+  }
+  assert.match((await ksegExits(1, ["lookup", directory, "--key", "a"])).stdout, /may hold a later one/);
+  assert.match((await ksegExits(1, ["lookup", directory, "--key", "c"])).stdout, /No readable record/);
+});
+
 test("a damaged offset does not end a range early", async (t) => {
   const { directory, logs } = partitionOf(t);
   flipBit(logs[0], SIZE + 5);

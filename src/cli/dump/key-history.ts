@@ -34,9 +34,10 @@ export class KeyHistory extends Dump {
   async print(path: string): Promise<void> {
     const { terminal } = this;
     await this.target(locateLog(this.context, path));
+    const isAllRead = terminal.exitCode === EXIT.ok;
     if (this.summaries.size === 0) terminal.raiseExitCode(EXIT.found);
     if (this.request.settings.json) this.endDocument();
-    else this.printSummaries();
+    else this.printSummaries(isAllRead);
   }
 
   /** `dump --latest` stops at an open transaction, and would seem to contradict a current value behind it. */
@@ -84,14 +85,15 @@ export class KeyHistory extends Dump {
     out.line("\n}");
   }
 
-  private printSummaries(): void {
+  private printSummaries(isAllRead: boolean): void {
     const { out, style } = this.terminal;
-    out.line(this.summaries.size === 0 ? style.bad("No record has this key.") : "");
+    out.line(this.summaries.size === 0 ? style.bad(`No ${isAllRead ? "" : "readable "}record has this key.`) : "");
     for (const [label, { count, current }] of this.summaries) {
       const state = !current
         ? "none of them counts for a consumer"
         : `${current.isTombstone ? "it was deleted" : "its current value is"} at offset ${current.offset}`;
       out.line(`${style.strong(printable(label))} has ${plural(count, "record")} with this key; ${state}.`);
     }
+    if (!isAllRead && this.summaries.size > 0) out.line(style.bad("What could not be read may hold a later one."));
   }
 }
