@@ -12,7 +12,7 @@
  * - `library`, in place of `args`, for what has no flag
  */
 import fs from "node:fs";
-import { recompress } from "#src/index.js";
+import { decodeBatches, encodeBatch, recompress } from "#src/index.js";
 import { manifest } from "../../support/fixtures.js";
 import { editFile, flipBit } from "../../support/logs.js";
 import {
@@ -47,8 +47,19 @@ const tearTail = (base) => (logs) => editFile(fileOf(logs, base, "log"), (bytes)
 
 const garble = (name) => (logs) => fs.writeFileSync(`${logs}/${name}`, "0\n2\n");
 
+const strayBatch = (baseOffset) =>
+  encodeBatch({ baseOffset, leaderEpoch: 0, records: [{ key: "z", value: "stray", timestamp: BigInt(NOW_MS) }] });
+const append = (base, offset) => (logs) => fs.appendFileSync(fileOf(logs, base, "log"), strayBatch(offset));
+const tear = (base, offset) => (logs) => fs.appendFileSync(fileOf(logs, base, "log"), strayBatch(offset).subarray(0, -5));
+
+const spoilBatch = (base, slot, byte) => (logs) => {
+  const file = fileOf(logs, base, "log");
+  flipBit(file, decodeBatches(fs.readFileSync(file))[slot].position + byte);
+};
+
 const CLOCK = ["--now", NOW_MS];
 const INDEXED = ["--config", "index.interval.bytes=1", ...CLOCK];
+const SALVAGE = ["repair", "--salvage", ...INDEXED];
 const COMPACT = ["compact", ...INDEXED];
 const UNMERGED = [...COMPACT, "--config", "segment.index.bytes=12"];
 
@@ -257,7 +268,7 @@ export const SCENARIOS = [
     name: "salvage a closed segment between transactions",
     isCopied: true,
     write: damaged(one(TRANSACTIONAL), (logs) => flipBit(fileOf(logs, 0, "log"), 100)),
-    args: ["repair", "--salvage", ...INDEXED],
+    args: SALVAGE,
     status: 4,
   },
   {
@@ -265,7 +276,41 @@ export const SCENARIOS = [
     write: damaged(one(["a=1 | b=1", "c=1 | 7: d=1 | 7: ABORT | e=1"], { isOld: true }), (logs) =>
       flipBit(fileOf(logs, 2, "log"), 100),
     ),
-    args: ["repair", "--salvage", ...INDEXED],
+    args: SALVAGE,
     status: 4,
   },
+  {
+    name: "repair a torn tail with no free byte",
+    write: damaged(one(KEYED.slice(0, 2), { isKilled: true }), tear(3, 6)),
+    args: ["repair", ...INDEXED],
+    freeBytes: 0,
+    isInPlaceOnly: true,
+  },
+  {
+    name: "repair an offset overflow",
+    write: damaged(one(["a=1 | b=1", "c=1 | d=1"]), append(2, 2 ** 32)),
+    args: ["repair", ...INDEXED],
+    shows: /4294967296\.log\.swap/,
+  },
+  ...[false, true].map((isKilled) => ({
+    name: `salvage the last batch${isKilled ? " of a killed broker" : ""}`,
+    isCopied: isKilled,
+    write: damaged(one(["a=1 | b=1", "7: c=1 | 7: ABORT | d=1"], { isKilled }), spoilBatch(2, 2, 70)),
+    args: SALVAGE,
+    status: 4,
+    shows: /05\.log$/,
+  })),
+  {
+    name: "salvage a lost marker",
+    write: damaged(one(TRANSACTIONAL), spoilBatch(8, 0, 70)),
+    args: SALVAGE,
+    status: 4,
+  },
+  { name: "salvage a wrong length", write: damaged(one(KEYED), spoilBatch(3, 1, 9)), args: SALVAGE },
+  ...["earlier", "later"].map((choice) => ({
+    name: `salvage an overlap for the ${choice} segment`,
+    write: damaged(one(KEYED), append(0, 3)),
+    args: [...SALVAGE, "--overlap", choice],
+    status: 4,
+  })),
 ];
