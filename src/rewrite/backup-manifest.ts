@@ -31,6 +31,8 @@ export interface Manifest {
   /** The log reached this far, before or after the change. Anything beyond is a broker's. */
   readonly maxLogEndOffset: number;
   readonly logEndOffset: number;
+  /** Set if a kept log may be damaged, or overlap the next. */
+  readonly holdsDamage?: boolean;
   /** All files that the partition had, whether or not they came to be kept. */
   readonly files: readonly OriginalFile[];
   readonly checkpoints: Readonly<Partial<Record<CheckpointKind, OriginalCheckpoint>>>;
@@ -84,7 +86,7 @@ function decodeManifest(bytes: Buffer): Manifest {
     );
   if (!isSound || parsed.checksum !== checksumOf({ maxLogEndOffset, logEndOffset, files, checkpoints }))
     throw garbled();
-  return { source, maxLogEndOffset, logEndOffset, files, checkpoints };
+  return { source, maxLogEndOffset, logEndOffset, files, checkpoints, holdsDamage: parsed.holdsDamage === true };
 }
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;

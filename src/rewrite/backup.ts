@@ -91,7 +91,8 @@ export class PartitionBackup implements FileKeeper {
     ]);
     const lines = Object.fromEntries([...kinds].map((kind) => [kind, this.describeCheckpoint(kind)]));
     const maxLogEndOffset = Math.max(base.maxLogEndOffset, plan.logEndOffset);
-    const manifest = { ...base, maxLogEndOffset, checkpoints: { ...lines, ...base.checkpoints } };
+    const holdsDamage = base.holdsDamage || plan.mendsDamage || undefined;
+    const manifest = { ...base, maxLogEndOffset, holdsDamage, checkpoints: { ...lines, ...base.checkpoints } };
 
     const ownership = ownershipIn(disk, partition.directory);
     ensureDirectory(disk, folder, disk.stat(partition.directory) ?? ownership);

@@ -6,12 +6,14 @@ import { offsetFileName, parseOffsetFileName } from "../format/file-names.js";
 import { IndexBuilder } from "../format/indexes.js";
 import { encodeTxnIndex } from "../format/txn-index.js";
 import { scanIntact } from "../rules/intact-scan.js";
+import { hasErrorCode } from "../storage/disk.js";
 import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../storage/files.js";
 import type { PartitionFiles } from "../storage/partition-files.js";
 import { readAbortedTransactions, type Segment } from "../storage/segment.js";
 import { scanSegment } from "../storage/segment-reader.js";
 import { type SegmentLayout, SegmentWriter, stagedName, stageIndexes } from "../storage/segment-writer.js";
 import {
+  CUT_NOTE,
   commitIndexes,
   commitReplacement,
   commitSwap,
@@ -204,12 +206,19 @@ export class Executor {
   }
 
   private cut(step: StepOf<"cut">): void {
-    const { baseOffset, info } = this.files.segment(step.segment);
-    this.files.preserve(this.files.namesOf(baseOffset).slice(1));
-    using(this.files.openForUpdate(offsetFileName(baseOffset, "log")), (file) => {
+    const { files } = this;
+    const { baseOffset, info } = files.segment(step.segment);
+    files.preserve(files.namesOf(baseOffset).slice(1));
+    using(files.openForUpdate(offsetFileName(baseOffset, "log")), (file) => {
+      try {
+        files.create(stagedName(baseOffset, CUT_NOTE), info).close();
+      } catch (error) {
+        if (!hasErrorCode(error, "no-space")) throw error;
+      }
       file.truncate(step.size);
       finishFile(file, info);
     });
+    files.remove(stagedName(baseOffset, CUT_NOTE));
   }
 
   /** Only empty files are made, so it works with no free byte. The log comes last: indexes without one are harmless. */
@@ -272,8 +281,8 @@ export class Executor {
     // Neither order of log and transaction index is safe if entries come back together with their markers.
     const abortsDiffer =
       files.infoOf(stagedName(base, "txnindex"))?.size !== files.infoOf(offsetFileName(base, "txnindex"))?.size;
-    const needsSwap =
-      !isOneForOne || (step.replaces.length > 0 && (abortsDiffer || step.raisesEnd) && this.canSwap(base));
+    const maySwap = step.replaces.length > 0 && !step.mayBeDamaged && this.canSwap(base);
+    const needsSwap = !isOneForOne || ((abortsDiffer || step.raisesEnd) && maySwap);
     if (needsSwap) commitSwap(files, bases, step.replaces);
     else if (step.raisesEnd && step.replaces.length > 0) this.commitNewEnd(base);
     else commitReplacement(files, base, { isTimeIndexFirst: true });

@@ -50,6 +50,8 @@ export type Step =
       readonly replaces: readonly number[];
       /** The indexes that come back name offsets beyond the present log end, so they must not come before their log. */
       readonly raisesEnd: boolean;
+      /** A broker that finishes a swap may cut such a log, or remove the segment that it overlaps. */
+      readonly mayBeDamaged: boolean;
       readonly estimatedBytes: number;
     }
   /** Sets or removes the partition's line in a checkpoint of its log directory, if it is in one. */
@@ -83,6 +85,8 @@ export interface Plan<Details> {
   readonly logEndOffset: number;
   readonly indexIntervalBytes: number;
   readonly estimatedAfter: Footprint;
+  /** Set if it changes logs that are damaged or overlap, which `undo` has to know. */
+  readonly mendsDamage?: boolean;
   /** For the report. */
   readonly details: Details;
   readonly settings: readonly UsedSetting[];

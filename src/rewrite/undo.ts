@@ -130,11 +130,13 @@ async function planUndo(
   const bases = originalLogs.flatMap(({ name }) => baseOffsetOfLog(name) ?? []);
   const end = await logEndOffset(context, partition);
   const raisesEnd = end < manifest.logEndOffset;
+  const mayBeDamaged = manifest.holdsDamage === true;
   const restore = (names: string[], replaces: number[] = []): Step => ({
     kind: "restore",
     files: new Map(names.map((name) => [name, join(folder, name)])),
     replaces,
     raisesEnd,
+    mayBeDamaged,
     estimatedBytes: names.reduce((sum, name) => sum + (context.disk.stat(join(folder, name))?.size ?? 0), 0),
   });
   const originalNames = new Set(manifest.files.map((file) => file.name));
@@ -155,7 +157,7 @@ async function planUndo(
     .flatMap(({ originals, current }): Step[] => {
       const added = current.filter((segment) => segment.baseOffset !== originals[0]);
       const wasMerged = originals.length > 1 && current[0]?.baseOffset === originals[0] && isStale(originals[0]);
-      if (wasMerged || added.some((segment) => segment.info.size > 0)) {
+      if ((wasMerged && !mayBeDamaged) || added.some((segment) => segment.info.size > 0)) {
         return [
           restore(
             originals.flatMap(partsOf),

@@ -7,13 +7,13 @@ import {
 } from "../format/file-names.js";
 import { type IndexCheck, OffsetIndexCheck, TimeIndexCheck } from "../format/index-checks.js";
 import { IndexView, OFFSET_INDEX, TIME_INDEX } from "../format/indexes.js";
-import { readFile } from "./files.js";
+import { readFile, using } from "./files.js";
 import { hasInterruptedSwap, type Leftovers, liveNameOf } from "./leftovers.js";
 import type { Partition } from "./partition.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { scanSegment } from "./segment-reader.js";
 import { stagedName } from "./segment-writer.js";
-import { COMMIT_NOTE } from "./swap.js";
+import { COMMIT_NOTE, CUT_NOTE } from "./swap.js";
 
 const TEMPORARY_FILES = [LEADER_EPOCH_FILE, PARTITION_METADATA_FILE].map((name) => `${name}.tmp`);
 
@@ -32,6 +32,7 @@ export async function settleLeftovers(files: PartitionFiles, leftovers: Leftover
   };
   removeAll(leftovers.abandoned);
   await finishReplacements(files, leftovers.unfinished);
+  finishCuts(files, leftovers.unfinished);
   removeAll(leftovers.unfinished);
   for (const name of leftovers.superseded) removeAll([name]);
   for (const name of leftovers.committed) {
@@ -39,6 +40,14 @@ export async function settleLeftovers(files: PartitionFiles, leftovers: Leftover
     files.sync();
   }
   removeAll([...leftovers.orphaned, ...TEMPORARY_FILES.filter((name) => files.has(name))]);
+}
+
+function finishCuts(files: PartitionFiles, unfinished: readonly string[]): void {
+  for (const name of unfinished) {
+    const { offset = 0, part } = parseOffsetFileName(name) ?? {};
+    const log = offsetFileName(offset, "log");
+    if (part === CUT_NOTE && files.has(log)) using(files.openForUpdate(log), (file) => file.sync());
+  }
 }
 
 /** A replacement that stopped behind its log left an empty offset index and the right indexes still staged. */

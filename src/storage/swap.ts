@@ -10,6 +10,8 @@ import { stagedName } from "./segment-writer.js";
 
 /** Staged for as long as a replacement is being committed. It tells the next run that the other staged files are whole. */
 export const COMMIT_NOTE = "committing";
+/** Staged until a cut is durable. Without it, the next run would find nothing to do, and a power cut could undo the cut. */
+export const CUT_NOTE = "cutting";
 
 /** The last steps that need free space. Should they fail, what was staged is given back. */
 function prepare(files: PartitionFiles, steps: () => void): void {

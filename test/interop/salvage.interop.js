@@ -10,6 +10,7 @@ import { batchesIn, DAMAGES, damageOne, NOW_MS, writeSources } from "./support/d
 import { recover } from "./support/library.js";
 
 const DAMAGE_COUNT = Number(process.env.KSEG_DAMAGES ?? 120);
+const FIRST_SEED = Number(process.env.KSEG_FIRST_SEED ?? 0);
 
 function copyOf(directory, logs) {
   fs.rmSync(logs, { recursive: true, force: true });
@@ -60,7 +61,7 @@ test(`over ${DAMAGE_COUNT} damages, salvage keeps every intact batch and invents
   const sources = await writeSources(root);
   const kinds = Object.keys(DAMAGES);
   const trials = [];
-  for (let seed = 0; seed < DAMAGE_COUNT; seed++) {
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + DAMAGE_COUNT; seed++) {
     const kind = kinds[seed % kinds.length];
     const source = sources[Math.floor(seed / kinds.length) % sources.length];
     trials.push({ seed, kind, source: source.name, ...(await runTrial(root, source, DAMAGES[kind], seed)) });

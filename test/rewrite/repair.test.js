@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { decodeProducerSnapshot, encodeBatch, repair, undo, verify } from "#src/index.js";
 import { CATALOGUE } from "#src/inspect/verify/catalogue.js";
 import { kindOf } from "#src/inspect/verify/findings.js";
+import { diskError } from "#src/storage/disk.js";
 import { nodeDisk } from "#src/storage/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { batchAt, FAULTS, FAULTY_FIXTURE, segmentFile, withFault } from "../support/faults.js";
@@ -141,7 +142,12 @@ test("a topic id that no metadata log knows is not made up", async (t) => {
 
 test("a torn tail is cut with no free byte", async (t) => {
   const logs = withFault(t, "torn-tail");
-  const disk = Object.assign(Object.create(nodeDisk), { freeBytes: () => 0, create: () => assert.fail("no room") });
+  const disk = Object.assign(Object.create(nodeDisk), {
+    freeBytes: () => 0,
+    create: (file) => {
+      throw diskError("ENOSPC", "create", file);
+    },
+  });
   fs.writeFileSync(path.join(logs, ".lock"), "");
   await repair(logs, { ...OPTIONS, execute: true, disk });
   assert.deepEqual(recordsOf(path.join(logs, "orders-0")), recordsOf(path.join(PRISTINE, "orders-0")));

@@ -16,13 +16,17 @@ export function promisesBetween(before, after, { removes }) {
   const latest = [before, after].map((view) => latestByKey(view.committed));
   const [cleaner, dirtier] = before.cleanerOffset > after.cleanerOffset ? [before, after] : [after, before];
   const fullest = [...before.uncommitted, ...after.uncommitted].map(({ offset }) => offset);
+  // The model lists the records of both segments where two overlap, of which a consumer gets only one.
+  const overlaps = [before, after].some(
+    ({ uncommitted }) => new Set(uncommitted.map(({ offset }) => offset)).size < uncommitted.length,
+  );
 
   return (view) => {
     if (!view) return ["the partition is gone"];
     const broken = [];
     for (const { level, required, allowed } of levels) {
       const present = new Set(view[level].map(contentOf));
-      if (present.size < view[level].length) broken.push("a record is served twice");
+      if (present.size < view[level].length && !overlaps) broken.push("a record is served twice");
       for (const record of required) if (!present.has(record)) broken.push(`${level} record ${record} is lost`);
       for (const record of present) if (!allowed.has(record)) broken.push(`${level} record ${record} has appeared`);
     }

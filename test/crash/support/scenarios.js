@@ -50,7 +50,8 @@ const garble = (name) => (logs) => fs.writeFileSync(`${logs}/${name}`, "0\n2\n")
 const strayBatch = (baseOffset) =>
   encodeBatch({ baseOffset, leaderEpoch: 0, records: [{ key: "z", value: "stray", timestamp: BigInt(NOW_MS) }] });
 const append = (base, offset) => (logs) => fs.appendFileSync(fileOf(logs, base, "log"), strayBatch(offset));
-const tear = (base, offset) => (logs) => fs.appendFileSync(fileOf(logs, base, "log"), strayBatch(offset).subarray(0, -5));
+const tear = (base, offset) => (logs) =>
+  fs.appendFileSync(fileOf(logs, base, "log"), strayBatch(offset).subarray(0, -5));
 
 const spoilBatch = (base, slot, byte) => (logs) => {
   const file = fileOf(logs, base, "log");
