@@ -1,8 +1,10 @@
 import { usageError } from "../base/errors.js";
 import type { SettingsOptions } from "../config/settings.js";
+import { METADATA_TOPIC } from "../format/file-names.js";
 import type { Finding } from "../inspect/verify/findings.js";
 import { verifyLogDirectoryFiles } from "../inspect/verify/log-directory.js";
-import type { Partition } from "../storage/partition.js";
+import { verifyPartition } from "../inspect/verify/partition.js";
+import { openPartition, type Partition } from "../storage/partition.js";
 import type { Job, Planner, RewriteOptions } from "./operation.js";
 import { readPastGarbling } from "./repair/checkpoints.js";
 import type { RepairDetails } from "./repair/details.js";
@@ -40,6 +42,13 @@ export async function repair(path: string, options: RepairOptions = {}): Promise
       (finding) =>
         isHarmful(finding) && !garbled.includes(finding) && (isInPlace || finding.code !== "foreign-directory"),
     );
+    // The metadata log is never written, but what is wrong with it still keeps the node from starting.
+    for (const location of target.kind === "log-directory" ? job.locations : []) {
+      if (location.name?.topic !== METADATA_TOPIC) continue;
+      const { findings } = await verifyPartition(context, await openPartition(context, location), around);
+      requireReadable(findings);
+      remaining.push(...findings.filter(isHarmful));
+    }
     let mendsCheckpoints = true;
     const plan = async (partition: Partition) => {
       const work = new PartitionRepair(context, partition, around, { salvage, overlap, isInPlace, mendsCheckpoints });

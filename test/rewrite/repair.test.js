@@ -140,6 +140,13 @@ test("a topic id that no metadata log knows is not made up", async (t) => {
   );
 });
 
+test("damage to the metadata log is listed, and never touched", async (t) => {
+  const logs = withFault(t, "metadata-snapshot-damaged");
+  const before = treeOf(logs);
+  const { remaining } = await ksegJson(["repair", logs, "--salvage", "--no-backup", "--execute"], 1);
+  assert.deepEqual([remaining.map(kindOf), changed(before, treeOf(logs))], [["metadata-snapshot-damaged"], []]);
+});
+
 test("a torn tail is cut with no free byte", async (t) => {
   const logs = withFault(t, "torn-tail");
   const disk = Object.assign(Object.create(nodeDisk), {
