@@ -70,7 +70,7 @@ export class Executor {
       case "roll":
         return this.roll(step);
       case "delete":
-        this.guardLogEnd(step.segment, undefined);
+        if (!step.isCopy) this.guardLogEnd(step.segment, undefined);
         removeSegment(this.files, step.segment.baseOffset);
         return this.files.context.advance(step.segment.info.size);
       case "side-file":
@@ -118,13 +118,18 @@ export class Executor {
       } finally {
         writer.close();
       }
-      if (writer.baseOffsets.length > 1 && step.aborted.length > 0) this.requireSafeSwap(segment);
+      if (writer.baseOffsets.length > 1 && step.aborted.length > 0 && !segment.kept) this.requireSafeSwap(segment);
       // An empty log would inherit the old transaction index.
       if (step.size === 0 && segment.indexes.txnindex)
         stageIndexes(files, segment.baseOffset, { txnindex: NO_BYTES }, segment.info);
       return writer.baseOffsets;
     });
-    if (bases.length > 1 || needsSwap) commitSwap(files, bases, [segment.baseOffset]);
+    // A 2.x broker splits an overflowing segment itself, over any swap beside it, and then loses both. So the later pieces
+    // come first, as copies of what the old log still has.
+    if (segment.kept)
+      for (const base of bases.toReversed())
+        commitReplacement(files, base, { isTimeIndexFirst: base !== segment.baseOffset });
+    else if (bases.length > 1 || needsSwap) commitSwap(files, bases, [segment.baseOffset]);
     else if (isCut) this.commitNewEnd(segment.baseOffset);
     else commitReplacement(files, segment.baseOffset);
   }

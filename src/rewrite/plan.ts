@@ -40,7 +40,8 @@ export type Step =
   | { readonly kind: "cut"; readonly segment: Segment; readonly size: number }
   /** Starts an empty segment. */
   | { readonly kind: "roll"; readonly baseOffset: number }
-  | { readonly kind: "delete"; readonly segment: Segment }
+  /** `isCopy` says that the segment before it holds the same batches. */
+  | { readonly kind: "delete"; readonly segment: Segment; readonly isCopy?: boolean }
   /** Writes a file that is no part of a segment or, given no bytes, removes it. */
   | { readonly kind: "side-file"; readonly name: string; readonly bytes?: Uint8Array }
   /** Puts files from elsewhere in place as they are: `files` maps names to paths. */

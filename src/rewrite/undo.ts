@@ -157,7 +157,7 @@ async function planUndo(
     .flatMap(({ originals, current }): Step[] => {
       const added = current.filter((segment) => segment.baseOffset !== originals[0]);
       const wasMerged = originals.length > 1 && current[0]?.baseOffset === originals[0] && isStale(originals[0]);
-      if ((wasMerged && !mayBeDamaged) || added.some((segment) => segment.info.size > 0)) {
+      if (!mayBeDamaged && (wasMerged || added.some((segment) => segment.info.size > 0))) {
         return [
           restore(
             originals.flatMap(partsOf),
@@ -171,7 +171,7 @@ async function planUndo(
           .filter(isStale)
           .toReversed()
           .map((base) => restore(partsOf(base), replaced(base))),
-        ...added.map((segment): Step => ({ kind: "delete", segment })),
+        ...added.map((segment): Step => ({ kind: "delete", segment, isCopy: segment.info.size > 0 })),
       ];
     });
   const restoredWithSegments = new Set(

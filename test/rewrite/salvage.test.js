@@ -179,7 +179,7 @@ test("an overlap of mere copies needs no decision, and loses nothing", async (t)
   const [first, second] = filesOf(directory);
   const sound = fs.readFileSync(first);
   fs.appendFileSync(first, fs.readFileSync(second));
-  assert.deepEqual((await salvage(directory)).losses, []);
+  assert.deepEqual((await salvage(directory, { salvage: false })).losses, []);
   assert.deepEqual(fs.readFileSync(first), sound);
 });
 

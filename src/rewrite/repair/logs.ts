@@ -50,6 +50,8 @@ const HARMLESS_TAILS: readonly FaultKind[] = [
 
 export const isHarmlessTail = (finding: Finding): boolean => HARMLESS_TAILS.includes(kindOf(finding));
 
+const isPrefix = (kept: readonly KeptRange[]): boolean => kept.every(({ from, framing }) => from === 0 && !framing);
+
 export class LogMender {
   private readonly findingsByLog = new Map<string, Finding[]>();
   private readonly reached: Bounds["reached"];
@@ -113,19 +115,18 @@ export class LogMender {
     });
   }
 
+  /** An overflow is split only in a sound log: at a damaged offset, that would make the log jump there for good. */
   private async mendWithoutLoss(segment: Segment, findings: readonly Finding[]): Promise<SegmentMend> {
-    const size = findings.find(isHarmlessTail)?.position ?? segment.info.size;
-    const kept = size === 0 ? [] : [{ from: 0, to: size }];
-    const overflow = findings.find(({ code }) => code === "offset-overflow");
-    const isSplit = overflow !== undefined && (await this.isOnlyOverflow(segment, findings));
-    const others = findings.filter((finding) => isSplit || finding !== overflow);
-    return this.mendBy(segment, others, kept);
-  }
-
-  /** Splitting at a damaged offset would make the log jump there for good. */
-  private async isOnlyOverflow(segment: Segment, findings: readonly Finding[]): Promise<boolean> {
-    const { fixes, losses } = await this.salvage(segment, findings);
-    return fixes.length + losses.length === 0;
+    if (findings.some(({ code }) => code === "offset-overflow" || code === "segment-overlap")) {
+      const { kept, fixes, losses } = await this.salvage(segment, findings);
+      if (losses.length === 0 && isPrefix(kept)) {
+        this.account.fixes.push(...fixes);
+        return this.mendBy(segment, findings, kept);
+      }
+    }
+    const tail = findings.filter(isHarmlessTail);
+    const size = tail[0]?.position ?? segment.info.size;
+    return this.mendBy(segment, tail, size === 0 ? [] : [{ from: 0, to: size }]);
   }
 
   private mendBy(whole: Segment, findings: readonly Finding[], kept: readonly KeptRange[]): SegmentMend {
@@ -134,17 +135,16 @@ export class LogMender {
     const segment = { ...whole, kept };
     const tail = findings.find(isHarmlessTail);
     const size = keptBytes(kept);
-    const isPrefix = kept.every(({ from, framing }) => from === 0 && !framing);
     if (tail?.position !== undefined) {
       const what = tail.code === "zero-tail" ? "zeros" : "bytes of an unfinished write";
       account.fixes.push({ file, position: tail.position, action: `cut off ${info.size - tail.position} ${what}` });
     }
-    if (isPrefix && findings.some(({ code }) => code === "offset-overflow")) {
+    if (isPrefix(kept) && findings.some(({ code }) => code === "offset-overflow")) {
       account.fixes.push({ file, action: "split it where its offsets outgrow an index" });
       return { segment, change: "replace" };
     }
-    if (isPrefix && size === info.size) return { segment: whole, change: "none" };
-    return { segment, change: isPrefix && size === tail?.position ? "cut" : "replace" };
+    if (isPrefix(kept) && size === info.size) return { segment: whole, change: "none" };
+    return { segment, change: isPrefix(kept) && size === tail?.position ? "cut" : "replace" };
   }
 
   /** `inherited` is the end of the segment before, if that is all that will be left of this one. */

@@ -120,7 +120,7 @@ export class PartitionRepair {
         segments: view.segments.length - joined,
         bytes: view.segments.reduce((sum, segment) => sum + sizeAfter(segment), 0),
       },
-      mendsDamage: choices.salvage && steps.some(({ kind }) => ["replace", "delete", "merge"].includes(kind)),
+      mendsDamage: steps.some(({ kind }) => ["replace", "delete", "merge"].includes(kind)),
       details: account.details,
       settings: settings.used(),
       notes: account.notes,

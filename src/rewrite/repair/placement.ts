@@ -65,7 +65,9 @@ function findSuspects(table: BatchTable, bounds: Bounds): Set<number> {
         ? unraisedEnd === reached.offset &&
           (reached.isEnd || overflows) &&
           liesBetween(table, bounds, last - 1, last + 1)
-        : unraisedEnd <= nextBaseOffset && table.endOffsetOf(last) > nextBaseOffset;
+        : unraisedEnd <= nextBaseOffset &&
+          table.endOffsetOf(last) > nextBaseOffset &&
+          !(overflows && baseOffsets[last] === nextBaseOffset);
     if (isRaised) suspects.add(last);
   }
   // Only a segment's last batches can truly reach into the next one.

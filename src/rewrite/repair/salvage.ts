@@ -1,4 +1,5 @@
 /** What stays of one damaged segment, and what that costs. */
+import { MAX_INT32 } from "../../base/bytes.js";
 import type { LeaderEpochEntry } from "../../format/checkpoints.js";
 import type { Context } from "../../storage/context.js";
 import type { KeptRange } from "../../storage/kept-ranges.js";
@@ -99,7 +100,14 @@ function describeGaps(table: BatchTable, slots: readonly number[], request: Salv
       const endOffset = table.baseOffsets[next] ?? segment.nextBaseOffset ?? (reached.isEnd ? reached.offset : null);
       const isEmpty = endOffset !== null && endOffset <= firstOffset;
       const leftOut = next > previous + 1 ? previous + 1 : undefined;
-      if (isEmpty && (leftOut === undefined || (endsInCopies && next === table.length))) {
+      const isCopied = endsInCopies && next === table.length;
+      // A split that was stopped leaves its later pieces in the old log too, behind a gap that was always there.
+      const wasSplitOff =
+        isCopied &&
+        holes.length === 0 &&
+        table.baseOffsets[previous + 1] === endOffset &&
+        table.endOffsetOf(previous + 1) - 1 - segment.baseOffset > MAX_INT32;
+      if (wasSplitOff || (isEmpty && (leftOut === undefined || isCopied))) {
         fixes.push({ ...place, action: `cut out ${sizeBytes} bytes that hold no record of their own` });
       } else {
         const givesWay =

@@ -146,12 +146,16 @@ function checkIndexes({ base, batches, isDamaged, index = NO_BYTES, timeindex = 
 }
 
 function consume(segments, checkpointedStart, release, problems) {
+  // While an overflowing segment is split, it and its pieces have the same batches. A consumer gets each offset once.
+  const overflowing = segments.filter(({ base, batches }) => endOf(base, batches) - base > 2 ** 31);
+  const repeatsOverflow = ({ base, batches }) =>
+    overflowing.some((one) => one.base < base && endOf(base, batches) <= endOf(one.base, one.batches));
   const open = new Map();
   const aborted = [];
   let end = 0;
   for (const segment of segments) {
     const { base, batches, isRecovered, txnindex = NO_BYTES } = segment;
-    if (base < end) problems.push(`segment ${base} overlaps the one before`);
+    if (base < end && !repeatsOverflow(segment)) problems.push(`segment ${base} overlaps the one before`);
     end = endOf(base, batches);
     if (!isRecovered) checkIndexes(segment, release, problems);
     for (const { producerId, baseOffset, isTransactional, isControl, isAbort } of batches) {
@@ -175,7 +179,9 @@ function consume(segments, checkpointedStart, release, problems) {
     lastOffset >= lastStableOffset ||
     (isTransactional &&
       aborted.some((it) => it.producerId === producerId && it.first <= lastOffset && lastOffset < it.last));
-  const data = segments.flatMap(({ batches }) => batches.filter((batch) => !batch.isControl));
+  const data = segments
+    .filter((one) => !repeatsOverflow(one))
+    .flatMap(({ batches }) => batches.filter((batch) => !batch.isControl));
   const recordsOf = (batches) =>
     batches.flatMap(({ records }) => records.filter(({ offset }) => offset >= logStartOffset));
   const committed = recordsOf(data.filter((batch) => !isHidden(batch)));

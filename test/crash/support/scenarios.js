@@ -287,12 +287,14 @@ export const SCENARIOS = [
     freeBytes: 0,
     isInPlaceOnly: true,
   },
-  {
-    name: "repair an offset overflow",
-    write: damaged(one(["a=1 | b=1", "c=1 | d=1"]), append(2, 2 ** 32)),
+  ...[false, true].map((isKilled) => ({
+    name: `repair an offset overflow${isKilled ? " of a killed broker" : ""}`,
+    write: damaged(one(["a=1 | b=1", "c=1 | d=1"], { isKilled }), (logs) => {
+      for (const offset of [2 ** 32, 2 ** 33]) append(2, offset)(logs);
+    }),
     args: ["repair", ...INDEXED],
-    shows: /4294967296\.log\.swap/,
-  },
+    shows: /4294967296\.log$/,
+  })),
   ...[false, true].map((isKilled) => ({
     name: `salvage the last batch${isKilled ? " of a killed broker" : ""}`,
     isCopied: isKilled,
