@@ -53,6 +53,8 @@ export class QueryWalk {
   private decodedBytes = 0;
   /** The offset behind the last batch. */
   private nextOffset: number | undefined;
+  /** The same, going only by batches that can be believed. */
+  private dueOffset = 0;
   /** Held until the next batch tells which offsets it hid. */
   private gap: Damage | undefined;
   private reportedObstacle: KsegError | undefined;
@@ -78,6 +80,7 @@ export class QueryWalk {
       try {
         reader = new SegmentReader(this.context, segment, { from: await this.seek(segment) });
         this.nextOffset = reader.position === 0 ? segment.baseOffset : undefined;
+        this.dueOffset = segment.baseOffset;
         this.visitor.segment?.(segment);
         for (let hasMore = true; hasMore; await reader.pace()) {
           hasMore = this.step(segment, reader);
@@ -120,14 +123,31 @@ export class QueryWalk {
       this.isWaiting = isWanted && hasOutcome(batch) && !this.scout.knows(segment, batch);
       if (this.isWaiting) return true;
       if (this.gap) this.closeGap(segment, batch.baseOffset);
+      const fault = damage ?? this.checkOrder(segment, batch);
       if (batch.hasUsableOffsets) this.nextOffset = batch.lastOffset + 1;
-      if (isWanted) this.visit(segment, batch, damage ? MARK[damage.kind as keyof typeof MARK] : 0);
-      if (damage) this.visitor.problem(damageError(segment, damage));
+      if (isWanted) this.visit(segment, batch, fault ? MARK[fault.kind as keyof typeof MARK] : 0);
+      if (fault) this.visitor.problem(damageError(segment, fault));
       // An offset is outside the CRC, so one that cannot be right must not end the walk.
       else this.isPastEnd = batch.baseOffset > this.plan.filter.toOffset && !isMisplaced(batch, segment);
       if (reader.isDueToPace || this.decodedBytes >= PACE_BYTES) return true;
     }
     return false;
+  }
+
+  /** A base offset is outside the CRC, so only its neighbours can show that it is damaged. */
+  private checkOrder({ nextBaseOffset }: Segment, batch: BatchView): Damage | undefined {
+    const { baseOffset, lastOffset, position, size } = batch;
+    let problem: string;
+    if (nextBaseOffset !== undefined && lastOffset >= nextBaseOffset) {
+      problem = `the batch reaches offset ${lastOffset}, but the next segment starts at ${nextBaseOffset}`;
+    } else if (baseOffset < this.dueOffset) {
+      problem = `the batch has offset ${baseOffset}, where at least ${this.dueOffset} is due, so it or the one before is misplaced`;
+      this.dueOffset = lastOffset + 1;
+    } else {
+      this.dueOffset = lastOffset + 1;
+      return undefined;
+    }
+    return { kind: "bad-offsets", position, size, problem };
   }
 
   private wants(batch: BatchView): boolean {

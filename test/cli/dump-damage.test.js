@@ -84,14 +84,18 @@ test("a record is not passed off as the last when damage may hide a later one", 
   assert.match((await ksegExits(1, ["lookup", directory, "--key", "c"])).stdout, /No readable record/);
 });
 
-test("a damaged offset does not end a range early", async (t) => {
+test("a damaged offset is reported, and does not end a range early", async (t) => {
   const { directory, logs } = partitionOf(t);
   flipBit(logs[0], SIZE + 5);
-  const records = await dumpJson([directory, "--records", "--to-offset", 7]);
-  assert.deepEqual(
-    records.map(({ offset }) => offset),
-    [0, 1, 4, 5, 6, 7],
-  );
+  const { stdout, stderr } = await ksegExits(1, ["dump", directory, "--format", "%o ", "--to-offset", 7]);
+  assert.equal(stdout, "0 1 4 5 6 7 ");
+  assert.match(stderr, new RegExp(`^[^\\n]*byte ${SIZE}: the batch reaches offset 65539,[^\\n]*\\n$`));
+  assert.match((await ksegExits(1, ["dump", directory])).stdout, /^offsets=65538\.\.65539 .* \[bad-offsets\]$/m);
+
+  // No next segment bounds the active one.
+  flipBit(logs[2], SIZE + 5);
+  const active = await ksegExits(1, ["dump", logs[2]]);
+  assert.match(active.stderr, /^[^\n]*offset 20, where at least 65556 is due[^\n]*\n$/);
 });
 
 test("a lost marker leaves its transaction undecided, not joined to the next", async (t) => {
