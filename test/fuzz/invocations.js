@@ -24,7 +24,7 @@ const FLAG_SETS = [
 ];
 
 /** Their arguments are not Kafka's files. */
-const NOT_READERS = ["help", "undo"];
+const NOT_READERS = ["help", "undo", "completion"];
 
 const sink = { write() {} };
 const program = buildProgram(new Terminal({ stdout: sink, stderr: sink }, []));
