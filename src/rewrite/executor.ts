@@ -70,7 +70,7 @@ export class Executor {
       case "roll":
         return this.roll(step);
       case "delete":
-        if (!step.isCopy) this.guardLogEnd(step.segment, undefined);
+        if (!step.isCovered) this.guardLogEnd(step.segment, undefined);
         removeSegment(this.files, step.segment.baseOffset);
         return this.files.context.advance(step.segment.info.size);
       case "side-file":

@@ -40,8 +40,8 @@ export type Step =
   | { readonly kind: "cut"; readonly segment: Segment; readonly size: number }
   /** Starts an empty segment. */
   | { readonly kind: "roll"; readonly baseOffset: number }
-  /** `isCopy` says that the segment before it holds the same batches. */
-  | { readonly kind: "delete"; readonly segment: Segment; readonly isCopy?: boolean }
+  /** `isCovered` says that the segment before it reaches as far, so that it does not hold the log's end. */
+  | { readonly kind: "delete"; readonly segment: Segment; readonly isCovered?: boolean }
   /** Writes a file that is no part of a segment or, given no bytes, removes it. */
   | { readonly kind: "side-file"; readonly name: string; readonly bytes?: Uint8Array }
   /** Puts files from elsewhere in place as they are: `files` maps names to paths. */

@@ -171,7 +171,7 @@ async function planUndo(
           .filter(isStale)
           .toReversed()
           .map((base) => restore(partsOf(base), replaced(base))),
-        ...added.map((segment): Step => ({ kind: "delete", segment, isCopy: segment.info.size > 0 })),
+        ...added.map((segment): Step => ({ kind: "delete", segment, isCovered: mayBeDamaged })),
       ];
     });
   const restoredWithSegments = new Set(

@@ -6,7 +6,7 @@ import { EXIT } from "#src/cli/exit-codes.js";
 import { fileKindOf } from "#src/format/file-names.js";
 import { kseg } from "../support/cli.js";
 import { fixturePath } from "../support/fixtures.js";
-import { scratchDirectory, treeOf } from "../support/logs.js";
+import { filesOf, scratchDirectory, treeOf } from "../support/logs.js";
 import { COMMANDS } from "./invocations.js";
 import { mutateFile, rounds } from "./mutations.js";
 
@@ -111,7 +111,7 @@ test("whatever the damage, one salvage leaves nothing for a second, and undo bri
       const sound = files.filter((file) => !damaged.includes(file));
       if (sound.some((file) => file.endsWith(".log"))) damaged.push(damageOne(sound, random));
     }
-    const logsOf = () => Object.entries(treeOf(partition)).filter(([name]) => name.endsWith(".log"));
+    const logsOf = () => filesOf(partition).map((file) => [file, fs.readFileSync(file, "latin1")]);
     const before = logsOf();
     const salvage = ["repair", partition, "--salvage", "--overlap", random.pick(["earlier", "later"]), "--json"];
     const first = await kseg([...salvage, "--backup", backup, "--execute"]);

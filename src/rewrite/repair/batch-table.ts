@@ -31,6 +31,8 @@ export class BatchTable {
   readonly epochs: number[] = [];
   readonly magics: number[] = [];
   readonly crcs: number[] = [];
+  /** Wrappers of magic 0, whose offsets are under the CRC and so cannot be changed. */
+  readonly sealed = new Set<number>();
   readonly restored = new Map<number, RestoredField[]>();
   readonly holes: Hole[] = [];
 
@@ -150,6 +152,7 @@ class TableBuilder {
     table.epochs.push(batch.leaderEpoch);
     table.magics.push(magic);
     table.crcs.push(batch.storedCrc);
+    if (offsets.lastOffset !== undefined) table.sealed.add(last + 1);
     if (lastOffset !== storedOffset) table.noteRestored(last + 1, "offset");
     return true;
   }

@@ -12,6 +12,7 @@ import { labelOf } from "../../storage/locate.js";
 import type { Partition } from "../../storage/partition.js";
 import { type Segment, totalBytes } from "../../storage/segment.js";
 import type { Account } from "./details.js";
+import { isHarmful } from "./examination.js";
 import { baseOffsetOf } from "./indexes.js";
 import { indexedEndOffset, reachedOffset } from "./log-end.js";
 import type { Bounds } from "./placement.js";
@@ -110,7 +111,8 @@ export class LogMender {
       reached: this.reached,
       dataEnd: findings.find(isHarmlessTail)?.position ?? segment.info.size,
       share: { from: yieldsBelow, to: limit ?? Number.POSITIVE_INFINITY },
-      isDeep: findings.some(({ code }) => code === "bad-record"),
+      // Verify has decoded the rest, but not the batches that damage hid from it.
+      isDeep: findings.some(isHarmful),
       listedEpochs: readSideFile(context.disk, epochsFile, SIDE_FILES["leader-epochs"], []) ?? [],
     });
   }

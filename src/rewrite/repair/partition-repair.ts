@@ -130,7 +130,10 @@ export class PartitionRepair {
 
   private async lookAhead(logs: LogMends, found: readonly Finding[], endOffset: number | undefined): Promise<Outlook> {
     const { context, partition, around } = this;
-    const unreadable = found.filter(({ code }) => code === "txnindex-unreadable");
+    // A fault in the form of one transaction index keeps all of them from being held against the markers.
+    const unreadable = found.filter(
+      ({ code, position }) => code === "txnindex-unreadable" || (code === "txnindex-wrong" && position !== undefined),
+    );
     const view = viewOf(partition, logs, unreadable);
     const isReshaped = logs.mends.some(
       ({ change, yieldsBelow }) => (change !== "none" && change !== "cut") || yieldsBelow,

@@ -112,7 +112,7 @@ function restoreOffsets(table: BatchTable, bounds: Bounds, previous: number, nex
   for (let slot = previous + 1; slot < next; slot++) {
     // Damage does not leave wrong offsets that follow on from each other. These batches were written for another place.
     const followsOn = slot > previous + 1 && baseOffsets[slot] === table.endOffsetOf(slot - 1);
-    if (followsOn || (table.magics[slot] === 0 && spans[slot] > 1)) return false;
+    if (followsOn || (table.sealed.has(slot) && baseOffsets[slot] !== endOffset)) return false;
     endOffset += spans[slot];
   }
   const limit = baseOffsets[next] ?? bounds.nextBaseOffset ?? bounds.reached.offset;
