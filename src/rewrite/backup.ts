@@ -29,6 +29,8 @@ import {
 } from "./backup-manifest.js";
 import type { Plan } from "./plan.js";
 
+const PARTIAL_COPY = "partial";
+
 /** A folder with no manifest is one whose run stopped before it kept anything. */
 export function requireBackupDirectory(disk: Disk, directory: string): void {
   const kind = disk.stat(directory)?.kind;
@@ -96,6 +98,7 @@ export class PartitionBackup implements FileKeeper {
 
     const ownership = ownershipIn(disk, partition.directory);
     ensureDirectory(disk, folder, disk.stat(partition.directory) ?? ownership);
+    unlinkIfPresent(disk, join(folder, PARTIAL_COPY));
     replaceFile(disk, join(folder, MANIFEST_FILE), encodeManifest(manifest), ownership);
     this.originals = new Set(manifest.files.map((file) => file.name));
     this.linkable = finishedSegments(partition);
@@ -127,7 +130,7 @@ export class PartitionBackup implements FileKeeper {
     const isKept = disk.stat(kept) !== undefined;
     if (!this.originals.has(name) || (isKept && !changesInPlace)) return;
     if (changesInPlace || !this.link(path, kept)) {
-      const partial = join(folder, "partial");
+      const partial = join(folder, PARTIAL_COPY);
       unlinkIfPresent(disk, partial);
       try {
         copyToNewFile(disk, isKept ? kept : path, partial);
