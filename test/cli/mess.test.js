@@ -160,6 +160,20 @@ test("a zero-byte replication checkpoint is not taken for a replicated log", asy
 
 const diskWith = (overrides) => Object.assign(Object.create(nodeDisk), overrides);
 
+test("a file that the disk fails to examine is not taken for a stray folder", async (t) => {
+  const logs = writeLogs(t);
+  fs.writeFileSync(path.join(logs, "notes"), "");
+  const stat = (file) => {
+    if (path.basename(file) === "notes") throw diskError("EIO", "examine", file);
+    return nodeDisk.stat(file);
+  };
+  const { findings } = await ksegJson(["verify", logs], 1, { disk: diskWith({ stat }) });
+  assert.deepEqual(
+    findings.map(({ code }) => code),
+    ["unreadable"],
+  );
+});
+
 test("an unreadable file is named, or was not needed", async (t) => {
   const template = writeLogs(t);
   const names = [...TEXT_FILES, ...["log", "index", "timeindex", "snapshot"].map((part) => fileOf("", 3, part))];

@@ -11,7 +11,7 @@ import {
   parsePartitionName,
 } from "../../format/file-names.js";
 import type { Context } from "../../storage/context.js";
-import type { Disk, FileInfo } from "../../storage/disk.js";
+import { type Disk, type FileInfo, hasErrorCode } from "../../storage/disk.js";
 import { type LogDirectory, partitionKey } from "../../storage/log-directory.js";
 import type { FaultKind } from "./catalogue.js";
 import { checkRights } from "./directory-entries.js";
@@ -81,7 +81,7 @@ function checkEntry(disk: Disk, { logDirectory, owner }: LogDirectoryState, name
     return [{ kind: "foreign-directory", file, problem: `its name is not TOPIC-PARTITION${hint}` }];
   } catch (error) {
     // lost+found is closed to all but root, and no less in the way for that.
-    if (!parsePartitionName(name))
+    if (!parsePartitionName(name) && hasErrorCode(error, "permission-denied"))
       return [{ kind: "foreign-directory", file, problem: "its name is not TOPIC-PARTITION" }];
     return faultsOfFailure(error, file);
   }
