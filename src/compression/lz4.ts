@@ -13,6 +13,7 @@ import { MalformedError, messageOf } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
 import { decompressedTooLarge } from "../base/limits.js";
 import type { Codec } from "./codec.js";
+import { lend } from "./lend.js";
 
 const library = lazyModule<typeof import("lz4-napi")>("lz4-napi");
 const xxhash = lazyModule<typeof import("@node-rs/xxhash")>("@node-rs/xxhash");
@@ -70,7 +71,7 @@ export const lz4: Codec = {
       if (header.hasBlockChecksums && xxhash().xxh32(block) !== view.getUint32(start + size, true)) {
         throw new MalformedError("an LZ4 block fails its checksum");
       }
-      const decoded = field >= STORED_BIT ? block : decodeBlock(block, header.maxBlockBytes);
+      const decoded = field >= STORED_BIT ? block : lend(scratch, decodeBlock(block, header.maxBlockBytes));
       if (output.length + decoded.length > limitBytes) throw decompressedTooLarge(limitBytes);
       if (output.length === 0 && view.getUint32(position, true) === 0) return decoded;
       output.append(decoded);

@@ -11,6 +11,7 @@ import { MalformedError, messageOf } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
 import { decompressedTooLarge } from "../base/limits.js";
 import type { Codec } from "./codec.js";
+import { lend } from "./lend.js";
 
 const library = lazyModule<typeof import("snappy")>("snappy");
 
@@ -54,7 +55,7 @@ function decodeChunks(input: Uint8Array, output: ByteBuilder, limitBytes: number
     const start = position + 4;
     const end = start > input.length ? start : start + view.getUint32(position);
     if (end > input.length) throw new MalformedError("the snappy stream is cut short");
-    const decoded = decodeBlock(rangeOf(input, start, end), output.length, limitBytes);
+    const decoded = lend(output, decodeBlock(rangeOf(input, start, end), output.length, limitBytes));
     if (output.length === 0 && end === input.length) return decoded;
     output.append(decoded);
     position = end;

@@ -1,4 +1,3 @@
-import { MalformedError } from "../base/errors.js";
 import type { BatchView } from "./batch-view.js";
 import type { RecordCursor } from "./record-cursor.js";
 
@@ -8,13 +7,9 @@ import type { RecordCursor } from "./record-cursor.js";
  */
 export function checkRecord(batch: BatchView, record: RecordCursor, previousOffset: number): void {
   const isInBatch = record.offset <= batch.lastOffset && (batch.magic < 2 || record.offset >= batch.baseOffset);
-  if (!isInBatch) throw new MalformedError(`the record at offset ${record.offset} lies outside its batch's offsets`);
-  if (record.offset <= previousOffset) {
-    throw new MalformedError(`the record at offset ${record.offset} follows the one at ${previousOffset}`);
-  }
-  if (batch.magic < 2 && batch.codecId !== 0 && !record.hasValidMessageCrc()) {
-    throw new MalformedError(`the message at offset ${record.offset} fails its own CRC`);
-  }
+  if (!isInBatch) throw record.fault("lies outside its batch's offsets");
+  if (record.offset <= previousOffset) throw record.fault(`follows the one at ${previousOffset}`);
+  if (batch.magic < 2 && batch.codecId !== 0 && !record.hasValidMessageCrc()) throw record.fault("fails its own CRC");
 }
 
 /** Decodes and checks every record of a batch, and returns how many there are. */

@@ -98,6 +98,11 @@ export class RecordCursor extends VarintReader {
     return this.messageCrc === crc32(this.bytes, this.recordStart + MAGIC_AT, this.recordEnd);
   }
 
+  /** Kept out of hot loops: where several messages spell one offset, V8 makes that string for every record. */
+  fault(problem: string): MalformedError {
+    return new MalformedError(`the record at offset ${this.offset} ${problem}`);
+  }
+
   private openBatch(batch: BatchView): void {
     this.remaining = batch.recordCount ?? 0;
     if (this.remaining < 0) throw new MalformedError(`the batch claims ${this.remaining} records`);
@@ -160,11 +165,10 @@ export class RecordCursor extends VarintReader {
   }
 
   private walkHeaders(visit?: HeaderVisitor): void {
-    if (this.headerCount < 0)
-      throw new MalformedError(`the record at offset ${this.offset} has a negative header count`);
+    if (this.headerCount < 0) throw this.fault("has a negative header count");
     for (let i = 0; i < this.headerCount; i++) {
       const keyLength = this.fieldLength();
-      if (keyLength < 0) throw new MalformedError(`the record at offset ${this.offset} has a header with no key`);
+      if (keyLength < 0) throw this.fault("has a header with no key");
       const keyStart = this.skip(keyLength);
       const valueLength = this.fieldLength();
       const valueStart = this.skip(valueLength);
