@@ -1,6 +1,7 @@
 import type * as Fs from "node:fs";
 import { messageOf, refusal } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
+import { flusherOf, releasingLater } from "./background.js";
 import { type Disk, diskError, type Ownership, type WritableFile } from "./disk.js";
 
 // As an ES module, node:fs also loads its streams and promises, which costs milliseconds.
@@ -57,8 +58,13 @@ function asOwner<T>({ uid, gid }: Ownership, create: () => T): T {
 const NO_OWNERSHIP = ["EPERM", "EINVAL", "ENOTSUP", "ENOSYS"];
 
 function writable(fd: number, path: string): WritableFile {
+  const flushSoon = flusherOf(path);
   return {
-    write: (bytes, position) => attempt("write", path, () => fs.writeSync(fd, bytes, 0, bytes.length, position)),
+    write(bytes, position) {
+      const count = attempt("write", path, () => fs.writeSync(fd, bytes, 0, bytes.length, position));
+      flushSoon(count);
+      return count;
+    },
     copyFrom: (source) =>
       attempt(`copy ${source} here`, path, () => fs.copyFileSync(source, path, fs.constants.COPYFILE_FICLONE)),
     truncate: (size) => attempt("truncate", path, () => fs.ftruncateSync(fd, size)),
@@ -134,8 +140,8 @@ export const nodeDisk: Disk = {
     }),
 
   link: (existing, path) => attempt("link", path, () => fs.linkSync(existing, path)),
-  rename: (from, to) => attempt("rename", from, () => fs.renameSync(from, to)),
-  unlink: (path) => attempt("remove", path, () => fs.unlinkSync(path)),
+  rename: (from, to) => attempt("rename", from, () => releasingLater(to, () => fs.renameSync(from, to))),
+  unlink: (path) => attempt("remove", path, () => releasingLater(path, () => fs.unlinkSync(path))),
   removeDirectory: (path) => attempt("remove", path, () => fs.rmdirSync(path)),
 
   syncDirectory(directory) {
