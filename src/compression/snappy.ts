@@ -35,7 +35,8 @@ export const snappy: Codec = {
   },
 
   decompress(input, scratch, _magic, limitBytes) {
-    return hasHeaderAt(input, 0) ? decodeChunks(input, scratch.clear(), limitBytes) : decodeBlock(input, 0, limitBytes);
+    if (hasHeaderAt(input, 0)) return decodeChunks(input, scratch.clear(), limitBytes);
+    return lend(scratch, decodeBlock(input, 0, limitBytes));
   },
 };
 

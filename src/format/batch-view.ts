@@ -43,6 +43,8 @@ export class BatchView {
   /** For a wrapper of an old format this is its last offset: the first is known only from its messages. */
   baseOffset = 0;
   lastOffset = 0;
+  /** Saves checking the CRC of these same bytes twice. */
+  isKnownIntact = false;
 
   /** The whole batch must lie in `bytes`, with framing that {@link declaredBatchSize} accepts. */
   point(bytes: Buffer, view: DataView, start: number, position: number): this {
@@ -50,6 +52,7 @@ export class BatchView {
     this.view = view;
     this.start = start;
     this.position = position;
+    this.isKnownIntact = false;
     this.size = PREFIX_BYTES + view.getInt32(start + LENGTH_AT);
     this.magic = bytes[start + MAGIC_AT];
     this.baseOffset = view.getInt32(start) * 2 ** 32 + view.getUint32(start + 4);
@@ -83,7 +86,7 @@ export class BatchView {
   }
 
   hasValidCrc(): boolean {
-    return this.storedCrc === this.computeCrc();
+    return (this.isKnownIntact ||= this.storedCrc === this.computeCrc());
   }
 
   get codecId(): number {

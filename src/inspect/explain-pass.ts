@@ -72,7 +72,7 @@ export async function weigh({ context, partition }: Inquiry, verdict: CleaningVe
   );
   for (const { segment, firstOrdinal } of verdict.segments) {
     ordinal = firstOrdinal;
-    await scanSegment(context, segment, visit, { checkCrc: false });
+    await scanSegment(context, segment, visit);
   }
   for (const share of [removable, waiting]) share.bytes = Math.round(share.bytes);
   return { removable, waiting };

@@ -69,7 +69,6 @@ export interface RangeWork<Params, Summary> {
   readonly bytesPerWorker: number;
   /** About 5 ms of work. */
   readonly strideBytes: number;
-  readonly checkCrc: boolean;
   open(
     context: Context,
     params: Params,
@@ -211,12 +210,12 @@ export async function scanRanges<Params, Summary>(
 
 async function scanRange<Params, Summary>(
   context: Context,
-  { open, checkCrc }: RangeWork<Params, Summary>,
+  { open }: RangeWork<Params, Summary>,
   { log, from, to, params }: Stretch<Params>,
   output: RangeOutput,
 ): Promise<{ end: number; summary: Summary }> {
   const visitor = await open(context, params, output, log);
-  const end = await scanSegment(context, log, visitor.visit, { from, to, checkCrc, onDamage: visitor.onDamage });
+  const end = await scanSegment(context, log, visitor.visit, { from, to, onDamage: visitor.onDamage });
   return { end, summary: visitor.finish() };
 }
 

@@ -1,7 +1,6 @@
 /** Applies an edit to a segment on all threads, and hands the resulting batches over in order. */
 import { dataViewOf, MiB } from "../base/bytes.js";
-import { MalformedError } from "../base/errors.js";
-import { BatchView, describeCrcMismatch } from "../format/batch-view.js";
+import { BatchView } from "../format/batch-view.js";
 import { rangeTask, type Stretch, scanRanges } from "../parallel/ranges.js";
 import { RecordSet } from "../rules/record-set.js";
 import type { Context } from "../storage/context.js";
@@ -18,8 +17,6 @@ export const editRange = rangeTask<PackedEdit, null>({
   name: "editRange",
   bytesPerWorker: 24 * MiB,
   strideBytes: MiB,
-  // Planning has checked every CRC. Those of batches that are kept or rewritten are checked again, one by one.
-  checkCrc: false,
   open(context, packed, output) {
     const edit =
       packed.kind === "filter"
@@ -28,10 +25,7 @@ export const editRange = rangeTask<PackedEdit, null>({
     const editor = createEditor(edit, context.limits);
     return {
       visit(batch) {
-        if (editor(batch, output) === "copy") {
-          if (!batch.hasValidCrc()) throw new MalformedError(describeCrcMismatch(batch));
-          output.append(batch.bytes, batch.start, batch.end);
-        }
+        if (editor(batch, output) === "copy") output.append(batch.bytes, batch.start, batch.end);
         output.flushIfFull();
       },
       finish: () => null,

@@ -3,9 +3,7 @@ import { MAX_INT32, NO_BYTES } from "../base/bytes.js";
 import { invariant, refusal } from "../base/errors.js";
 import type { BatchView } from "../format/batch-view.js";
 import { offsetFileName, parseOffsetFileName } from "../format/file-names.js";
-import { IndexBuilder } from "../format/indexes.js";
 import { encodeTxnIndex } from "../format/txn-index.js";
-import { scanIntact } from "../rules/intact-scan.js";
 import { hasErrorCode } from "../storage/disk.js";
 import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../storage/files.js";
 import type { PartitionFiles } from "../storage/partition-files.js";
@@ -22,6 +20,7 @@ import {
   swapKeepsTransactions,
 } from "../storage/swap.js";
 import { editSegment } from "./edit-task.js";
+import { buildIndexes } from "./index-task.js";
 import { PieceWriter } from "./piece-writer.js";
 import type { Plan, Step, StepOf } from "./plan.js";
 
@@ -35,8 +34,6 @@ export interface ExecutorHooks {
   readonly keepsApart?: (baseOffset: number) => boolean;
   readonly maxSegmentBytes?: number;
 }
-
-const PLANNING_CHECKED_CRCS = { checkCrc: false };
 
 export class Executor {
   private readonly layout: SegmentLayout;
@@ -198,12 +195,9 @@ export class Executor {
   private async reindex(step: StepOf<"reindex">): Promise<void> {
     const { files } = this;
     const segment = files.segment(step.segment);
-    const builder = new IndexBuilder(segment.baseOffset, this.layout.indexIntervalBytes);
-    const add = (batch: BatchView) => builder.add(batch.position, batch.lastOffset, batch.maxTimestamp);
-    if (step.skipsDamage) await scanSegment(files.context, segment, add, { onDamage() {} });
-    else await scanIntact(files.context, segment, add, PLANNING_CHECKED_CRCS);
-    const { aborted, parts = ["timeindex", "index"] as const } = step;
-    const rebuilt = builder.finish();
+    const { aborted, skipsDamage, parts = ["timeindex", "index"] as const } = step;
+    const intervalBytes = this.layout.indexIntervalBytes;
+    const rebuilt = await buildIndexes(files.context, segment, { intervalBytes, skipsDamage });
     const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));
     const txnindex = aborted?.length ? encodeTxnIndex(aborted) : undefined;
     await this.stage(() => stageIndexes(files, segment.baseOffset, { ...contents, txnindex }, segment.info));

@@ -71,7 +71,6 @@ export const tryRange = rangeTask<TrialParams, Trial>({
   // The far costlier pass that writes comes after it.
   bytesPerWorker: 12 * MiB,
   strideBytes: 4 * MiB,
-  checkCrc: true,
   open(context, { edit, maxMessageBytes }, _output, log) {
     const guard = new OffsetGuard(log);
     const records = new RecordCursor(context.limits);

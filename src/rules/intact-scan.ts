@@ -2,7 +2,7 @@
 import { locate, MalformedError } from "../base/errors.js";
 import type { BatchView } from "../format/batch-view.js";
 import type { Context } from "../storage/context.js";
-import { type LogFile, type ReadOptions, STOP, scanSegment } from "../storage/segment-reader.js";
+import { type LogFile, STOP, scanSegment } from "../storage/segment-reader.js";
 
 /** What a run of batches covers. */
 export interface Span {
@@ -60,17 +60,12 @@ export function joinSpans(log: LogFile, first: Span, second: Span): Span {
 }
 
 /** `visit` may return STOP, and the span then ends with that batch. */
-export async function scanIntact(
-  context: Context,
-  log: LogFile,
-  visit: (batch: BatchView) => unknown,
-  options: Pick<ReadOptions, "checkCrc"> = {},
-): Promise<Span> {
+export async function scanIntact(context: Context, log: LogFile, visit: (batch: BatchView) => unknown): Promise<Span> {
   const guard = new OffsetGuard(log);
   const visitInOrder = (batch: BatchView) => {
     guard.visit(batch);
     return visit(batch) === STOP ? STOP : undefined;
   };
-  await scanSegment(context, log, visitInOrder, options);
+  await scanSegment(context, log, visitInOrder);
   return joinSpans(log, emptySpan(log), guard);
 }

@@ -43,8 +43,6 @@ export const readKeys = rangeTask<KeyParams, KeySummary>({
   name: "readKeys",
   bytesPerWorker: 24 * MiB,
   strideBytes: 2 * MiB,
-  // The survey has checked the same bytes, and the pass that writes checks again all that it keeps.
-  checkCrc: false,
   open(context, params, output) {
     const reader = new KeyReader(context, params, output);
     return { visit: (batch) => reader.visit(batch), finish: () => reader.finish() };

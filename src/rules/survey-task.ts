@@ -23,7 +23,6 @@ export const surveyRange = rangeTask<null, Totals & { transactions: Uint8Array }
   // Passes that cost far more come after it, and by then the workers are warm.
   bytesPerWorker: 48 * MiB,
   strideBytes: 8 * MiB,
-  checkCrc: true,
   open(context, _params, _output, log) {
     const guard = new OffsetGuard(log);
     const totals = emptyTotals(guard);

@@ -44,8 +44,6 @@ export interface ReadOptions {
   readonly from?: number;
   /** It ends before the first batch that starts here or later. */
   readonly to?: number;
-  /** Leave this on unless an earlier pass has checked the same bytes. */
-  readonly checkCrc?: boolean;
 }
 
 /** The one walk over a `.log`. Each `next` gives an intact `batch` or else `damage`, and it always goes on to the end. */
@@ -57,7 +55,6 @@ export class SegmentReader {
   position: number;
   private readonly window: FileWindow;
   private readonly to: number;
-  private readonly checkCrc: boolean;
   private lastOffset: number;
   /** The lowest that `lastOffset` can truly be. */
   private passedOffset: number;
@@ -85,7 +82,6 @@ export class SegmentReader {
     this.position = this.pacedPosition = options.from ?? 0;
     this.to = options.to ?? Number.POSITIVE_INFINITY;
     this.largeBytes = context.limits.maxBatchBytes;
-    this.checkCrc = options.checkCrc ?? true;
     this.lastOffset = this.passedOffset = log.baseOffset - 1;
   }
 
@@ -113,7 +109,7 @@ export class SegmentReader {
     if (start < 0) return this.skipUnframed(size);
 
     batch.point(window.bytes, window.view, start, position);
-    if (this.checkCrc && !this.hasValidCrc()) return this.skipBadCrc(size);
+    if (!this.hasValidCrc()) return this.skipBadCrc(size);
     if (!batch.hasUsableOffsets) {
       return this.report("bad-offsets", position + size, "the batch's offsets are negative, reversed or beyond 2^53");
     }
@@ -137,7 +133,8 @@ export class SegmentReader {
       this.runEnd = position + run.size;
       this.isRunIntact = run.isIntact;
     }
-    return this.isRunIntact || batch.hasValidCrc();
+    batch.isKnownIntact = this.isRunIntact;
+    return batch.hasValidCrc();
   }
 
   private sizeAt(position: number): number {

@@ -23,7 +23,6 @@ export const listOffsets = rangeTask({
   name: "listOffsets",
   bytesPerWorker: 2 ** 30,
   strideBytes: 2 ** 20,
-  checkCrc: true,
   open: (_, { repeats = 1 }, output) => ({
     visit(batch) {
       output.append(Buffer.from(`${batch.baseOffset} `.repeat(repeats)));

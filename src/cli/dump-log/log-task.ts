@@ -33,7 +33,6 @@ export const printLogRange = rangeTask<LogParams, LogSummary>({
   name: "printLogRange",
   bytesPerWorker: 32 * MiB,
   strideBytes: MiB,
-  checkCrc: true,
   async open(context, params, output, log) {
     // Without records there is nothing to decode, and the decoders take long to load.
     const recordText = params.flags.isDeep ? await import("../../schemas/dump-log/record-text.js") : undefined;

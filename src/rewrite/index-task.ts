@@ -1,0 +1,55 @@
+/** Reads a segment on all threads, and builds its offset and time indexes. */
+import { dataViewOf, MiB } from "../base/bytes.js";
+import { readInt64, writeInt64 } from "../base/int64.js";
+import { IndexBuilder } from "../format/indexes.js";
+import { rangeTask, scanRanges } from "../parallel/ranges.js";
+import { emptySpan, joinSpans, OffsetGuard, type Span } from "../rules/intact-scan.js";
+import type { Context } from "../storage/context.js";
+import type { Segment } from "../storage/segment.js";
+
+/** For each batch: float64 position, float64 last offset, int64 largest timestamp. */
+const ROW_BYTES = 24;
+
+export const listBatches = rangeTask<{ skipsDamage: boolean }, Span>({
+  module: import.meta.url,
+  name: "listBatches",
+  bytesPerWorker: 96 * MiB,
+  strideBytes: 4 * MiB,
+  open(_context, { skipsDamage }, output, log) {
+    const guard = new OffsetGuard(log);
+    return {
+      onDamage: skipsDamage ? () => {} : undefined,
+      visit(batch) {
+        if (!skipsDamage) guard.visit(batch);
+        const at = output.claim(ROW_BYTES);
+        output.view.setFloat64(at, batch.position);
+        output.view.setFloat64(at + 8, batch.lastOffset);
+        writeInt64(output.view, at + 16, batch.maxTimestamp);
+        output.flushIfFull();
+      },
+      finish: () => guard,
+    };
+  },
+});
+
+export async function buildIndexes(
+  context: Context,
+  log: Segment,
+  { intervalBytes, skipsDamage = false }: { intervalBytes: number; skipsDamage?: boolean },
+): Promise<{ index: Buffer; timeindex: Buffer }> {
+  const builder = new IndexBuilder(log.baseOffset, intervalBytes);
+  let span = emptySpan(log);
+  // Where the next real batch is behind damage depends on the offsets before it.
+  const stretch = { log, from: 0, to: log.info.size, params: { skipsDamage }, isIndivisible: skipsDamage };
+  await scanRanges(context, listBatches, [stretch], {
+    bytes(bytes) {
+      const view = dataViewOf(bytes);
+      for (let at = 0; at < bytes.length; at += ROW_BYTES)
+        builder.add(view.getFloat64(at), view.getFloat64(at + 8), readInt64(view, at + 16));
+    },
+    summary(range) {
+      span = joinSpans(log, span, range);
+    },
+  });
+  return builder.finish();
+}
