@@ -1,5 +1,6 @@
 /** Reads a segment on all threads, and builds its offset and time indexes. */
 import { dataViewOf, MiB } from "../base/bytes.js";
+import { MalformedError } from "../base/errors.js";
 import { readInt64, writeInt64 } from "../base/int64.js";
 import { IndexBuilder } from "../format/indexes.js";
 import { rangeTask, scanRanges } from "../parallel/ranges.js";
@@ -32,11 +33,22 @@ export const listBatches = rangeTask<{ skipsDamage: boolean }, Span>({
   },
 });
 
+type Indexes = ReturnType<IndexBuilder["finish"]>;
+
 export async function buildIndexes(
   context: Context,
   log: Segment,
-  { intervalBytes, skipsDamage = false }: { intervalBytes: number; skipsDamage?: boolean },
-): Promise<{ index: Buffer; timeindex: Buffer }> {
+  { intervalBytes, skipsDamage }: { intervalBytes: number; skipsDamage?: boolean },
+): Promise<Indexes> {
+  try {
+    return await scanIntoIndexes(context, log, intervalBytes, false);
+  } catch (error) {
+    if (!(skipsDamage && error instanceof MalformedError)) throw error;
+    return scanIntoIndexes(context, log, intervalBytes, true);
+  }
+}
+
+async function scanIntoIndexes(context: Context, log: Segment, intervalBytes: number, skipsDamage: boolean): Promise<Indexes> {
   const builder = new IndexBuilder(log.baseOffset, intervalBytes);
   let span = emptySpan(log);
   // Where the next real batch is behind damage depends on the offsets before it.

@@ -22,14 +22,11 @@ const UNINDEXABLE: readonly FindingCode[] = ["offsets-out-of-order", "offset-ove
 export class IndexRebuild {
   private readonly parts = new Map<number | undefined, Set<IndexPart>>();
   private readonly unindexable: Set<number | undefined>;
-  private readonly faultyLogs: Set<number | undefined>;
 
   /** `logFindings` are those that will still hold when the indexes are built. */
   constructor(logFindings: readonly Finding[]) {
     const blocking = logFindings.filter(({ code }) => UNINDEXABLE.includes(code));
     this.unindexable = new Set(blocking.map(({ file }) => baseOffsetOf(file)));
-    const inLogs = logFindings.filter(({ file }) => parseOffsetFileName(basename(file))?.part === "log");
-    this.faultyLogs = new Set(inLogs.map(({ file }) => baseOffsetOf(file)));
   }
 
   /** Tells whether it can be done. */
@@ -60,7 +57,7 @@ export class IndexRebuild {
       if (aborted?.length === 0 && segment.indexes.txnindex === undefined) wanted.delete("txnindex");
       if (wanted.size === 0) continue;
       const parts = (["timeindex", "index"] as const).filter((part) => wanted.has(part));
-      steps.push({ kind: "reindex", segment, parts, aborted, skipsDamage: this.faultyLogs.has(segment.baseOffset) });
+      steps.push({ kind: "reindex", segment, parts, aborted, skipsDamage: true });
       for (const part of INDEX_PARTS) if (wanted.has(part)) names.push(offsetFileName(segment.baseOffset, part));
     }
     return { steps, names };
