@@ -152,10 +152,10 @@ export async function scanRanges<Params, Summary>(
 
   function* cut() {
     for (const stretch of stretches) {
-      const { path, baseOffset, nextBaseOffset } = stretch.log;
+      const { path, baseOffset, nextBaseOffset, kept } = stretch.log;
       for (let from = stretch.from, to = from; from < stretch.to; from = to) {
-        to = stretch.isIndivisible ? stretch.to : Math.min(from + strideBytes, stretch.to);
-        const range = { log: { path, baseOffset, nextBaseOffset }, params: stretch.params, from, to };
+        to = stretch.isIndivisible || kept ? stretch.to : Math.min(from + strideBytes, stretch.to);
+        const range = { log: { path, baseOffset, nextBaseOffset, kept }, params: stretch.params, from, to };
         yield {
           stretch,
           bytes: to - from,

@@ -1,14 +1,12 @@
 /** Carries out a plan's steps on one partition. Each step leaves a partition that a broker loads, also if it stops half-way. */
 import { MAX_INT32, NO_BYTES } from "../base/bytes.js";
 import { invariant, refusal } from "../base/errors.js";
-import type { BatchView } from "../format/batch-view.js";
 import { offsetFileName, parseOffsetFileName } from "../format/file-names.js";
 import { encodeTxnIndex } from "../format/txn-index.js";
 import { hasErrorCode } from "../storage/disk.js";
 import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../storage/files.js";
 import type { PartitionFiles } from "../storage/partition-files.js";
 import { readAbortedTransactions, type Segment } from "../storage/segment.js";
-import { scanSegment } from "../storage/segment-reader.js";
 import { type SegmentLayout, SegmentWriter, stagedName, stageIndexes } from "../storage/segment-writer.js";
 import {
   CUT_NOTE,
@@ -107,9 +105,7 @@ export class Executor {
     const bases = await this.stage(async () => {
       const writer = new PieceWriter(files, segment, step.estimatedBytes, this.layout);
       try {
-        const append = (batch: BatchView) => writer.append(batch);
-        if (segment.kept) await scanSegment(files.context, segment, append);
-        else await editSegment(files.context, segment, step.edit, append, step.size);
+        await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
         this.guardLogEnd(segment, writer.endOffset);
         await writer.finish(step.aborted);
       } finally {

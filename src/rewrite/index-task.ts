@@ -48,7 +48,12 @@ export async function buildIndexes(
   }
 }
 
-async function scanIntoIndexes(context: Context, log: Segment, intervalBytes: number, skipsDamage: boolean): Promise<Indexes> {
+async function scanIntoIndexes(
+  context: Context,
+  log: Segment,
+  intervalBytes: number,
+  skipsDamage: boolean,
+): Promise<Indexes> {
   const builder = new IndexBuilder(log.baseOffset, intervalBytes);
   let span = emptySpan(log);
   // Where the next real batch is behind damage depends on the offsets before it.

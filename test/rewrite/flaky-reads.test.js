@@ -26,13 +26,15 @@ const OPERATIONS = {
 
 /** The `nth` opening of the file sees one bit flipped. */
 function flakyDisk(file, position, nth) {
-  const disk = { ...nodeDisk, opens: 0 };
+  const disk = { ...nodeDisk, opens: 0, flips: 0 };
   disk.open = (name) => {
     const opened = nodeDisk.open(name);
     if (name !== file || ++disk.opens !== nth) return opened;
     const read = (target, start, length, from) => {
       const count = opened.read(target, start, length, from);
-      if (position >= from && position < from + count) target[start + position - from] ^= 1;
+      if (position < from || position >= from + count) return count;
+      target[start + position - from] ^= 1;
+      disk.flips++;
       return count;
     };
     return { ...opened, read };
@@ -53,17 +55,17 @@ for (const [name, operation] of Object.entries(OPERATIONS)) {
       const before = segmentFilesOf(directory);
       const disk = flakyDisk(file, positionIn(fs.readFileSync(file)), nth);
       const [{ outcome }] = (await operation(directory, { disk, execute: true, now: 5000n })).partitions;
-      return { outcome, before, after: segmentFilesOf(directory), opens: disk.opens };
+      return { outcome, before, after: segmentFilesOf(directory), disk };
     };
     const sound = await run(() => 0, 0);
     for (const [what, positionIn] of Object.entries(FLIPS)) {
-      let refusals = 0;
-      for (let nth = 1; nth <= sound.opens; nth++) {
-        const { outcome, before, after } = await run(positionIn, nth);
-        if (outcome === "refused") refusals++;
+      let passes = 0;
+      for (let nth = 1; nth <= sound.disk.opens; nth++) {
+        const { outcome, before, after, disk } = await run(positionIn, nth);
+        if (disk.flips > 0) passes++;
         assert.deepEqual(after, outcome === "refused" ? before : sound.after, `${what}, in pass ${nth}`);
       }
-      assert.ok(refusals > 0, `${what} was never met`);
+      assert.ok(passes >= 2, `${what} was read in ${passes} passes`);
     }
   });
 }
