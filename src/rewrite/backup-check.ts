@@ -5,6 +5,7 @@ import { refusal } from "../base/errors.js";
 import { offsetFileName, PARTITION_METADATA_FILE, parseOffsetFileName } from "../format/file-names.js";
 import type { Context } from "../storage/context.js";
 import { FileWindow } from "../storage/file-window.js";
+import { checkpointedOffset } from "../storage/locate.js";
 import { describeSegments, logEndOffset, type Partition } from "../storage/partition.js";
 import type { Manifest, OriginalFile } from "./backup-manifest.js";
 
@@ -63,6 +64,11 @@ export async function requireUnmoved(
   }
   const end = await logEndOffset(context, partition);
   if (end > manifest.maxLogEndOffset) throw movedOn(`it ends at offset ${end}, not ${manifest.logEndOffset}`);
+  // Putting the old log start back would serve again what has been deleted since.
+  const { maxLogStartOffset } = manifest;
+  if (maxLogStartOffset === undefined) return;
+  const start = checkpointedOffset(partition, "logStart") ?? 0;
+  if (start > maxLogStartOffset) throw movedOn(`the records below offset ${start} have been deleted`);
 }
 
 /** Restoring a last log that has been damaged in the backup would make the log end elsewhere. */

@@ -31,6 +31,8 @@ export interface Manifest {
   /** The log reached this far, before or after the change. Anything beyond is a broker's. */
   readonly maxLogEndOffset: number;
   readonly logEndOffset: number;
+  /** The log started no later than here, before or after the change. Absent if the change left the start alone. */
+  readonly maxLogStartOffset?: number;
   /** Set if a kept log may be damaged, or overlap the next. */
   readonly holdsDamage?: boolean;
   /** All files that the partition had, whether or not they came to be kept. */
@@ -42,8 +44,10 @@ export const encodeManifest = (manifest: Manifest): Buffer =>
   Buffer.from(`${JSON.stringify({ version: VERSION, ...manifest, checksum: checksumOf(manifest) }, null, 1)}\n`);
 
 /** `source` is left out, so that it can be edited when a partition has moved. */
-function checksumOf({ logEndOffset, maxLogEndOffset, files, checkpoints }: Omit<Manifest, "source">): number {
-  const bytes = Buffer.from(JSON.stringify([logEndOffset, maxLogEndOffset, files, checkpoints]));
+function checksumOf(manifest: Omit<Manifest, "source">): number {
+  const { logEndOffset, maxLogEndOffset, maxLogStartOffset, files, checkpoints } = manifest;
+  const optional = maxLogStartOffset === undefined ? [] : [maxLogStartOffset];
+  const bytes = Buffer.from(JSON.stringify([logEndOffset, maxLogEndOffset, files, checkpoints, ...optional]));
   return crc32(bytes, 0, bytes.length);
 }
 
@@ -72,21 +76,23 @@ function decodeManifest(bytes: Buffer): Manifest {
       remedy: "undo it with a newer kseg",
     });
   }
-  const { source, maxLogEndOffset, logEndOffset, files, checkpoints } = parsed;
+  const { source, maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints } = parsed;
   const isSound =
     typeof source === "string" &&
     !source.includes("\0") &&
     isCount(maxLogEndOffset) &&
     isCount(logEndOffset) &&
+    (maxLogStartOffset === undefined || isCount(maxLogStartOffset)) &&
     Array.isArray(files) &&
     files.every(isOriginalFile) &&
     isObject(checkpoints) &&
     Object.entries(checkpoints).every(
       ([kind, line]) => Object.hasOwn(CHECKPOINT_FILES, kind) && isOriginalCheckpoint(line),
     );
-  if (!isSound || parsed.checksum !== checksumOf({ maxLogEndOffset, logEndOffset, files, checkpoints }))
-    throw garbled();
-  return { source, maxLogEndOffset, logEndOffset, files, checkpoints, holdsDamage: parsed.holdsDamage === true };
+  if (!isSound) throw garbled();
+  const checked = { maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints };
+  if (parsed.checksum !== checksumOf(checked)) throw garbled();
+  return { source, ...checked, holdsDamage: parsed.holdsDamage === true };
 }
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;

@@ -91,10 +91,23 @@ export class PartitionBackup implements FileKeeper {
       "cleaner",
       ...plan.steps.flatMap((step) => (step.kind === "checkpoint" ? [step.checkpoint] : [])),
     ]);
+    const starts = logStartsOf(settled, plan);
+    // A broker writes the line for deleted segments by itself, and would then delete them again once they are back.
+    if (starts.length > 0) kinds.add("logStart");
+    const maxLogStartOffset =
+      starts.length > 0
+        ? Math.max(
+            base.maxLogStartOffset ?? 0,
+            checkpointedOffset(partition, "logStart") ?? 0,
+            settled.segments[0]?.baseOffset ?? 0,
+            ...starts,
+          )
+        : base.maxLogStartOffset;
     const lines = Object.fromEntries([...kinds].map((kind) => [kind, this.describeCheckpoint(kind)]));
     const maxLogEndOffset = Math.max(base.maxLogEndOffset, plan.logEndOffset);
     const holdsDamage = base.holdsDamage || plan.mendsDamage || undefined;
-    const manifest = { ...base, maxLogEndOffset, holdsDamage, checkpoints: { ...lines, ...base.checkpoints } };
+    const checkpoints = { ...lines, ...base.checkpoints };
+    const manifest = { ...base, maxLogStartOffset, maxLogEndOffset, holdsDamage, checkpoints };
 
     const ownership = ownershipIn(disk, partition.directory);
     ensureDirectory(disk, folder, disk.stat(partition.directory) ?? ownership);
@@ -188,6 +201,18 @@ export class PartitionBackup implements FileKeeper {
     const whenEmpty = size === -1 ? "absent" : size === 0 ? "no-bytes" : undefined;
     return { offset: checkpointedOffset(this.partition, kind), whenEmpty };
   }
+}
+
+/** Where a plan moves the log's start: by its line in the checkpoint, and by deleting the oldest segments. */
+function logStartsOf({ segments }: Partition, { steps, logEndOffset }: Plan<unknown>): number[] {
+  const deleted = new Set(steps.flatMap((step) => (step.kind === "delete" ? [step.segment.baseOffset] : [])));
+  const firstStaying = segments.find(({ baseOffset }) => !deleted.has(baseOffset));
+  return [
+    ...steps.flatMap((step) =>
+      step.kind === "checkpoint" && step.checkpoint === "logStart" ? [step.offset ?? 0] : [],
+    ),
+    ...(firstStaying === segments[0] ? [] : [firstStaying?.baseOffset ?? logEndOffset]),
+  ];
 }
 
 type Span = Pick<AbortedTransaction, "firstOffset" | "lastOffset">;

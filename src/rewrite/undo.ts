@@ -2,6 +2,7 @@ import { basename, dirname, join } from "node:path";
 import { KsegError, refusal, usageError } from "../base/errors.js";
 import {
   type CheckpointKind,
+  LEADER_EPOCH_FILE,
   offsetFileName,
   parseOffsetFileName,
   parsePartitionName,
@@ -15,6 +16,7 @@ import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { Segment } from "../storage/segment.js";
 import { baseOffsetOfLog, requireOriginalEnd, requireUnmoved, startsWith } from "./backup-check.js";
 import { MANIFEST_FILE, type Manifest, readManifest } from "./backup-manifest.js";
+import { trimLeaderEpochs } from "./log-ends.js";
 import type { Job, PartitionReport, RewriteReport } from "./operation.js";
 import type { Plan, Step } from "./plan.js";
 import { emptyReport, rewrite } from "./rewrite.js";
@@ -191,6 +193,9 @@ async function planUndo(
     steps: [
       // The cleaner must not take records for cleaned that are about to come back.
       ...checkpoints.filter(isCleaner),
+      ...(raisesEnd && hasGainedEpochs(context, partition, folder, manifest)
+        ? trimLeaderEpochs(context, partition, 0, end)
+        : []),
       ...(raisesEnd ? [...sideSteps, ...segmentSteps] : [...segmentSteps, ...sideSteps]),
       ...tailSteps,
       ...surplus.map((name): Step => ({ kind: "side-file", name })),
@@ -204,6 +209,13 @@ async function planUndo(
     notes: [],
     warnings: [],
   };
+}
+
+/** A broker that led a shortened log has begun an epoch at its end, which would claim the records that come back. */
+function hasGainedEpochs({ disk }: Context, { directory }: Partition, folder: string, { files }: Manifest): boolean {
+  const original = files.find(({ name }) => name === LEADER_EPOCH_FILE);
+  const isKept = disk.stat(join(folder, LEADER_EPOCH_FILE)) !== undefined;
+  return !isKept && disk.stat(join(directory, LEADER_EPOCH_FILE))?.size !== original?.size;
 }
 
 /** The paths of a partition's files by the names that they have once an interrupted swap is settled. */

@@ -3,9 +3,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { encodeBatch } from "#src/index.js";
+import { encodeBatch, undo } from "#src/index.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { writeCheckpoint } from "../support/dated-logs.js";
+import { setCheckpoint } from "../support/faults.js";
 import { copyFixture, fixturePath, manifest, scratchDirectory } from "../support/fixtures.js";
 import { editFile, filesOf, treeOf } from "../support/logs.js";
 import { fileOf, NOW_MS, PARTITION, writeLogDirectory } from "./support/log-directories.js";
@@ -56,6 +57,43 @@ for (const [command, ...flags] of [
     assert.deepEqual(new Set(again.partitions.map(({ outcome }) => outcome)), new Set(["unchanged"]));
   });
 }
+
+async function changeOrders(t, command, ...flags) {
+  const logs = copyFixture(t, FIXTURE);
+  const [partition, backup] = [path.join(logs, "orders-0"), path.join(logs, "..", "backup")];
+  const before = restorableOf(logs);
+  await ksegExits(0, [command, partition, ...flags, "--now", manifest(FIXTURE).now, "--backup", backup, "--execute"]);
+  return { logs, partition, backup, before };
+}
+
+test("undo lowers the log start that a broker has noted for deleted segments", async (t) => {
+  const { logs, partition, backup, before } = await changeOrders(t, "retain", "--retention-bytes", 5000);
+  setCheckpoint(logs, "log-start", "orders-0", Number(path.basename(filesOf(partition)[0], ".log")));
+  await ksegExits(0, ["undo", backup, "--execute"]);
+  assert.deepEqual(restorableOf(logs), before);
+});
+
+test("undo does not bring back records that were deleted after the change", async (t) => {
+  for (const change of [
+    ["retain", "--retention-bytes", 5000],
+    ["truncate", "--before", 146],
+  ]) {
+    const { logs, backup } = await changeOrders(t, ...change);
+    setCheckpoint(logs, "log-start", "orders-0", 147);
+    const moved = restorableOf(logs);
+    assert.match((await undo(backup, { execute: true })).partitions[0].reason.problem, /below offset 147/);
+    assert.deepEqual(restorableOf(logs), moved);
+  }
+});
+
+test("undo drops the epoch that a broker began at the end of a shortened log", async (t) => {
+  const { logs, partition, backup } = await changeOrders(t, "truncate", "--after", 218);
+  const epochs = path.join(partition, "leader-epoch-checkpoint");
+  fs.writeFileSync(epochs, "0\n2\n0 0\n5 219\n");
+  await ksegExits(0, ["undo", backup, "--execute"]);
+  assert.equal(fs.readFileSync(epochs, "utf8"), "0\n1\n0 0\n");
+  await ksegExits(0, ["verify", logs]);
+});
 
 test("two commands may share a backup, and undo goes back to before both", async (t) => {
   const { logs, partition, backup } = writeKeyed(t);
