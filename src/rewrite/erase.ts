@@ -1,7 +1,7 @@
 import { usageError } from "../base/errors.js";
 import { plural } from "../base/human.js";
 import { loadSettings, type SettingsOptions, type TopicSettings } from "../config/settings.js";
-import { parsePartitionName } from "../format/file-names.js";
+import { parseOffsetFileName, parsePartitionName } from "../format/file-names.js";
 import type { RecordCursor } from "../format/record-cursor.js";
 import { RecordFilter, type RecordFilters } from "../inspect/query-filter.js";
 import { loadProducerState } from "../rules/producer-state.js";
@@ -163,6 +163,7 @@ async function planErasure(
       ...warnOfRevival(revived, settings),
       ...(last?.lowersEnd && last.endOffset === end ? [LAG_WARNING] : []),
       ...(removals.length > 0 ? [warnOfCopies(options)] : []),
+      ...warnOfStrayLogs(partition),
       ...warnOfDirectoriesSetAside(job, partition),
     ],
   };
@@ -187,6 +188,13 @@ function warnOfCopies({ backup, output }: EraseOptions): string {
   const own =
     backup !== undefined ? ", the one made with --backup too," : output !== undefined ? ", and the source," : "";
   return `Other replicas and backups${own} still hold the data, and a change of leader serves it again. Erase it on every replica.`;
+}
+
+/** Such as `00000000000000000000.log.bak`, which a broker passes over. */
+function warnOfStrayLogs({ fileNames }: Partition): string[] {
+  return fileNames
+    .filter((name) => parseOffsetFileName(name)?.part.match(/^log./))
+    .map((name) => `${name} looks like a copy of a segment. It is left as it is, and may hold the same records.`);
 }
 
 /** A copy that is being moved in, or waits for deletion, is never written. */

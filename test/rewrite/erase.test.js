@@ -146,3 +146,13 @@ test("it has to be aimed", async (t) => {
   await ksegExits(0, ["erase", logs, "--topic", "orders", "--partition", 0, "--offset", 3]);
   assert.deepEqual(treeOf(logs), tree);
 });
+
+test("a stray copy of a segment is named, and left", async (t) => {
+  const directory = write(t, [[one("secret", "v"), one("other", "v")]]);
+  const [log] = filesOf(directory);
+  for (const ending of [".bak", ".deleted"]) fs.copyFileSync(log, log + ending);
+  const [{ warnings }] = (await erase(directory, { offsets: [0], execute: true })).partitions;
+  const named = warnings.flatMap((warning) => /^(\S+) looks like a copy/.exec(warning)?.[1] ?? []);
+  assert.deepEqual(named, [`${path.basename(log)}.bak`]);
+  assert.ok(fs.existsSync(`${log}.bak`));
+});
