@@ -13,8 +13,8 @@ import { KEYED } from "../crash/support/scenarios.js";
 import { KSEG } from "../interop/support/kseg.js";
 import { jsonLines, kseg, ksegExits, ksegJson } from "../support/cli.js";
 import { writeCheckpoint } from "../support/dated-logs.js";
-import { fixturePath, scratchDirectory } from "../support/fixtures.js";
-import { editFile, filesOf, recordsOf, treeOf } from "../support/logs.js";
+import { fixturePath } from "../support/fixtures.js";
+import { editFile, filesOf, recordsOf, scratchDirectory, treeOf } from "../support/logs.js";
 
 const CLOCK = ["--now", NOW_MS];
 const READS = [

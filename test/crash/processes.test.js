@@ -9,8 +9,7 @@ import { setTimeout } from "node:timers/promises";
 import { nodeDisk } from "#src/storage/node-disk.js";
 import { KSEG } from "../interop/support/kseg.js";
 import { ksegExits } from "../support/cli.js";
-import { scratchDirectory } from "../support/fixtures.js";
-import { batchesOf, recordsOf, treeOf } from "../support/logs.js";
+import { batchesOf, recordsOf, scratchDirectory, treeOf } from "../support/logs.js";
 import { NOW_MS, PARTITION, writeLogDirectory } from "./support/log-directories.js";
 import { TRANSACTIONAL } from "./support/scenarios.js";
 

@@ -9,7 +9,7 @@ import { SCENARIOS } from "../crash/support/scenarios.js";
 import { BrokenPromise, EFFORTS, Sweep } from "../crash/support/sweep.js";
 import { exportTree } from "../crash/support/trees.js";
 import { judgeBetween, LOGS, modesOf, releasesFor, trialOf } from "../crash/support/trials.js";
-import { scratchDirectory } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 import { loadLogDirectory } from "./support/library.js";
 
 // Kafka would otherwise map 20 MiB of indexes for each segment that it recovers.

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { repair, verify } from "#src/index.js";
-import { scratchDirectory } from "../support/fixtures.js";
+import { scratchDirectory } from "../support/logs.js";
 import { seededRandom } from "../support/random.js";
 import { batchesIn, DAMAGES, damageOne, NOW_MS, writeSources } from "./support/damage.js";
 import { recover } from "./support/library.js";

@@ -4,8 +4,6 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { scratchDirectory } from "./logs.js";
 
-export { scratchDirectory };
-
 export const FIXTURES = ["kafka-2.1.1", "kafka-3.9.1", "kafka-4.4.0", "kafka-4.4.0-killed"];
 
 const DAY_MS = 86_400_000;
