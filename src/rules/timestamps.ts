@@ -26,7 +26,7 @@ export const meantTime = (timestamp: Int64, fault: TimestampFault): number =>
 
 const isThisCentury = (timeMs: number): boolean => timeMs >= YEAR_2000_MS && timeMs < YEAR_2100_MS;
 
-export function faultOf(timestamp: Int64, nowMs: number): TimestampFault | undefined {
+function faultOf(timestamp: Int64, nowMs: number): TimestampFault | undefined {
   if (timestamp <= nowMs + CLOCK_SKEW_MS) return isThisCentury(meantTime(timestamp, "seconds")) ? "seconds" : undefined;
   return WRONG_UNITS.find((unit) => isThisCentury(meantTime(timestamp, unit))) ?? "future";
 }
@@ -128,7 +128,7 @@ export class SegmentTimes {
 }
 
 /** The times from the last confirmed entries of the time index on: little to read, and the largest are among them. */
-export async function readLatestTimes(context: Context, segment: Segment, nowMs: number): Promise<SegmentTimes> {
+async function readLatestTimes(context: Context, segment: Segment, nowMs: number): Promise<SegmentTimes> {
   const { position } = await seekTimestamp(context, segment, nowMs + CLOCK_SKEW_MS);
   return SegmentTimes.read(context, segment, nowMs, { from: position });
 }

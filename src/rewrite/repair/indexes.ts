@@ -64,7 +64,7 @@ export class IndexRebuild {
   }
 }
 
-export function abortsIn(
+function abortsIn(
   { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY }: Pick<Segment, "baseOffset" | "nextBaseOffset">,
   aborts: readonly AbortedTransaction[],
 ): AbortedTransaction[] {
