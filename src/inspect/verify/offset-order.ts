@@ -85,7 +85,7 @@ export class OffsetOrder {
 
   private gap(position: number | undefined, offset: number, endOffset: number): void {
     if (this.job.isCompacted !== false) return;
-    const problem = `offsets ${offset} to ${endOffset - 1} are not in the log`;
+    const problem = "no batch holds them";
     this.report({
       kind: "offset-gap",
       file: this.job.segment.path,
