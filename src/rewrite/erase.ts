@@ -5,8 +5,9 @@ import { parseOffsetFileName, parsePartitionName } from "../format/file-names.js
 import type { RecordCursor } from "../format/record-cursor.js";
 import { RecordFilter, type RecordFilters } from "../inspect/query-filter.js";
 import { loadProducerState } from "../rules/producer-state.js";
+import type { Context } from "../storage/context.js";
 import { labelOf } from "../storage/locate.js";
-import { logEndOffset, type Partition } from "../storage/partition.js";
+import { logEndOffset, type Partition, segmentEndOffset } from "../storage/partition.js";
 import { type Segment, totalBytes } from "../storage/segment.js";
 import { requireAimed, requireUntiered } from "./eligibility.js";
 import { planRoll } from "./log-ends.js";
@@ -117,9 +118,8 @@ async function planErasure(
       return true;
     },
   };
-  const mayHold = ({ baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY }: Segment) =>
-    selector.overlaps(baseOffset, nextBaseOffset - 1);
-  const searched = partition.segments.filter(mayHold);
+  const searched: Segment[] = [];
+  for (const segment of partition.segments) if (await mayHoldMatch(context, segment, selector)) searched.push(segment);
   const needsHeader = neededHeaders(partition, producers, end);
   const removals: Removal[] = [];
   context.startPhase(`${labelOf(partition)}: searching`, totalBytes(searched));
@@ -167,6 +167,14 @@ async function planErasure(
       ...warnOfDirectoriesSetAside(job, partition),
     ],
   };
+}
+
+/** A segment that reaches into later ones holds offsets that its name does not show. */
+async function mayHoldMatch(context: Context, segment: Segment, selector: Selector): Promise<boolean> {
+  const { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY } = segment;
+  if (selector.overlaps(baseOffset, nextBaseOffset - 1)) return true;
+  if (!selector.overlaps(baseOffset, Number.POSITIVE_INFINITY)) return false;
+  return selector.overlaps(baseOffset, (await segmentEndOffset(context, segment)) - 1);
 }
 
 function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffsets }: Selector): string[] {

@@ -20,7 +20,7 @@ import { type Plan, removeDeletedFiles, type Step, type StepOf } from "./plan.js
 import { neededHeaders, planRemoval, type RecordChoice } from "./removal.js";
 import { rewrite } from "./rewrite.js";
 import { type Cut, findCut, type LogPoint, resolveAfter, resolveBefore } from "./truncation-points.js";
-import { warnOfTruncation } from "./truncation-warnings.js";
+import { warnOfOverlap, warnOfTruncation } from "./truncation-warnings.js";
 
 /** At least one of the two has to be given. The offset that is named stays. */
 export interface TruncateOptions extends RewriteOptions, SettingsOptions {
@@ -127,7 +127,10 @@ async function planTruncation(
     details,
     settings: settings.used(),
     notes: [],
-    warnings: warnOfTruncation(partition, settings, details),
+    warnings: [
+      ...(await warnOfOverlap(context, head.at(-1), kept.firstOffset)),
+      ...warnOfTruncation(partition, settings, details),
+    ],
   };
 }
 

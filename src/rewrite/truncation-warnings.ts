@@ -1,7 +1,10 @@
+import { basename } from "node:path";
 import { plural } from "../base/human.js";
 import type { TopicSettings } from "../config/settings.js";
+import type { Context } from "../storage/context.js";
 import { checkpointedOffset } from "../storage/locate.js";
-import type { Partition } from "../storage/partition.js";
+import { type Partition, segmentEndOffset } from "../storage/partition.js";
+import type { Segment } from "../storage/segment.js";
 import type { TruncateDetails } from "./truncate.js";
 
 export function warnOfTruncation(partition: Partition, settings: TopicSettings, details: TruncateDetails): string[] {
@@ -33,4 +36,19 @@ export function warnOfTruncation(partition: Partition, settings: TopicSettings, 
   if ((checkpointedOffset(partition, "cleaner") ?? 0) > cutOffset)
     warnings.push("The log was compacted beyond the cut. Values that the removed records superseded do not come back.");
   return warnings;
+}
+
+/** Segments go by their names, as they do for a broker. It is no refusal, since the offsets may be damage that is to go. */
+export async function warnOfOverlap(
+  context: Context,
+  lastDeleted: Segment | undefined,
+  firstOffset: number,
+): Promise<string[]> {
+  if (!lastDeleted) return [];
+  const end = await segmentEndOffset(context, lastDeleted);
+  if (end <= firstOffset) return [];
+  return [
+    `${basename(lastDeleted.path)} goes whole, although it reaches into the next segment, up to offset ${end - 1}. It may ` +
+      "hold the only copy of those records: see `kseg verify`.",
+  ];
 }

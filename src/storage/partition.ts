@@ -76,12 +76,17 @@ export function logStartOffset(partition: Partition): number {
 /** The offset behind the last intact batch, found with a short scan. */
 export async function logEndOffset(context: Context, partition: Partition): Promise<number> {
   const active = partition.segments.at(-1);
-  if (!active) return logStartOffset(partition);
-  let end = active.baseOffset;
-  const from = seekOffset(context, active, Number.MAX_SAFE_INTEGER).position;
+  return active ? segmentEndOffset(context, active) : logStartOffset(partition);
+}
+
+/** Goes by the segment's own batches, so it lies beyond the next segment's base offset if the two overlap. */
+export async function segmentEndOffset(context: Context, segment: Segment): Promise<number> {
+  const unbounded = { ...segment, nextBaseOffset: undefined };
+  let end = segment.baseOffset;
+  const from = seekOffset(context, unbounded, Number.MAX_SAFE_INTEGER).position;
   const visit = (batch: { lastOffset: number }) => {
     end = batch.lastOffset + 1;
   };
-  await scanSegment(context, active, visit, { from, onDamage() {} });
+  await scanSegment(context, unbounded, visit, { from, onDamage() {} });
   return end;
 }

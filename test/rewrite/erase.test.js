@@ -156,3 +156,12 @@ test("a stray copy of a segment is named, and left", async (t) => {
   assert.deepEqual(named, [`${path.basename(log)}.bak`]);
   assert.ok(fs.existsSync(`${log}.bak`));
 });
+
+test("a match in a segment that overlaps the next is not passed over", async (t) => {
+  const directory = write(t, [[one("a", "v")], [one("secret", "v")], [one("b", "v")]]);
+  const [first, second] = filesOf(directory);
+  fs.appendFileSync(first, fs.readFileSync(second));
+  const [report] = (await erase(directory, { offsets: [1] })).partitions;
+  assert.deepEqual([report.outcome, report.reason?.file], ["refused", first]);
+  assert.equal((await erase(directory, { offsets: [2] })).partitions[0].outcome, "planned");
+});

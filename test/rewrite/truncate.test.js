@@ -116,3 +116,13 @@ test("points outside the log, or in the wrong order, are refused", async (t) => 
     /no record would stay/,
   );
 });
+
+test("the plan warns if a segment that goes reaches beyond the cut", async (t) => {
+  const directory = write(t, [[dated(1)], [dated(2)], [dated(3)]]);
+  const warningsAt = async (offset) =>
+    (await truncate(directory, { before: { offset } })).partitions[0].warnings.join();
+  assert.doesNotMatch(await warningsAt(1), /only copy/);
+  const [first, second] = filesOf(directory);
+  fs.appendFileSync(first, fs.readFileSync(second));
+  assert.match(await warningsAt(1), /up to offset 1\. It may hold the only copy/);
+});
