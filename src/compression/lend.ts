@@ -1,20 +1,9 @@
-/**
- * A library that returns a new buffer for each batch leaves them to the garbage collector, which lets a hundred megabytes
- * pile up and then hands out cold memory. Sending a buffer to a closed port frees it at once.
- */
-import type { MessagePort } from "node:worker_threads";
+/** For libraries that return a new buffer for each block: it is freed as soon as its borrower has moved on. */
 import { KiB } from "../base/bytes.js";
-import { lazy } from "../base/lazy.js";
+import { discard } from "../base/discard.js";
 
-// Sending costs microseconds, however many go at once.
 const GATHERED_BYTES = 256 * KiB;
 const MIN_BYTES = 2 * KiB;
-
-const closedPort = lazy(() => {
-  const port = new MessageChannel().port1 as unknown as MessagePort;
-  port.close();
-  return port;
-});
 
 const lent = new WeakMap<object, Uint8Array>();
 let gathered: ArrayBuffer[] = [];
@@ -29,7 +18,7 @@ export function lend(borrower: object, bytes: Uint8Array): Uint8Array {
   gathered.push(previous.buffer as ArrayBuffer);
   gatheredBytes += previous.length;
   if (gatheredBytes >= GATHERED_BYTES) {
-    closedPort().postMessage(null, gathered);
+    discard(gathered);
     gathered = [];
     gatheredBytes = 0;
   }

@@ -1,7 +1,7 @@
 /**
  * Scans logs on all threads, with the same result as one walk from start to end.
  *
- * A log is cut at fixed strides, and each thread guesses where the first batch of its range starts. A range's result is
+ * A log is cut into ranges by size, and each thread guesses where the first batch of its range starts. A range's result is
  * used only if that is where the range before it ended. If not, or if anything went wrong, the main thread scans it again
  * from the true position. So a wrong guess costs time and nothing else, and errors come up in the order of the log.
  */
@@ -19,6 +19,9 @@ import type { Task } from "./task.js";
 
 const FLUSH_BYTES = 256 * KiB;
 const MAX_BUFFERED_BYTES = 8 * MiB;
+// Strides shrink until a range makes about this much, which bounds what the pending ones hold.
+const USUAL_OUTPUT_BYTES = MiB;
+const FIRST_OUTPUT_PER_BYTE = 4;
 const MIN_STRIDE_BYTES = 16 * KiB;
 const GUESS_BYTES = 32 * KiB;
 
@@ -26,7 +29,7 @@ const GUESS_BYTES = 32 * KiB;
 const spareBuffers: ArrayBuffer[] = [];
 
 function recycle(buffer: ArrayBuffer | undefined): void {
-  if (buffer && buffer.byteLength <= MAX_BUFFERED_BYTES) spareBuffers.push(buffer);
+  if (buffer && buffer.byteLength <= MAX_BUFFERED_BYTES / 2) spareBuffers.push(buffer);
 }
 
 /** What a visitor makes of its batches. It must call `flushIfFull` wherever the bytes so far make sense on their own. */
@@ -147,7 +150,10 @@ export async function scanRanges<Params, Summary>(
     task,
     stretches.reduce((sum, { from, to }) => sum + to - from, 0),
   );
-  let strideBytes = context.strideBytes ?? task.strideBytes;
+  const maxStrideBytes = context.strideBytes ?? task.strideBytes;
+  const strideFor = (outputPerByte: number) =>
+    Math.min(Math.max(Math.floor(USUAL_OUTPUT_BYTES / outputPerByte), MIN_STRIDE_BYTES), maxStrideBytes);
+  let strideBytes = threads > 1 && consumer.bytes ? strideFor(FIRST_OUTPUT_PER_BYTE) : maxStrideBytes;
   let position = 0;
 
   function* cut() {
@@ -199,9 +205,10 @@ export async function scanRanges<Params, Summary>(
       const result = await pending.catch((error) => {
         if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
         if (hasErrorCode(error, "range-overflow"))
-          strideBytes = Math.max(Math.min(strideBytes, (input.to - input.from) >> 1), MIN_STRIDE_BYTES);
+          strideBytes = strideFor(MAX_BUFFERED_BYTES / (input.to - input.from));
         return undefined;
       });
+      if (result && result.end > result.from) strideBytes = strideFor(result.length / (result.end - result.from));
       await take(stretch, input, result);
       recycle(result?.buffer);
     },

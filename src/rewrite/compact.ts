@@ -12,8 +12,9 @@ import {
   firstDirtyOffset,
 } from "../rules/cleanable-range.js";
 import { type CleaningPolicy, type CleaningVerdict, judgeRecords, type RemovedRecords } from "../rules/cleaning.js";
-import type { KeyMemoryOptions } from "../rules/latest-keys.js";
+import { type KeyMemoryOptions, threadsWithin } from "../rules/latest-keys.js";
 import { type PartitionSurvey, surveyPartition } from "../rules/survey.js";
+import { cores } from "../storage/context.js";
 import { labelOf, type PartitionLocation } from "../storage/locate.js";
 import { logEndOffset, openPartition, type Partition } from "../storage/partition.js";
 import { findSegment, readAbortedTransactions, type Segment, totalBytes } from "../storage/segment.js";
@@ -71,7 +72,8 @@ export function compact(
       plan: (partition: Partition) => planCompaction(job, partition, cluster.forPartition(partition), options),
     };
   };
-  return rewrite(path, { name: "compact", prepare }, options);
+  const threads = Math.min(options.threads ?? cores(), threadsWithin(options));
+  return rewrite(path, { name: "compact", prepare }, { ...options, threads });
 }
 
 function requireScratch({ context, target }: Job, scratch: string): void {

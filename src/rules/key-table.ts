@@ -4,6 +4,7 @@
  *
  * Entries (see key-entries.ts) lie in pages. A slot is an entry's hash and its address, or 0 if free; probing is linear.
  */
+import { discard } from "../base/discard.js";
 import { refusal } from "../base/errors.js";
 import * as entries from "./key-entries.js";
 
@@ -102,7 +103,8 @@ export class KeyTable {
 
   /** The most memory that it would hold while taking in this many more entries. */
   bytesAfterAdding(count: number): number {
-    return this.pageBytes + this.slots.byteLength * (this.isFullAfter(count) ? 3 : 1);
+    if (!this.isFullAfter(count)) return this.pageBytes + this.slots.byteLength;
+    return this.pageBytes + 4 * PAGE_WORDS * this.sparePages.length + 3 * this.slots.byteLength;
   }
 
   /** Gives every entry to `take`, and empties the table, which keeps its memory for the next ones. */
@@ -110,11 +112,17 @@ export class KeyTable {
     for (const [slot, page] of this.pages.entries()) {
       for (let at = 1; take && at < this.pageEnds[slot]; at += entryWords(page[at + LENGTH])) take(page, at);
       if (page.length === PAGE_WORDS) this.sparePages.push(page);
+      else discard([page.buffer]);
     }
     this.slots.fill(0);
     this.pages = [];
     this.pageEnds = [];
     this.size = this.pageBytes = 0;
+  }
+
+  /** Frees its memory at once. It cannot be used afterwards. */
+  release(): void {
+    discard([this.slots, ...this.pages, ...this.sparePages].map(({ buffer }) => buffer));
   }
 
   private isFullAfter(count: number): boolean {
@@ -187,6 +195,7 @@ export class KeyTable {
       slots[to + 1] = old[from + 1];
     }
     this.slots = slots;
+    discard([old.buffer]);
   }
 
   private allocate(words: number): Int32Array<ArrayBuffer> {

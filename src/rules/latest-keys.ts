@@ -15,9 +15,14 @@ export interface KeyMemoryOptions {
 
 const DEFAULT_MEMORY_BYTES = 512 * MiB;
 // What Node, the codecs and the buffers take beside the table.
-const BYTES_PER_THREAD = 56 * MiB;
-const BASE_BYTES = 40 * MiB;
+const BYTES_PER_THREAD = 68 * MiB;
+const BASE_BYTES = 56 * MiB;
 const MIN_TABLE_SHARE = 1 / 8;
+const MAX_THREADS_SHARE = 2 / 3;
+
+/** How many threads leave the keys their part of the memory. */
+export const threadsWithin = ({ memoryBytes = DEFAULT_MEMORY_BYTES }: KeyMemoryOptions): number =>
+  Math.max(Math.floor((MAX_THREADS_SHARE * memoryBytes - BASE_BYTES) / BYTES_PER_THREAD), 1);
 
 /**
  * Finds the records that a later one with the same key supersedes, in bounded memory. A table that is full is emptied into
@@ -85,6 +90,7 @@ export class LatestKeys {
   }
 
   close(): void {
+    this.table.release();
     this.file?.close();
   }
 

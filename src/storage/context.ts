@@ -37,7 +37,7 @@ export const PACE_BYTES = MiB;
 const MIN_STEP_BYTES = 16 * KiB;
 const MAX_SLEEP_MS = 100;
 
-const cores = lazy(() => lazyModule<typeof import("node:os")>("node:os")().availableParallelism());
+export const cores = lazy(() => lazyModule<typeof import("node:os")>("node:os")().availableParallelism());
 
 /** The surroundings of one operation: its disk, its limits, and its duty to let others run. */
 export class Context {

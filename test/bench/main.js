@@ -22,10 +22,11 @@ console.log(
 for (const name of positionals.length > 0 ? positionals : ["speed"]) {
   if (!Object.hasOwn(TABLES, name))
     throw new Error(`there is no table ${name}: choose ${Object.keys(TABLES).join(", ")}`);
-  const { columns, rows, runRow } = TABLES[name];
+  const { columns, rows, runRow, footnote } = TABLES[name];
   console.log();
   printRow(columns);
   printRow(columns.map(() => "---"));
   for (const row of rows) if (row.name.includes(values.only)) printRow(await runRow(row, Number(values.runs)));
+  if (footnote && !values.only) console.log(`\n${await footnote(Number(values.runs))}`);
 }
 fs.rmSync(path.join(WORK_DIRECTORY, "copy"), { recursive: true, force: true });

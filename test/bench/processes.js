@@ -1,5 +1,6 @@
 // The command lines of both sides, and the measuring of one as a whole process. Peak memory comes from GNU time.
 import { execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
@@ -24,7 +25,7 @@ export const kafka = (job, partition) => java("Bench", job, partition);
 
 /** Gives `{ seconds, megabytes }`. Standard output is discarded unless `onOutput` takes it. */
 export async function measure(command, onOutput) {
-  const report = path.join(WORK_DIRECTORY, "time.txt");
+  const report = path.join(WORK_DIRECTORY, `time-${randomUUID()}.txt`);
   const start = performance.now();
   const child = spawn("time", ["-f", "%M", "-o", report, ...command], {
     env: ENVIRONMENT,
@@ -35,8 +36,10 @@ export async function measure(command, onOutput) {
   child.stderr.on("data", (chunk) => (remarks = (remarks + chunk).slice(-2000)));
   const [status] = await once(child, "close");
   const seconds = (performance.now() - start) / 1000;
+  const kibibytes = Number(fs.readFileSync(report, "utf8"));
+  fs.rmSync(report);
   if (status !== 0) throw new Error(`exit ${status} from ${command.slice(-6).join(" ")}\n${remarks}`);
-  return { seconds, megabytes: (Number(fs.readFileSync(report, "utf8")) * 1024) / 1e6 };
+  return { seconds, megabytes: (kibibytes * 1024) / 1e6 };
 }
 
 export async function outputOf(command) {

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
+import os from "node:os";
 import { dataset, SEGMENT_BYTES } from "./data.js";
 import {
   filesOf,
@@ -126,4 +127,22 @@ async function runRow(row, runs) {
   ];
 }
 
-export const speed = { columns: ["Job", "GB", "Kafka", "kseg", "Ratio", "Target", "Floor"], rows: ROWS, runRow };
+/** Virtual cores may be halves of one real core, and then a second thread gains little. */
+async function describeCores(runs) {
+  const command = floor("decode", ...filesOf(dataset(LZ4), /\.log$/));
+  const cores = os.availableParallelism();
+  const [alone, together] = [[], []];
+  for (let run = 0; run < runs; run++) {
+    alone.push(await measure(command));
+    together.push(...(await Promise.all(Array.from({ length: cores }, () => measure(command)))));
+  }
+  const gain = (cores * summarise(alone).seconds) / summarise(together).seconds;
+  return `${cores} cores decode lz4 ${gain.toFixed(1)} times as fast as one.`;
+}
+
+export const speed = {
+  footnote: describeCores,
+  columns: ["Job", "GB", "Kafka", "kseg", "Ratio", "Target", "Floor"],
+  rows: ROWS,
+  runRow,
+};
