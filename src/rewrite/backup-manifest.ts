@@ -45,9 +45,9 @@ export const encodeManifest = (manifest: Manifest): Buffer =>
 
 /** `source` is left out, so that it can be edited when a partition has moved. */
 function checksumOf(manifest: Omit<Manifest, "source">): number {
-  const { logEndOffset, maxLogEndOffset, maxLogStartOffset, files, checkpoints } = manifest;
-  const optional = maxLogStartOffset === undefined ? [] : [maxLogStartOffset];
-  const bytes = Buffer.from(JSON.stringify([logEndOffset, maxLogEndOffset, files, checkpoints, ...optional]));
+  const { logEndOffset, maxLogEndOffset, files, checkpoints, maxLogStartOffset = null, holdsDamage = false } = manifest;
+  const fields = [logEndOffset, maxLogEndOffset, files, checkpoints, maxLogStartOffset, holdsDamage];
+  const bytes = Buffer.from(JSON.stringify(fields));
   return crc32(bytes, 0, bytes.length);
 }
 
@@ -76,13 +76,14 @@ function decodeManifest(bytes: Buffer): Manifest {
       remedy: "undo it with a newer kseg",
     });
   }
-  const { source, maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints } = parsed;
+  const { source, maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints, holdsDamage } = parsed;
   const isSound =
     typeof source === "string" &&
     !source.includes("\0") &&
     isCount(maxLogEndOffset) &&
     isCount(logEndOffset) &&
     (maxLogStartOffset === undefined || isCount(maxLogStartOffset)) &&
+    (holdsDamage === undefined || typeof holdsDamage === "boolean") &&
     Array.isArray(files) &&
     files.every(isOriginalFile) &&
     isObject(checkpoints) &&
@@ -90,9 +91,9 @@ function decodeManifest(bytes: Buffer): Manifest {
       ([kind, line]) => Object.hasOwn(CHECKPOINT_FILES, kind) && isOriginalCheckpoint(line),
     );
   if (!isSound) throw garbled();
-  const checked = { maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints };
+  const checked = { maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints, holdsDamage };
   if (parsed.checksum !== checksumOf(checked)) throw garbled();
-  return { source, ...checked, holdsDamage: parsed.holdsDamage === true };
+  return { source, ...checked };
 }
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;

@@ -166,6 +166,30 @@ for (const [what, code, change] of [
   });
 }
 
+test("undo refuses a manifest in which any field but the source has been changed", async (t) => {
+  const { logs, backup } = writeKeyed(t);
+  await ksegExits(0, ["truncate", path.join(logs, PARTITION), "--before", 4, "--backup", backup, "--execute"]);
+  const file = path.join(backup, PARTITION, "kseg-backup.json");
+  const [written, before] = [JSON.parse(fs.readFileSync(file)), treeOf(logs)];
+  for (const change of [
+    { logEndOffset: 10 },
+    { maxLogEndOffset: 12 },
+    { files: written.files.slice(1) },
+    { checkpoints: {} },
+    { maxLogStartOffset: 5 },
+    { maxLogStartOffset: undefined },
+    { holdsDamage: true },
+    { holdsDamage: null },
+  ]) {
+    fs.writeFileSync(file, JSON.stringify({ ...written, ...change }));
+    assert.match((await ksegExits(3, ["undo", backup, "--execute"])).stderr, /not an intact backup manifest/);
+  }
+  assert.deepEqual(treeOf(logs), before);
+  fs.renameSync(logs, `${logs}-moved`);
+  fs.writeFileSync(file, JSON.stringify({ ...written, source: path.join(`${logs}-moved`, PARTITION) }));
+  await ksegExits(0, ["undo", backup, "--execute"]);
+});
+
 test("a backup, scratch or output path inside the log directory is refused, with the reason", async (t) => {
   const { logs, partition } = writeKeyed(t);
   const link = path.join(logs, "..", "link");
