@@ -3,6 +3,7 @@
  * `kseg-backup.json`, which describes the partition as it was. A later kseg must go on reading every version.
  */
 import { basename, join } from "node:path";
+import { MiB } from "../base/bytes.js";
 import { MalformedError, refusal } from "../base/errors.js";
 import { crc32 } from "../format/crc.js";
 import { CHECKPOINT_FILES, type CheckpointKind } from "../format/file-names.js";
@@ -12,11 +13,14 @@ import type { EmptyCheckpoint } from "../storage/log-directory.js";
 
 export const MANIFEST_FILE = "kseg-backup.json";
 const VERSION = 1;
+export const CHECKSUM_BLOCK_BYTES = 16 * MiB;
 
 export interface OriginalFile {
   readonly name: string;
   readonly size: number;
   readonly mtimeMicros: number;
+  /** The CRC-32C of each block of a log, noted before anything rewrites it. */
+  readonly checksums?: readonly number[];
 }
 
 export interface OriginalCheckpoint {
@@ -105,7 +109,11 @@ const isPlainName = (name: unknown): boolean =>
   typeof name === "string" && name === basename(name) && !/^\.{0,2}$|\0/.test(name);
 
 const isOriginalFile = (file: unknown): file is OriginalFile =>
-  isObject(file) && isPlainName(file.name) && isCount(file.size) && typeof file.mtimeMicros === "number";
+  isObject(file) &&
+  isPlainName(file.name) &&
+  isCount(file.size) &&
+  typeof file.mtimeMicros === "number" &&
+  (file.checksums === undefined || (Array.isArray(file.checksums) && file.checksums.every(isCount)));
 
 const isOriginalCheckpoint = (line: unknown): boolean =>
   isObject(line) &&

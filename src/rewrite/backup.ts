@@ -20,6 +20,7 @@ import { checkpointedOffset, labelOf } from "../storage/locate.js";
 import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { FileKeeper, PartitionFiles } from "../storage/partition-files.js";
 import { baseOffsetOfLog, requireUnmoved } from "./backup-check.js";
+import { addChecksums } from "./backup-checksums.js";
 import {
   encodeManifest,
   MANIFEST_FILE,
@@ -107,7 +108,12 @@ export class PartitionBackup implements FileKeeper {
     const maxLogEndOffset = Math.max(base.maxLogEndOffset, plan.logEndOffset);
     const holdsDamage = base.holdsDamage || plan.mendsDamage || undefined;
     const checkpoints = { ...lines, ...base.checkpoints };
-    const manifest = { ...base, maxLogStartOffset, maxLogEndOffset, holdsDamage, checkpoints };
+    // A log that an earlier run did not come to keep may have been damaged since, and is kept as it is now.
+    const noted = base.files.map((file) =>
+      file.checksums && !disk.stat(join(folder, file.name)) ? { ...file, checksums: undefined } : file,
+    );
+    const originals = await addChecksums(this.context, settled, plan, noted);
+    const manifest = { ...base, files: originals, maxLogStartOffset, maxLogEndOffset, holdsDamage, checkpoints };
 
     const ownership = ownershipIn(disk, partition.directory);
     ensureDirectory(disk, folder, disk.stat(partition.directory) ?? ownership);

@@ -15,6 +15,7 @@ import { LogDirectory } from "../storage/log-directory.js";
 import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { Segment } from "../storage/segment.js";
 import { baseOffsetOfLog, requireOriginalEnd, requireUnmoved, startsWith } from "./backup-check.js";
+import { checkKeptLog } from "./backup-checksums.js";
 import { MANIFEST_FILE, type Manifest, readManifest } from "./backup-manifest.js";
 import { trimLeaderEpochs } from "./log-ends.js";
 import type { Job, PartitionReport, RewriteReport } from "./operation.js";
@@ -207,8 +208,31 @@ async function planUndo(
     details: { filesRestored: restoredWithSegments.size + sideFiles.length, filesRemoved: surplus.length },
     settings: [],
     notes: [],
-    warnings: [],
+    warnings: await checkKeptLogs(context, partition, folder, manifest, restoredWithSegments),
   };
+}
+
+/** Checks the logs among `restored`, and gives the warnings. */
+async function checkKeptLogs(
+  context: Context,
+  { segments }: Partition,
+  folder: string,
+  { files }: Manifest,
+  restored: ReadonlySet<string>,
+): Promise<string[]> {
+  const current = new Map(segments.map((segment) => [segment.baseOffset, segment]));
+  const logs = files.flatMap((original) => {
+    const baseOffset = baseOffsetOfLog(original.name);
+    return baseOffset === undefined ? [] : [{ original, baseOffset }];
+  });
+  const warnings: string[] = [];
+  for (const [slot, { original, baseOffset }] of logs.entries()) {
+    if (!restored.has(original.name)) continue;
+    const kept = { path: join(folder, original.name), baseOffset, nextBaseOffset: logs[slot + 1]?.baseOffset };
+    const warning = await checkKeptLog(context, kept, original, current.get(baseOffset));
+    if (warning) warnings.push(warning);
+  }
+  return warnings;
 }
 
 /** A broker that led a shortened log has begun an epoch at its end, which would claim the records that come back. */

@@ -3,13 +3,13 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { encodeBatch, undo } from "#src/index.js";
+import { decodeBatches, encodeBatch, undo } from "#src/index.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { writeCheckpoint } from "../support/dated-logs.js";
 import { setCheckpoint } from "../support/faults.js";
 import { copyFixture, fixturePath, manifest } from "../support/fixtures.js";
-import { editFile, filesOf, scratchDirectory, treeOf } from "../support/logs.js";
-import { fileOf, NOW_MS, PARTITION, writeLogDirectory } from "./support/log-directories.js";
+import { editFile, filesOf, flipBit, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
+import { fileOf, NOW_MS, PARTITION, stampFiles, writeLogDirectory } from "./support/log-directories.js";
 import { KEYED } from "./support/scenarios.js";
 import { exportTree } from "./support/trees.js";
 import { BACKUP, diskOf, LOGS } from "./support/trials.js";
@@ -165,6 +165,110 @@ for (const [what, code, change] of [
     assert.deepEqual(treeOf(paths.logs), before);
   });
 }
+
+const batchAt = (file, slot) => decodeBatches(fs.readFileSync(file))[slot].position;
+
+/** Like a failing disk, it leaves the mtime. */
+function rot(file, position) {
+  const { mtime } = fs.statSync(file);
+  flipBit(file, position);
+  fs.utimesSync(file, mtime, mtime);
+}
+
+async function requireRefused({ logs, backup }, file, position) {
+  const before = treeOf(logs);
+  const { stdout } = await ksegExits(3, ["undo", backup, "--execute", "--json"]);
+  const { reason } = JSON.parse(stdout).partitions[0];
+  assert.deepEqual([reason.code, reason.file, reason.position], ["backup-damaged", file, position]);
+  assert.match(reason.remedy, /sound copy/);
+  assert.deepEqual(treeOf(logs), before);
+  return reason;
+}
+
+for (const [command, ...flags] of [
+  ["compact", "--now", NOW_MS],
+  ["recompress", "--codec", "gzip"],
+  ["erase", "--offset", 5],
+  ["truncate", "--after", 4],
+]) {
+  test(`undo of ${command} refuses a kept log with a flipped bit, inside a batch's CRC or outside`, async (t) => {
+    const paths = writeKeyed(t);
+    const before = restorableOf(paths.logs);
+    await ksegExits(0, [command, paths.partition, ...flags, "--backup", paths.backup, "--execute"]);
+    const kept = fileOf(paths.backup, 3, "log");
+    const batch = batchAt(kept, 1);
+    const [inRecord, inBaseOffset, inEpoch] = [100, 7, 15];
+    for (const byte of [inRecord, inBaseOffset, inEpoch]) {
+      rot(kept, batch + byte);
+      await requireRefused(paths, kept, byte === inRecord ? batch : 0);
+      rot(kept, batch + byte);
+    }
+    await ksegExits(0, ["undo", paths.backup, "--execute"]);
+    assert.deepEqual(restorableOf(paths.logs), before);
+  });
+}
+
+test("undo names the place of a change far into a kept log", async (t) => {
+  const [logs, backup] = ["logs", "backup"].map((name) => path.join(scratchDirectory(t), name));
+  const batches = Array.from({ length: 18 }, () => ({ records: [{ key: "k", value: Buffer.alloc(1_000_000) }] }));
+  const partition = writePartition(path.join(logs, PARTITION), [batches]);
+  await ksegExits(0, ["truncate", partition, "--after", 0, "--backup", backup, "--execute"]);
+  const kept = fileOf(backup, 0, "log");
+  const batch = batchAt(kept, 16);
+  rot(kept, 2 ** 24);
+  assert.match((await requireRefused({ logs, backup }, kept, batch)).problem, /bytes 16777216 to/);
+});
+
+for (const [status, warnings, command, ...flags] of [
+  [4, 0, "repair", "--salvage"],
+  [0, 0, "truncate", "--after", 3],
+  [0, 1, "truncate", "--before", 6],
+  [0, 1, "retain", "--retention-bytes", 400, "--now", NOW_MS],
+]) {
+  test(`undo of ${command} ${flags[0]} restores a log that was damaged when it was kept`, async (t) => {
+    const paths = writeKeyed(t);
+    const { logs, partition, backup } = paths;
+    const batch = batchAt(fileOf(logs, 3, "log"), 2);
+    flipBit(fileOf(logs, 3, "log"), batch + 100);
+    const before = restorableOf(stampFiles(logs));
+    await ksegExits(status, [command, partition, ...flags, "--backup", backup, "--execute"]);
+    const kept = fileOf(backup, 3, "log");
+    if (warnings === 0) {
+      rot(kept, 100);
+      await requireRefused(paths, kept, 0);
+      rot(kept, 100);
+    }
+    const [report] = (await ksegJson(["undo", backup, "--execute"])).partitions;
+    assert.equal(report.warnings.filter((text) => text.includes(`damaged at position ${batch}`)).length, warnings);
+    assert.deepEqual(restorableOf(logs), before);
+  });
+}
+
+test("undo restores damage that came between two commands of one backup", async (t) => {
+  const { logs, partition, backup } = writeKeyed(t);
+  await ksegExits(0, compact(partition, "--backup", backup, "--execute"));
+  rot(fileOf(logs, 9, "log"), 100);
+  const damaged = fs.readFileSync(fileOf(logs, 9, "log"));
+  await ksegExits(4, ["repair", partition, "--salvage", "--backup", backup, "--execute"]);
+  await ksegExits(0, ["undo", backup, "--execute"]);
+  assert.deepEqual(fs.readFileSync(fileOf(logs, 9, "log")), damaged);
+});
+
+test("a log that a stopped retain has kept unread does not replace a sounder original", async (t) => {
+  const paths = writeKeyed(t);
+  const { logs, partition, backup } = paths;
+  const before = restorableOf(logs);
+  await ksegExits(0, ["retain", partition, "--retention-bytes", 400, "--now", NOW_MS, "--backup", backup, "--execute"]);
+  assert.doesNotMatch(fs.readFileSync(path.join(backup, PARTITION, "kseg-backup.json"), "utf8"), /checksums/);
+  await ksegExits(0, ["undo", backup, "--execute"]);
+  const kept = fileOf(backup, 3, "log");
+  rot(kept, 100);
+  await requireRefused(paths, kept, 0);
+  rot(kept, 100);
+  rot(fileOf(logs, 3, "log"), 100);
+  await ksegExits(0, ["undo", backup, "--execute"]);
+  assert.deepEqual(restorableOf(logs), before);
+});
 
 test("undo refuses a manifest in which any field but the source has been changed", async (t) => {
   const { logs, backup } = writeKeyed(t);

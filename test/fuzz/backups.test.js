@@ -44,6 +44,10 @@ function mutateJson(bytes, random) {
   return Buffer.from(JSON.stringify(document));
 }
 
+const isDeletedUnread = (disk, name) =>
+  name.endsWith(".log") &&
+  !JSON.parse(childrenOf(disk, FOLDER).get(MANIFEST).data.bytes).files.find((file) => file.name === name).checksums;
+
 test("undo meets a damaged backup without a crash, and either refuses it or restores the original", async () => {
   const names = ["compact transactions", "retain by size", "truncate the tail between aborted transactions"];
   const trials = await Promise.all(
@@ -71,6 +75,6 @@ test("undo meets a damaged backup without a crash, and either refuses it or rest
     assert.notEqual(status, EXIT.bug, story);
     assert.ok(!stderr.includes("\x1b"), story);
     if (status !== EXIT.ok) assert.deepEqual(listingOf(disk, LOGS), listingOf(start, LOGS), story);
-    else if (name === MANIFEST) assert.deepEqual(logsOf(disk), logsOf(end), story);
+    else if (name === MANIFEST || !isDeletedUnread(start, name)) assert.deepEqual(logsOf(disk), logsOf(end), story);
   }
 });
