@@ -14,6 +14,8 @@ import { loadLogDirectory } from "./support/library.js";
 
 // Kafka would otherwise map 20 MiB of indexes for each segment that it recovers.
 const OPTIONS = { now: NOW_MS, config: { "segment.index.bytes": 1200 } };
+// Kafka syncs at each of its tens of thousands of loads, which costs nothing in memory.
+if (fs.existsSync("/dev/shm")) process.env.TMPDIR = "/dev/shm";
 const counts = { states: 0, loads: 0 };
 
 /** What a release makes of a directory, in the model's shape. Kafka's loader does not look at the cleaner's checkpoint. */
