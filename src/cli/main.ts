@@ -1,16 +1,10 @@
 import { KsegError } from "../base/errors.js";
-import { lazyModule } from "../base/lazy.js";
 import { descriptorSink } from "./descriptor-sink.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
 import { OutputClosed } from "./output.js";
 import { type Environment, Terminal } from "./terminal.js";
 
-// The loops over records are made of small functions, more than V8 inlines by default. This saves them about a fifth.
-const INLINING_FLAG = "--max-inlined-bytecode-size-cumulative=3000";
-const v8 = lazyModule<typeof import("node:v8")>("node:v8");
-
 export async function main(): Promise<void> {
-  v8().setFlagsFromString(INLINING_FLAG);
   const environment = { stdout: descriptorSink(1), stderr: descriptorSink(2), catchSignals };
   process.exitCode = await run(process.argv.slice(2), environment);
 }

@@ -2,19 +2,12 @@ import { dataViewOf, NO_BYTES } from "../base/bytes.js";
 import { MalformedError } from "../base/errors.js";
 import { type Int64, readInt64 } from "../base/int64.js";
 import { CODEC_NAMES, type CodecName } from "../compression/codec.js";
-import {
-  ATTRIBUTE,
-  addToSequence,
-  LEGACY,
-  LENGTH_AT,
-  MAGIC_AT,
-  MIN_BATCH_BYTES,
-  NONE,
-  PREFIX_BYTES,
-  type TimestampType,
-  V2,
-} from "./batch-layout.js";
+import type { TimestampType } from "./batch-layout.js";
+import * as layout from "./batch-layout.js";
 import { crc32, crc32c } from "./crc.js";
+
+// V8 folds a module's private constants into its code, but no imported ones.
+const { ATTRIBUTE, addToSequence, LEGACY, LENGTH_AT, MAGIC_AT, MIN_BATCH_BYTES, NONE, PREFIX_BYTES, V2 } = layout;
 
 /** What {@link declaredBatchSize} reads. */
 export const FRAMING_BYTES = MAGIC_AT + 1;

@@ -3,7 +3,7 @@ import { recruit, type Submission, submit } from "./pool.js";
 import type { Task } from "./task.js";
 
 // Enough to keep each thread fed while the oldest result is awaited. It also bounds the memory that results hold.
-const PENDING_PER_THREAD = 3;
+const PENDING_PER_THREAD = 4;
 
 export interface Assignment<Input> {
   readonly input: Input;
@@ -24,7 +24,7 @@ export async function forEachInOrder<Item extends Assignment<Input>, Input exten
 ): Promise<void> {
   const pending: { assignment: Item; submission: Submission<Result> }[] = [];
   const consumeOldest = async () => {
-    await consume(context.unlessInterrupted(pending[0].submission.result), pending[0].assignment);
+    await consume(context.unlessInterrupted(pending[0].submission.result()), pending[0].assignment);
     pending.shift();
   };
   try {

@@ -11,12 +11,15 @@ import { type Reply, type Request, type Task, transfersOf, unpackFailure } from 
 const threads = lazyModule<typeof import("node:worker_threads")>("node:worker_threads");
 
 const IDLE_MS = 3000;
+// Keeps a worker busy while the main thread uses results.
+const BRIEF_JOBS_PER_WORKER = 4;
 
 interface Job {
   readonly context: Context;
   readonly task: Task<object, object>;
   readonly input: object;
   readonly bytes: number;
+  isDone?: boolean;
   readonly resolve: (result: object | Promise<object>) => void;
   readonly reject: (error: unknown) => void;
 }
@@ -63,6 +66,7 @@ class Member {
     const job = reply === "ready" ? undefined : this.jobs.get(reply.id);
     if (job && reply !== "ready") {
       this.forget(reply.id);
+      markDone(job);
       if ("failure" in reply) job.reject(unpackFailure(reply.failure));
       else job.resolve(job.context.pace(job.bytes).then(() => reply.result));
     }
@@ -73,6 +77,7 @@ class Member {
     if (members.includes(this)) members.splice(members.indexOf(this), 1);
     hasFailed ||= cause !== undefined;
     for (const job of this.jobs.values()) {
+      markDone(job);
       job.reject(
         refusal({
           code: "worker-failed",
@@ -90,6 +95,8 @@ const members: Member[] = [];
 const queue: Job[] = [];
 /** Many small partitions add up to a large job. */
 const announcedWork = new WeakMap<Context, number>();
+/** Those that a caller is waiting for, and that have no result yet. */
+const awaited = new Set<Job>();
 let lastId = 0;
 let isMainBusy = false;
 /** Where one worker could not run, as under a tight memory limit, no more are tried. */
@@ -110,8 +117,8 @@ export function recruit(context: Context, task: Task<never, object>, bytes: numb
 }
 
 export interface Submission<Result> {
-  /** It may be left unawaited. */
-  readonly result: Promise<Result>;
+  /** Only while it waits here does the main thread take tasks: using results comes first. */
+  result(): Promise<Result>;
   /** For a result that is no longer wanted. */
   cancel(): void;
 }
@@ -124,34 +131,51 @@ export function submit<Input extends object, Result extends object>(
   bytes: number,
 ): Submission<Result> {
   let job: Job;
-  const result = new Promise<object>((resolve, reject) => {
+  const outcome = new Promise<object>((resolve, reject) => {
     job = { context, task, input, bytes, resolve, reject };
     queue.push(job);
   }) as Promise<Result>;
-  result.catch(() => {});
+  outcome.catch(() => {});
   dispatch();
+  const result = () => {
+    if (!job.isDone) awaited.add(job);
+    dispatch();
+    return outcome;
+  };
   const cancel = () => {
+    markDone(job);
     if (queue.includes(job)) queue.splice(queue.indexOf(job), 1);
     for (const member of members) for (const [id, sent] of member.jobs) if (sent === job) member.forget(id);
   };
   return { result, cancel };
 }
 
+function markDone(job: Job): void {
+  job.isDone = true;
+  awaited.delete(job);
+}
+
 function freeMemberFor({ context, task }: Job): Member | undefined {
   const usable = members.slice(0, context.threads - 1).filter((member) => member.isReady);
-  return usable.find(({ jobs }) => jobs.size === 0) ?? usable.find(({ jobs }) => task.isBrief && jobs.size === 1);
+  return (
+    usable.find(({ jobs }) => jobs.size === 0) ??
+    usable.find(({ jobs }) => task.isBrief && jobs.size < BRIEF_JOBS_PER_WORKER)
+  );
 }
 
 function dispatch(): void {
   for (let member = queue[0] && freeMemberFor(queue[0]); member; member = queue[0] && freeMemberFor(queue[0])) {
     member.send(queue.shift() as Job);
   }
-  if (isMainBusy || queue.length === 0) return;
+  if (isMainBusy || queue.length === 0 || awaited.size === 0) return;
   isMainBusy = true;
   // A turn of the event loop first, so that results that have arrived are used, and their workers fed.
   setImmediate(async () => {
-    const job = queue.shift();
-    await job?.task.run(job.context, job.input).then(job.resolve, job.reject);
+    const job = awaited.size > 0 ? queue.shift() : undefined;
+    await job?.task
+      .run(job.context, job.input)
+      .finally(() => markDone(job))
+      .then(job.resolve, job.reject);
     isMainBusy = false;
     dispatch();
   });

@@ -5,14 +5,13 @@
  * used only if that is where the range before it ended. If not, or if anything went wrong, the main thread scans it again
  * from the true position. So a wrong guess costs time and nothing else, and errors come up in the order of the log.
  */
-import { ByteBuilder, KiB, MAX_INT32, MiB } from "../base/bytes.js";
+import { ByteBuilder, KiB, MiB } from "../base/bytes.js";
 import { KsegError, refusal } from "../base/errors.js";
-import { type BatchView, declaredBatchSize, FRAMING_BYTES } from "../format/batch-view.js";
+import type { BatchView } from "../format/batch-view.js";
 import type { Context } from "../storage/context.js";
 import { hasErrorCode } from "../storage/disk.js";
-import { FileWindow } from "../storage/file-window.js";
-import { using } from "../storage/files.js";
-import { type Damage, type LogFile, openLog, scanSegment } from "../storage/segment-reader.js";
+import { type Damage, type LogFile, scanSegment } from "../storage/segment-reader.js";
+import { guessBatchStart } from "./guess.js";
 import { forEachInOrder } from "./in-order.js";
 import { recruit } from "./pool.js";
 import type { Task } from "./task.js";
@@ -23,7 +22,6 @@ const MAX_BUFFERED_BYTES = 8 * MiB;
 const USUAL_OUTPUT_BYTES = MiB;
 const FIRST_OUTPUT_PER_BYTE = 4;
 const MIN_STRIDE_BYTES = 16 * KiB;
-const GUESS_BYTES = 32 * KiB;
 
 /** Kept from one scan to the next, which saves growing them again for each segment. */
 const spareBuffers: ArrayBuffer[] = [];
@@ -123,7 +121,7 @@ export function rangeTask<Params, Summary>(work: RangeWork<Params, Summary>): Ra
     });
   };
   const run = async (context: Context, input: RangeInput<Params>) => {
-    const from = input.isGuess ? guessBatchStart(context, input) : input.from;
+    const from = input.isGuess ? guessBatchStart(context.disk, input.log, input.from, input.to) : input.from;
     const output = new RangeOutput(MAX_BUFFERED_BYTES, overflow, input.buffer);
     const { end, summary } = await scanRange(context, work, { ...input, from }, output);
     return { from, end, summary, buffer: output.bytes.buffer as ArrayBuffer, length: output.length };
@@ -224,22 +222,4 @@ async function scanRange<Params, Summary>(
   const visitor = await open(context, params, output, log);
   const end = await scanSegment(context, log, visitor.visit, { from, to, onDamage: visitor.onDamage });
   return { end, summary: visitor.finish() };
-}
-
-/** The first position in the range that looks like a batch of this segment, or else the range's end. */
-function guessBatchStart({ disk }: Context, { log, from, to }: Stretch<unknown>): number {
-  return using(new FileWindow(openLog(disk, log.path)), (window) => {
-    for (let position = from; position < to; position += GUESS_BYTES) {
-      const length = Math.min(GUESS_BYTES + FRAMING_BYTES, window.size - position);
-      const start = window.cover(position, length);
-      const { view } = window;
-      for (let i = 0; start >= 0 && i + FRAMING_BYTES <= length && position + i < to; i++) {
-        const size = declaredBatchSize(view, start + i);
-        if (size === 0 || position + i + size > window.size) continue;
-        const relativeOffset = view.getInt32(start + i) * 2 ** 32 + view.getUint32(start + i + 4) - log.baseOffset;
-        if (relativeOffset > 0 && relativeOffset <= MAX_INT32) return position + i;
-      }
-    }
-    return to;
-  });
 }

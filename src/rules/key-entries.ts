@@ -3,14 +3,17 @@
  *
  *   0  hash   1  key length in bytes   2  value, low word   3  value, high word   4  the key, padded with zeros
  */
-export const HASH = 0;
-export const LENGTH = 1;
-export const VALUE_LOW = 2;
-export const VALUE_HIGH = 3;
-export const KEY = 4;
+const HASH = 0;
+const LENGTH = 1;
+const VALUE_LOW = 2;
+const VALUE_HIGH = 3;
+const KEY = 4;
 
 /** In the high word: the entry only asks whether its key is there. */
-export const PROBE = 1 << 30;
+const PROBE = 1 << 30;
+
+/** To be taken apart where it is used: V8 folds a module's private constants into its loops, but no exported ones. */
+export const ENTRY = { HASH, LENGTH, VALUE_LOW, VALUE_HIGH, KEY, PROBE } as const;
 
 export const entryWords = (keyLength: number): number => KEY + ((keyLength + 3) >> 2);
 

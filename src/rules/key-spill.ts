@@ -2,7 +2,9 @@ import { dataViewOf, KiB } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
 import { crc32c } from "../format/crc.js";
 import type { ScratchFile } from "../storage/scratch-file.js";
-import { entryWords, HASH, LENGTH } from "./key-entries.js";
+import { ENTRY, entryWords } from "./key-entries.js";
+
+const { HASH, LENGTH } = ENTRY;
 
 const BUCKET_BITS = 6;
 const BUFFER_WORDS = 16 * KiB;

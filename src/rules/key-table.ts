@@ -6,10 +6,9 @@
  */
 import { discard } from "../base/discard.js";
 import { refusal } from "../base/errors.js";
-import * as entries from "./key-entries.js";
+import { ENTRY, entryWords, randomSeed, setValue, valueAt, writeEntry } from "./key-entries.js";
 
-// V8 folds a module's own constants into its loops, but not imported ones.
-const { entryWords, HASH, KEY, LENGTH, PROBE, VALUE_HIGH, randomSeed, setValue, valueAt, writeEntry } = entries;
+const { HASH, KEY, LENGTH, PROBE, VALUE_HIGH } = ENTRY;
 
 export const ABSENT = -1;
 /** How many entries `putGroup` takes at once. */

@@ -14,7 +14,9 @@ import { checkRecord, checkRecords } from "../format/record-checks.js";
 import { RecordCursor } from "../format/record-cursor.js";
 import { type RangeOutput, rangeTask } from "../parallel/ranges.js";
 import type { Context } from "../storage/context.js";
-import { entryWords, PROBE, VALUE_HIGH, VALUE_LOW, writeEntry } from "./key-entries.js";
+import { ENTRY, entryWords, writeEntry } from "./key-entries.js";
+
+const { PROBE, VALUE_HIGH, VALUE_LOW } = ENTRY;
 
 const KEYS = 0;
 const BATCH = 1;

@@ -2,9 +2,11 @@ import { tmpdir } from "node:os";
 import { MiB } from "../base/bytes.js";
 import type { Context } from "../storage/context.js";
 import { ScratchFile } from "../storage/scratch-file.js";
-import { entryWords, hashEntry, LENGTH, PROBE, randomSeed, setValue, VALUE_HIGH, valueAt } from "./key-entries.js";
+import { ENTRY, entryWords, hashEntry, randomSeed, setValue, valueAt } from "./key-entries.js";
 import { KeySpill } from "./key-spill.js";
 import { ABSENT, GROUP_ENTRIES, KeyTable } from "./key-table.js";
+
+const { LENGTH, PROBE, VALUE_HIGH } = ENTRY;
 
 export interface KeyMemoryOptions {
   /** What the whole process may take; by default 512 MiB. Keys that do not fit go through `scratch`. */

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { entryWords, HASH, writeEntry } from "#src/rules/key-entries.js";
+import { ENTRY, entryWords, writeEntry } from "#src/rules/key-entries.js";
 import { ABSENT, KeyTable } from "#src/rules/key-table.js";
 import { seededRandom } from "../support/random.js";
 
 function hashOf(key, seed) {
   const words = new Int32Array(entryWords(key.length));
   writeEntry(words, 0, key, 0, key.length, seed);
-  return words[HASH];
+  return words[ENTRY.HASH];
 }
 
 test("it agrees with a Map, for keys of any length and values up to 2^53", () => {
