@@ -1,7 +1,7 @@
 /** Keeps each file of a partition before it is replaced or removed. See backup-manifest.ts for the format. */
 import { basename, join, resolve } from "node:path";
 import { KsegError, MalformedError, refusal } from "../base/errors.js";
-import { type CheckpointKind, parseOffsetFileName } from "../format/file-names.js";
+import { type CheckpointKind, offsetFileName, parseOffsetFileName } from "../format/file-names.js";
 import { type AbortedTransaction, decodeTxnIndex } from "../format/txn-index.js";
 import type { Context } from "../storage/context.js";
 import type { Disk } from "../storage/disk.js";
@@ -19,6 +19,7 @@ import {
 import { checkpointedOffset, labelOf } from "../storage/locate.js";
 import { logEndOffset, type Partition } from "../storage/partition.js";
 import type { FileKeeper, PartitionFiles } from "../storage/partition-files.js";
+import { swapKeepsTransactions } from "../storage/swap.js";
 import { baseOffsetOfLog, requireUnmoved } from "./backup-check.js";
 import { addChecksums } from "./backup-checksums.js";
 import {
@@ -131,16 +132,26 @@ export class PartitionBackup implements FileKeeper {
 
   /**
    * Undoing a merge is a split, and a 2.x broker that has to finish a split forgets the aborted transactions that span
-   * its pieces. So segments are not merged at such an offset.
+   * its pieces. So segments are not merged at such an offset. Before 2.3 it may forget all of a piece's, so there a
+   * segment that once had any stays alone.
    */
-  isInsideAbort(offset: number): boolean {
-    const { disk, folder, partition } = this;
-    this.aborts ??= [...this.originals].flatMap((name) => {
-      const paths = name.endsWith(".txnindex") ? [join(folder, name), join(partition.directory, name)] : [];
-      const path = paths.find((candidate) => disk.stat(candidate));
-      return path === undefined ? [] : decodeFile(disk, path, spansOf);
-    });
+  keepsApart(offset: number): boolean {
+    this.aborts ??= this.findAborts();
     return this.aborts.some(({ firstOffset, lastOffset }) => firstOffset < offset && offset <= lastOffset);
+  }
+
+  private findAborts(): Span[] {
+    const { disk, folder, partition, originals } = this;
+    const bases = [...originals].flatMap((name) => baseOffsetOfLog(name) ?? []);
+    const isSwapSafe = swapKeepsTransactions((name) => partition.fileNames.includes(name));
+    return bases.flatMap((base, slot) => {
+      const name = offsetFileName(base, "txnindex");
+      const paths = originals.has(name) ? [join(folder, name), join(partition.directory, name)] : [];
+      const path = paths.find((candidate) => disk.stat(candidate));
+      const spans = path === undefined ? [] : decodeFile(disk, path, spansOf);
+      if (isSwapSafe || spans.length === 0) return spans;
+      return [...spans, { firstOffset: base - 1, lastOffset: bases[slot + 1] ?? base }];
+    });
   }
 
   keep(name: string, path: string, changesInPlace: boolean): void {

@@ -21,6 +21,7 @@ import { editSegment } from "./edit-task.js";
 import { buildIndexes } from "./index-task.js";
 import { PieceWriter } from "./piece-writer.js";
 import type { Plan, Step, StepOf } from "./plan.js";
+import { findLostMarkers, stageWithMarkers } from "./restore-markers.js";
 
 export interface ExecutorHooks {
   /** Called before each step. */
@@ -264,6 +265,9 @@ export class Executor {
       for (const [name, path] of step.files) await this.putInPlace(name, (temporary) => files.copyIn(temporary, path));
       return;
     }
+    const [base] = bases;
+    const isOneForOne = bases.length === 1 && step.replaces.every((replaced) => replaced === base);
+    if (isOneForOne && step.replaces.length > 0) await this.restoreMarkers(step, base);
     await this.stage(async () => {
       for (const [name, path] of step.files) {
         files.copyIn(`${name}.cleaned`, path);
@@ -271,8 +275,6 @@ export class Executor {
         await files.context.pace(name.endsWith(".log") ? size : 0, size);
       }
     });
-    const [base] = bases;
-    const isOneForOne = bases.length === 1 && step.replaces.every((replaced) => replaced === base);
     // Neither order of log and transaction index is safe if entries come back together with their markers.
     const abortsDiffer =
       files.infoOf(stagedName(base, "txnindex"))?.size !== files.infoOf(offsetFileName(base, "txnindex"))?.size;
@@ -281,6 +283,18 @@ export class Executor {
     if (needsSwap) commitSwap(files, bases, step.replaces);
     else if (step.raisesEnd && step.replaces.length > 0) this.commitNewEnd(base);
     else commitReplacement(files, base, { isTimeIndexFirst: true });
+  }
+
+  /** Where no swap will bring them back together with their entries. Those beyond the log's end are for `commitNewEnd`. */
+  private async restoreMarkers(step: StepOf<"restore">, baseOffset: number): Promise<void> {
+    const { files } = this;
+    const [log, txnindex] = ["log", "txnindex"].map((part) => step.files.get(offsetFileName(baseOffset, part)));
+    if (!log || !txnindex || (!step.mayBeDamaged && swapKeepsTransactions((name) => files.has(name)))) return;
+    const segment = files.segment({ baseOffset });
+    const markers = await findLostMarkers(files.context, segment, { log, txnindex }, step.presentEnd);
+    if (markers.length === 0) return;
+    await this.stage(() => stageWithMarkers(files, segment, markers));
+    commitReplacement(files, baseOffset, { isTimeIndexFirst: true });
   }
 
   /** Those of a segment, which are the broker's even where the directory belongs to a group. */

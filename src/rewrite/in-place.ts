@@ -101,7 +101,7 @@ export class InPlace implements Destination {
       setCheckpoint: (step) =>
         partition.name && partition.logDirectory && applyCheckpoint(partition.logDirectory, partition.name, step),
       whileUnclean: (commit) => (partition.logDirectory ? partition.logDirectory.whileUnclean(commit) : commit()),
-      keepsApart: (baseOffset) => backup?.isInsideAbort(baseOffset) ?? false,
+      keepsApart: (baseOffset) => backup?.keepsApart(baseOffset) ?? false,
       maxSegmentBytes: this.options.maxSegmentBytes,
     }).run();
     files.sync();

@@ -51,6 +51,8 @@ export type Step =
       readonly replaces: readonly number[];
       /** The indexes that come back name offsets beyond the present log end, so they must not come before their log. */
       readonly raisesEnd: boolean;
+      /** Where the log ends before any step. */
+      readonly presentEnd: number;
       /** A broker that finishes a swap may cut such a log, or remove the segment that it overlaps. */
       readonly mayBeDamaged: boolean;
       readonly estimatedBytes: number;

@@ -139,6 +139,7 @@ async function planUndo(
     files: new Map(names.map((name) => [name, join(folder, name)])),
     replaces,
     raisesEnd,
+    presentEnd: end,
     mayBeDamaged,
     estimatedBytes: names.reduce((sum, name) => sum + (context.disk.stat(join(folder, name))?.size ?? 0), 0),
   });
@@ -170,10 +171,12 @@ async function planUndo(
       }
       const replaced = (base: number) => (base === current[0]?.baseOffset ? [base] : []);
       return [
-        ...originals
-          .filter(isStale)
-          .toReversed()
-          .map((base) => restore(partsOf(base), replaced(base))),
+        ...originals.toReversed().flatMap((base) => {
+          if (isStale(base)) return [restore(partsOf(base), replaced(base))];
+          // A stop may have left the log whole and its entries to come, ahead of the older records that they hide.
+          const txnindex = offsetFileName(base, "txnindex");
+          return stale.has(txnindex) && !raisesEnd ? [restore([txnindex])] : [];
+        }),
         ...added.map((segment): Step => ({ kind: "delete", segment, isCovered: mayBeDamaged })),
       ];
     });

@@ -9,6 +9,7 @@
  * - `isCopied`, to sweep `--output` too, and `isInPlaceOnly`, to leave out `--backup` and `undo`
  * - `hasLeftovers`, if settling changes the files before a backup can begin
  * - `forcesRecovery`, if a stop may cost the clean-shutdown marker
+ * - `followedBy`, further command lines that share the backup. Only the `undo` of them all is swept.
  * - `library`, in place of `args`, for what has no flag
  */
 import fs from "node:fs";
@@ -76,11 +77,39 @@ const afterBrokerSwap = (renames) => ({
   isCopied: renames === 1 || renames === 7,
 });
 
+/** Each is a day and more after the last, so that a marker gets its delete horizon and then passes it. */
+const laterPasses = (args) =>
+  [1, 2].map((pass) => args.map((arg) => (arg === NOW_MS ? NOW_MS + pass * 2 * 86_400_000 : arg)));
+
+/** An active segment. A producer's last batch is never removed, and would hold its marker back. */
+const LAST_WORDS = "7: e=1 | 7: COMMIT | 8: f=1 | 8: COMMIT";
+
 export const SCENARIOS = [
   { name: "compact, with tombstones that expire", write: one(KEYED), args: UNMERGED },
   { name: "compact and merge", write: one(KEYED), args: COMPACT, shows: /log\.swap/ },
   { name: "compact transactions", write: one(TRANSACTIONAL), args: COMPACT, shows: /txnindex\.swap/ },
   { name: "compact an old broker's transactions", write: one(TRANSACTIONAL, { isOld: true }), args: COMPACT },
+  {
+    name: "compact an old broker's expired ABORT marker",
+    write: damaged(one(["a=1 | 7: b=1", "c=1 | !7: ABORT | d=1", "e=1"], { isOld: true }), (logs) => {
+      // As an earlier cleaning leaves it: the aborted batch has gone, and its marker and entry have not.
+      const file = fileOf(logs, 0, "log");
+      fs.truncateSync(file, decodeBatches(fs.readFileSync(file))[1].position);
+      fs.truncateSync(fileOf(logs, 0, "index"));
+      fs.truncateSync(fileOf(logs, 0, "timeindex"), 12);
+    }),
+    args: UNMERGED,
+  },
+  ...[
+    ["", UNMERGED, ["a=1 | 7: b=1", "8: c=1 | 8: ABORT | 7: ABORT | d=1", LAST_WORDS]],
+    [" from the segment before", UNMERGED, ["a=1 | 7: b=1", "c=1 | 7: ABORT", LAST_WORDS]],
+    [", and merge", COMPACT, ["a=1", "8: c=1 | 8: ABORT | d=1", "b=1", "g=1", LAST_WORDS]],
+  ].map(([ending, args, segments]) => ({
+    name: `compact away an old broker's aborted transactions${ending}`,
+    write: one(segments, { isOld: true }),
+    args,
+    followedBy: laterPasses(args),
+  })),
   {
     name: "compact and merge for an old broker",
     isCopied: true,

@@ -20,8 +20,9 @@ export const OUTPUT = "/aside/output";
 const BROKER = { uid: 1000, gid: 1000 };
 
 export const modesOf = (scenario) => [
-  "in place",
-  ...(scenario.isInPlaceOnly ? [] : ["backup", "undo"]),
+  ...(scenario.followedBy ? [] : ["in place"]),
+  ...(scenario.followedBy || scenario.isInPlaceOnly ? [] : ["backup"]),
+  ...(scenario.isInPlaceOnly ? [] : ["undo"]),
   ...(scenario.isCopied ? ["output"] : []),
 ];
 
@@ -189,8 +190,11 @@ const TRIALS = {
 
   async undo(scenario, original) {
     const start = roomy((await TRIALS.backup(scenario, original)).end);
+    for (const args of scenario.followedBy ?? [])
+      await succeed(execute({ args }, start, { execute: true, backup: BACKUP }));
     const trial = inPlace({ removes: scenario.removes }, start, await undisturbed(start, undo), undo);
     const [files, backup] = [filesOf(trial.end, LOGS), listingOf(start, BACKUP)];
+    if (scenario.followedBy) requireSameFiles(files, filesOf(original, LOGS));
     return {
       ...trial,
       async finish(disk) {
