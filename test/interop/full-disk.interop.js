@@ -57,7 +57,10 @@ test("room is made with no free byte, and the broker serves all that the plan ke
   // A write to a mapped index file that finds no room shows as a memory fault.
   assert.match(broker.output, /No space left on device|unsafe memory access/);
   disk.fill();
-  const before = treeOf(logs);
+  // Any --execute clears away the checkpoint that the broker left half written.
+  const lastingTree = () =>
+    Object.fromEntries(Object.entries(treeOf(logs)).filter(([name]) => !/^[\w-]+\.tmp$/.test(name)));
+  const before = lastingTree();
 
   const settings = ["--broker-config", fixturePath(FIXTURE, "server.properties"), "--metadata-dir", logs];
   const request = ["retain", logs, "--free", WANTED_BYTES, ...settings];
@@ -67,7 +70,7 @@ test("room is made with no free byte, and the broker serves all that the plan ke
   const plan = json(request);
   disk.remount("rw");
   assert.match(kseg([...request, "--execute", "--backup", path.join(disk.root, "backup")], 3).stderr, /file system/);
-  assert.deepEqual(treeOf(logs), before);
+  assert.deepEqual(lastingTree(), before);
 
   const backup = scratchDirectory(t);
   const done = json([...request, "--execute", "--backup", backup]);
