@@ -1,4 +1,4 @@
-// `npm run bench -- [speed] [memory] [growth] [--only TEXT] [--runs N]` prints Markdown tables. See docs/performance.md.
+// `npm run bench -- [speed] [memory] [growth] [--only REGEX] [--runs N]` prints Markdown tables. See docs/performance.md.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -26,7 +26,7 @@ for (const name of positionals.length > 0 ? positionals : ["speed"]) {
   console.log();
   printRow(columns);
   printRow(columns.map(() => "---"));
-  for (const row of rows) if (row.name.includes(values.only)) printRow(await runRow(row, Number(values.runs)));
-  if (footnote && !values.only) console.log(`\n${await footnote(Number(values.runs))}`);
+  for (const row of rows) if (new RegExp(values.only).test(row.name)) printRow(await runRow(row, Number(values.runs)));
+  if (footnote) console.log(`\n${await footnote(Number(values.runs))}`);
 }
 fs.rmSync(path.join(WORK_DIRECTORY, "copy"), { recursive: true, force: true });

@@ -72,8 +72,9 @@ const ROWS = [
     kafka: (logs) => kafkaDumpLog("--files", logFiles(logs), "--deep-iteration"),
     kseg: (logs) => kseg("verify", "--deep", partitionOf(logs)),
     async check(logs) {
-      const { findings, checked } = JSON.parse(await outputOf([...this.kseg(logs), "--json"]));
-      assert.deepEqual([findings, checked.records], [[], Number.parseInt(await recordsIn(logs), 10)]);
+      const { findings, batchCount } = JSON.parse(await outputOf([...this.kseg(logs), "--json"]));
+      const verdicts = (await outputOf(kafkaDumpLog("--files", logFiles(logs)))).match(/isvalid: \w+/g);
+      assert.deepEqual([findings, verdicts], [[], Array(batchCount).fill("isvalid: true")]);
     },
   },
   {
@@ -83,8 +84,11 @@ const ROWS = [
     },
     kafka: (logs) => kafka("recover", partitionOf(logs)),
     kseg: (logs) => kseg("reindex", partitionOf(logs), "--execute"),
+    // Kafka also makes empty indexes for the empty segment.
     resultIn: (logs) =>
-      filesOf(logs, /index$/).map((file) => createHash("sha1").update(fs.readFileSync(file)).digest("hex")),
+      filesOf(logs, /index$/)
+        .filter((file) => fs.statSync(file).size > 0)
+        .map((file) => createHash("sha1").update(fs.readFileSync(file)).digest("hex")),
   },
   compact("`compact`, 1M keys, 4M one-record batches", SINGLES, 3),
   compact("`compact`, 1M keys, 5M records, uncompressed", PLAIN, 3),

@@ -100,3 +100,24 @@ test("wrong usage exits 1, as in Kafka", async (t) => {
   }
   assert.match((await ksegExits(0, ["dump-log", "--version"])).stdout, /^4\.4\.0 /);
 });
+
+test("bytes that are no UTF-8 are replaced, whatever their length and wherever they are in a batch", async (t) => {
+  const nan = Buffer.from("010203040506f17f", "hex");
+  const values = [
+    "é".repeat(7),
+    nan,
+    "short",
+    Buffer.from([0x61, 0xc3]),
+    "x".repeat(23),
+    Buffer.alloc(400, 0xff),
+    "end",
+  ];
+  const records = values.map((value) => ({ value }));
+  const batches = [{ records: records.slice(0, 1) }, { records }, { records }];
+  const [log] = filesOf(writePartition(scratchDirectory(t), [batches]));
+  const { stdout } = await dumpLog(0, [log], "--print-data-log", "--skip-record-metadata");
+  assert.deepEqual(
+    stdout.split("\n").filter((line) => line.startsWith("|")),
+    batches.flatMap((batch) => batch.records.map(({ value }) => `| payload: ${value}`)),
+  );
+});
