@@ -1,6 +1,6 @@
 // What ten times the input costs.
 import { dataset } from "./data.js";
-import { freshCopy, kseg, measure, partitionOf, summarise } from "./processes.js";
+import { filesOf, floor, freshCopy, kseg, measure, partitionOf, summarise } from "./processes.js";
 import { COMPACT_FLAGS, PLAIN } from "./speed.js";
 
 export const TEN_GB = { ...PLAIN, repeats: 10 };
@@ -34,6 +34,8 @@ const ROWS = Object.entries(INPUTS).flatMap(([input, shapes]) =>
 
 async function runRow({ name, shapes, command }, runs) {
   const times = [[], []];
+  // Into the page cache.
+  for (const shape of shapes) await measure(floor("read", ...filesOf(dataset(shape), /\.log$/).slice(0, 100)));
   for (let run = 0; run < runs; run++) {
     for (const [slot, shape] of shapes.entries()) times[slot].push(await measure(command(dataset(shape), shape)));
   }
