@@ -7,7 +7,7 @@ import { CODECS } from "../compression/codecs.js";
 import { ATTRIBUTE, LEGACY, LENGTH_AT, MAGIC_AT, NONE, PREFIX_BYTES, V2 } from "./batch-layout.js";
 import { type BatchView, describeCrcMismatch } from "./batch-view.js";
 import { crc32, crc32c } from "./crc.js";
-import { checkRecord } from "./record-checks.js";
+import { checkRecord, checkWrapperEnd } from "./record-checks.js";
 import { RecordCursor } from "./record-cursor.js";
 import { varintSize, writeVarint } from "./varint.js";
 
@@ -62,6 +62,7 @@ export class BatchRewriter {
       if (batch.magic === 2) appendRebased(records, baseTimestamp, plain);
       else plain.append(records.bytes, records.recordStart, records.recordEnd);
     }
+    checkWrapperEnd(batch, records);
     if (baseTimestamp === undefined || count === 0) return 0;
     if (batch.isLogAppendTime) maxTimestamp = batch.maxTimestamp;
 

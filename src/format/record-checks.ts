@@ -21,3 +21,9 @@ export function checkRecords(batch: BatchView, records: RecordCursor): number {
   }
   return count;
 }
+
+/** For a cursor at the end of an old wrapper. What is rebuilt from its messages ends where they do, whatever it claims. */
+export function checkWrapperEnd(batch: BatchView, lastRecord: RecordCursor): void {
+  if (batch.magic < 2 && lastRecord.offset !== batch.lastOffset)
+    throw lastRecord.fault(`is the last of a wrapper that claims offset ${batch.lastOffset}`);
+}

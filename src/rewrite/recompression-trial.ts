@@ -4,7 +4,7 @@ import { refusal } from "../base/errors.js";
 import { V2 } from "../format/batch-layout.js";
 import { BatchRewriter } from "../format/batch-rewriter.js";
 import type { BatchView } from "../format/batch-view.js";
-import { checkRecords } from "../format/record-checks.js";
+import { checkRecords, checkWrapperEnd } from "../format/record-checks.js";
 import { RecordCursor } from "../format/record-cursor.js";
 import { rangeTask, scanRanges, wholeSegments } from "../parallel/ranges.js";
 import { emptySpan, joinSpans, OffsetGuard, type Span } from "../rules/intact-scan.js";
@@ -83,6 +83,7 @@ export const tryRange = rangeTask<TrialParams, Trial>({
       counts.batchesRecompressed++;
       if (batch.codec !== edit.codec) counts.batchesNewToCodec++;
       checkRecords(batch, records);
+      checkWrapperEnd(batch, records);
       const plainBytes = (batch.magic === 2 ? V2.headerBytes : 0) + records.payloadEnd - records.payloadStart;
       const mightBeOversized = plainBytes * WORST_GROWTH + KiB > maxMessageBytes && batch.size <= maxMessageBytes;
       if (mightBeOversized || bytes.tried <= ALWAYS_TRIED_BYTES + bytes.plain / TRIED_ONE_IN) {
