@@ -12,6 +12,10 @@ const { ATTRIBUTE, addToSequence, LEGACY, LENGTH_AT, MAGIC_AT, MIN_BATCH_BYTES, 
 /** What {@link declaredBatchSize} reads. */
 export const FRAMING_BYTES = MAGIC_AT + 1;
 
+/** The offset field of the batch that starts here, rounded if it is beyond 2^53. */
+export const offsetAt = (view: DataView, start: number): number =>
+  view.getInt32(start) * 2 ** 32 + view.getUint32(start + 4);
+
 /** The size of the batch that starts here, or 0 if its magic and length cannot be those of a batch. */
 export function declaredBatchSize(view: DataView, start: number): number {
   const size = PREFIX_BYTES + view.getInt32(start + LENGTH_AT);
@@ -48,7 +52,7 @@ export class BatchView {
     this.isKnownIntact = false;
     this.size = PREFIX_BYTES + view.getInt32(start + LENGTH_AT);
     this.magic = bytes[start + MAGIC_AT];
-    this.baseOffset = view.getInt32(start) * 2 ** 32 + view.getUint32(start + 4);
+    this.baseOffset = offsetAt(view, start);
     if (this.magic === 2) {
       this.attributes = view.getUint16(start + V2.attributesAt);
       this.lastOffset = this.baseOffset + view.getInt32(start + V2.lastOffsetDeltaAt);

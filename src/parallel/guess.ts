@@ -1,13 +1,11 @@
 import { dataViewOf, KiB, MAX_INT32 } from "../base/bytes.js";
-import { declaredBatchSize, FRAMING_BYTES } from "../format/batch-view.js";
+import { declaredBatchSize, FRAMING_BYTES, offsetAt } from "../format/batch-view.js";
 import type { Disk } from "../storage/disk.js";
 import { FileWindow } from "../storage/file-window.js";
 import { using } from "../storage/files.js";
 import { type LogFile, openLog } from "../storage/segment-reader.js";
 
 const STEP_BYTES = 32 * KiB;
-
-const offsetAt = (view: DataView, start: number) => view.getInt32(start) * 2 ** 32 + view.getUint32(start + 4);
 
 /** The first position from `from` on that looks like a batch of this segment, or else `to`. */
 export function guessBatchStart(disk: Disk, log: LogFile, from: number, to: number): number {

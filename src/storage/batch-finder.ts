@@ -2,7 +2,7 @@
 import { dataViewOf, KiB, MiB } from "../base/bytes.js";
 import type { Limits } from "../base/limits.js";
 import { ATTRIBUTE, MAGIC_AT, V2 } from "../format/batch-layout.js";
-import { BatchView, declaredBatchSize, FRAMING_BYTES } from "../format/batch-view.js";
+import { BatchView, declaredBatchSize, FRAMING_BYTES, offsetAt } from "../format/batch-view.js";
 import type { FileWindow } from "./file-window.js";
 
 export const STRIDE_BYTES = 64 * KiB;
@@ -75,8 +75,6 @@ export class Header {
     return (this.view.getUint16(V2.attributesAt) & ATTRIBUTE.codec) !== 0;
   }
 }
-
-const offsetAt = (view: DataView, start: number): number => view.getInt32(start) * 2 ** 32 + view.getUint32(start + 4);
 
 export const isWithin = (offset: number, { after, before }: OffsetBounds): boolean => offset > after && offset < before;
 
