@@ -4,10 +4,12 @@
  */
 export { type ErrorFields, type ErrorKind, KsegError } from "./base/errors.js";
 export type { Limits } from "./base/limits.js";
-export type { CodecName } from "./compression/codec.js";
-export type { SettingsOptions } from "./config/settings.js";
-export { encodeBatch, type NewBatch, type NewRecord } from "./format/batch-encoder.js";
-export type { TimestampType } from "./format/batch-layout.js";
+export type { PartitionSelection } from "./cluster/locate.js";
+export type { SettingsOptions } from "./cluster/settings/settings.js";
+export { encodeBatch, type NewBatch, type NewRecord } from "./codec/batch/encoder.js";
+export type { TimestampType } from "./codec/batch/layout.js";
+export { decodeBatches, type LogRecord, type RecordBatch, type RecordHeader } from "./codec/batch/records.js";
+export type { CodecName } from "./codec/compression/codec.js";
 export {
   type CheckpointEntry,
   decodeLeaderEpochs,
@@ -15,45 +17,54 @@ export {
   encodeLeaderEpochs,
   encodeOffsetCheckpoint,
   type LeaderEpochEntry,
-} from "./format/checkpoints.js";
-export { decodeOffsetIndex, decodeTimeIndex, type OffsetIndexEntry, type TimeIndexEntry } from "./format/indexes.js";
+} from "./codec/files/checkpoints.js";
 export {
   decodePartitionMetadata,
   encodePartitionMetadata,
   type PartitionMetadata,
-} from "./format/partition-metadata.js";
-export { decodeProducerSnapshot, encodeProducerSnapshot, type ProducerEntry } from "./format/producer-snapshot.js";
-export { decodeBatches, type LogRecord, type RecordBatch, type RecordHeader } from "./format/records.js";
-export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./format/txn-index.js";
-export { type CodecComparison, type CompareCodecsOptions, compareCodecs } from "./inspect/compare-codecs.js";
-export { type DiffOptions, type DiffResult, diff } from "./inspect/diff.js";
-export { type ExplainOptions, type Explanation, explain } from "./inspect/explain.js";
-export type { Cause, CauseCode } from "./inspect/explain-cause.js";
-export { type ConsumerGroup, type GroupsOptions, type GroupsResult, groups } from "./inspect/groups.js";
-export { type LookupOptions, type LookupResult, lookup } from "./inspect/lookup.js";
-export { describePartition, type PartitionDescription, type SegmentDescription } from "./inspect/partition.js";
-export { type ReadOptions, readBatches, readRecords, type StoredBatch, type StoredRecord } from "./inspect/read.js";
-export { type StatsOptions, type StatsResult, stats } from "./inspect/stats.js";
+} from "./codec/files/partition-metadata.js";
+export { decodeProducerSnapshot, encodeProducerSnapshot, type ProducerEntry } from "./codec/files/producer-snapshot.js";
+export {
+  decodeOffsetIndex,
+  decodeTimeIndex,
+  type OffsetIndexEntry,
+  type TimeIndexEntry,
+} from "./codec/index/indexes.js";
+export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./codec/index/txn-index.js";
+export { type CodecComparison, type CompareCodecsOptions, compareCodecs } from "./inspect/codecs/compare-codecs.js";
+export { type DiffOptions, type DiffResult, diff } from "./inspect/diff/diff.js";
+export type { Cause, CauseCode } from "./inspect/explain/cause.js";
+export { type ExplainOptions, type Explanation, explain } from "./inspect/explain/explain.js";
+export { type ConsumerGroup, type GroupsOptions, type GroupsResult, groups } from "./inspect/groups/groups.js";
+export { type LookupOptions, type LookupResult, lookup } from "./inspect/lookup/lookup.js";
+export { describePartition, type PartitionDescription, type SegmentDescription } from "./inspect/partition/describe.js";
+export {
+  type ReadOptions,
+  readBatches,
+  readRecords,
+  type StoredBatch,
+  type StoredRecord,
+} from "./inspect/query/read.js";
+export { type StatsOptions, type StatsResult, stats } from "./inspect/stats/stats.js";
 export {
   type OpenTransaction,
   type TransactionsOptions,
   type TransactionsResult,
   transactions,
-} from "./inspect/transactions.js";
+} from "./inspect/transactions/transactions.js";
 export type { FindingCode, Severity } from "./inspect/verify/catalogue.js";
 export type { Finding } from "./inspect/verify/findings.js";
 export { type VerifyOptions, type VerifyResult, verify } from "./inspect/verify/verify.js";
-export { type CompactDetails, type CompactOptions, compact } from "./rewrite/compact.js";
-export { type EraseDetails, type EraseOptions, erase } from "./rewrite/erase.js";
-export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/operation.js";
-export { type RecompressDetails, type RecompressOptions, recompress } from "./rewrite/recompress.js";
-export { type ReindexDetails, type ReindexOptions, reindex } from "./rewrite/reindex.js";
+export type { CommonOptions, Progress } from "./io/context.js";
+export { type CompactDetails, type CompactOptions, compact } from "./rewrite/compact/compact.js";
+export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/engine/operation.js";
+export { type EraseDetails, type EraseOptions, erase } from "./rewrite/erase/erase.js";
+export { type RecompressDetails, type RecompressOptions, recompress } from "./rewrite/recompress/recompress.js";
+export { type ReindexDetails, type ReindexOptions, reindex } from "./rewrite/reindex/reindex.js";
 export type { RepairDetails } from "./rewrite/repair/details.js";
 export type { MendingReport } from "./rewrite/repair/examination.js";
-export { type RepairOptions, repair } from "./rewrite/repair.js";
-export { type RetainDetails, type RetainOptions, retain } from "./rewrite/retain.js";
-export { type TruncateDetails, type TruncateOptions, truncate } from "./rewrite/truncate.js";
-export { type UndoDetails, type UndoOptions, undo } from "./rewrite/undo.js";
-export { type WriteSegmentOptions, type WrittenSegment, writeSegment } from "./rewrite/write-segment.js";
-export type { CommonOptions, Progress } from "./storage/context.js";
-export type { PartitionSelection } from "./storage/locate.js";
+export { type RepairOptions, repair } from "./rewrite/repair/repair.js";
+export { type RetainDetails, type RetainOptions, retain } from "./rewrite/retain/retain.js";
+export { type TruncateDetails, type TruncateOptions, truncate } from "./rewrite/truncate/truncate.js";
+export { type UndoDetails, type UndoOptions, undo } from "./rewrite/undo/undo.js";
+export { type WriteSegmentOptions, type WrittenSegment, writeSegment } from "./rewrite/write-segment/write-segment.js";

@@ -1,5 +1,5 @@
 import { lazyModule } from "../base/lazy.js";
-import { diskError } from "../storage/disk.js";
+import { diskError } from "../io/disk.js";
 import { OutputClosed, type Sink } from "./output.js";
 
 const fs = lazyModule<typeof import("node:fs")>("node:fs")();

@@ -2,9 +2,9 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { MAX_INT32 } from "../base/bytes.js";
 import { KsegError } from "../base/errors.js";
-import { parseBytes, parseSize, parseWholeNumber } from "../config/units.js";
-import type { HeaderFilter } from "../inspect/query-filter.js";
-import type { PartitionSelection } from "../storage/locate.js";
+import { parseBytes, parseSize, parseWholeNumber } from "../base/units.js";
+import type { PartitionSelection } from "../cluster/locate.js";
+import type { HeaderFilter } from "../inspect/query/filter.js";
 import { examplesText } from "./examples.js";
 
 /** Adapts one of our parsers to commander, which then names the flag. */

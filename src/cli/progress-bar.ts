@@ -1,6 +1,6 @@
 import { formatBytes, formatCount, formatDuration } from "../base/human.js";
 import { printable } from "../base/shell.js";
-import type { Progress } from "../storage/context.js";
+import type { Progress } from "../io/context.js";
 import type { Sink } from "./output.js";
 
 // Work that ends sooner shows no bar at all.

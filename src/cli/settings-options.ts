@@ -1,7 +1,7 @@
 /** The options that say where a topic's settings come from. */
 import type { Command } from "commander";
 import { usageError } from "../base/errors.js";
-import type { SettingsOptions } from "../config/settings.js";
+import type { SettingsOptions } from "../cluster/settings/settings.js";
 import { repeated } from "./options.js";
 
 export interface SettingsFlags {

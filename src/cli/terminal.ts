@@ -1,7 +1,7 @@
 import { describeError, type ErrorFields } from "../base/errors.js";
 import { printable } from "../base/shell.js";
-import type { CommonOptions } from "../storage/context.js";
-import type { Disk } from "../storage/disk.js";
+import type { CommonOptions } from "../io/context.js";
+import type { Disk } from "../io/disk.js";
 import { toJson } from "./json.js";
 import { Output, OutputClosed, type Sink } from "./output.js";
 import type { ProgressBar } from "./progress-bar.js";

@@ -1,9 +1,9 @@
 /** What all writing commands share: their flags, and how a report becomes output and an exit code. */
 import { type Command, InvalidArgumentError } from "commander";
 import { shellWord } from "../base/shell.js";
-import type { SettingsOptions } from "../config/settings.js";
-import { parseTime, parseWholeNumber } from "../config/units.js";
-import type { RewriteOptions, RewriteReport } from "../rewrite/operation.js";
+import { parseTime, parseWholeNumber } from "../base/units.js";
+import type { SettingsOptions } from "../cluster/settings/settings.js";
+import type { RewriteOptions, RewriteReport } from "../rewrite/engine/operation.js";
 import { EXIT } from "./exit-codes.js";
 import { addCommonOptions, addSelectionOptions, parsedBy, type SelectionFlags, selectionOf } from "./options.js";
 import type { DetailsView } from "./printers/rewrite.js";

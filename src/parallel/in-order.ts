@@ -1,4 +1,4 @@
-import type { Context } from "../storage/context.js";
+import type { Context } from "../io/context.js";
 import { recruit, type Submission, submit } from "./pool.js";
 import type { Task } from "./task.js";
 

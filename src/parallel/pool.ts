@@ -5,7 +5,7 @@
 import type { Worker } from "node:worker_threads";
 import { refusal } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
-import type { Context } from "../storage/context.js";
+import type { Context } from "../io/context.js";
 import { type Reply, type Request, type Task, transfersOf, unpackFailure } from "./task.js";
 
 const threads = lazyModule<typeof import("node:worker_threads")>("node:worker_threads");

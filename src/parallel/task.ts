@@ -1,6 +1,6 @@
 import { type ErrorFields, type ErrorKind, KsegError, MalformedError } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
-import type { Context } from "../storage/context.js";
+import type { Context } from "../io/context.js";
 
 /** If an input or a result has a `buffer`, that is handed to the other thread rather than copied. */
 export interface Payload {

@@ -1,6 +1,6 @@
 /** The entry point of a worker thread. */
 import { parentPort, workerData } from "node:worker_threads";
-import { Context } from "../storage/context.js";
+import { Context } from "../io/context.js";
 import { packFailure, type Reply, type Request, type Task, transfersOf } from "./task.js";
 
 const reply = (message: Reply, transfers: ArrayBuffer[] = []) => parentPort?.postMessage(message, transfers);

@@ -1,8 +1,8 @@
 /** How much of a log the cleaner may touch. */
-import { checkpointedOffset } from "../storage/locate.js";
-import { logStartOffset, type Partition } from "../storage/partition.js";
-import { findSegment, totalBytes } from "../storage/segment.js";
-import type { PartitionSurvey, SegmentSurvey } from "./survey.js";
+import { checkpointedOffset } from "../log/location.js";
+import { logStartOffset, type Partition } from "../log/log.js";
+import { findSegment, totalBytes } from "../log/segment.js";
+import type { PartitionSurvey, SegmentSurvey } from "../log/survey.js";
 
 export type CleaningBound = "active-segment" | "log-end" | "high-watermark" | "open-transaction" | "min-compaction-lag";
 

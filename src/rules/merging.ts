@@ -1,6 +1,6 @@
 /** Which neighbouring segments become one. */
 import { MAX_INT32 } from "../base/bytes.js";
-import { OFFSET_INDEX, TIME_INDEX } from "../format/indexes.js";
+import { OFFSET_INDEX, TIME_INDEX } from "../codec/index/indexes.js";
 
 export interface MergeCandidate {
   readonly baseOffset: number;

@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { offsetFileName } from "#src/format/file-names.js";
-import { IndexBuilder } from "#src/format/indexes.js";
+import { offsetFileName } from "#src/codec/files/names.js";
+import { IndexBuilder } from "#src/codec/index/indexes.js";
 import { encodeBatch, encodePartitionMetadata, encodeProducerSnapshot, encodeTxnIndex } from "#src/index.js";
 import { seededRandom } from "../support/random.js";
 

@@ -6,7 +6,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { nodeDisk } from "#src/storage/node-disk.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { KSEG } from "../interop/support/kseg.js";
 import { ksegExits } from "../support/cli.js";
 import { batchesOf, recordsOf, scratchDirectory, treeOf } from "../support/logs.js";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
 import { EXIT } from "#src/cli/exit-codes.js";
-import { fileKindOf } from "#src/format/file-names.js";
+import { fileKindOf } from "#src/codec/files/names.js";
 import { SCENARIOS } from "../crash/support/scenarios.js";
 import { childrenOf, listingOf } from "../crash/support/trees.js";
 import { BACKUP, LOGS, trialOf } from "../crash/support/trials.js";

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { EXIT } from "#src/cli/exit-codes.js";
-import { fileKindOf } from "#src/format/file-names.js";
+import { fileKindOf } from "#src/codec/files/names.js";
 import { kseg } from "../support/cli.js";
 import { fixturePath } from "../support/fixtures.js";
 import { filesOf, scratchDirectory, treeOf } from "../support/logs.js";

@@ -4,7 +4,7 @@ import path from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { decodeBatches, encodeBatch, lookup, readRecords } from "#src/index.js";
-import { nodeDisk } from "#src/storage/node-disk.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { batchAt } from "../support/faults.js";
 import { expectedCommitted, expectedRecords, FIXTURES, fixturePath, manifest } from "../support/fixtures.js";

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { compact, stats } from "#src/index.js";
-import { nodeDisk } from "#src/storage/node-disk.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { aged, dated, daysAgo, logBytesIn, NOW, writeCheckpoint } from "../support/dated-logs.js";
 import {

@@ -52,7 +52,7 @@ test("the packed package", async (t) => {
     const { project, program } = installInProject(t, tarball, withZstd);
     runMainJob(t, program, NODES[20]);
     compileAndRunConsumer(t, project, NODES[20]);
-    const { stderr } = run("node", ["--eval", 'import("kseg/dist/storage/disk.js")'], { cwd: project, status: 1 });
+    const { stderr } = run("node", ["--eval", 'import("kseg/dist/io/disk.js")'], { cwd: project, status: 1 });
     assert.match(stderr, /ERR_PACKAGE_PATH_NOT_EXPORTED/);
   });
 

@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { dumpLogControlText, dumpLogRecordText } from "#src/schemas/dump-log/record-text.js";
-import { isSensitiveSetting } from "#src/schemas/secrets.js";
-import { CLUSTER_METADATA_TYPES } from "#src/schemas/tables/cluster-metadata.js";
-import { CONSUMER_OFFSETS_TYPES } from "#src/schemas/tables/consumer-offsets.js";
-import { CONSUMER_PROTOCOL_TYPES } from "#src/schemas/tables/consumer-protocol.js";
-import { KRAFT_CONTROL_TYPES } from "#src/schemas/tables/kraft-control.js";
-import { REMOTE_LOG_METADATA_TYPES } from "#src/schemas/tables/remote-log-metadata.js";
-import { SHARE_GROUP_STATE_TYPES } from "#src/schemas/tables/share-group-state.js";
-import { TRANSACTION_STATE_TYPES } from "#src/schemas/tables/transaction-state.js";
+import { dumpLogControlText, dumpLogRecordText } from "#src/codec/schemas/dump-log/record-text.js";
+import { isSensitiveSetting } from "#src/codec/schemas/secrets.js";
+import { CLUSTER_METADATA_TYPES } from "#src/codec/schemas/tables/cluster-metadata.js";
+import { CONSUMER_OFFSETS_TYPES } from "#src/codec/schemas/tables/consumer-offsets.js";
+import { CONSUMER_PROTOCOL_TYPES } from "#src/codec/schemas/tables/consumer-protocol.js";
+import { KRAFT_CONTROL_TYPES } from "#src/codec/schemas/tables/kraft-control.js";
+import { REMOTE_LOG_METADATA_TYPES } from "#src/codec/schemas/tables/remote-log-metadata.js";
+import { SHARE_GROUP_STATE_TYPES } from "#src/codec/schemas/tables/share-group-state.js";
+import { TRANSACTION_STATE_TYPES } from "#src/codec/schemas/tables/transaction-state.js";
 import { holds, jsonFor, layoutOf, versionsOf } from "./support/definitions.js";
 import { callJava } from "./support/driver.js";
 import { LATEST } from "./support/releases.js";
@@ -30,7 +30,7 @@ const FAMILIES = {
   ],
 };
 
-/** Definitions of things that are not records of an internal topic, or that src/format reads. */
+/** Definitions of things that are not records of an internal topic, or that src/codec/files reads. */
 const NOT_OURS = [
   "AbortedTxn",
   "ControlRecordTypeSchema",

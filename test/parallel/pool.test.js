@@ -4,10 +4,10 @@ import path from "node:path";
 import { test } from "node:test";
 import { MalformedError } from "#src/base/errors.js";
 import { encodeBatch } from "#src/index.js";
+import { Context } from "#src/io/context.js";
+import { scanRanges } from "#src/log/ranges.js";
 import { runInOrder } from "#src/parallel/in-order.js";
 import { recruit } from "#src/parallel/pool.js";
-import { scanRanges } from "#src/parallel/ranges.js";
-import { Context } from "#src/storage/context.js";
 import { filesOf, flipBit, scratchDirectory, writePartition } from "../support/logs.js";
 import { echo, listOffsets, warmWorkers } from "./tasks.js";
 

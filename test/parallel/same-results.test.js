@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { compact, recompress, verify } from "#src/index.js";
-import { nodeDisk } from "#src/storage/node-disk.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { ksegExits } from "../support/cli.js";
 import { copyFixture, manifest, passTime } from "../support/fixtures.js";
 import { filesOf, flipBit, recordsOf, scratchDirectory, treeOf, writePartition } from "../support/logs.js";

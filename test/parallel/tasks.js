@@ -1,9 +1,9 @@
 // Tasks for the pool's tests. Workers import this file.
 import { threadId } from "node:worker_threads";
 import { MalformedError } from "#src/base/errors.js";
+import { Context } from "#src/io/context.js";
+import { rangeTask } from "#src/log/ranges.js";
 import { runInOrder } from "#src/parallel/in-order.js";
-import { rangeTask } from "#src/parallel/ranges.js";
-import { Context } from "#src/storage/context.js";
 
 export const echo = {
   module: import.meta.url,

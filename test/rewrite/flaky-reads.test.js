@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { compact, erase, recompress, reindex } from "#src/index.js";
-import { nodeDisk } from "#src/storage/node-disk.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { filesOf, scratchDirectory, writePartition } from "../support/logs.js";
 
 const batch = (...keys) => ({ records: keys.map((key) => ({ key, value: "v", timestamp: 1000n })) });

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { compact, decodeOffsetCheckpoint, undo } from "#src/index.js";
-import { nodeDisk } from "#src/storage/node-disk.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { aged, writeCheckpoint } from "../support/dated-logs.js";
 import { scratchDirectory, writePartition } from "../support/logs.js";
 

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { retain } from "#src/index.js";
-import { cluster, topic, topicConfig } from "../config/metadata.js";
+import { cluster, topic, topicConfig } from "../cluster/metadata.js";
 import { ksegExits } from "../support/cli.js";
 import {
   aged,

@@ -1,6 +1,6 @@
 /** Batches for property tests, as `encodeBatch` takes them, with every field given. */
 import fc from "fast-check";
-import { CODEC_NAMES } from "#src/compression/codec.js";
+import { CODEC_NAMES } from "#src/codec/compression/codec.js";
 
 export const longs = fc.oneof(
   fc.constantFrom(-1n, 0n, 2n ** 53n, 2n ** 53n + 1n, -(2n ** 63n), 2n ** 63n - 1n),

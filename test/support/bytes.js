@@ -1,8 +1,8 @@
 /** Bytes put together without kseg's encoders, and the formats that it has no encoder for. */
 import { crc32, crc32c } from "@node-rs/crc32";
 import { ByteBuilder } from "#src/base/bytes.js";
-import { CODEC_NAMES } from "#src/compression/codec.js";
-import { CODECS } from "#src/compression/codecs.js";
+import { CODEC_NAMES } from "#src/codec/compression/codec.js";
+import { CODECS } from "#src/codec/compression/codecs.js";
 
 export const hex = (...parts) => Buffer.from(parts.join("").replaceAll(" ", ""), "hex");
 

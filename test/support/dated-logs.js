@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { encodeOffsetCheckpoint } from "#src/index.js";
-import { nodeDisk } from "#src/storage/node-disk.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { filesOf } from "./logs.js";
 
 export const DAY_MS = 86_400_000;

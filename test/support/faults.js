@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { ByteBuilder } from "#src/base/bytes.js";
-import { sealBatch } from "#src/format/batch-rewriter.js";
-import { offsetFileName } from "#src/format/file-names.js";
+import { sealBatch } from "#src/codec/batch/rewriter.js";
+import { offsetFileName } from "#src/codec/files/names.js";
 import {
   decodeBatches,
   decodeProducerSnapshot,

@@ -3,8 +3,8 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { offsetFileName } from "#src/format/file-names.js";
-import { IndexBuilder } from "#src/format/indexes.js";
+import { offsetFileName } from "#src/codec/files/names.js";
+import { IndexBuilder } from "#src/codec/index/indexes.js";
 import { decodeBatches, encodeBatch, encodeTxnIndex } from "#src/index.js";
 
 /** An empty directory that is removed after the test. */

@@ -1,6 +1,6 @@
-import { loadSettings } from "#src/config/settings.js";
-import { Context } from "#src/storage/context.js";
-import { locateTarget } from "#src/storage/locate.js";
+import { locateTarget } from "#src/cluster/locate.js";
+import { loadSettings } from "#src/cluster/settings/settings.js";
+import { Context } from "#src/io/context.js";
 
 /** The settings that kseg finds for a partition: `{ cluster, topic }`. */
 export async function settingsAt(directory, options = {}, context = new Context()) {

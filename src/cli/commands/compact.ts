@@ -44,7 +44,7 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
     .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)")
     .action(async (paths: string[], flags: CompactFlags) => {
       const [{ compact }, { compactView }] = await Promise.all([
-        import("../../rewrite/compact.js"),
+        import("../../rewrite/compact/compact.js"),
         import("../printers/compact.js"),
       ]);
       const { includeActive, minDirtyRatio, highWatermark, memory: memoryBytes, scratch } = flags;

@@ -28,7 +28,7 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
     .option("--memory <size>", "for keys; with less it reads more often (default: 256MiB)", positiveSize)
     .action(async (a: string, b: string, flags: DiffFlags) => {
       const [{ diff }, { printDiff }] = await Promise.all([
-        import("../../inspect/diff.js"),
+        import("../../inspect/diff/diff.js"),
         import("../printers/diff.js"),
       ]);
       const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };

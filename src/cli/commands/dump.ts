@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../../base/errors.js";
-import { parseBytes, parseTime, parseWholeNumber } from "../../config/units.js";
-import type { Isolation, Query } from "../../inspect/query.js";
-import type { HeaderFilter } from "../../inspect/query-filter.js";
-import { DECODER_NAMES } from "../../schemas/decoder-names.js";
+import { parseBytes, parseTime, parseWholeNumber } from "../../base/units.js";
+import { DECODER_NAMES } from "../../codec/schemas/decoder-names.js";
+import type { HeaderFilter } from "../../inspect/query/filter.js";
+import type { Isolation, Query } from "../../inspect/query/query.js";
 import { parseFormat } from "../dump/format-string.js";
 import { ENCODINGS, type PrintSettings } from "../dump/settings.js";
 import {

@@ -1,6 +1,6 @@
-import { parseBytes, parseWholeNumber } from "../../config/units.js";
-import type { HeaderFilter } from "../../inspect/query-filter.js";
-import type { OffsetRange } from "../../rewrite/erase.js";
+import { parseBytes, parseWholeNumber } from "../../base/units.js";
+import type { HeaderFilter } from "../../inspect/query/filter.js";
+import type { OffsetRange } from "../../rewrite/erase/erase.js";
 import { addExamples, parseHeader, repeated } from "../options.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
@@ -31,7 +31,7 @@ export const defineErase: CommandDefinition = (program, terminal) => {
     .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
     .action(async (path: string, flags: EraseFlags) => {
       const [{ erase }, { eraseView }] = await Promise.all([
-        import("../../rewrite/erase.js"),
+        import("../../rewrite/erase/erase.js"),
         import("../printers/surgery.js"),
       ]);
       const { offset: offsets, key: keys, header: headers } = flags;

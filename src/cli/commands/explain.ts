@@ -1,4 +1,4 @@
-import { parseBytes, parseTime } from "../../config/units.js";
+import { parseBytes, parseTime } from "../../base/units.js";
 import { EXIT } from "../exit-codes.js";
 import {
   addCommonOptions,
@@ -31,7 +31,7 @@ export const defineExplain: CommandDefinition = (program, terminal) => {
     .option("--key <key>", "why this key's records are still there (text, hex:... or base64:...)", parsedBy(parseBytes))
     .action(async (path: string, flags: ExplainFlags) => {
       const [{ explain }, { printExplanation }] = await Promise.all([
-        import("../../inspect/explain.js"),
+        import("../../inspect/explain/explain.js"),
         import("../printers/explain.js"),
       ]);
       const { key, now, highWatermark } = flags;

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { parseWholeNumber } from "../../config/units.js";
+import { parseWholeNumber } from "../../base/units.js";
 import { EXIT } from "../exit-codes.js";
 import { addCommonOptions, addExamples, repeated, type SelectionFlags, selectionOf } from "../options.js";
 import type { CommandDefinition } from "../program.js";
@@ -26,7 +26,7 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
     .addOption(new Option("--csv", "write what kafka-consumer-groups.sh --from-file takes").conflicts("json"))
     .action(async (paths: string[], flags: GroupsFlags) => {
       const [{ groups }, { printGroups, printGroupsCsv, printMissingPartitions }] = await Promise.all([
-        import("../../inspect/groups.js"),
+        import("../../inspect/groups/groups.js"),
         import("../printers/groups.js"),
       ]);
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags), groups: flags.group };

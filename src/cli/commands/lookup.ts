@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { parseBytes, parseTime, parseWholeNumber } from "../../config/units.js";
+import { parseBytes, parseTime, parseWholeNumber } from "../../base/units.js";
 import {
   addCommonOptions,
   addExamples,
@@ -43,7 +43,7 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
         return new KeyHistory(terminal, flags.key, selectionOf(flags), flags).print(path);
       }
       const [{ lookup }, { exitCodeOfLookup, printLookup }] = await Promise.all([
-        import("../../inspect/lookup.js"),
+        import("../../inspect/lookup/lookup.js"),
         import("../printers/lookup.js"),
       ]);
       const { offset, timestamp, showSecrets } = flags;

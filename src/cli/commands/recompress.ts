@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { usageError } from "../../base/errors.js";
-import { CODEC_NAMES, type CodecName } from "../../compression/codec.js";
-import { parseInteger } from "../../config/units.js";
+import { parseInteger } from "../../base/units.js";
+import { CODEC_NAMES, type CodecName } from "../../codec/compression/codec.js";
 import { addExamples, parsedBy, selectionOf } from "../options.js";
 import type { CommandDefinition } from "../program.js";
 import type { Terminal } from "../terminal.js";
@@ -29,7 +29,7 @@ export const defineRecompress: CommandDefinition = (program, terminal) => {
       const { codec, level } = flags;
       if (codec === undefined) return compare(terminal, paths, flags);
       const [{ recompress }, { recompressView }] = await Promise.all([
-        import("../../rewrite/recompress.js"),
+        import("../../rewrite/recompress/recompress.js"),
         import("../printers/recompress.js"),
       ]);
       await presentReport(
@@ -62,7 +62,7 @@ async function compare(terminal: Terminal, [path, ...others]: string[], flags: R
     });
   }
   const [{ compareCodecs }, { printComparison }] = await Promise.all([
-    import("../../inspect/compare-codecs.js"),
+    import("../../inspect/codecs/compare-codecs.js"),
     import("../printers/recompress.js"),
   ]);
   const comparison = await compareCodecs(path, { ...terminal.libraryOptions, ...selectionOf(flags) });

@@ -18,7 +18,7 @@ export const defineReindex: CommandDefinition = (program, terminal) => {
     .option("--all", "rebuild sound indexes too")
     .action(async (path: string, flags: ReindexFlags) => {
       const [{ reindex }, { reindexView, remainingOf }] = await Promise.all([
-        import("../../rewrite/reindex.js"),
+        import("../../rewrite/reindex/reindex.js"),
         import("../printers/repair.js"),
       ]);
       const report = await reindex(path, { ...writingOptionsOf(terminal, flags), all: flags.all });

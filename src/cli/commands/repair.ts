@@ -32,7 +32,7 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
     )
     .action(async (path: string, { salvage, overlap, backup, ...others }: RepairFlags) => {
       const [{ repair }, { repairView, remainingOf }] = await Promise.all([
-        import("../../rewrite/repair.js"),
+        import("../../rewrite/repair/repair.js"),
         import("../printers/repair.js"),
       ]);
       const flags = { ...others, backup: backup === false ? undefined : backup };

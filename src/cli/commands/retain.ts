@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { parseDuration, parseSize } from "../../config/units.js";
+import { parseDuration, parseSize } from "../../base/units.js";
 import { addExamples, parsedBy, positiveSize } from "../options.js";
 import type { CommandDefinition } from "../program.js";
 import {
@@ -51,7 +51,7 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
     .option("--ignore-future-timestamps", "date segments without their records from the future")
     .action(async (paths: string[], flags: RetainFlags) => {
       const [{ retain }, { retainView }] = await Promise.all([
-        import("../../rewrite/retain.js"),
+        import("../../rewrite/retain/retain.js"),
         import("../printers/retain.js"),
       ]);
       const options = writingOptionsOf(terminal, flags);

@@ -22,7 +22,7 @@ export const defineStats: CommandDefinition = (program, terminal) => {
     .option("--all", "list every row, however long the tables get")
     .action(async (paths: string[], flags: StatsFlags) => {
       const [{ stats }, { printStats }] = await Promise.all([
-        import("../../inspect/stats.js"),
+        import("../../inspect/stats/stats.js"),
         import("../printers/stats.js"),
       ]);
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };

@@ -1,4 +1,4 @@
-import { parseTime } from "../../config/units.js";
+import { parseTime } from "../../base/units.js";
 import { EXIT } from "../exit-codes.js";
 import {
   addCommonOptions,
@@ -33,7 +33,7 @@ export const defineTransactions: CommandDefinition = (program, terminal) => {
     .option("--now <time>", "the clock; for a copy, when it was taken", parsedBy(parseTime))
     .action(async (paths: string[], flags: TransactionsFlags) => {
       const [{ transactions }, { printTransactions }] = await Promise.all([
-        import("../../inspect/transactions.js"),
+        import("../../inspect/transactions/transactions.js"),
         import("../printers/transactions.js"),
       ]);
       const { now, transactionState, bootstrapServer } = flags;

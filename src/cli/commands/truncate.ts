@@ -1,5 +1,5 @@
-import { parseInteger, parseTime } from "../../config/units.js";
-import type { LogPoint } from "../../rewrite/truncation-points.js";
+import { parseInteger, parseTime } from "../../base/units.js";
+import type { LogPoint } from "../../rewrite/truncate/points.js";
 import { addExamples, parsedBy } from "../options.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
@@ -28,7 +28,7 @@ export const defineTruncate: CommandDefinition = (program, terminal) => {
     .option("--after <offset|time>", "remove what comes after this, which lowers the log's end", parsedBy(parsePoint))
     .action(async (path: string, flags: TruncateFlags) => {
       const [{ truncate }, { truncateView }] = await Promise.all([
-        import("../../rewrite/truncate.js"),
+        import("../../rewrite/truncate/truncate.js"),
         import("../printers/surgery.js"),
       ]);
       const { before, after } = flags;

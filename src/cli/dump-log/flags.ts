@@ -2,8 +2,8 @@
 import { MAX_INT32 } from "../../base/bytes.js";
 import { editDistance } from "../../base/edit-distance.js";
 import { type KsegError, usageError } from "../../base/errors.js";
-import { parseSize } from "../../config/units.js";
-import type { DecoderName } from "../../schemas/decoder-names.js";
+import { parseSize } from "../../base/units.js";
+import type { DecoderName } from "../../codec/schemas/decoder-names.js";
 import { examplesText } from "../examples.js";
 
 /** In the order in which they win over each other. */

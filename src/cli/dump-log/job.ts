@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { ErrorFields } from "../../base/errors.js";
 import type { Int64 } from "../../base/int64.js";
 import { printable } from "../../base/shell.js";
-import { Context } from "../../storage/context.js";
+import { Context } from "../../io/context.js";
 import type { Terminal } from "../terminal.js";
 import type { DumpLogFlags } from "./flags.js";
 

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import { MAX_INT32 } from "../../base/bytes.js";
-import { scanRanges } from "../../parallel/ranges.js";
-import { using } from "../../storage/files.js";
-import { openLoneSegment } from "../../storage/segment.js";
-import { type LogFile, openLog } from "../../storage/segment-reader.js";
+import { using } from "../../io/files.js";
+import { scanRanges } from "../../log/ranges.js";
+import { type LogFile, openLog } from "../../log/reader/segment-reader.js";
+import { openLoneSegment } from "../../log/segment.js";
 import type { DumpLogJob } from "./job.js";
 import { printLogRange } from "./log-task.js";
 

@@ -2,12 +2,12 @@ import { basename } from "node:path";
 import { MAX_INT32, MiB } from "../../base/bytes.js";
 import { DAMAGE_REMEDY, type ErrorFields, KsegError, locate } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
-import { CODEC_NAMES } from "../../compression/codec.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { RecordCursor } from "../../format/record-cursor.js";
-import { type RangeOutput, rangeTask } from "../../parallel/ranges.js";
-import type { Context } from "../../storage/context.js";
-import type { Damage, LogFile } from "../../storage/segment-reader.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { CODEC_NAMES } from "../../codec/compression/codec.js";
+import type { Context } from "../../io/context.js";
+import { type RangeOutput, rangeTask } from "../../log/ranges.js";
+import type { Damage, LogFile } from "../../log/reader/segment-reader.js";
 import { appendText } from "../byte-text.js";
 import type { DumpLogFlags } from "./flags.js";
 import { LogLines } from "./log-lines.js";
@@ -35,7 +35,7 @@ export const printLogRange = rangeTask<LogParams, LogSummary>({
   strideBytes: MiB,
   async open(context, params, output, log) {
     // Without records there is nothing to decode, and the decoders take long to load.
-    const recordText = params.flags.isDeep ? await import("../../schemas/dump-log/record-text.js") : undefined;
+    const recordText = params.flags.isDeep ? await import("../../codec/schemas/dump-log/record-text.js") : undefined;
     const lines = new LogLines(output, params.flags, params.isTerminal, recordText);
     const printer = new RangePrinter(context, params, output, log, lines);
     return {

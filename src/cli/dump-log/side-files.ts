@@ -1,16 +1,16 @@
 /** What `kafka-dump-log.sh` prints for indexes and producer snapshots. */
 import { basename } from "node:path";
 import { MalformedError } from "../../base/errors.js";
-import { addToSequence, NONE } from "../../format/batch-layout.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { parseOffsetFileName } from "../../format/file-names.js";
-import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../format/index-checks.js";
-import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../format/indexes.js";
-import { decodeProducerSnapshot, type ProducerEntry } from "../../format/producer-snapshot.js";
-import { decodeTxnIndex } from "../../format/txn-index.js";
-import { decodeFile, readFile } from "../../storage/files.js";
-import { openLoneSegment } from "../../storage/segment.js";
-import { scanSegment } from "../../storage/segment-reader.js";
+import { addToSequence, NONE } from "../../codec/batch/layout.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { parseOffsetFileName } from "../../codec/files/names.js";
+import { decodeProducerSnapshot, type ProducerEntry } from "../../codec/files/producer-snapshot.js";
+import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../codec/index/checks.js";
+import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../codec/index/indexes.js";
+import { decodeTxnIndex } from "../../codec/index/txn-index.js";
+import { decodeFile, readFile } from "../../io/files.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
+import { openLoneSegment } from "../../log/segment.js";
 import type { DumpLogJob } from "./job.js";
 
 async function readIndex<Entry extends { offset: number }>(

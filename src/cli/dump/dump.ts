@@ -1,19 +1,21 @@
 /** Takes `dump` through its paths. What cannot be read is reported, and the rest is still shown. */
+
 import { join } from "node:path";
 import { KsegError } from "../../base/errors.js";
 import { formatTime } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { fileKindOf, parseOffsetFileName } from "../../format/file-names.js";
-import type { RecordCursor } from "../../format/record-cursor.js";
-import { type Query, QueryRun } from "../../inspect/query.js";
-import { isLogFile, openSource, type QuerySource } from "../../inspect/query-source.js";
-import type { QueryVisitor } from "../../inspect/query-walk.js";
-import { isMetadataLog } from "../../inspect/secrecy.js";
-import { readSideFile, type SideFileKind } from "../../inspect/side-files.js";
-import { Context } from "../../storage/context.js";
-import { hasErrorCode } from "../../storage/disk.js";
-import { labelOf, locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../storage/locate.js";
+import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../cluster/locate.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { fileKindOf, parseOffsetFileName } from "../../codec/files/names.js";
+import { readSideFile, type SideFileKind } from "../../inspect/dump/side-files.js";
+import { type Query, QueryRun } from "../../inspect/query/query.js";
+import { isMetadataLog } from "../../inspect/query/secrecy.js";
+import { isLogFile, openSource, type QuerySource } from "../../inspect/query/source.js";
+import type { QueryVisitor } from "../../inspect/query/walk.js";
+import { Context } from "../../io/context.js";
+import { hasErrorCode } from "../../io/disk.js";
+import { labelOf } from "../../log/location.js";
 import { EXIT, exitCodeOf } from "../exit-codes.js";
 import { toJson } from "../json.js";
 import { isOutputFailure } from "../output.js";

@@ -1,8 +1,8 @@
 import { bufferOf, KiB } from "../../base/bytes.js";
 import { printable } from "../../base/shell.js";
-import type { BatchView } from "../../format/batch-view.js";
-import type { RecordCursor } from "../../format/record-cursor.js";
-import { HIDDEN } from "../../schemas/decoders.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { appendField, Literal } from "../byte-text.js";
 import type { Output } from "../output.js";
 import { appendEncoded } from "./byte-fields.js";

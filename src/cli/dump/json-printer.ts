@@ -1,9 +1,9 @@
 import type { ByteBuilder } from "../../base/bytes.js";
-import { CODEC_NAMES } from "../../compression/codec.js";
-import type { BatchView } from "../../format/batch-view.js";
-import type { HeaderVisitor, RecordCursor } from "../../format/record-cursor.js";
-import { MARK_COMBINATIONS } from "../../inspect/query-marks.js";
-import { HIDDEN } from "../../schemas/decoders.js";
+import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { CODEC_NAMES } from "../../codec/compression/codec.js";
+import { HIDDEN } from "../../codec/schemas/decoders.js";
+import { MARK_COMBINATIONS } from "../../inspect/query/marks.js";
 import { append, appendField, appendText, Literal, literals, put, putField } from "../byte-text.js";
 import { toJson } from "../json.js";
 import { ByteFields } from "./byte-fields.js";

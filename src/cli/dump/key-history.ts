@@ -3,11 +3,12 @@
 import { ByteBuilder } from "../../base/bytes.js";
 import { plural } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
-import type { BatchView } from "../../format/batch-view.js";
-import type { RecordCursor } from "../../format/record-cursor.js";
-import { firstUndecidedOffset } from "../../inspect/query.js";
-import { locateLog, type QuerySource } from "../../inspect/query-source.js";
-import { labelOf, type PartitionSelection } from "../../storage/locate.js";
+import type { PartitionSelection } from "../../cluster/locate.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { firstUndecidedOffset } from "../../inspect/query/query.js";
+import { locateLog, type QuerySource } from "../../inspect/query/source.js";
+import { labelOf } from "../../log/location.js";
 import { EXIT } from "../exit-codes.js";
 import type { Terminal } from "../terminal.js";
 import { Dump } from "./dump.js";

@@ -1,6 +1,6 @@
-import type { TimestampType } from "../../format/batch-layout.js";
-import type { BatchView } from "../../format/batch-view.js";
-import type { RecordCursor } from "../../format/record-cursor.js";
+import type { TimestampType } from "../../codec/batch/layout.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
 import { Literal } from "../byte-text.js";
 
 /**

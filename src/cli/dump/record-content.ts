@@ -1,12 +1,19 @@
 /** What can be told of a record beyond its bytes, and whether those bytes may be shown. */
-import type { BatchView } from "../../format/batch-view.js";
-import { CONTROL_TYPES, readControlType, readMarker } from "../../format/control.js";
-import type { RecordCursor } from "../../format/record-cursor.js";
-import { MARK } from "../../inspect/query-marks.js";
-import { holdsSecret } from "../../inspect/secrecy.js";
-import type { DecoderName } from "../../schemas/decoder-names.js";
-import { type DecodedRecord, decodeControlValue, decodeRecord, decoderFor, redact } from "../../schemas/decoders.js";
-import { isKRaftControlType } from "../../schemas/tables/kraft-control.js";
+
+import { CONTROL_TYPES, readControlType, readMarker } from "../../codec/batch/control.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { DecoderName } from "../../codec/schemas/decoder-names.js";
+import {
+  type DecodedRecord,
+  decodeControlValue,
+  decodeRecord,
+  decoderFor,
+  redact,
+} from "../../codec/schemas/decoders.js";
+import { isKRaftControlType } from "../../codec/schemas/tables/kraft-control.js";
+import { MARK } from "../../inspect/query/marks.js";
+import { holdsSecret } from "../../inspect/query/secrecy.js";
 import type { Place, PrintSettings } from "./settings.js";
 
 export interface RecordContent {

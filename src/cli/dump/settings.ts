@@ -1,4 +1,4 @@
-import type { DecoderName } from "../../schemas/decoder-names.js";
+import type { DecoderName } from "../../codec/schemas/decoder-names.js";
 import type { FormatPart } from "./format-string.js";
 
 export const ENCODINGS = ["utf8", "hex", "base64"] as const;

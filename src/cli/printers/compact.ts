@@ -1,5 +1,5 @@
 import { formatCount, plural } from "../../base/human.js";
-import type { CompactDetails } from "../../rewrite/compact.js";
+import type { CompactDetails } from "../../rewrite/compact/compact.js";
 import { change, type DetailsView } from "./rewrite.js";
 
 const records = ({ recordsBefore, recordsAfter }: CompactDetails) =>

@@ -1,6 +1,6 @@
 import { formatCount, plural } from "../../base/human.js";
 import { printable, shellPath } from "../../base/shell.js";
-import type { DiffResult, DiffSide, Divergence } from "../../inspect/diff.js";
+import type { DiffResult, DiffSide, Divergence } from "../../inspect/diff/diff.js";
 import { renderTable, shorten, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 

@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import { formatBytes, formatTime, plural } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
-import type { Explanation } from "../../inspect/explain.js";
-import type { Cause } from "../../inspect/explain-cause.js";
-import type { KeyReason } from "../../inspect/explain-key.js";
-import { labelOf } from "../../storage/locate.js";
+import type { Cause } from "../../inspect/explain/cause.js";
+import type { Explanation } from "../../inspect/explain/explain.js";
+import type { KeyReason } from "../../inspect/explain/key.js";
+import { labelOf } from "../../log/location.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import { describeSetting, printSection } from "./rewrite.js";

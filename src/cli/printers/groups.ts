@@ -1,6 +1,6 @@
 import { formatBytes, formatCount, formatRuns, formatTime, plural } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
-import type { ConsumerGroup, GroupsResult } from "../../inspect/groups.js";
+import type { ConsumerGroup, GroupsResult } from "../../inspect/groups/groups.js";
 import { renderTable, shorten, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { formatBytes, formatTime, plural } from "../../base/human.js";
 import { printable, shellPath } from "../../base/shell.js";
+import { HIDDEN } from "../../codec/schemas/decoders.js";
 import type {
   LookupDamage,
   LookupOptions,
@@ -8,9 +9,8 @@ import type {
   LookupStep,
   PartitionLookup,
   PlacedRecord,
-} from "../../inspect/lookup.js";
-import { HIDDEN } from "../../schemas/decoders.js";
-import type { IndexSearch } from "../../storage/seek.js";
+} from "../../inspect/lookup/lookup.js";
+import type { IndexSearch } from "../../log/reader/seek.js";
 import { EXIT } from "../exit-codes.js";
 import { toJson } from "../json.js";
 import { wrap } from "../table.js";

@@ -1,6 +1,6 @@
 import { formatBytes, formatCount, plural } from "../../base/human.js";
-import type { CodecComparison } from "../../inspect/compare-codecs.js";
-import type { RecompressDetails } from "../../rewrite/recompress.js";
+import type { CodecComparison } from "../../inspect/codecs/compare-codecs.js";
+import type { RecompressDetails } from "../../rewrite/recompress/recompress.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import type { DetailsView } from "./rewrite.js";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { formatBytes, formatCount, plural } from "../../base/human.js";
-import type { ReindexDetails } from "../../rewrite/reindex.js";
+import type { ReindexDetails } from "../../rewrite/reindex/reindex.js";
 import type { Loss, RepairDetails } from "../../rewrite/repair/details.js";
 import type { MendingReport } from "../../rewrite/repair/examination.js";
 import type { Terminal } from "../terminal.js";

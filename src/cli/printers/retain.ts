@@ -1,5 +1,5 @@
 import { formatMinute, formatTime, plural } from "../../base/human.js";
-import type { RetainDetails } from "../../rewrite/retain.js";
+import type { RetainDetails } from "../../rewrite/retain/retain.js";
 import { change, type DetailsView } from "./rewrite.js";
 
 const RULES = {

@@ -1,8 +1,8 @@
 import { basename, resolve } from "node:path";
 import { formatBytes, formatCount, formatTime, plural } from "../../base/human.js";
 import { printable, shellPath } from "../../base/shell.js";
-import type { UsedSetting } from "../../config/settings.js";
-import type { PartitionReport, RewriteReport } from "../../rewrite/operation.js";
+import type { UsedSetting } from "../../cluster/settings/settings.js";
+import type { PartitionReport, RewriteReport } from "../../rewrite/engine/operation.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 

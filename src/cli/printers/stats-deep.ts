@@ -2,10 +2,10 @@ import { isUtf8 } from "node:buffer";
 import { bufferOf } from "../../base/bytes.js";
 import { formatBytes, formatCount, formatDuration, formatTime, plural } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
-import type { PartitionStats } from "../../inspect/stats.js";
-import type { DeepStats, HeavyKey, RecordKind } from "../../inspect/stats-census.js";
-import { decodeRecord, decoderForTopic } from "../../schemas/decoders.js";
-import { labelOf } from "../../storage/locate.js";
+import { decodeRecord, decoderForTopic } from "../../codec/schemas/decoders.js";
+import type { DeepStats, HeavyKey, RecordKind } from "../../inspect/stats/content.js";
+import type { PartitionStats } from "../../inspect/stats/stats.js";
+import { labelOf } from "../../log/location.js";
 import { renderTable } from "../table.js";
 import type { Terminal } from "../terminal.js";
 

@@ -1,8 +1,8 @@
 import { formatBytes, formatCount, formatMinute, plural } from "../../base/human.js";
 import { printable, shellPath } from "../../base/shell.js";
-import type { PartitionStats, StatsResult } from "../../inspect/stats.js";
-import type { SegmentStats } from "../../inspect/stats-segments.js";
-import { labelOf } from "../../storage/locate.js";
+import type { SegmentStats } from "../../inspect/stats/segments.js";
+import type { PartitionStats, StatsResult } from "../../inspect/stats/stats.js";
+import { labelOf } from "../../log/location.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import { formatShare, printDeepStats } from "./stats-deep.js";

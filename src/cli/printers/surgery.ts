@@ -1,6 +1,6 @@
 import { formatCount, plural } from "../../base/human.js";
-import type { EraseDetails } from "../../rewrite/erase.js";
-import type { TruncateDetails } from "../../rewrite/truncate.js";
+import type { EraseDetails } from "../../rewrite/erase/erase.js";
+import type { TruncateDetails } from "../../rewrite/truncate/truncate.js";
 import { change, type DetailsView } from "./rewrite.js";
 
 const RUNS_SHOWN = 8;

@@ -1,7 +1,11 @@
 import { basename, resolve } from "node:path";
 import { formatDuration, formatTime, plural } from "../../base/human.js";
 import { printable } from "../../base/shell.js";
-import type { OpenTransaction, PartitionTransactions, TransactionsResult } from "../../inspect/transactions.js";
+import type {
+  OpenTransaction,
+  PartitionTransactions,
+  TransactionsResult,
+} from "../../inspect/transactions/transactions.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 

@@ -1,10 +1,10 @@
 /** What a starting broker makes of the names and rights in a partition, whatever the files hold. */
 import { join } from "node:path";
 import { shellPath } from "../../base/shell.js";
-import { fileKindOf, offsetFileName, parseOffsetFileName } from "../../format/file-names.js";
-import type { Disk, FileInfo } from "../../storage/disk.js";
-import { liveNameOf } from "../../storage/leftovers.js";
-import type { Partition } from "../../storage/partition.js";
+import { fileKindOf, offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
+import type { Disk, FileInfo } from "../../io/disk.js";
+import { liveNameOf } from "../../log/leftovers.js";
+import type { Partition } from "../../log/log.js";
 import type { FaultKind } from "./catalogue.js";
 import type { Fault } from "./findings.js";
 

@@ -1,8 +1,8 @@
 /** `leader-epoch-checkpoint` against the epochs in the batches, which lie outside their CRCs. */
 import { join } from "node:path";
-import type { LeaderEpochEntry } from "../../format/checkpoints.js";
-import { LEADER_EPOCH_FILE } from "../../format/file-names.js";
-import type { Disk } from "../../storage/disk.js";
+import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
+import { LEADER_EPOCH_FILE } from "../../codec/files/names.js";
+import type { Disk } from "../../io/disk.js";
 import { type Fault, faultList } from "./findings.js";
 import type { EpochRun, SegmentJob } from "./segment.js";
 import { readSideFile, SIDE_FILES } from "./side-files.js";

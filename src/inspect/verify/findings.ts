@@ -1,7 +1,7 @@
 import { basename, resolve } from "node:path";
 import { KsegError, MalformedError } from "../../base/errors.js";
 import { shellPath } from "../../base/shell.js";
-import { METADATA_TOPIC } from "../../format/file-names.js";
+import { METADATA_TOPIC } from "../../codec/files/names.js";
 import { CATALOGUE, type FaultKind, type FindingCode, type Mend, type Severity } from "./catalogue.js";
 
 interface Evidence {

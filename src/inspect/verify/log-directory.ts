@@ -1,6 +1,6 @@
 /** The checks of a log directory's own files, and what they tell about its partitions. */
 import { join } from "node:path";
-import type { ClusterSettings } from "../../config/settings.js";
+import type { ClusterSettings } from "../../cluster/settings/settings.js";
 import {
   CHECKPOINT_FILES,
   type CheckpointKind,
@@ -9,10 +9,10 @@ import {
   PARTITION_METADATA_FILE,
   type PartitionName,
   parsePartitionName,
-} from "../../format/file-names.js";
-import type { Context } from "../../storage/context.js";
-import { type Disk, type FileInfo, hasErrorCode } from "../../storage/disk.js";
-import { type LogDirectory, partitionKey } from "../../storage/log-directory.js";
+} from "../../codec/files/names.js";
+import type { Context } from "../../io/context.js";
+import { type Disk, type FileInfo, hasErrorCode } from "../../io/disk.js";
+import { type LogDirectory, partitionKey } from "../../log/log-directory.js";
 import type { FaultKind } from "./catalogue.js";
 import { checkRights } from "./directory-entries.js";
 import { describeFault, type Fault, type Finding, faultsOfFailure } from "./findings.js";

@@ -1,6 +1,6 @@
 /** A batch's base offset lies outside its CRC, so only its neighbours can show it to be wrong. */
 import { MAX_INT32 } from "../../base/bytes.js";
-import type { BatchView } from "../../format/batch-view.js";
+import type { BatchView } from "../../codec/batch/view.js";
 import type { FaultKind } from "./catalogue.js";
 import type { Fault } from "./findings.js";
 import type { SegmentJob } from "./segment.js";

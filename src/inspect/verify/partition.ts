@@ -1,10 +1,11 @@
 /** Every check of one partition, in a single pass over its logs. */
-import { METADATA_TOPIC, offsetFileName } from "../../format/file-names.js";
+
+import { METADATA_TOPIC, offsetFileName } from "../../codec/files/names.js";
+import type { Context } from "../../io/context.js";
+import { labelOf } from "../../log/location.js";
+import type { Partition } from "../../log/log.js";
+import { type Segment, totalBytes } from "../../log/segment.js";
 import { runInOrder } from "../../parallel/in-order.js";
-import type { Context } from "../../storage/context.js";
-import { labelOf } from "../../storage/locate.js";
-import type { Partition } from "../../storage/partition.js";
-import { type Segment, totalBytes } from "../../storage/segment.js";
 import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries.js";
 import { checkEpochs, type SegmentEpochs } from "./epochs.js";
 import { describeFault, type Fault, type Finding } from "./findings.js";

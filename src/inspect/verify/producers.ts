@@ -1,13 +1,13 @@
 /** Transaction indexes and producer snapshots against the batches of the whole partition. */
-import type { BatchView } from "../../format/batch-view.js";
-import type { ProducerEntry } from "../../format/producer-snapshot.js";
-import { type AbortedTransaction, TXN_INDEX_ENTRY_BYTES } from "../../format/txn-index.js";
-import { replayDigest } from "../../rules/producer-digest.js";
-import { ProducerState } from "../../rules/producer-state.js";
-import { TransactionLedger } from "../../rules/transactions.js";
-import type { Context } from "../../storage/context.js";
-import type { Partition } from "../../storage/partition.js";
-import { findSegment, type Segment } from "../../storage/segment.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
+import { type AbortedTransaction, TXN_INDEX_ENTRY_BYTES } from "../../codec/index/txn-index.js";
+import type { Context } from "../../io/context.js";
+import type { Partition } from "../../log/log.js";
+import { replayDigest } from "../../log/producer-digest.js";
+import { ProducerState } from "../../log/producer-state.js";
+import { findSegment, type Segment } from "../../log/segment.js";
+import { TransactionLedger } from "../../log/transactions.js";
 import type { Fault } from "./findings.js";
 import type { SegmentJob } from "./segment.js";
 import { readSideFile, SIDE_FILES } from "./side-files.js";

@@ -1,9 +1,9 @@
 /** A segment's offset and time indexes: their files, and each entry against the log. */
-import type { BatchView } from "../../format/batch-view.js";
-import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../format/index-checks.js";
-import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../format/indexes.js";
-import type { Disk } from "../../storage/disk.js";
-import { readFile, readFully, using } from "../../storage/files.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../codec/index/checks.js";
+import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../codec/index/indexes.js";
+import type { Disk } from "../../io/disk.js";
+import { readFile, readFully, using } from "../../io/files.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";
 import type { SegmentJob } from "./segment.js";

@@ -1,16 +1,16 @@
 /** The one pass over a segment. Job and report are plain data, and nothing else is shared, so any thread can run it. */
 import { MiB } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
-import { NONE } from "../../format/batch-layout.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { markerOf } from "../../format/control.js";
-import { checkRecords } from "../../format/record-checks.js";
-import { RecordCursor } from "../../format/record-cursor.js";
+import { markerOf } from "../../codec/batch/control.js";
+import { NONE } from "../../codec/batch/layout.js";
+import { checkRecords } from "../../codec/batch/record-checks.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { Context } from "../../io/context.js";
+import { ProducerDigest } from "../../log/producer-digest.js";
+import { type Damage, scanSegment } from "../../log/reader/segment-reader.js";
+import type { Segment } from "../../log/segment.js";
 import type { Task } from "../../parallel/task.js";
-import { ProducerDigest } from "../../rules/producer-digest.js";
-import type { Context } from "../../storage/context.js";
-import type { Segment } from "../../storage/segment.js";
-import { type Damage, scanSegment } from "../../storage/segment-reader.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";
 import { OffsetOrder } from "./offset-order.js";

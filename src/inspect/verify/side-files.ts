@@ -1,18 +1,18 @@
 /** The small files beside the logs, each judged on its own. */
 import { MalformedError } from "../../base/errors.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { decodeLeaderEpochs, decodeOffsetCheckpoint } from "../../format/checkpoints.js";
-import { CONTROL_TYPES, readControlType } from "../../format/control.js";
-import { decodePartitionMetadata } from "../../format/partition-metadata.js";
-import { decodeProducerSnapshot } from "../../format/producer-snapshot.js";
-import { decodeProperties } from "../../format/properties.js";
-import { RecordCursor } from "../../format/record-cursor.js";
-import { excerpt, hasByteOrderMark } from "../../format/text.js";
-import { decodeTxnIndex } from "../../format/txn-index.js";
-import type { Context } from "../../storage/context.js";
-import type { Disk } from "../../storage/disk.js";
-import { decodeFile } from "../../storage/files.js";
-import { scanSegment } from "../../storage/segment-reader.js";
+import { CONTROL_TYPES, readControlType } from "../../codec/batch/control.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { decodeLeaderEpochs, decodeOffsetCheckpoint } from "../../codec/files/checkpoints.js";
+import { decodePartitionMetadata } from "../../codec/files/partition-metadata.js";
+import { decodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
+import { decodeProperties } from "../../codec/files/properties.js";
+import { excerpt, hasByteOrderMark } from "../../codec/files/text.js";
+import { decodeTxnIndex } from "../../codec/index/txn-index.js";
+import type { Context } from "../../io/context.js";
+import type { Disk } from "../../io/disk.js";
+import { decodeFile } from "../../io/files.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultsOfFailure } from "./findings.js";
 

@@ -1,10 +1,10 @@
 /** Whether a KRaft broker will take a partition's directory for its own, and whether its metadata log can be loaded. */
 import { join } from "node:path";
-import type { ClusterSettings } from "../../config/settings.js";
-import { kraftSnapshotEndOf, METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../format/file-names.js";
-import type { Context } from "../../storage/context.js";
-import type { Disk } from "../../storage/disk.js";
-import type { Partition } from "../../storage/partition.js";
+import type { ClusterSettings } from "../../cluster/settings/settings.js";
+import { kraftSnapshotEndOf, METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
+import type { Context } from "../../io/context.js";
+import type { Disk } from "../../io/disk.js";
+import type { Partition } from "../../log/log.js";
 import type { Fault } from "./findings.js";
 import { checkMetadataSnapshot, readSideFile, SIDE_FILES } from "./side-files.js";
 

@@ -1,17 +1,12 @@
 import { resolve } from "node:path";
 import { KsegError, usageError } from "../../base/errors.js";
-import { loadSettings, type SettingsOptions } from "../../config/settings.js";
+import { locateTarget, type PartitionSelection, selectInAll, type Target } from "../../cluster/locate.js";
+import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import type { PartitionLocation } from "../../log/location.js";
+import { openPartition } from "../../log/log.js";
+import { openLoneSegment, totalBytes } from "../../log/segment.js";
 import { overlapping } from "../../parallel/in-order.js";
-import { type CommonOptions, Context } from "../../storage/context.js";
-import {
-  locateTarget,
-  type PartitionLocation,
-  type PartitionSelection,
-  selectInAll,
-  type Target,
-} from "../../storage/locate.js";
-import { openPartition } from "../../storage/partition.js";
-import { openLoneSegment, totalBytes } from "../../storage/segment.js";
 import type { Severity } from "./catalogue.js";
 import { BoundedList, describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
 import {

@@ -2,14 +2,14 @@
 
 import { dataViewOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
-import { V2 } from "../../format/batch-layout.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { markerOf } from "../../format/control.js";
-import { checkRecords } from "../../format/record-checks.js";
-import { RecordCursor } from "../../format/record-cursor.js";
-import type { Context } from "../../storage/context.js";
-import { readFully, using } from "../../storage/files.js";
-import { type Damage, type LogFile, openLog, SegmentReader } from "../../storage/segment-reader.js";
+import { markerOf } from "../../codec/batch/control.js";
+import { V2 } from "../../codec/batch/layout.js";
+import { checkRecords } from "../../codec/batch/record-checks.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { Context } from "../../io/context.js";
+import { readFully, using } from "../../io/files.js";
+import { type Damage, type LogFile, openLog, SegmentReader } from "../../log/reader/segment-reader.js";
 
 export type RestoredField = "offset" | "length or magic" | "leader epoch";
 

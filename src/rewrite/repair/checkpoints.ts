@@ -1,12 +1,13 @@
 /** The fixes of a log directory's four checkpoints. */
-import { readableCheckpointEntries } from "../../format/checkpoints.js";
-import { CHECKPOINT_FILES, type CheckpointKind } from "../../format/file-names.js";
+
+import { readableCheckpointEntries } from "../../codec/files/checkpoints.js";
+import { CHECKPOINT_FILES, type CheckpointKind } from "../../codec/files/names.js";
 import type { LogDirectoryState } from "../../inspect/verify/log-directory.js";
-import type { Context } from "../../storage/context.js";
-import { readFile } from "../../storage/files.js";
-import { checkpointedOffset } from "../../storage/locate.js";
-import type { Partition } from "../../storage/partition.js";
-import type { Step } from "../plan.js";
+import type { Context } from "../../io/context.js";
+import { readFile } from "../../io/files.js";
+import { checkpointedOffset } from "../../log/location.js";
+import type { Partition } from "../../log/log.js";
+import type { Step } from "../engine/plan.js";
 import type { Account } from "./details.js";
 
 const KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];

@@ -1,8 +1,8 @@
-import type { BatchView } from "../../format/batch-view.js";
-import type { Context } from "../../storage/context.js";
-import { seekOffset } from "../../storage/seek.js";
-import { findSegment, type Segment } from "../../storage/segment.js";
-import { STOP, scanSegment } from "../../storage/segment-reader.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { Context } from "../../io/context.js";
+import { seekOffset } from "../../log/reader/seek.js";
+import { STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { findSegment, type Segment } from "../../log/segment.js";
 import type { BatchTable } from "./batch-table.js";
 
 /** Whether `others` hold each of these batches too, by offset, size and CRC. Such an overlap leaves nothing to decide. */

@@ -1,10 +1,10 @@
 /** What `reindex` and `repair` share: both go by verify's findings, and both report those that they leave. */
 import { refusal } from "../../base/errors.js";
-import { loadSettings, type SettingsOptions } from "../../config/settings.js";
+import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
 import { CATALOGUE, type Mend } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import { readLogDirectory, type Surroundings } from "../../inspect/verify/log-directory.js";
-import type { Job, RewriteReport } from "../operation.js";
+import type { Job, RewriteReport } from "../engine/operation.js";
 
 /** The report of `reindex` and `repair`, which also says what is still wrong. */
 export interface MendingReport<Details> extends RewriteReport<Details> {

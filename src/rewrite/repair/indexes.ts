@@ -1,18 +1,19 @@
 /** Which index files to rebuild, and the steps that do it. */
+
 import { basename } from "node:path";
 import { MalformedError } from "../../base/errors.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { offsetFileName, parseOffsetFileName } from "../../format/file-names.js";
-import type { AbortedTransaction } from "../../format/txn-index.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
+import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import type { FindingCode } from "../../inspect/verify/catalogue.js";
 import type { Finding } from "../../inspect/verify/findings.js";
-import { TransactionLedger } from "../../rules/transactions.js";
-import type { Context } from "../../storage/context.js";
-import { labelOf } from "../../storage/locate.js";
-import type { Partition } from "../../storage/partition.js";
-import { INDEX_PARTS, type IndexPart, type Segment, totalBytes } from "../../storage/segment.js";
-import { scanSegment } from "../../storage/segment-reader.js";
-import type { Step } from "../plan.js";
+import type { Context } from "../../io/context.js";
+import { labelOf } from "../../log/location.js";
+import type { Partition } from "../../log/log.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
+import { INDEX_PARTS, type IndexPart, type Segment, totalBytes } from "../../log/segment.js";
+import { TransactionLedger } from "../../log/transactions.js";
+import type { Step } from "../engine/plan.js";
 
 export const baseOffsetOf = (file: string): number | undefined => parseOffsetFileName(basename(file))?.offset;
 

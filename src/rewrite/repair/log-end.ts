@@ -1,12 +1,13 @@
 /** How far a log is known to have come, from the files around it. */
+
 import { KsegError } from "../../base/errors.js";
-import { IndexView, OFFSET_INDEX } from "../../format/indexes.js";
+import { IndexView, OFFSET_INDEX } from "../../codec/index/indexes.js";
 import { readSnapshots } from "../../inspect/verify/producers.js";
-import type { Context } from "../../storage/context.js";
-import { readFile } from "../../storage/files.js";
-import { checkpointedOffset } from "../../storage/locate.js";
-import type { Partition } from "../../storage/partition.js";
-import type { Segment } from "../../storage/segment.js";
+import type { Context } from "../../io/context.js";
+import { readFile } from "../../io/files.js";
+import { checkpointedOffset } from "../../log/location.js";
+import type { Partition } from "../../log/log.js";
+import type { Segment } from "../../log/segment.js";
 import type { Bounds } from "./placement.js";
 
 /** A broker that shuts down in good order flushes all, so its recovery point is the log's end. */

@@ -1,16 +1,17 @@
 /** Decides what becomes of each `.log`, and gives the partition as it will then read. */
+
 import { basename, join } from "node:path";
 import { MAX_INT32 } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
-import { LEADER_EPOCH_FILE, offsetFileName } from "../../format/file-names.js";
+import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
 import type { FaultKind } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import { readSideFile, SIDE_FILES } from "../../inspect/verify/side-files.js";
-import type { Context } from "../../storage/context.js";
-import { type KeptRange, keptBytes } from "../../storage/kept-ranges.js";
-import { labelOf } from "../../storage/locate.js";
-import type { Partition } from "../../storage/partition.js";
-import { type Segment, totalBytes } from "../../storage/segment.js";
+import type { Context } from "../../io/context.js";
+import { labelOf } from "../../log/location.js";
+import type { Partition } from "../../log/log.js";
+import { type KeptRange, keptBytes } from "../../log/reader/kept-ranges.js";
+import { type Segment, totalBytes } from "../../log/segment.js";
 import type { Account } from "./details.js";
 import { isHarmful } from "./examination.js";
 import { baseOffsetOf } from "./indexes.js";

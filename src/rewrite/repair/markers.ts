@@ -1,10 +1,10 @@
 /** What lost bytes mean for transactions. Markers decide them, so one that has lost its marker ends as its producer's next. */
 import { formatCount } from "../../base/human.js";
-import type { AbortedTransaction } from "../../format/txn-index.js";
+import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import { readTxnIndex } from "../../inspect/verify/producers.js";
-import type { TransactionLedger } from "../../rules/transactions.js";
-import type { Context } from "../../storage/context.js";
-import type { Partition } from "../../storage/partition.js";
+import type { Context } from "../../io/context.js";
+import type { Partition } from "../../log/log.js";
+import type { TransactionLedger } from "../../log/transactions.js";
 import type { Account, Loss, TransactionInDoubt } from "./details.js";
 import { deriveAborts } from "./indexes.js";
 

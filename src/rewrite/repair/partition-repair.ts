@@ -4,15 +4,15 @@
  */
 import { basename, join } from "node:path";
 import { KiB } from "../../base/bytes.js";
-import type { AbortedTransaction } from "../../format/txn-index.js";
+import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import { describeFault, type Finding, ksegCommand } from "../../inspect/verify/findings.js";
 import type { Surroundings } from "../../inspect/verify/log-directory.js";
 import { planSegments, verifyPartition } from "../../inspect/verify/partition.js";
 import { checkSegment } from "../../inspect/verify/segment.js";
-import type { Context } from "../../storage/context.js";
-import { logEndOffset, type Partition } from "../../storage/partition.js";
-import { swapKeepsTransactions } from "../../storage/swap.js";
-import type { Plan, Step } from "../plan.js";
+import type { Context } from "../../io/context.js";
+import { logEndOffset, type Partition } from "../../log/log.js";
+import type { Plan, Step } from "../engine/plan.js";
+import { swapKeepsTransactions } from "../engine/swap.js";
 import { planGarbled, planLinesPastEnd } from "./checkpoints.js";
 import { Account, type RepairDetails } from "./details.js";
 import { isHarmful, mendOf, requireReadable } from "./examination.js";
@@ -38,7 +38,7 @@ export interface RepairChoices extends LogChoices {
 }
 
 /** The partition as it will read, and what verify finds in that. */
-interface Outlook {
+interface RepairedLog {
   readonly view: Partition;
   readonly findings: readonly Finding[];
   /** Absent while damage hides it. */
@@ -68,13 +68,13 @@ export class PartitionRepair {
     const report = await verifyPartition(context, partition, around, { deep: choices.salvage });
     requireReadable(report.findings);
     const logs = await new LogMender(context, partition, report.findings, choices, account).decide();
-    const outlook = await this.lookAhead(logs, report.findings, report.logEndOffset);
-    const { view, findings, endOffset } = outlook;
+    const repaired = await this.preview(logs, report.findings, report.logEndOffset);
+    const { view, findings, endOffset } = repaired;
     requireReadable(findings);
     const has = (code: Finding["code"]) => findings.some((finding) => finding.code === code);
     const endOfLog = await logEndOffset(context, view);
 
-    const rebuild = this.chooseIndexes(logs, outlook);
+    const rebuild = this.chooseIndexes(logs, repaired);
     const isReplacing = logs.mends.some(({ change }) => change === "replace");
     if (account.losses.length > 0) account.warnings.push(HOLE_WARNING);
     let aborts: AbortedTransaction[] = [];
@@ -128,7 +128,11 @@ export class PartitionRepair {
     };
   }
 
-  private async lookAhead(logs: LogMends, found: readonly Finding[], endOffset: number | undefined): Promise<Outlook> {
+  private async preview(
+    logs: LogMends,
+    found: readonly Finding[],
+    endOffset: number | undefined,
+  ): Promise<RepairedLog> {
     const { context, partition, around } = this;
     // A fault in the form of one transaction index keeps all of them from being held against the markers.
     const unreadable = found.filter(
@@ -171,7 +175,7 @@ export class PartitionRepair {
     return findings;
   }
 
-  private chooseIndexes({ mends }: LogMends, { findings }: Outlook): IndexRebuild {
+  private chooseIndexes({ mends }: LogMends, { findings }: RepairedLog): IndexRebuild {
     const { context, partition, account } = this;
     const rewritten = new Set(
       mends.flatMap(({ segment, change }) => (change === "replace" ? [segment.baseOffset] : [])),

@@ -3,8 +3,8 @@
  * value fits. A batch whose offsets stay unknown is left out: at a guessed offset, it would be an invented record.
  */
 import { MAX_INT32 } from "../../base/bytes.js";
-import { NONE } from "../../format/batch-layout.js";
-import type { LeaderEpochEntry } from "../../format/checkpoints.js";
+import { NONE } from "../../codec/batch/layout.js";
+import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
 import type { BatchTable } from "./batch-table.js";
 
 export interface Bounds {

@@ -1,9 +1,9 @@
 /** What stays of one damaged segment, and what that costs. */
 import { MAX_INT32 } from "../../base/bytes.js";
-import type { LeaderEpochEntry } from "../../format/checkpoints.js";
-import type { Context } from "../../storage/context.js";
-import type { KeptRange } from "../../storage/kept-ranges.js";
-import type { Segment } from "../../storage/segment.js";
+import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
+import type { Context } from "../../io/context.js";
+import type { KeptRange } from "../../log/reader/kept-ranges.js";
+import type { Segment } from "../../log/segment.js";
 import { type BatchTable, type Hole, readBatchTable } from "./batch-table.js";
 import { areCopies } from "./copies.js";
 import type { Fix, Loss } from "./details.js";

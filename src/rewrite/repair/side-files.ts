@@ -1,17 +1,18 @@
 /** The fixes of a partition's leader epochs, topic id and leftovers. */
+
 import { basename, join } from "node:path";
-import type { BatchView } from "../../format/batch-view.js";
-import { encodeLeaderEpochs, type LeaderEpochEntry } from "../../format/checkpoints.js";
-import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE } from "../../format/file-names.js";
-import { encodePartitionMetadata } from "../../format/partition-metadata.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { encodeLeaderEpochs, type LeaderEpochEntry } from "../../codec/files/checkpoints.js";
+import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
+import { encodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import type { Surroundings } from "../../inspect/verify/log-directory.js";
-import type { Context } from "../../storage/context.js";
-import { labelOf } from "../../storage/locate.js";
-import type { Partition } from "../../storage/partition.js";
-import { totalBytes } from "../../storage/segment.js";
-import { scanSegment } from "../../storage/segment-reader.js";
-import type { Step } from "../plan.js";
+import type { Context } from "../../io/context.js";
+import { labelOf } from "../../log/location.js";
+import type { Partition } from "../../log/log.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
+import { totalBytes } from "../../log/segment.js";
+import type { Step } from "../engine/plan.js";
 import type { Account } from "./details.js";
 
 export async function planEpochs(context: Context, partition: Partition, account: Account): Promise<Step> {

@@ -1,18 +1,19 @@
 /** Removes producer snapshots that a broker would drop, and writes the one that it must find. */
+
 import { basename, join } from "node:path";
 import { MalformedError } from "../../base/errors.js";
-import type { BatchView } from "../../format/batch-view.js";
-import { offsetFileName } from "../../format/file-names.js";
-import { encodeProducerSnapshot, type ProducerEntry } from "../../format/producer-snapshot.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { offsetFileName } from "../../codec/files/names.js";
+import { encodeProducerSnapshot, type ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import { readSnapshots } from "../../inspect/verify/producers.js";
-import { ProducerState } from "../../rules/producer-state.js";
-import type { Context } from "../../storage/context.js";
-import { labelOf } from "../../storage/locate.js";
-import type { Partition } from "../../storage/partition.js";
-import { totalBytes } from "../../storage/segment.js";
-import { scanSegment } from "../../storage/segment-reader.js";
-import type { Step } from "../plan.js";
+import type { Context } from "../../io/context.js";
+import { labelOf } from "../../log/location.js";
+import type { Partition } from "../../log/log.js";
+import { ProducerState } from "../../log/producer-state.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
+import { totalBytes } from "../../log/segment.js";
+import type { Step } from "../engine/plan.js";
 import type { Account } from "./details.js";
 import { baseOffsetOf } from "./indexes.js";
 

@@ -3,7 +3,7 @@
  * cut might leave. Nodes are never changed, only replaced, which makes a copy of the whole disk cheap.
  */
 import path from "node:path";
-import { diskError } from "#src/storage/disk.js";
+import { diskError } from "#src/io/disk.js";
 
 /** The twin's clock stands still, so that equal states compare equal. */
 export const CLOCK_MICROS = 1_800_000_000_000_000;

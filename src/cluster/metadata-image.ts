@@ -1,0 +1,109 @@
+/** The part of a KRaft cluster's state that kseg needs, built by replaying metadata records. */
+import { MalformedError } from "../base/errors.js";
+import {
+  CLUSTER_METADATA_TYPES,
+  type ClusterMetadataRecord,
+  decodeClusterMetadataRecord,
+} from "../codec/schemas/tables/cluster-metadata.js";
+
+export interface KnownTopic {
+  readonly name: string;
+  readonly id: string;
+  /** The ids of the brokers that each partition is assigned to. */
+  readonly replicas: Map<number, readonly number[]>;
+}
+
+const RESOURCE = { topic: 2, broker: 4 };
+const NO_CONFIGS: ReadonlyMap<string, string> = new Map();
+
+const NEEDED_TYPE_IDS = new Set(
+  (
+    [
+      "TopicRecord",
+      "RemoveTopicRecord",
+      "PartitionRecord",
+      "PartitionChangeRecord",
+      "ConfigRecord",
+      "BeginTransactionRecord",
+      "EndTransactionRecord",
+      "AbortTransactionRecord",
+    ] as const
+  ).map((name) => CLUSTER_METADATA_TYPES[name].id),
+);
+
+export class MetadataImage {
+  readonly topicsById = new Map<string, KnownTopic>();
+  readonly topicsByName = new Map<string, KnownTopic>();
+  /** By resource type and name. */
+  private readonly configs = new Map<string, Map<string, string>>();
+  /** The records of a metadata transaction that has not ended. */
+  private pending: ClusterMetadataRecord[] | undefined;
+
+  topicConfigs(name: string): ReadonlyMap<string, string> {
+    return this.configs.get(`${RESOURCE.topic}/${name}`) ?? NO_CONFIGS;
+  }
+
+  /** The empty id stands for the cluster's defaults. */
+  brokerConfigs(id: number | ""): ReadonlyMap<string, string> {
+    return this.configs.get(`${RESOURCE.broker}/${id}`) ?? NO_CONFIGS;
+  }
+
+  /** Whether any one broker has a value of its own for this setting. */
+  variesByBroker(name: string): boolean {
+    const prefix = `${RESOURCE.broker}/`;
+    return [...this.configs].some(([key, values]) => key.startsWith(prefix) && key !== prefix && values.has(name));
+  }
+
+  replay(value: Uint8Array | null): void {
+    // Most of a metadata log is heartbeats. The second byte is the type, so they need no decoding.
+    if (value?.[0] === 1 && value[1] < 0x80 && !NEEDED_TYPE_IDS.has(value[1])) return;
+    const record = decodeClusterMetadataRecord(value);
+    if (record.type === "unknown" && record.typeName !== undefined) {
+      throw new MalformedError(`a ${record.typeName} has version ${record.version}, which is newer than kseg`);
+    }
+    if (record.type === "BeginTransactionRecord") {
+      this.pending = [];
+    } else if (record.type === "EndTransactionRecord" || record.type === "AbortTransactionRecord") {
+      if (record.type === "EndTransactionRecord") for (const held of this.pending ?? []) this.apply(held);
+      this.pending = undefined;
+    } else if (this.pending) {
+      this.pending.push(record);
+    } else {
+      this.apply(record);
+    }
+  }
+
+  private apply(record: ClusterMetadataRecord): void {
+    switch (record.type) {
+      case "TopicRecord": {
+        const topic = { name: record.value.name, id: record.value.topicId, replicas: new Map() };
+        this.topicsById.set(topic.id, topic);
+        this.topicsByName.set(topic.name, topic);
+        break;
+      }
+      case "RemoveTopicRecord": {
+        const topic = this.topicsById.get(record.value.topicId);
+        if (!topic) break;
+        this.topicsById.delete(topic.id);
+        this.topicsByName.delete(topic.name);
+        this.configs.delete(`${RESOURCE.topic}/${topic.name}`);
+        break;
+      }
+      case "PartitionRecord":
+      case "PartitionChangeRecord": {
+        const { topicId, partitionId, replicas } = record.value;
+        if (replicas) this.topicsById.get(topicId)?.replicas.set(partitionId, replicas);
+        break;
+      }
+      case "ConfigRecord": {
+        const { resourceType, resourceName, name, value } = record.value;
+        const key = `${resourceType}/${resourceName}`;
+        const values = this.configs.get(key) ?? new Map<string, string>();
+        if (value === null) values.delete(name);
+        else values.set(name, value);
+        this.configs.set(key, values);
+        break;
+      }
+    }
+  }
+}

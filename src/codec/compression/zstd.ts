@@ -1,0 +1,149 @@
+/** Zstandard. Frames are read with or without a content size, and several in a row; one is written. */
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
+import { type ByteBuilder, dataViewOf, KiB, rangeOf } from "../../base/bytes.js";
+import { KsegError, MalformedError, messageOf, refusal } from "../../base/errors.js";
+import { lazy, lazyModule } from "../../base/lazy.js";
+import { decompressedTooLarge } from "../../base/limits.js";
+import { shellWord } from "../../base/shell.js";
+import type { Codec } from "./codec.js";
+
+const LEVELS = { min: -131072, max: 22, default: 3 };
+// Its last four bits are free.
+const SKIPPABLE_SIGNATURE = 0x184d2a50;
+
+interface Engine {
+  compress(input: Uint8Array, output: ByteBuilder, level: number): void;
+  decompress(input: Uint8Array, scratch: ByteBuilder, limitBytes: number): Uint8Array;
+}
+
+/** Declared here because zstd-napi is optional, and the build must not need it. */
+interface Binding {
+  CCtx: new () => { compress(output: Uint8Array, input: Uint8Array, level: number): number };
+  DCtx: new () => { decompress(output: Uint8Array, input: Uint8Array): number };
+  compressBound(size: number): number;
+}
+
+/** What node:zlib has from Node 22.15 on. */
+interface NodeZstd {
+  constants: { ZSTD_c_compressionLevel: number };
+  zstdCompressSync(input: Uint8Array, options: object): Buffer;
+  zstdDecompressSync(input: Uint8Array, options: object): Buffer;
+}
+
+function bindingEngine(binding: Binding): Engine {
+  const compressor = new binding.CCtx();
+  const decompressor = new binding.DCtx();
+  return {
+    compress(input, output, level) {
+      output.reserve(binding.compressBound(input.length));
+      output.length += compressor.compress(rangeOf(output.bytes, output.length, output.bytes.length), input, level);
+    },
+
+    // A declared content size may be absent or lie, so the room is found by trying.
+    decompress(input, scratch, limitBytes) {
+      for (let room = Math.max(scratch.bytes.length, 64 * KiB); ; room *= 4) {
+        const size = Math.min(room, limitBytes);
+        scratch.clear().reserve(size);
+        try {
+          return rangeOf(scratch.bytes, 0, decompressor.decompress(rangeOf(scratch.bytes, 0, size), input));
+        } catch (error) {
+          if (!messageOf(error).includes("Destination buffer is too small")) throw error;
+          if (size === limitBytes) throw decompressedTooLarge(limitBytes);
+        }
+      }
+    },
+  };
+}
+
+function nodeEngine(zlib: NodeZstd): Engine {
+  return {
+    compress(input, output, level) {
+      const params = { [zlib.constants.ZSTD_c_compressionLevel]: level };
+      output.append(zlib.zstdCompressSync(input, { params, pledgedSrcSize: input.length }));
+    },
+
+    // Node stops after one frame and accepts one that is cut short, so the frames are told apart here.
+    decompress(input, scratch, limitBytes) {
+      scratch.clear();
+      for (let start = 0, end = 0; start < input.length; start = end) {
+        end = frameEnd(input, start);
+        try {
+          scratch.append(zlib.zstdDecompressSync(rangeOf(input, start, end), { maxOutputLength: limitBytes }));
+        } catch (error) {
+          if ((error as NodeJS.ErrnoException).code !== "ERR_BUFFER_TOO_LARGE") throw error;
+          throw decompressedTooLarge(limitBytes);
+        }
+        if (scratch.length > limitBytes) throw decompressedTooLarge(limitBytes);
+      }
+      return scratch.borrow();
+    },
+  };
+}
+
+/** Walks the block headers of the frame at `start` (RFC 8878, section 3.1). */
+function frameEnd(input: Uint8Array, start: number): number {
+  const view = dataViewOf(input);
+  if (start + 8 <= input.length && view.getUint32(start, true) >>> 4 === SKIPPABLE_SIGNATURE >>> 4) {
+    const end = start + 8 + view.getUint32(start + 4, true);
+    if (end > input.length) throw cutShort();
+    return end;
+  }
+  const descriptor = input[start + 4];
+  const singleSegment = (descriptor >> 5) & 1;
+  const contentSizeBytes = [singleSegment, 2, 4, 8][descriptor >> 6];
+  let position = start + 5 + (1 - singleSegment) + [0, 1, 2, 4][descriptor & 3] + contentSizeBytes;
+  while (position + 3 <= input.length) {
+    const header = input[position] | (input[position + 1] << 8) | (input[position + 2] << 16);
+    const isRun = (header & 6) === 2;
+    position += 3 + (isRun ? 1 : header >> 3);
+    const end = position + (descriptor & 4);
+    if (header & 1 && end <= input.length) return end;
+  }
+  throw cutShort();
+}
+
+const cutShort = () => new MalformedError("the zstd frame is cut short");
+
+/** The command has to work from any directory, and where install scripts are off in npm's settings. */
+function howToBuildAddon(): string {
+  try {
+    const project = resolve(createRequire(import.meta.url).resolve("zstd-napi/package.json"), "../../..");
+    return `run \`npm rebuild zstd-napi --ignore-scripts=false --prefix ${shellWord(project)}\` (it may need a C++ compiler)`;
+  } catch {
+    // npm drops an optional package that fails to build.
+    return "install kseg again with its optional dependencies, on a machine with a C++ compiler, make and Python";
+  }
+}
+
+const engine = lazy((): Engine => {
+  try {
+    return bindingEngine(lazyModule<Binding>("zstd-napi/binding")());
+  } catch {
+    const zlib = lazyModule<Partial<NodeZstd>>("node:zlib")();
+    if (zlib.zstdCompressSync) return nodeEngine(zlib as NodeZstd);
+    throw refusal({
+      code: "zstd-unavailable",
+      problem: "zstd needs the zstd-napi addon, which is not built, and this Node has no zstd of its own",
+      remedy: `use Node 22.15 or later, or ${howToBuildAddon()}`,
+    });
+  }
+});
+
+export const zstd: Codec = {
+  levels: LEVELS,
+
+  compress(input, output, _magic, level = LEVELS.default) {
+    engine().compress(input, output, level);
+  },
+
+  decompress(input, scratch, magic, limitBytes) {
+    if (magic < 2) throw new MalformedError(`zstd does not exist in message format v${magic}`);
+    try {
+      return engine().decompress(input, scratch, limitBytes);
+    } catch (error) {
+      if (error instanceof KsegError) throw error;
+      throw new MalformedError(`the zstd stream does not decode (${messageOf(error)})`);
+    }
+  },
+};

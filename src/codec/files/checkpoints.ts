@@ -1,0 +1,81 @@
+/**
+ * Checkpoint files are text: the version (0), the number of entries, then one entry to a line. No bytes means no entries.
+ *
+ *   leader-epoch-checkpoint                   <epoch> <start offset>
+ *   the four offset checkpoints of a log dir  <topic> <partition> <offset>
+ */
+import { MalformedError } from "../../base/errors.js";
+import { excerpt, linesOf } from "./text.js";
+
+/** One partition's line in an offset checkpoint. */
+export interface CheckpointEntry {
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+}
+
+/** A leader epoch, and the first offset that was written in it. */
+export interface LeaderEpochEntry {
+  readonly epoch: number;
+  readonly startOffset: number;
+}
+
+/** Reads one of a log directory's checkpoints, such as `replication-offset-checkpoint`. */
+export const decodeOffsetCheckpoint = (bytes: Uint8Array): CheckpointEntry[] =>
+  decodeEntries(
+    bytes,
+    /^(\S+)\s+([-+]?\d+)\s+([-+]?\d+)\s*$/,
+    "topic partition offset",
+    ([topic, partition, offset]) => ({
+      topic,
+      partition: exactNumber(partition),
+      offset: exactNumber(offset),
+    }),
+  );
+
+/** Of a garbled offset checkpoint, the lines that a broker could have written. */
+export const readableCheckpointEntries = (bytes: Uint8Array): CheckpointEntry[] =>
+  linesOf(bytes).flatMap((line) => {
+    const [, topic, partition, offset] = /^([\w.-]+) (\d{1,9}) (\d{1,15})\s*$/.exec(line) ?? [];
+    return topic === undefined ? [] : [{ topic, partition: Number(partition), offset: Number(offset) }];
+  });
+
+/** The bytes of one of a log directory's checkpoints. */
+export const encodeOffsetCheckpoint = (entries: readonly CheckpointEntry[]): Buffer =>
+  encodeEntries(entries.map(({ topic, partition, offset }) => `${topic} ${partition} ${offset}`));
+
+/** Reads a `leader-epoch-checkpoint`. */
+export const decodeLeaderEpochs = (bytes: Uint8Array): LeaderEpochEntry[] =>
+  decodeEntries(bytes, /^([-+]?\d+)\s+([-+]?\d+)\s*$/, "epoch offset", ([epoch, startOffset]) => ({
+    epoch: exactNumber(epoch),
+    startOffset: exactNumber(startOffset),
+  }));
+
+/** The bytes of a `leader-epoch-checkpoint`. */
+export const encodeLeaderEpochs = (entries: readonly LeaderEpochEntry[]): Buffer =>
+  encodeEntries(entries.map(({ epoch, startOffset }) => `${epoch} ${startOffset}`));
+
+/** As strict as a broker, which takes the log directory offline over a wrong count or a blank line. */
+function decodeEntries<T>(bytes: Uint8Array, pattern: RegExp, shape: string, make: (fields: string[]) => T): T[] {
+  const [version, count, ...lines] = linesOf(bytes);
+  if (version === undefined) return [];
+  if (version !== "0") throw new MalformedError(`line 1 should be the version, 0, but is ${excerpt(version)}`);
+  if (count === undefined) return [];
+  if (!/^\d+$/.test(count)) throw new MalformedError(`line 2 should be the entry count, but is ${excerpt(count)}`);
+  const entries = lines.map((line, i) => {
+    const match = pattern.exec(line);
+    if (!match) throw new MalformedError(`line ${i + 3} should be "${shape}", but is ${excerpt(line)}`);
+    return make(match.slice(1));
+  });
+  if (entries.length !== Number(count)) {
+    throw new MalformedError(`line 2 announces ${excerpt(count)} entries, but ${entries.length} follow`);
+  }
+  return entries;
+}
+
+function exactNumber(digits: string): number {
+  if (!Number.isSafeInteger(Number(digits))) throw new MalformedError(`${excerpt(digits)} is beyond 2^53`);
+  return Number(digits);
+}
+
+const encodeEntries = (lines: string[]): Buffer => Buffer.from(`${["0", lines.length, ...lines].join("\n")}\n`);

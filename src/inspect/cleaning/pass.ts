@@ -1,0 +1,263 @@
+/**
+ * The first pass of compaction: it reads every key once and decides, by the rules of Kafka 4.4's cleaner, which records go.
+ * The verdict is two bitmaps, so the pass that writes neither hashes a key nor decodes a batch that stays or goes whole.
+ */
+import type { Int64 } from "../../base/int64.js";
+import { markerOf } from "../../codec/batch/control.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { Context } from "../../io/context.js";
+import { type KeyMemoryOptions, LatestKeys } from "../../keys/latest-keys.js";
+import { RecordSet } from "../../keys/record-set.js";
+import { scanRanges, wholeSegments } from "../../log/ranges.js";
+import type { LogFile } from "../../log/reader/segment-reader.js";
+import { mtimeMsOf, type Segment } from "../../log/segment.js";
+import type { PartitionSurvey } from "../../log/survey.js";
+import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-task.js";
+
+export interface CleaningPolicy extends KeyMemoryOptions {
+  readonly nowMs: number;
+  readonly deleteRetentionMs: number;
+  /** `expire` goes by each tombstone's horizon, as a broker does. */
+  readonly tombstones: "expire" | "purge" | "keep";
+  /** Old formats have no horizon. Their tombstones go by the age of their segment beside that of the last clean one. */
+  readonly firstDirtyOffset: number;
+}
+
+/** Records by the reason for which they go. */
+export interface RemovedRecords {
+  superseded: number;
+  tombstones: number;
+  aborted: number;
+  keyless: number;
+  /** Transaction markers whose data is gone. They are not data records. */
+  markers: number;
+}
+
+/** The batch at `position` begins with the record `ordinal`. */
+export interface Landmark {
+  readonly position: number;
+  readonly ordinal: number;
+}
+
+export interface SegmentVerdict {
+  readonly segment: Segment;
+  /** Its records have the ordinals from `firstOrdinal` up to `endOrdinal`. */
+  readonly firstOrdinal: number;
+  readonly endOrdinal: number;
+  /** Places at which the pass that writes can divide the segment among threads, from its start to its end. */
+  readonly landmarks: readonly Landmark[];
+  /** Whether it holds a header with no records that nothing needs any more. */
+  readonly hasNeedlessHeader: boolean;
+  /** The offsets of ABORT markers that still have data to hide. The transaction index keeps just their entries. */
+  readonly neededAborts: ReadonlySet<number>;
+}
+
+export interface CleaningVerdict {
+  readonly segments: readonly SegmentVerdict[];
+  readonly dropped: RecordSet;
+  /** Surviving tombstones and spent markers, whose batches get a delete horizon. */
+  readonly stamped: RecordSet;
+  /** The last offsets of batches whose header stays even if all their records go. */
+  readonly keptHeaders: ReadonlySet<number>;
+  readonly removed: Readonly<RemovedRecords>;
+  /** Tombstones that survive. */
+  readonly keptTombstones: number;
+  readonly distinctKeys: number;
+}
+
+/** `segments` are the first ones of the surveyed partition, all below its last stable offset. */
+export async function judgeRecords(
+  context: Context,
+  survey: PartitionSurvey,
+  segments: readonly Segment[],
+  policy: CleaningPolicy,
+): Promise<CleaningVerdict> {
+  const judge = new Judge(context, survey, policy);
+  try {
+    const verdicts = await judge.readSegments(segments);
+    await judge.probeBelowLogStart(segments.filter((segment) => segment.baseOffset < survey.logStartOffset));
+    return await judge.conclude(verdicts);
+  } finally {
+    judge.close();
+  }
+}
+
+/** What is learned of a segment along the way. */
+interface Notes {
+  readonly landmarks: Landmark[];
+  readonly neededAborts: Set<number>;
+  hasNeedlessHeader: boolean;
+}
+
+class Judge {
+  private readonly records: RecordCursor;
+  private readonly keys: LatestKeys;
+  private readonly dropped = new RecordSet();
+  private readonly stamped = new RecordSet();
+  /** What becomes of each tombstone unless a later record supersedes it. */
+  private readonly tombstones = { expired: new RecordSet(), unstamped: new RecordSet(), waiting: new RecordSet() };
+  private readonly keptHeaders: Set<number>;
+  private readonly removed: RemovedRecords = { superseded: 0, tombstones: 0, aborted: 0, keyless: 0, markers: 0 };
+  /** Producers with a batch since their last marker. It counts even if it is empty or about to go. */
+  private readonly producersWithData = new Set<Int64>();
+  private readonly legacyTombstoneLimitMs: number;
+
+  constructor(
+    private readonly context: Context,
+    private readonly survey: PartitionSurvey,
+    private readonly policy: CleaningPolicy,
+  ) {
+    this.records = new RecordCursor(context.limits);
+    this.keys = new LatestKeys(context, policy, (ordinals, count) => {
+      const sizeBefore = this.dropped.size;
+      for (let i = 0; i < count; i++) this.dropped.add(ordinals[i]);
+      this.removed.superseded += this.dropped.size - sizeBefore;
+    });
+    // Readers can reach the high watermark only over the batch that ends there.
+    this.keptHeaders = new Set([survey.highWatermark - 1, ...survey.producers.lastDataOffsets()]);
+    const lastClean = survey.segments.findLast(({ segment }) => segment.baseOffset < policy.firstDirtyOffset);
+    this.legacyTombstoneLimitMs = lastClean ? mtimeMsOf(lastClean.segment) - policy.deleteRetentionMs : 0;
+  }
+
+  async readSegments(segments: readonly Segment[]): Promise<SegmentVerdict[]> {
+    const notesBySegment = new Map<LogFile, Notes>();
+    const notesOf = (log: LogFile): Notes => {
+      const notes = notesBySegment.get(log) ?? { landmarks: [], neededAborts: new Set(), hasNeedlessHeader: false };
+      notesBySegment.set(log, notes);
+      return notes;
+    };
+    let ordinal = 0;
+    await scanRanges(
+      this.context,
+      readKeys,
+      wholeSegments(segments, (segment) => this.paramsFor(segment, false)),
+      {
+        bytes: (bytes, log) =>
+          readSections(bytes, {
+            batch: (batch, first, count) => this.readBatch(batch, ordinal + first, count, notesOf(log)),
+            keys: (words, start, end) => this.keys.add(words, start, end, ordinal),
+          }),
+        summary: (summary, { log, end }) => {
+          this.noteRemovable(summary, ordinal);
+          ordinal += summary.recordCount;
+          notesOf(log).landmarks.push({ position: end, ordinal });
+        },
+      },
+    );
+
+    let endOrdinal = 0;
+    return segments.map((segment) => {
+      const { landmarks, ...notes } = notesOf(segment);
+      const firstOrdinal = endOrdinal;
+      endOrdinal = landmarks.at(-1)?.ordinal ?? firstOrdinal;
+      return {
+        segment,
+        firstOrdinal,
+        endOrdinal,
+        landmarks: [{ position: 0, ordinal: firstOrdinal }, ...landmarks],
+        ...notes,
+      };
+    });
+  }
+
+  /** Records below the log start supersede nothing, but can be superseded. That is known only once all keys are in. */
+  async probeBelowLogStart(segments: readonly Segment[]): Promise<void> {
+    let ordinal = 0;
+    await scanRanges(
+      this.context,
+      readKeys,
+      wholeSegments(segments, (segment) => this.paramsFor(segment, true)),
+      {
+        bytes: (bytes) =>
+          readSections(bytes, {
+            batch: (batch) => !this.isAborted(batch),
+            keys: (words, start, end) => this.keys.add(words, start, end, ordinal),
+          }),
+        summary: ({ recordCount }) => {
+          ordinal += recordCount;
+        },
+      },
+    );
+  }
+
+  async conclude(segments: SegmentVerdict[]): Promise<CleaningVerdict> {
+    const { dropped, stamped, keptHeaders, removed, tombstones } = this;
+    const distinctKeys = await this.keys.finish();
+    let keptTombstones = 0;
+    tombstones.expired.forEach((ordinal) => {
+      this.drop(ordinal, "tombstones");
+    });
+    tombstones.unstamped.forEach((ordinal) => {
+      if (dropped.has(ordinal)) return;
+      stamped.add(ordinal);
+      keptTombstones++;
+    });
+    tombstones.waiting.forEach((ordinal) => {
+      if (!dropped.has(ordinal)) keptTombstones++;
+    });
+    return { segments, dropped, stamped, keptHeaders, removed, keptTombstones, distinctKeys };
+  }
+
+  close(): void {
+    this.keys.close();
+  }
+
+  private paramsFor(segment: Segment, probes: boolean): KeyParams {
+    const { logStartOffset, highWatermark } = this.survey;
+    const legacy = mtimeMsOf(segment) > this.legacyTombstoneLimitMs ? "waiting" : "expired";
+    const fates: Record<CleaningPolicy["tombstones"], KeyParams["tombstones"]> = {
+      expire: { current: "horizon", legacy },
+      purge: { current: "expired", legacy: "expired" },
+      keep: { current: "waiting", legacy: "waiting" },
+    };
+    const tombstones = fates[this.policy.tombstones];
+    return { seed: this.keys.seed, logStartOffset, highWatermark, probes, nowMs: this.policy.nowMs, tombstones };
+  }
+
+  /** A record that has two reasons to go is counted under the first. */
+  private drop(ordinal: number, reason: keyof RemovedRecords): void {
+    if (this.dropped.add(ordinal)) this.removed[reason]++;
+  }
+
+  private noteRemovable({ keyless, tombstones }: KeySummary, firstOrdinal: number): void {
+    for (const ordinal of keyless) this.drop(firstOrdinal + ordinal, "keyless");
+    for (const fate of ["expired", "unstamped", "waiting"] as const) {
+      for (const ordinal of tombstones[fate]) this.tombstones[fate].add(firstOrdinal + ordinal);
+    }
+  }
+
+  private isAborted(batch: BatchView): boolean {
+    return (
+      batch.isTransactional &&
+      !batch.isControl &&
+      this.survey.transactions.isAborted(batch.producerId, batch.lastOffset)
+    );
+  }
+
+  /** For a batch that is transactional, a control batch or empty. Returns whether its keys count. */
+  private readBatch(batch: BatchView, firstOrdinal: number, count: number, notes: Notes): boolean {
+    if (batch.isControl && this.survey.producers.needsEpochOf(batch)) this.keptHeaders.add(batch.lastOffset);
+    if (count === 0 && !this.keptHeaders.has(batch.lastOffset)) notes.hasNeedlessHeader = true;
+    let reason: "markers" | "aborted" | undefined;
+    if (batch.isControl) {
+      if (this.isExpiredMarker(batch, firstOrdinal, notes)) reason = "markers";
+    } else if (batch.isTransactional) {
+      this.producersWithData.add(batch.producerId);
+      if (this.isAborted(batch)) reason = "aborted";
+    }
+    for (let i = 0; reason && i < count; i++) this.drop(firstOrdinal + i, reason);
+    return reason !== "aborted";
+  }
+
+  private isExpiredMarker(batch: BatchView, ordinal: number, notes: Notes): boolean {
+    const marker = markerOf(batch, this.records);
+    if (!marker) return false;
+    if (this.producersWithData.delete(batch.producerId)) {
+      if (marker.outcome === "ABORT") notes.neededAborts.add(batch.lastOffset);
+      return false;
+    }
+    if (batch.deleteHorizon === undefined) this.stamped.add(ordinal);
+    return batch.deleteHorizon !== undefined && batch.deleteHorizon <= this.policy.nowMs;
+  }
+}

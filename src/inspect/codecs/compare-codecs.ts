@@ -1,0 +1,201 @@
+import { ByteBuilder, KiB, MiB, rangeOf } from "../../base/bytes.js";
+import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
+import { V2 } from "../../codec/batch/layout.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { CodecName } from "../../codec/compression/codec.js";
+import { CODECS } from "../../codec/compression/codecs.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import { hasErrorCode } from "../../io/disk.js";
+import { openPartition, openSegmentAsPartition } from "../../log/log.js";
+import { STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { type Segment, totalBytes } from "../../log/segment.js";
+
+/** The options of `compareCodecs`. */
+export interface CompareCodecsOptions extends CommonOptions, PartitionSelection {}
+
+export interface CodecMeasurement {
+  readonly codec: CodecName;
+  readonly level: number | null;
+  /** What all the data would take, going by the sample. */
+  readonly estimatedBytes: number;
+  /** Size without compression divided by size with it, batch headers included. */
+  readonly ratio: number;
+  /** The same estimate, had the producers sent batches of `largeBatchBytes`. kseg itself never merges batches. */
+  readonly estimatedBytesInLargeBatches: number;
+  /** Uncompressed bytes a second on one core of this machine. Null for `none`. */
+  readonly writeBytesPerSecond: number | null;
+  readonly readBytesPerSecond: number | null;
+}
+
+/** What `compareCodecs` measured. */
+export interface CodecComparison {
+  /** Of the `.log` files now. */
+  readonly currentBytes: number;
+  readonly sampledBatches: number;
+  /** Of the sampled records, without compression. */
+  readonly sampledBytes: number;
+  readonly largeBatchBytes: number;
+  readonly codecs: readonly CodecMeasurement[];
+  readonly notes: readonly string[];
+}
+
+const SAMPLE_BYTES = 4 * MiB;
+const SAMPLE_PLACES = 64;
+const LARGE_BATCH_BYTES = 128 * KiB;
+
+const CANDIDATES: readonly [CodecName, number?][] = [
+  ["none"],
+  ["gzip", 1],
+  ["gzip", 6],
+  ["gzip", 9],
+  ["snappy"],
+  ["lz4"],
+  ["zstd", 1],
+  ["zstd", 3],
+  ["zstd", 9],
+  ["zstd", 15],
+];
+
+/** The records of some batches, uncompressed, and how many stored bytes they stand for. */
+interface Sample {
+  readonly payloads: Uint8Array[];
+  readonly representedBytes: number;
+  storedBytes: number;
+  /** Of markers and bare headers, which no codec changes. */
+  fixedBytes: number;
+}
+
+/** Measures each codec on a sample of a segment, a partition or a log directory. It only reads. */
+export async function compareCodecs(path: string, options: CompareCodecsOptions = {}): Promise<CodecComparison> {
+  const context = new Context(options);
+  const target = locateTarget(context.disk, path);
+  const segments: Segment[] = [];
+  for (const location of selectPartitions(context.disk, target, options)) {
+    const partition =
+      target.kind === "file" ? openSegmentAsPartition(context, path, location) : openPartition(context, location);
+    for (const segment of (await partition).segments) segments.push(segment);
+  }
+  const places = choosePlaces(segments);
+  const samples: Sample[] = [];
+  for (const [segment, bytes] of places)
+    samples.push(await sampleSegment(context, segment, bytes, SAMPLE_BYTES / places.size));
+
+  const codecs: CodecMeasurement[] = [];
+  const notes = new Set<string>();
+  const payloads = samples.flatMap((sample) => sample.payloads);
+  for (const [codec, level] of payloads.length > 0 ? CANDIDATES : []) {
+    try {
+      codecs.push(await measure(context, samples, codec, level));
+    } catch (error) {
+      if (!hasErrorCode(error, "zstd-unavailable")) throw error;
+      notes.add(error.message);
+    }
+  }
+  return {
+    currentBytes: totalBytes(segments),
+    sampledBatches: payloads.length,
+    sampledBytes: sizeOf(payloads),
+    largeBatchBytes: LARGE_BATCH_BYTES,
+    codecs,
+    notes: [...notes],
+  };
+}
+
+const sizeOf = (payloads: readonly Uint8Array[]): number => payloads.reduce((sum, payload) => sum + payload.length, 0);
+
+/** Segments spread evenly over the bytes, each with the number of bytes that it stands for. */
+function choosePlaces(segments: readonly Segment[]): Map<Segment, number> {
+  if (segments.length <= SAMPLE_PLACES) return new Map(segments.map((segment) => [segment, segment.info.size]));
+  const stride = totalBytes(segments) / SAMPLE_PLACES;
+  const places = new Map<Segment, number>();
+  let end = 0;
+  for (const segment of segments) {
+    const hits = Math.round((end + segment.info.size) / stride) - Math.round(end / stride);
+    if (hits > 0) places.set(segment, hits * stride);
+    end += segment.info.size;
+  }
+  return places;
+}
+
+async function sampleSegment(
+  context: Context,
+  segment: Segment,
+  representedBytes: number,
+  budgetBytes: number,
+): Promise<Sample> {
+  const records = new RecordCursor(context.limits);
+  const sample: Sample = { payloads: [], representedBytes, storedBytes: 0, fixedBytes: 0 };
+  let takenBytes = 0;
+  const visit = (batch: BatchView) => {
+    sample.storedBytes += batch.size;
+    if (batch.isControl || batch.recordCount === 0) {
+      sample.fixedBytes += batch.size;
+      return undefined;
+    }
+    records.open(batch);
+    sample.payloads.push(Buffer.from(rangeOf(records.bytes, records.payloadStart, records.payloadEnd)));
+    takenBytes += records.payloadEnd - records.payloadStart;
+    return takenBytes >= budgetBytes ? STOP : undefined;
+  };
+  await scanSegment(context, segment, visit, { onDamage: () => STOP });
+  return sample;
+}
+
+async function measure(
+  context: Context,
+  samples: readonly Sample[],
+  codec: CodecName,
+  level?: number,
+): Promise<CodecMeasurement> {
+  const output = new ByteBuilder();
+  const scratch = new ByteBuilder();
+  const elapsedMs = { write: 0, read: 0 };
+  const sizeInBatches = (payloads: readonly Uint8Array[], timing = { write: 0, read: 0 }) =>
+    payloads.reduce((sum, payload) => {
+      const start = performance.now();
+      CODECS[codec].compress(payload, output.clear(), 2, level);
+      const middle = performance.now();
+      CODECS[codec].decompress(output.borrow(), scratch, 2, Math.max(payload.length, 1));
+      timing.write += middle - start;
+      timing.read += performance.now() - middle;
+      return sum + V2.headerBytes + output.length;
+    }, 0);
+
+  const total = { plain: 0, asIs: 0, large: 0 };
+  for (const { payloads, representedBytes, storedBytes, fixedBytes } of samples.filter(
+    (sample) => sample.storedBytes > 0,
+  )) {
+    const scale = representedBytes / storedBytes;
+    // The untimed run goes first, and warms the codec up.
+    total.large += scale * (fixedBytes + sizeInBatches(regroup(payloads)));
+    total.asIs += scale * (fixedBytes + sizeInBatches(payloads, elapsedMs));
+    total.plain += scale * (fixedBytes + sizeOf(payloads) + V2.headerBytes * payloads.length);
+    await context.pace(0, sizeOf(payloads));
+  }
+  const sampledBytes = sizeOf(samples.flatMap((sample) => sample.payloads));
+  const speed = (ms: number) => (codec === "none" || ms === 0 ? null : Math.round((1000 * sampledBytes) / ms));
+  return {
+    codec,
+    level: level ?? null,
+    estimatedBytes: Math.round(total.asIs),
+    ratio: Number((total.plain / total.asIs).toFixed(2)),
+    estimatedBytesInLargeBatches: Math.round(total.large),
+    writeBytesPerSecond: speed(elapsedMs.write),
+    readBytesPerSecond: speed(elapsedMs.read),
+  };
+}
+
+function regroup(payloads: readonly Uint8Array[]): Uint8Array[] {
+  const groups: Uint8Array[][] = [];
+  let size = LARGE_BATCH_BYTES;
+  for (const payload of payloads) {
+    if (size >= LARGE_BATCH_BYTES) {
+      groups.push([]);
+      size = 0;
+    }
+    groups[groups.length - 1].push(payload);
+    size += payload.length;
+  }
+  return groups.map((group) => Buffer.concat(group));
+}

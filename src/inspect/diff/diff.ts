@@ -1,0 +1,200 @@
+/** Compares two partitions by their records, whatever their codecs, formats and segment boundaries. */
+import { MiB, rangeOf } from "../../base/bytes.js";
+import { type ErrorFields, usageError } from "../../base/errors.js";
+import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
+import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import { logEndOffset, logStartOffset, openPartition, openSegmentAsPartition } from "../../log/log.js";
+import { Problems } from "../../log/problems.js";
+import { totalBytes } from "../../log/segment.js";
+import { TransactionLedger } from "../../log/transactions.js";
+import { findUnexplainedGap, type Gap } from "./compaction.js";
+import { type Pair, type PairVisitor, type Position, type Side, walkPair } from "./walk.js";
+
+/** In a log directory, `topics` and `partitions` have to choose one partition. */
+export interface DiffOptions extends CommonOptions, PartitionSelection, SettingsOptions {
+  /** For keys, which are needed only where one side lacks records. By default 256 MiB; less means more passes. */
+  readonly memoryBytes?: number;
+}
+
+export interface DiffSide {
+  readonly path: string;
+  readonly logStartOffset: number;
+  readonly logEndOffset: number;
+  /** Among the offsets that both sides span, records that only this one has. Markers count as records. */
+  readonly ownRecords: number;
+  readonly firstOwnOffset: number | null;
+}
+
+export interface Divergence {
+  readonly offset: number;
+  readonly kind: "different" | "only-in-a" | "only-in-b";
+  /** For `different`: in what. */
+  readonly fields?: readonly ("kind" | "producer" | "timestamp" | "key" | "value" | "headers")[];
+}
+
+/** What `diff` found. */
+export interface DiffResult {
+  /**
+   * - `same`: the same records between the same ends
+   * - `equivalent`: retention or compaction accounts for all that one side lacks
+   * - `behind`: so far they agree, but one side ends earlier
+   * - `disjoint`: one ends before the other starts, so there is nothing to compare
+   * - `diverged`: see `divergence`
+   */
+  readonly verdict: "same" | "equivalent" | "behind" | "disjoint" | "diverged";
+  readonly a: DiffSide;
+  readonly b: DiffSide;
+  readonly equalRecords: number;
+  /** Offsets at which the two sides have different records. */
+  readonly differentRecords: number;
+  /** The first difference that neither retention nor compaction accounts for. */
+  readonly divergence: Divergence | null;
+  /** Records were put down to compaction, though the topic's policy is unknown. */
+  readonly isCompactionAssumed: boolean;
+  /** What could not be read, up to 100 places. Its records count as lacking. */
+  readonly problems: readonly ErrorFields[];
+}
+
+/** Each path is a partition, a segment, or a log directory. */
+export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
+  const context = new Context(options);
+  const sides = [await openSide(context, pathA, options), await openSide(context, pathB, options)] as const;
+  const [a, b] = sides;
+  const startOffset = Math.max(a.range.logStartOffset, b.range.logStartOffset);
+  const endOffset = Math.min(a.range.logEndOffset, b.range.logEndOffset);
+  const longerSide = a.range.logEndOffset > endOffset ? 0 : b.range.logEndOffset > endOffset ? 1 : undefined;
+  const scope = { context, partitions: [a.partition, b.partition] as const, startOffset, problems: new Problems() };
+  const tally = new Tally(context, endOffset);
+  context.startPhase("comparing", totalBytes(scope.partitions.flatMap(({ segments }) => segments)));
+  await walkPair(scope, tally);
+
+  const { conflict, ledgers } = tally;
+  const firstConflictOffset = conflict?.offset ?? Number.POSITIVE_INFINITY;
+  const firstGap = tally.firstGap && tally.firstGap.offset < firstConflictOffset ? tally.firstGap : undefined;
+  const isKnownCompacted = sides.some(({ isCompacted }) => isCompacted);
+  const isPolicyUnknown = sides.every(({ isCompacted }) => isCompacted === undefined);
+  let gap = firstGap;
+  if (firstGap && (isKnownCompacted || isPolicyUnknown)) {
+    const memoryBytes = options.memoryBytes ?? 256 * MiB;
+    const question = {
+      endOffset,
+      longerSide,
+      ledgers,
+      firstGap,
+      firstConflictOffset,
+      isKnownCompacted,
+      memoryBytes,
+    } as const;
+    gap = await findUnexplainedGap({ ...scope, ...question, problems: new Problems() });
+  }
+  const divergence: Divergence | undefined =
+    gap && gap.offset < firstConflictOffset
+      ? { offset: gap.offset, kind: gap.side === 0 ? "only-in-a" : "only-in-b" }
+      : conflict;
+  const verdictOf = (): DiffResult["verdict"] => {
+    if (divergence) return "diverged";
+    if (longerSide !== undefined) return startOffset >= endOffset ? "disjoint" : "behind";
+    return tally.firstGap || a.range.logStartOffset !== b.range.logStartOffset ? "equivalent" : "same";
+  };
+  return {
+    verdict: verdictOf(),
+    a: { ...a.range, ...tally.own[0] },
+    b: { ...b.range, ...tally.own[1] },
+    equalRecords: tally.equalRecords,
+    differentRecords: tally.differentRecords,
+    divergence: divergence ?? null,
+    isCompactionAssumed: isPolicyUnknown && gap?.offset !== firstGap?.offset,
+    problems: scope.problems.list,
+  };
+}
+
+async function openSide(context: Context, path: string, options: DiffOptions) {
+  const target = locateTarget(context.disk, path);
+  const [location, ...others] = selectPartitions(context.disk, target, target.kind === "log-directory" ? options : {});
+  if (!location || others.length > 0 || (target.kind === "file" && target.fileKind !== "log")) {
+    throw usageError({
+      code: "needs-partition",
+      file: path,
+      problem: "this is not one partition or segment",
+      remedy: "name one, or choose one in a log directory with --topic and --partition",
+    });
+  }
+  const isFile = target.kind === "file";
+  const partition = await (isFile ? openSegmentAsPartition(context, path, location) : openPartition(context, location));
+  const { likelyPolicy } = (await loadSettings(context, target, options)).forPartition(location);
+  const range = {
+    path: isFile ? path : location.directory,
+    logStartOffset: logStartOffset(partition),
+    logEndOffset: await logEndOffset(context, partition),
+  };
+  return { partition, range, isCompacted: likelyPolicy?.compact };
+}
+
+/** The first pass, which needs no memory for keys. */
+class Tally implements PairVisitor {
+  readonly ledgers: Pair<TransactionLedger>;
+  readonly own = [0, 1].map(() => ({ ownRecords: 0, firstOwnOffset: null as number | null }));
+  equalRecords = 0;
+  differentRecords = 0;
+  conflict: Divergence | undefined;
+  firstGap: Gap | undefined;
+
+  constructor(
+    { limits }: Context,
+    private readonly endOffset: number,
+  ) {
+    this.ledgers = [new TransactionLedger(limits), new TransactionLedger(limits)];
+  }
+
+  batch(side: Side, batch: BatchView): void {
+    this.ledgers[side].visit(batch);
+  }
+
+  twins(batch: BatchView): void {
+    this.equalRecords += batch.recordCount ?? 0;
+  }
+
+  both(a: Position, b: Position): void {
+    if (FIELDS.every(([, isEqual]) => isEqual(a, b))) {
+      this.equalRecords++;
+      return;
+    }
+    this.differentRecords++;
+    this.conflict ??= {
+      offset: a.record.offset,
+      kind: "different",
+      fields: FIELDS.flatMap(([field, isEqual]) => (isEqual(a, b) ? [] : [field])),
+    };
+  }
+
+  only(side: Side, { record: { offset } }: Position): void {
+    if (offset >= this.endOffset) return;
+    this.own[side].ownRecords++;
+    this.own[side].firstOwnOffset ??= offset;
+    this.firstGap ??= { offset, side };
+  }
+}
+
+const FIELDS: [NonNullable<Divergence["fields"]>[number], (a: Position, b: Position) => boolean][] = [
+  ["kind", ({ batch: a }, { batch: b }) => a.isControl === b.isControl && a.isTransactional === b.isTransactional],
+  ["producer", ({ batch: a }, { batch: b }) => a.producerId === b.producerId],
+  ["timestamp", ({ record: a }, { record: b }) => a.timestamp === b.timestamp],
+  ["key", ({ record: a }, { record: b }) => areEqual(a.borrowKey(), b.borrowKey())],
+  ["value", ({ record: a }, { record: b }) => areEqual(a.borrowValue(), b.borrowValue())],
+  ["headers", ({ record: a }, { record: b }) => haveEqualHeaders(a, b)],
+];
+
+const areEqual = (a: Uint8Array | null, b: Uint8Array | null): boolean =>
+  a === null || b === null ? a === b : Buffer.compare(a, b) === 0;
+
+function haveEqualHeaders(a: RecordCursor, b: RecordCursor): boolean {
+  if (a.headerCount === 0 || a.headerCount !== b.headerCount) return a.headerCount === b.headerCount;
+  return areEqual(borrowHeaders(a), borrowHeaders(b));
+}
+
+/** They run from behind the value to the record's end, and have only one encoding. */
+const borrowHeaders = ({ bytes, valueStart, valueLength, recordEnd }: RecordCursor): Uint8Array =>
+  rangeOf(bytes, valueStart + Math.max(valueLength, 0), recordEnd);

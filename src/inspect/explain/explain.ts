@@ -1,0 +1,133 @@
+/** Why a partition is not shrinking. The verdicts are those of `compact` and `retain`; this only says what bounds them. */
+
+import { usageError } from "../../base/errors.js";
+import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../cluster/locate.js";
+import { loadSettings, type SettingsOptions, type UsedSetting } from "../../cluster/settings/settings.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import type { PartitionLocation } from "../../log/location.js";
+import { checkpointedOffset } from "../../log/location.js";
+import { logEndOffset, logStartOffset, openPartition } from "../../log/log.js";
+import { totalBytes } from "../../log/segment.js";
+import { isMetadataLog } from "../query/secrecy.js";
+import type { Cause, ExplainJob } from "./cause.js";
+import { explainCompaction } from "./compaction.js";
+import { explainKey, type KeyReason } from "./key.js";
+import { readOutline } from "./outline.js";
+import { explainRetention } from "./retention.js";
+
+/** The options of `explain`. */
+export interface ExplainOptions extends CommonOptions, PartitionSelection, SettingsOptions {
+  /** The clock, in epoch milliseconds. */
+  readonly now?: bigint;
+  /** In place of the checkpointed one. */
+  readonly highWatermark?: number | "end";
+  /** Also says why this key's records are still there. A string is taken as UTF-8. */
+  readonly key?: Uint8Array | string;
+}
+
+/** What `explain` found. */
+export interface Explanation {
+  readonly directory: string;
+  readonly now: bigint;
+  readonly bytes: number;
+  readonly segmentCount: number;
+  readonly logStartOffset: number;
+  readonly logEndOffset: number;
+  /** Those that hold the most come first. */
+  readonly causes: readonly Cause[];
+  /** With `key`: its records by reason, oldest first. Empty if the log has none. */
+  readonly keyReasons?: readonly KeyReason[];
+  readonly settings: readonly UsedSetting[];
+  /** What had to be assumed. */
+  readonly notes: readonly string[];
+}
+
+/** `path` is a partition, or a log directory of which `topics` and `partitions` select one. */
+export async function explain(path: string, options: ExplainOptions = {}): Promise<Explanation> {
+  const context = new Context(options);
+  const target = locateTarget(context.disk, path);
+  const partition = await openPartition(context, onlyPartition(context, target, options));
+  const cluster = await loadSettings(context, target, options);
+  const settings = cluster.forPartition(partition);
+  const now = options.now ?? BigInt(Date.now());
+  const notes = [...cluster.notes];
+  const claimed = options.highWatermark ?? checkpointedOffset(partition, "highWatermark");
+  if (claimed === undefined)
+    notes.push("No high watermark is checkpointed, so the log counts as replicated to its end.");
+  const highWatermark = typeof claimed === "number" ? claimed : Number.POSITIVE_INFINITY;
+  const job = { context, partition, cluster, settings, options, nowMs: Number(now), highWatermark };
+
+  const exemption = findExemption(job);
+  const passes = exemption ? { compact: false, delete: false } : choosePasses(job, notes);
+  const end = await logEndOffset(context, partition);
+  const compaction = passes.compact ? await explainCompaction(job) : undefined;
+  const retention = passes.delete ? await explainRetention(job, end, notes) : [];
+  const key = typeof options.key === "string" ? Buffer.from(options.key) : options.key;
+  const keyReasons =
+    key && (await explainKey(job, key, compaction?.outline ?? (await readOutline(job)), compaction?.pass));
+  const causes = [...(exemption ? [exemption] : []), ...retention, ...(compaction?.causes ?? [])];
+  return {
+    directory: partition.directory,
+    now,
+    bytes: totalBytes(partition.segments),
+    segmentCount: partition.segments.length,
+    logStartOffset: logStartOffset(partition),
+    logEndOffset: end,
+    causes: causes.sort((a, b) => b.heldBytes - a.heldBytes),
+    keyReasons,
+    settings: [...settings.used(), ...cluster.broker.used().filter(({ source }) => source !== "default")],
+    notes,
+  };
+}
+
+function onlyPartition({ disk }: Context, target: Target, selection: PartitionSelection): PartitionLocation {
+  const locations = selectPartitions(disk, target, selection);
+  if (locations.length === 1 && target.kind !== "file") return locations[0];
+  throw usageError({
+    code: "needs-partition",
+    file: target.path,
+    problem: "explain takes one partition",
+    remedy:
+      target.kind === "file"
+        ? `name the directory, ${target.location.directory}`
+        : "`kseg stats` shows which are the largest",
+  });
+}
+
+function findExemption({ partition, settings }: ExplainJob): Cause | undefined {
+  const state = partition.name?.state ?? "live";
+  const { likelyPolicy: policy } = settings;
+  const reasons: [boolean, string][] = [
+    [
+      isMetadataLog(partition, partition.directory),
+      "This is the KRaft metadata log, which the controller trims behind its snapshots.",
+    ],
+    [state === "delete", "The broker has marked this directory for deletion, and removes it once it runs."],
+    [state === "stray", "The broker has set this directory aside as not its own, and never cleans it."],
+    [state === "future", "This is a replica on its way from another log directory."],
+    [
+      settings.sourceOf("remote.storage.enable") !== "default" && settings.get("remote.storage.enable"),
+      "The topic uses tiered storage. A segment goes only once it is uploaded, which the local files do not show.",
+    ],
+    [policy !== undefined && !policy.compact && !policy.delete, "The topic's cleanup.policy is empty."],
+  ];
+  const explanation = reasons.find(([applies]) => applies)?.[1];
+  return explanation === undefined
+    ? undefined
+    : { code: "never-cleaned", explanation, heldBytes: totalBytes(partition.segments) };
+}
+
+/** Nothing is deleted on the strength of a guess here, so one is made, and said. */
+function choosePasses({ partition, settings }: ExplainJob, notes: string[]): { compact: boolean; delete: boolean } {
+  const { likelyPolicy, isPolicyKnown, policyDoubt } = settings;
+  if (isPolicyKnown) return settings.get("cleanup.policy");
+  const wasCleaned = checkpointedOffset(partition, "cleaner") !== undefined;
+  const hasLimit = settings.sourceOf("retention.ms") === "flag" || settings.sourceOf("retention.bytes") === "flag";
+  const guess = likelyPolicy ?? { compact: wasCleaned || !hasLimit, delete: hasLimit || !wasCleaned };
+  const assumed =
+    guess.compact && guess.delete ? "both passes are explained" : `${guess.compact ? "compact" : "delete"} is assumed`;
+  notes.push(
+    `The cleanup.policy is not known (${policyDoubt}), so ${assumed}. Find it out before you change anything, and give it with --config cleanup.policy=...`,
+  );
+  return guess;
+}

@@ -1,0 +1,175 @@
+/** Each consumer group's committed offsets, from the `__consumer_offsets` partitions at hand. */
+
+import { type ErrorFields, locate, MalformedError, usageError } from "../../base/errors.js";
+import { globPattern, locateTargets, type PartitionSelection, type Target } from "../../cluster/locate.js";
+import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import { decodeConsumerOffsetsRecord } from "../../codec/schemas/tables/consumer-offsets.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import type { PartitionLocation } from "../../log/location.js";
+import { openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
+import type { LogDirectory } from "../../log/log-directory.js";
+import { Problems } from "../../log/problems.js";
+import { totalBytes } from "../../log/segment.js";
+import { partitionsOfTopic, replayPartition } from "../transactions/coordinator-log.js";
+import { type Commit, GroupReplay } from "./replay.js";
+
+const OFFSETS_TOPIC = "__consumer_offsets";
+
+/** `topics` and `partitions` choose among what the groups consume. */
+export interface GroupsOptions extends CommonOptions, PartitionSelection, Omit<SettingsOptions, "config"> {
+  /** Group ids, in which `*` and `?` are wildcards. Any one has to match. */
+  readonly groups?: readonly string[];
+}
+
+export interface CommittedOffset {
+  readonly topic: string;
+  readonly partition: number;
+  /** The next that the group will read. */
+  readonly offset: number;
+  readonly leaderEpoch: number | null;
+  readonly metadata: string;
+  readonly commitTimestamp: bigint;
+}
+
+/** A group, with its committed offsets. */
+export interface ConsumerGroup {
+  readonly group: string;
+  /** The partition of `__consumer_offsets` that holds it; null in a renamed copy. */
+  readonly offsetsPartition: number | null;
+  /** All that the log holds of this group, superseded or not. A batch's bytes are shared evenly among its records. */
+  readonly records: number;
+  readonly bytes: number;
+  /** By topic and partition. Empty for a group that was deleted, or never committed. */
+  readonly offsets: readonly CommittedOffset[];
+}
+
+/** What `groups` found. */
+export interface GroupsResult {
+  /** By name. */
+  readonly groups: readonly ConsumerGroup[];
+  /** How many partitions `__consumer_offsets` has, and whether that is only Kafka's default. */
+  readonly partitionCount: number;
+  readonly isPartitionCountAssumed: boolean;
+  /** Those that are not here, and whose groups are therefore not listed. */
+  readonly missingPartitions: readonly number[];
+  /** What could not be read, up to 100 places. Behind each, an offset may be older than the true one. */
+  readonly problems: readonly ErrorFields[];
+}
+
+/** `path` is one or more log directories, or a partition or segment of `__consumer_offsets`. */
+export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
+  const context = new Context(options);
+  const targets = locateTargets(context.disk, path);
+  const settings = await loadSettings(context, targets[0], options, targets);
+  const partitions = (await Promise.all(targets.map((target) => openOffsetsPartitions(context, target)))).flat();
+  requireOneReplica(partitions);
+  const found = await replayGroups(context, partitions);
+
+  const present = new Set(partitions.flatMap(({ name }) => name?.partition ?? []));
+  const known = settings.metadata?.image.topicsByName.get(OFFSETS_TOPIC)?.replicas.size;
+  const partitionCount = known ?? settings.broker.get("offsets.topic.num.partitions");
+  const isRenamed = partitions.some(({ name }) => !name);
+  return {
+    groups: select(found.groups, options),
+    partitionCount,
+    isPartitionCountAssumed: !known && settings.broker.sourceOf("offsets.topic.num.partitions") === "default",
+    missingPartitions: isRenamed ? [] : [...Array(partitionCount).keys()].filter((number) => !present.has(number)),
+    problems: found.problems,
+  };
+}
+
+/** Two replicas could give one group two answers. */
+function requireOneReplica(partitions: readonly Partition[]): void {
+  const seen = new Map<number | undefined, string>();
+  for (const { name, directory } of partitions) {
+    const other = seen.get(name?.partition);
+    if (other !== undefined) {
+      const remedy = "name the log directories of one broker";
+      throw usageError({ code: "conflicting-options", file: directory, problem: `it is also at ${other}`, remedy });
+    }
+    seen.set(name?.partition, directory);
+  }
+}
+
+/** The groups whose offsets log directories hold. */
+export async function groupsIn(
+  context: Context,
+  logDirectories: readonly LogDirectory[],
+): Promise<Pick<GroupsResult, "groups" | "problems">> {
+  const locations = logDirectories.flatMap((logDirectory) => partitionsOfTopic(context, logDirectory, OFFSETS_TOPIC));
+  return replayGroups(context, await openAll(context, locations));
+}
+
+const openAll = (context: Context, locations: PartitionLocation[]): Promise<Partition[]> =>
+  Promise.all(locations.map((location) => openPartition(context, location)));
+
+async function openOffsetsPartitions(context: Context, target: Target): Promise<Partition[]> {
+  if (target.kind === "log-directory")
+    return openAll(context, partitionsOfTopic(context, target.logDirectory, OFFSETS_TOPIC));
+  const { location, path } = target;
+  const isOtherTopic = location.logDirectory && location.name?.topic !== OFFSETS_TOPIC;
+  if (isOtherTopic || (target.kind === "file" && target.fileKind !== "log")) {
+    throw usageError({
+      code: "not-offsets-log",
+      file: path,
+      problem: `this is no log of ${OFFSETS_TOPIC}`,
+      remedy: "name the log directory, and choose what the groups consume with --topic",
+    });
+  }
+  const own = { ...location, name: location.name?.topic === OFFSETS_TOPIC ? location.name : undefined };
+  return [await (target.kind === "file" ? openSegmentAsPartition(context, path, own) : openPartition(context, own))];
+}
+
+async function replayGroups(context: Context, partitions: readonly Partition[]) {
+  context.startPhase("reading committed offsets", totalBytes(partitions.flatMap(({ segments }) => segments)));
+  const problems = new Problems();
+  const found: ConsumerGroup[] = [];
+  for (const partition of partitions) {
+    const replay = new GroupReplay(context.limits);
+    await replayPartition(context, partition, problems, (batch) => replay.visit(batch));
+    const decode = (commit: Commit) => {
+      try {
+        return decodeCommit(commit);
+      } catch (error) {
+        problems.add(locate(error, partition.directory));
+        return [];
+      }
+    };
+    for (const [group, { records, bytes, commits }] of replay.groups) {
+      const offsets = [...commits.values()].flatMap(decode);
+      offsets.sort((a, b) => compareText(a.topic, b.topic) || a.partition - b.partition);
+      const offsetsPartition = partition.name?.partition ?? null;
+      found.push({ group, offsetsPartition, records, bytes: Math.round(bytes), offsets });
+    }
+  }
+  return { groups: found.sort((a, b) => compareText(a.group, b.group)), problems: problems.list };
+}
+
+const compareText = (a: string, b: string): number => Number(a > b) - Number(a < b);
+
+function decodeCommit({ topic, partition, key, value, recordOffset }: Commit): CommittedOffset[] {
+  if (value === null) return [];
+  const record = decodeConsumerOffsetsRecord(key, value);
+  if (record.type !== "OffsetCommit" || record.value === null) {
+    const problem = `the commit at offset ${recordOffset} has version ${record.version}, which kseg does not know`;
+    throw new MalformedError(problem, { remedy: "try a newer kseg" });
+  }
+  const { offset, leaderEpoch = -1, metadata, commitTimestamp } = record.value;
+  const epoch = leaderEpoch < 0 ? null : leaderEpoch;
+  return [{ topic, partition, offset: Number(offset), leaderEpoch: epoch, metadata, commitTimestamp }];
+}
+
+function select(all: readonly ConsumerGroup[], options: GroupsOptions): ConsumerGroup[] {
+  const { topics = [], partitions = [] } = options;
+  const matcher = (globs: readonly string[] = []) => {
+    const patterns = globs.map(globPattern);
+    return (name: string) => patterns.length === 0 || patterns.some((pattern) => pattern.test(name));
+  };
+  const [isGroup, isTopic] = [matcher(options.groups), matcher(topics)];
+  const isChosen = ({ topic, partition }: CommittedOffset) =>
+    isTopic(topic) && (partitions.length === 0 || partitions.includes(partition));
+  return all
+    .filter(({ group }) => isGroup(group))
+    .map((group) => ({ ...group, offsets: group.offsets.filter(isChosen) }))
+    .filter(({ offsets }) => offsets.length > 0 || topics.length + partitions.length === 0);
+}

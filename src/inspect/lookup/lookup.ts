@@ -1,0 +1,198 @@
+import { type ErrorFields, KsegError, usageError } from "../../base/errors.js";
+import { toInt64 } from "../../base/int64.js";
+import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../cluster/locate.js";
+import type { LogRecord } from "../../codec/batch/records.js";
+import { type DecodedRecord, decodeRecord, decoderFor, HIDDEN, redact } from "../../codec/schemas/decoders.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import type { PartitionLocation } from "../../log/location.js";
+import { logEndOffset, logStartOffset, openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
+import { findEntryBehind, type Seek, seekOffset, seekTimestamp } from "../../log/reader/seek.js";
+import { findSegment } from "../../log/segment.js";
+import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
+import { holdsNoRecords } from "../query/source.js";
+import { type DamagedRange, type FoundBatch, RecordSearch } from "./search.js";
+import { findTransactionOutcome, type TransactionOutcome } from "./transaction.js";
+
+/** Give exactly one of `offset` and `timestamp`. */
+export interface LookupOptions extends CommonOptions, PartitionSelection {
+  /** Finds the record at this offset, or else the next one. */
+  readonly offset?: number;
+  /** Finds the first record dated this epoch millisecond or later. */
+  readonly timestamp?: bigint;
+  /** Without this, a value in the KRaft metadata log that holds a secret reads `(hidden)`. */
+  readonly showSecrets?: boolean;
+}
+
+/** Topic and partition are null where the directory's name does not give them. */
+export interface PlacedRecord extends LogRecord {
+  readonly topic: string | null;
+  readonly partition: number | null;
+  /** For a record of one of Kafka's own topics. */
+  readonly decoded?: DecodedRecord;
+}
+
+/** The search of one segment. `position` is where its scan began. */
+export interface LookupStep extends Seek {
+  readonly file: string;
+  /** The segment's place in the partition, from 0. */
+  readonly segmentNumber: number;
+  readonly scannedBytes: number;
+}
+
+export interface LookupDamage {
+  readonly file: string;
+  readonly position: number;
+  readonly problem: string;
+  /** The lowest offset that the damaged bytes may hold. */
+  readonly firstOffset: number;
+  readonly nextIntactOffset: number | null;
+  /** Where a consumer can go on. Behind a wrong length, that is the next index entry rather than the next intact batch. */
+  readonly nextServableOffset: number | null;
+}
+
+export interface PartitionLookup {
+  /** The partition's directory, or the lone segment. */
+  readonly path: string;
+  /**
+   * - `found`: `record` is the one asked for
+   * - `compacted`, `marker`, `damaged`: why the offset has no data record; `record` is the next one, if there is one
+   * - `out-of-range`: the offset lies outside the log, or every record is older than the time
+   * - `failed`: see `error`
+   */
+  readonly outcome: "found" | "compacted" | "marker" | "damaged" | "out-of-range" | "failed";
+  readonly record: PlacedRecord | null;
+  readonly batch?: FoundBatch;
+  /** For a record that was written in a transaction. */
+  readonly transaction?: TransactionOutcome;
+  readonly isSecretHidden?: boolean;
+  /** With `found`, the record is intact but lies behind this damage, which a broker cannot get past. */
+  readonly damage?: LookupDamage;
+  /** Given when there is no record. */
+  readonly range?: { readonly logStartOffset: number; readonly logEndOffset: number };
+  readonly segmentCount?: number;
+  readonly steps: readonly LookupStep[];
+  readonly error?: ErrorFields;
+}
+
+/** What `lookup` found. */
+export interface LookupResult {
+  /** Present when just one partition was searched. */
+  readonly record?: PlacedRecord | null;
+  readonly partitions: readonly PartitionLookup[];
+}
+
+/** Finds a data record in a segment, a partition, or each chosen partition of a log directory. */
+export async function lookup(path: string, options: LookupOptions): Promise<LookupResult> {
+  checkQuery(options);
+  const context = new Context(options);
+  const target = locateTarget(context.disk, path);
+  const locations = selectPartitions(context.disk, target, options);
+  const partitions: PartitionLookup[] = [];
+  for (const location of locations) {
+    try {
+      partitions.push(await lookUpIn(context, target, location, options));
+    } catch (error) {
+      context.throwIfInterrupted();
+      if (!(error instanceof KsegError) || locations.length === 1) throw error;
+      partitions.push({ path: location.directory, outcome: "failed", record: null, steps: [], error: error.toJSON() });
+    }
+  }
+  return { record: partitions.length === 1 ? partitions[0].record : undefined, partitions };
+}
+
+function checkQuery({ offset, timestamp }: LookupOptions): void {
+  if ((offset === undefined) === (timestamp === undefined)) {
+    const remedy = "give --offset, --timestamp or --key";
+    throw usageError({ code: "invalid-value", problem: "a lookup needs one thing to look for", remedy });
+  }
+  if (offset !== undefined && !Number.isSafeInteger(offset)) {
+    throw usageError({ code: "invalid-value", problem: `${offset} is not an offset` });
+  }
+}
+
+async function lookUpIn(
+  context: Context,
+  target: Target,
+  location: PartitionLocation,
+  options: LookupOptions,
+): Promise<PartitionLookup> {
+  const partition = await open(context, target, location);
+  const path = target.kind === "file" ? target.path : location.directory;
+  const start = logStartOffset(partition);
+  const minOffset = options.offset ?? start;
+  const timestamp = options.timestamp === undefined ? undefined : toInt64(BigInt(options.timestamp));
+  const search = new RecordSearch(context, minOffset, timestamp);
+  const steps: LookupStep[] = [];
+  const { segments } = partition;
+  const first = minOffset < start ? segments.length : Math.max(findSegment(segments, minOffset), 0);
+  for (let slot = first; slot < segments.length && !search.found; slot++) {
+    const segment = segments[slot];
+    const seek =
+      timestamp === undefined
+        ? seekOffset(context, segment, minOffset)
+        : await seekTimestamp(context, segment, timestamp);
+    const scannedBytes = await search.scan(segment, seek.position);
+    steps.push({ file: segment.path, segmentNumber: slot, ...seek, scannedBytes });
+  }
+
+  const damage = search.damage && describeDamage(context, search.damage);
+  const common = { damage, segmentCount: segments.length, steps };
+  if (!search.found) {
+    const range = { logStartOffset: start, logEndOffset: await logEndOffset(context, partition) };
+    const isInRange = timestamp === undefined && minOffset >= start && minOffset < range.logEndOffset;
+    const outcome = outcomeOf(search, minOffset, isInRange ? "compacted" : "out-of-range");
+    return { path, outcome, record: null, range, ...common };
+  }
+  const { record, batch } = search.found;
+  const isAskedFor = timestamp !== undefined || record.offset === minOffset;
+  const outcome =
+    isAskedFor && !mayHold(search.damage, minOffset) ? "found" : outcomeOf(search, minOffset, "compacted");
+  const isMetadata = isMetadataLog(partition, path);
+  const isSecretHidden =
+    (!options.showSecrets && holdsSecret(isMetadata, record.key !== null, record.value)) || undefined;
+  const decoder = decoderFor(location.name?.topic, isMetadata);
+  const decoded = decoder && decodeRecord(decoder, record.key, record.value);
+  const shown = {
+    topic: location.name?.topic ?? null,
+    partition: location.name?.partition ?? null,
+    ...record,
+    ...(isSecretHidden && { value: Buffer.from(HIDDEN) }),
+    ...(decoded && { decoded: isSecretHidden ? redact(decoded) : decoded }),
+  };
+  let transaction: TransactionOutcome | undefined;
+  if (batch.isTransactional) {
+    transaction = await findTransactionOutcome(context, partition, batch, record.offset);
+    if (transaction.state === "open" && target.kind === "file") transaction = { state: "unknown" };
+  }
+  return { path, outcome, record: shown, batch, transaction, isSecretHidden, ...common };
+}
+
+function open(context: Context, target: Target, location: PartitionLocation): Promise<Partition> {
+  if (target.kind !== "file") return openPartition(context, location);
+  if (["log", "index", "timeindex", "kraft-snapshot"].includes(target.fileKind)) {
+    return openSegmentAsPartition(context, target.path, location);
+  }
+  throw holdsNoRecords(target.path);
+}
+
+const mayHold = (damage: DamagedRange | undefined, offset: number): boolean =>
+  damage !== undefined && offset < (damage.nextIntactOffset ?? Number.POSITIVE_INFINITY);
+
+function outcomeOf(
+  search: RecordSearch,
+  offset: number,
+  otherwise: "compacted" | "out-of-range",
+): PartitionLookup["outcome"] {
+  if (mayHold(search.damage, offset) && !search.isAtTornTail) return "damaged";
+  return search.isAtMarker && otherwise === "compacted" ? "marker" : otherwise;
+}
+
+function describeDamage(context: Context, damage: DamagedRange): LookupDamage {
+  const { segment, position, problem, firstOffset, nextIntactOffset = null } = damage;
+  const servable = damage.stopsBroker
+    ? (findEntryBehind(context, segment, position)?.offset ?? segment.nextBaseOffset)
+    : nextIntactOffset;
+  const nextServableOffset =
+    nextIntactOffset === null || servable == null ? null : Math.max(servable, nextIntactOffset);
+  return { file: segment.path, position, problem, firstOffset, nextIntactOffset, nextServableOffset };
+}

@@ -1,0 +1,137 @@
+import { bufferOf } from "../../base/bytes.js";
+import { type Int64, toInt64 } from "../../base/int64.js";
+import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+
+export interface HeaderFilter {
+  readonly key: string;
+  /** Without it, any value matches. */
+  readonly value?: Uint8Array | string;
+}
+
+/** A record has to pass all that are given. Both ends of a range are included, and strings are UTF-8. */
+export interface RecordFilters {
+  readonly fromOffset?: number;
+  readonly toOffset?: number;
+  /** Epoch milliseconds, held against each record's own timestamp. */
+  readonly fromTime?: bigint;
+  readonly toTime?: bigint;
+  /** Any one has to match. */
+  readonly keys?: readonly (Uint8Array | string)[];
+  /** Each has to match. */
+  readonly headers?: readonly HeaderFilter[];
+  readonly producerId?: bigint;
+  /** Sought in the key, the value and each header's value, read as UTF-8. */
+  readonly pattern?: RegExp;
+}
+
+function equalsRange(wanted: Uint8Array, bytes: Uint8Array, start: number, length: number): boolean {
+  if (wanted.length !== length) return false;
+  // Keys tend to share their beginning.
+  for (let i = length - 1; i >= 0; i--) if (wanted[i] !== bytes[start + i]) return false;
+  return true;
+}
+
+const bytesOf = (value: Uint8Array | string) => (typeof value === "string" ? Buffer.from(value) : value);
+const optionalInt64 = (value: bigint | undefined) => (value === undefined ? undefined : toInt64(value));
+
+export class RecordFilter {
+  readonly fromOffset: number;
+  readonly toOffset: number;
+  readonly fromTime: Int64 | undefined;
+  /** Whether a batch's header is too little to tell if it holds a match. */
+  readonly needsRecords: boolean;
+  private readonly toTime: Int64 | undefined;
+  private readonly producerId: Int64 | undefined;
+  private readonly keys: readonly Uint8Array[] | undefined;
+  private readonly headers: readonly { key: Uint8Array; value?: Uint8Array }[];
+  private readonly pattern: RegExp | undefined;
+  private readonly looksInside: boolean;
+
+  /** `condition` is one more test that a record has to pass. */
+  constructor(
+    filters: RecordFilters,
+    private readonly condition?: (record: RecordCursor) => boolean,
+  ) {
+    this.fromOffset = filters.fromOffset ?? Number.NEGATIVE_INFINITY;
+    this.toOffset = filters.toOffset ?? Number.POSITIVE_INFINITY;
+    this.fromTime = optionalInt64(filters.fromTime);
+    this.toTime = optionalInt64(filters.toTime);
+    this.producerId = optionalInt64(filters.producerId);
+    this.keys = filters.keys?.map(bytesOf);
+    this.headers = (filters.headers ?? []).map(({ key, value }) => ({
+      key: bytesOf(key),
+      value: value === undefined ? value : bytesOf(value),
+    }));
+    // A global or sticky expression would carry its position from one record to the next.
+    this.pattern = filters.pattern && new RegExp(filters.pattern, filters.pattern.flags.replace(/[gy]/g, ""));
+    this.looksInside =
+      this.keys !== undefined || this.headers.length > 0 || this.pattern !== undefined || condition !== undefined;
+    this.needsRecords = this.looksInside || this.toTime !== undefined;
+  }
+
+  /** False if the header rules out all of the batch's records. */
+  admitsBatch(batch: BatchView): boolean {
+    if (batch.lastOffset < this.fromOffset || this.isPastEnd(batch)) return false;
+    if (this.fromTime !== undefined && batch.maxTimestamp < this.fromTime) return false;
+    return this.producerId === undefined || batch.producerId === this.producerId;
+  }
+
+  /** Whether it holds a record dated after `toTime`. Its others may not be: a header gives no earliest time. */
+  endsLate(batch: BatchView): boolean {
+    return this.toTime !== undefined && batch.maxTimestamp > this.toTime;
+  }
+
+  /** A wrapper of an old format does not say where it starts. */
+  private isPastEnd(batch: BatchView): boolean {
+    return batch.baseOffset > this.toOffset && batch.recordCount !== undefined;
+  }
+
+  admitsRecord(record: RecordCursor): boolean {
+    if (record.offset < this.fromOffset || record.offset > this.toOffset) return false;
+    if (this.fromTime !== undefined && record.timestamp < this.fromTime) return false;
+    if (this.toTime !== undefined && record.timestamp > this.toTime) return false;
+    if (!this.looksInside) return true;
+    return (
+      this.hasKey(record) && (this.condition?.(record) ?? true) && this.hasHeaders(record) && this.hasPattern(record)
+    );
+  }
+
+  private hasKey({ bytes, keyStart, keyLength }: RecordCursor): boolean {
+    if (this.keys === undefined) return true;
+    for (const key of this.keys) if (equalsRange(key, bytes, keyStart, keyLength)) return true;
+    return false;
+  }
+
+  private hasHeaders(record: RecordCursor): boolean {
+    return this.headers.every(({ key, value }) =>
+      someHeader(
+        record,
+        (keyStart, keyLength, valueStart, valueLength) =>
+          equalsRange(key, record.bytes, keyStart, keyLength) &&
+          (value === undefined || equalsRange(value, record.bytes, valueStart, valueLength)),
+      ),
+    );
+  }
+
+  private hasPattern(record: RecordCursor): boolean {
+    const { pattern } = this;
+    if (pattern === undefined) return true;
+    const bytes = bufferOf(record.bytes);
+    const holds = (start: number, length: number) =>
+      length >= 0 && pattern.test(bytes.toString("utf8", start, start + length));
+    return (
+      holds(record.valueStart, record.valueLength) ||
+      holds(record.keyStart, record.keyLength) ||
+      someHeader(record, (_keyStart, _keyLength, valueStart, valueLength) => holds(valueStart, valueLength))
+    );
+  }
+}
+
+function someHeader(record: RecordCursor, test: (...header: Parameters<HeaderVisitor>) => boolean): boolean {
+  let isFound = false;
+  record.forEachHeader((keyStart, keyLength, valueStart, valueLength) => {
+    isFound ||= test(keyStart, keyLength, valueStart, valueLength);
+  });
+  return isFound;
+}

@@ -1,0 +1,154 @@
+/** What the records of a log are, wherever they lie. Whether the cleaner can reach them yet is for `explain`. */
+
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { Context } from "../../io/context.js";
+import { labelOf } from "../../log/location.js";
+import { logStartOffset, type Partition } from "../../log/log.js";
+import { Problems } from "../../log/problems.js";
+import { totalBytes } from "../../log/segment.js";
+import { TransactionLedger } from "../../log/transactions.js";
+import { isBelievable } from "../retention/segment-times.js";
+import { replaySegment } from "../transactions/coordinator-log.js";
+import { type BatchSizeBucket, BatchSizes, type TimeBucket, Timeline } from "./charts.js";
+import { HEAVIEST_KEYS, KeyWeights } from "./keys.js";
+
+const KINDS = [
+  "live",
+  "superseded",
+  "tombstone",
+  "aborted",
+  "undecided",
+  "keyless",
+  "belowLogStart",
+  "control",
+] as const;
+
+/**
+ * - `live`, `tombstone`: a key's latest committed record, with and without a value
+ * - `superseded`: any earlier one
+ * - `undecided`: in an open transaction
+ * - `control`: markers, and the headers of batches that the cleaner emptied
+ */
+export type RecordKind = (typeof KINDS)[number];
+
+export interface ContentStats {
+  /** A batch's stored bytes are shared among its records by their uncompressed sizes. */
+  readonly kinds: Readonly<Record<RecordKind, { readonly records: number; readonly bytes: number }>>;
+  /** Counted in each partition apart. */
+  readonly distinctKeys: number;
+}
+
+export interface HeavyKey {
+  readonly directory: string;
+  readonly key: Uint8Array;
+  /** Of all its committed records. */
+  readonly records: number;
+  readonly bytes: number;
+}
+
+export interface DeepStats extends ContentStats {
+  readonly heaviestKeys: readonly HeavyKey[];
+  readonly batchSizes: readonly BatchSizeBucket[];
+  /** By each batch's largest timestamp. */
+  readonly bytesOverTime: readonly TimeBucket[];
+  /** Left out of `bytesOverTime`: batches with no timestamp, or one in the future or in another unit. */
+  readonly undatedBytes: number;
+}
+
+type Kinds = Record<RecordKind, { records: number; bytes: number }>;
+
+const kindsFrom = (of: (kind: RecordKind) => Kinds[RecordKind]) =>
+  Object.fromEntries(KINDS.map((kind) => [kind, of(kind)])) as Kinds;
+
+const noKinds = () => kindsFrom(() => ({ records: 0, bytes: 0 }));
+
+function count(tally: Kinds[RecordKind], records: number, bytes: number): void {
+  tally.records += records;
+  tally.bytes += bytes;
+}
+
+export class Census {
+  private readonly total = { kinds: noKinds(), distinctKeys: 0, undatedBytes: 0 };
+  private readonly batchSizes = new BatchSizes();
+  private readonly timeline = new Timeline();
+  private readonly records: RecordCursor;
+  private readonly nowMs = Date.now();
+  private heaviestKeys: HeavyKey[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly problems: Problems,
+  ) {
+    this.records = new RecordCursor(context.limits);
+  }
+
+  async take(partition: Partition): Promise<ContentStats> {
+    const { context, total } = this;
+    const { segments, directory } = partition;
+    const startOffset = logStartOffset(partition);
+    context.startPhase(`${labelOf(partition)}: reading records`, 2 * totalBytes(segments));
+    const ledger = new TransactionLedger(context.limits);
+    // The second walk meets the same damage, and reports it.
+    for (const segment of segments)
+      await replaySegment(context, segment, new Problems(), (batch) => ledger.visit(batch));
+
+    const tally = noKinds();
+    const keys = new KeyWeights();
+    const visit = (batch: BatchView) => {
+      this.chart(batch);
+      this.sortRecords(batch, fateOf(batch, ledger), startOffset, tally, keys);
+    };
+    for (const segment of segments) await replaySegment(context, segment, this.problems, visit);
+
+    Object.assign(tally, keys.tally());
+    const kinds = kindsFrom((kind) => ({ records: tally[kind].records, bytes: Math.round(tally[kind].bytes) }));
+    for (const kind of KINDS) count(total.kinds[kind], kinds[kind].records, kinds[kind].bytes);
+    total.distinctKeys += keys.size;
+    this.heaviestKeys = [...this.heaviestKeys, ...keys.heaviest().map((key) => ({ directory, ...key }))]
+      .sort((a, b) => b.bytes - a.bytes)
+      .slice(0, HEAVIEST_KEYS);
+    return { kinds, distinctKeys: keys.size };
+  }
+
+  result(): DeepStats {
+    const { total, heaviestKeys } = this;
+    return { ...total, heaviestKeys, batchSizes: this.batchSizes.buckets(), bytesOverTime: this.timeline.buckets() };
+  }
+
+  private chart({ size, maxTimestamp }: BatchView): void {
+    this.batchSizes.add(size);
+    if (isBelievable(maxTimestamp, this.nowMs)) this.timeline.add(Number(maxTimestamp), size);
+    else this.total.undatedBytes += size;
+  }
+
+  private sortRecords(
+    batch: BatchView,
+    fate: RecordKind | undefined,
+    startOffset: number,
+    tally: Kinds,
+    keys: KeyWeights,
+  ): void {
+    const { records } = this;
+    if (batch.recordCount === 0) tally.control.bytes += batch.size;
+    for (records.open(batch); records.next(); ) {
+      const bytes = storedBytesOf(batch, records);
+      if (records.offset < startOffset) count(tally.belowLogStart, 1, bytes);
+      else if (fate) count(tally[fate], 1, bytes);
+      else if (records.keyLength < 0) count(tally.keyless, 1, bytes);
+      else keys.add(records, bytes);
+    }
+  }
+}
+
+/** The record's share of its batch, header included. */
+export const storedBytesOf = (batch: BatchView, record: RecordCursor): number =>
+  (batch.size * (record.recordEnd - record.recordStart)) / (record.payloadEnd - record.payloadStart);
+
+/** Undefined for committed data. */
+export function fateOf(batch: BatchView, ledger: TransactionLedger): "control" | "aborted" | "undecided" | undefined {
+  if (batch.isControl) return "control";
+  if (!batch.isTransactional) return undefined;
+  if (ledger.isAborted(batch.producerId, batch.lastOffset)) return "aborted";
+  return ledger.isUndecided(batch.producerId, batch.lastOffset) ? "undecided" : undefined;
+}

@@ -1,0 +1,185 @@
+/** The transactions that a broker holds open, from each partition's newest producer snapshot and the log behind it. */
+
+import { type ErrorFields, usageError } from "../../base/errors.js";
+import { shellWord } from "../../base/shell.js";
+import { locateTargets, type PartitionSelection, selectInAll } from "../../cluster/locate.js";
+import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import { METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
+import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import type { PartitionLocation } from "../../log/location.js";
+import { labelOf } from "../../log/location.js";
+import { logEndOffset, logStartOffset, openPartition, type Partition } from "../../log/log.js";
+import { Problems } from "../../log/problems.js";
+import { loadProducerState } from "../../log/producer-state.js";
+import { findSegment, totalBytes } from "../../log/segment.js";
+import { Coordinators, type CoordinatorView, findStatePartitions } from "./coordinator.js";
+import { findTransactionStart, type TransactionStart } from "./start.js";
+
+/** The options of `transactions`. */
+export interface TransactionsOptions extends CommonOptions, PartitionSelection, SettingsOptions {
+  /** The clock, in epoch milliseconds. For a copy, give the time at which it was taken. */
+  readonly now?: bigint;
+  /** Log directories or partitions with more of `__transaction_state` than lies beside the path. */
+  readonly transactionState?: readonly string[];
+  /** Only written into the abort commands. By default `localhost:9092`. */
+  readonly bootstrapServer?: string;
+}
+
+/** A transaction that has records in a partition, and no marker yet. */
+export interface OpenTransaction {
+  readonly producerId: bigint;
+  readonly producerEpoch: number;
+  /** -1 if the producer has had no marker in this partition. */
+  readonly coordinatorEpoch: number;
+  readonly firstOffset: number;
+  readonly startTimestamp: bigint;
+  /** Where that time comes from. `marker` and `file` overrule records that cannot have been written when they say. */
+  readonly startSource: TransactionStart["source"];
+  readonly ageMs: number;
+  /** Its batches are gone, and only the producer snapshot keeps it open. */
+  readonly isOnlyInSnapshot: boolean;
+  /** Older than `transaction.max.timeout.ms`. */
+  readonly isOverdue: boolean;
+  readonly coordinator: CoordinatorView;
+  /** Null unless it is overdue, and also while its coordinator is committing it. */
+  readonly abortCommand: string | null;
+}
+
+export interface PartitionTransactions {
+  readonly directory: string;
+  /** Null for a renamed copy. */
+  readonly topic: string | null;
+  readonly partition: number | null;
+  readonly logStartOffset: number;
+  /** Where `read_committed` consumers stop, once the whole log is replicated. */
+  readonly lastStableOffset: number;
+  readonly logEndOffset: number;
+  /** Oldest first. */
+  readonly transactions: readonly OpenTransaction[];
+}
+
+/** What `transactions` found. */
+export interface TransactionsResult {
+  readonly now: bigint;
+  readonly maxTimeoutMs: number;
+  /** All that were read, with or without open transactions. */
+  readonly partitions: readonly PartitionTransactions[];
+  /** What could not be read, up to 100 places. A marker may lie there. */
+  readonly problems: readonly ErrorFields[];
+}
+
+interface Finding {
+  readonly partition: Partition;
+  readonly logStartOffset: number;
+  readonly logEndOffset: number;
+  readonly open: readonly { producer: ProducerEntry; start: TransactionStart }[];
+}
+
+/** `path` is a partition, or one or more log directories. */
+export async function transactions(
+  path: string | readonly string[],
+  options: TransactionsOptions = {},
+): Promise<TransactionsResult> {
+  const context = new Context(options);
+  const targets = locateTargets(context.disk, path);
+  const [target] = targets;
+  if (target.kind === "file") {
+    const problem = "a single file does not show which transactions are open";
+    throw usageError({
+      code: "needs-partition",
+      file: target.path,
+      problem,
+      remedy: `name ${target.location.directory}`,
+    });
+  }
+  const statePartitions = findStatePartitions(context, targets, options.transactionState ?? []);
+  const settings = await loadSettings(context, target, options, targets);
+  const now = options.now ?? BigInt(Date.now());
+  const maxTimeoutMs = settings.broker.get("transaction.max.timeout.ms");
+  const problems = new Problems();
+  const findings: Finding[] = [];
+  for (const location of selectInAll(context.disk, targets, options).flatMap(([, chosen]) => chosen)) {
+    const isServed = location.name?.state === "live" && location.name.topic !== METADATA_TOPIC;
+    try {
+      if (isServed || target.kind === "partition")
+        findings.push(await findOpen(context, location, Number(now) - maxTimeoutMs, problems));
+    } catch (error) {
+      problems.add(error);
+    }
+  }
+  const producerIds = new Set(findings.flatMap(({ open }) => open.map(({ producer }) => producer.producerId)));
+  const coordinators = await Coordinators.read(context, statePartitions, producerIds, settings, problems);
+  const judge = { coordinators, nowMs: Number(now), maxTimeoutMs, server: options.bootstrapServer ?? "localhost:9092" };
+  return { now, maxTimeoutMs, partitions: findings.map((one) => describe(one, judge)), problems: problems.list };
+}
+
+async function findOpen(
+  context: Context,
+  location: PartitionLocation,
+  overdueBeforeMs: number,
+  problems: Problems,
+): Promise<Finding> {
+  const partition = await openPartition(context, location);
+  const { segments, snapshots } = partition;
+  const replayed = segments.slice(Math.max(findSegment(segments, snapshots.at(-1)?.offset ?? 0), 0));
+  context.startPhase(`${labelOf(partition)}: replaying producers`, totalBytes(replayed));
+  const end = await logEndOffset(context, partition);
+  const state = await loadProducerState(context, partition, end, {
+    onDamage: (damage, segment) => problems.addDamage(segment, damage),
+    includesBelowStart: true,
+  });
+  const producers = state.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
+  const open = [];
+  for (const producer of producers.sort((a, b) => a.currentTxnFirstOffset - b.currentTxnFirstOffset))
+    open.push({ producer, start: await findTransactionStart(context, partition, producer, overdueBeforeMs) });
+  return { partition, logStartOffset: logStartOffset(partition), logEndOffset: end, open };
+}
+
+function describe(
+  { partition, open, ...offsets }: Finding,
+  judge: { coordinators: Coordinators; nowMs: number; maxTimeoutMs: number; server: string },
+): PartitionTransactions {
+  const { directory, name } = partition;
+  const described = open.map(({ producer, start }): OpenTransaction => {
+    const { producerId, producerEpoch, coordinatorEpoch, currentTxnFirstOffset: firstOffset } = producer;
+    const coordinator = judge.coordinators.viewOf(producerId, name);
+    const isTimed = coordinator.startTimestamp !== undefined && coordinator.startTimestamp >= 0;
+    const startMs = isTimed ? Number(coordinator.startTimestamp) : start.timeMs;
+    const ageMs = Math.max(judge.nowMs - startMs, 0);
+    const isOverdue = ageMs > judge.maxTimeoutMs;
+    const isCommitting = coordinator.verdict === "tracked" && coordinator.status === "PrepareCommit";
+    return {
+      producerId,
+      producerEpoch,
+      coordinatorEpoch,
+      firstOffset,
+      startTimestamp: BigInt(startMs),
+      startSource: isTimed ? "coordinator" : start.source,
+      ageMs,
+      isOnlyInSnapshot: !start.isInLog,
+      isOverdue,
+      coordinator,
+      abortCommand: isOverdue && !isCommitting ? abortCommand(partition, producer, judge.server) : null,
+    };
+  });
+  return {
+    directory,
+    topic: name?.topic ?? null,
+    partition: name?.partition ?? null,
+    logStartOffset: offsets.logStartOffset,
+    lastStableOffset: Math.max(described[0]?.firstOffset ?? offsets.logEndOffset, offsets.logStartOffset),
+    logEndOffset: offsets.logEndOffset,
+    transactions: described,
+  };
+}
+
+/** A start offset cannot hit a later transaction, but old brokers cannot be asked for one. Only newer ones have topic ids. */
+function abortCommand({ name, fileNames }: Partition, producer: ProducerEntry, server: string): string {
+  const which = fileNames.includes(PARTITION_METADATA_FILE)
+    ? `--start-offset ${producer.currentTxnFirstOffset}`
+    : `--producer-id ${producer.producerId} --producer-epoch ${producer.producerEpoch} ` +
+      `--coordinator-epoch ${Math.max(producer.coordinatorEpoch, 0)}`;
+  const where = name ? `--topic ${shellWord(name.topic)} --partition ${name.partition}` : "--topic TOPIC --partition N";
+  return `kafka-transactions.sh --bootstrap-server ${shellWord(server)} abort ${where} ${which}`;
+}

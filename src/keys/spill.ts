@@ -1,0 +1,70 @@
+import { dataViewOf, KiB } from "../base/bytes.js";
+import { refusal } from "../base/errors.js";
+import { crc32c } from "../codec/crc.js";
+import type { ScratchFile } from "../io/scratch-file.js";
+import { ENTRY, entryWords } from "./entries.js";
+
+const { HASH, LENGTH } = ENTRY;
+
+const BUCKET_BITS = 6;
+const BUFFER_WORDS = 16 * KiB;
+
+interface Extent {
+  readonly position: number;
+  readonly words: number;
+  /** A key that came back changed could be taken for another, and cost that one its record. */
+  readonly crc: number;
+}
+
+const bytesOf = (words: Int32Array) => new Uint8Array(words.buffer, words.byteOffset, words.byteLength);
+const crcOf = (bytes: Uint8Array) => crc32c(bytes, dataViewOf(bytes), 0, bytes.length);
+
+/** Key entries on disk, sorted into buckets by hash: all entries of one key are in one bucket, in the order they came. */
+export class KeySpill {
+  private readonly buckets = Array.from({ length: 1 << BUCKET_BITS }, () => ({
+    buffer: new Int32Array(BUFFER_WORDS),
+    used: 0,
+    extents: [] as Extent[],
+  }));
+
+  constructor(private readonly file: ScratchFile) {}
+
+  add(words: Int32Array, at: number): void {
+    const bucket = this.buckets[words[at + HASH] >>> (32 - BUCKET_BITS)];
+    const count = entryWords(words[at + LENGTH]);
+    if (bucket.used + count > BUFFER_WORDS) {
+      this.write(bucket.buffer.subarray(0, bucket.used), bucket.extents);
+      bucket.used = 0;
+    }
+    if (count > BUFFER_WORDS) this.write(words.subarray(at, at + count), bucket.extents);
+    else for (let i = 0; i < count; i++) bucket.buffer[bucket.used++] = words[at + i];
+  }
+
+  /** For each bucket, its entries in runs. A run is valid until the next. */
+  *read(): Generator<Iterable<Int32Array>> {
+    for (const { buffer, used, extents } of this.buckets) {
+      this.write(buffer.subarray(0, used), extents);
+      yield this.readExtents(extents, buffer);
+    }
+  }
+
+  private *readExtents(extents: readonly Extent[], buffer: Int32Array): Generator<Int32Array> {
+    for (const { position, words, crc } of extents) {
+      const run = words <= buffer.length ? buffer.subarray(0, words) : new Int32Array(words);
+      this.file.read(bytesOf(run), position);
+      if (crcOf(bytesOf(run)) !== crc) {
+        throw refusal({
+          code: "io-error",
+          problem: "the scratch file does not hold what was written to it",
+          remedy: "name another disk in --scratch",
+        });
+      }
+      yield run;
+    }
+  }
+
+  private write(words: Int32Array, extents: Extent[]): void {
+    const bytes = bytesOf(words);
+    if (words.length > 0) extents.push({ position: this.file.append(bytes), words: words.length, crc: crcOf(bytes) });
+  }
+}

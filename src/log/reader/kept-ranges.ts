@@ -1,0 +1,62 @@
+/** A log as it will be once it is mended, so that planning reads the very bytes that are then written. */
+import { dataViewOf } from "../../base/bytes.js";
+import { writeInt64 } from "../../base/int64.js";
+import { LENGTH_AT, MAGIC_AT, PREFIX_BYTES, V2 } from "../../codec/batch/layout.js";
+import { FRAMING_BYTES } from "../../codec/batch/view.js";
+import type { ReadableFile } from "../../io/disk.js";
+import { readFully } from "../../io/files.js";
+
+/** The fields that a batch's CRC leaves out. */
+export interface Framing {
+  readonly offset: number;
+  readonly leaderEpoch: number;
+  readonly magic: number;
+}
+
+export interface KeptRange {
+  readonly from: number;
+  readonly to: number;
+  /** Given for a range that is one batch, whose length follows from the range. */
+  readonly framing?: Framing;
+}
+
+export const keptBytes = (ranges: readonly KeptRange[]): number =>
+  ranges.reduce((sum, { from, to }) => sum + to - from, 0);
+
+/** The ranges of `file` back to back. */
+export function joinRanges(file: ReadableFile, ranges: readonly KeptRange[]): ReadableFile {
+  let size = 0;
+  const ends = ranges.map(({ from, to }) => (size += to - from));
+  return {
+    size: () => size,
+    close: () => file.close(),
+    read(target, start, length, position) {
+      if (position >= size) return 0;
+      let slot = ends.length - 1;
+      for (let low = -1; slot - low > 1; ) {
+        const middle = (low + slot) >> 1;
+        if (ends[middle] <= position) low = middle;
+        else slot = middle;
+      }
+      const { from, to, framing } = ranges[slot];
+      const source = to - (ends[slot] - position);
+      if (!framing || source >= from + FRAMING_BYTES)
+        return file.read(target, start, Math.min(length, to - source), source);
+      const part = reframe(file, ranges[slot], framing).subarray(source - from, source - from + length);
+      target.set(part, start);
+      return part.length;
+    },
+  };
+}
+
+function reframe(file: ReadableFile, { from, to }: KeptRange, { offset, leaderEpoch, magic }: Framing): Uint8Array {
+  const bytes = new Uint8Array(FRAMING_BYTES);
+  const view = dataViewOf(bytes);
+  // An old message has its CRC where a batch has its epoch.
+  if (magic === 2) view.setInt32(V2.leaderEpochAt, leaderEpoch);
+  else readFully(file, bytes, 0, FRAMING_BYTES, from);
+  writeInt64(view, 0, offset);
+  view.setInt32(LENGTH_AT, to - from - PREFIX_BYTES);
+  bytes[MAGIC_AT] = magic;
+  return bytes;
+}

@@ -1,0 +1,84 @@
+import { basename, dirname, join } from "node:path";
+import { usageError } from "../base/errors.js";
+import { RecordCursor } from "../codec/batch/record-cursor.js";
+import type { BatchView } from "../codec/batch/view.js";
+import { SEGMENT_PARTS, type SegmentPart } from "../codec/files/names.js";
+import { type AbortedTransaction, decodeTxnIndex } from "../codec/index/txn-index.js";
+import type { Context } from "../io/context.js";
+import type { FileInfo } from "../io/disk.js";
+import { decodeFile } from "../io/files.js";
+import { type LogFile, STOP, scanSegment } from "./reader/segment-reader.js";
+
+export type IndexPart = Exclude<SegmentPart, "log">;
+
+export interface Segment extends LogFile {
+  /** Of the `.log`, when it was listed. */
+  readonly info: FileInfo;
+  /** The paths of the indexes that exist. */
+  readonly indexes: Readonly<Partial<Record<IndexPart, string>>>;
+}
+
+export const INDEX_PARTS = SEGMENT_PARTS.filter((part) => part !== "log");
+
+export const totalBytes = (segments: readonly Segment[]): number =>
+  segments.reduce((sum, segment) => sum + segment.info.size, 0);
+
+export const mtimeMsOf = (segment: Segment): number => Math.floor(segment.info.mtimeMicros / 1000);
+
+export function readAbortedTransactions({ disk }: Context, segment: Segment): AbortedTransaction[] {
+  const path = segment.indexes.txnindex;
+  return path === undefined ? [] : decodeFile(disk, path, decodeTxnIndex);
+}
+
+/** The slot of the last segment whose base offset is at most `offset`, by binary search; -1 if there is none. */
+export function findSegment(segments: readonly Segment[], offset: number): number {
+  let low = -1;
+  for (let high = segments.length; high - low > 1; ) {
+    const middle = (low + high) >> 1;
+    if (segments[middle].baseOffset <= offset) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * The segment that a file belongs to, apart from any partition. `path` is its log or one of its indexes, perhaps renamed
+ * (`broken.log`), in which case the first batch stands in for the base offset. KRaft snapshots are logs too.
+ */
+export async function openLoneSegment(context: Context, path: string): Promise<Segment> {
+  const { disk } = context;
+  const [, stem, part, leftover = ""] = /^(.*)\.(log|index|timeindex|txnindex)(\.\w+)?$/.exec(basename(path)) ?? [];
+  const pathOf = (other: SegmentPart) => join(dirname(path), `${stem}.${other}${leftover}`);
+  const logPath = part === undefined || part === "log" ? path : pathOf("log");
+  const info = disk.stat(logPath);
+  if (!info) {
+    throw usageError({
+      code: "log-missing",
+      file: path,
+      problem: `its log, ${logPath}, is missing`,
+      remedy: "put the two side by side",
+    });
+  }
+  const present = stem === undefined ? [] : INDEX_PARTS.filter((index) => disk.stat(pathOf(index)));
+  const indexes = Object.fromEntries(present.map((index) => [index, pathOf(index)]));
+  const isNamedForOffset = /^\d+$/.test(stem ?? "") && Number.isSafeInteger(Number(stem));
+  return {
+    path: logPath,
+    baseOffset: isNamedForOffset ? Number(stem) : await firstOffsetOf(context, logPath),
+    info,
+    indexes,
+  };
+}
+
+async function firstOffsetOf(context: Context, path: string): Promise<number> {
+  const records = new RecordCursor(context.limits);
+  let offset = 0;
+  const visit = (batch: BatchView) => {
+    offset = batch.recordCount === undefined && records.open(batch).next() ? records.offset : batch.baseOffset;
+    return STOP;
+  };
+  await scanSegment(context, { path, baseOffset: 0, nextBaseOffset: Number.MAX_SAFE_INTEGER }, visit, {
+    onDamage() {},
+  });
+  return offset;
+}

@@ -1,0 +1,265 @@
+import { KsegError, refusal, requireChoice, usageError } from "../../base/errors.js";
+import { plural } from "../../base/human.js";
+import { addInt64 } from "../../base/int64.js";
+import { shellPath } from "../../base/shell.js";
+import type { TopicSettings } from "../../cluster/settings/settings.js";
+import type { AbortedTransaction } from "../../codec/index/txn-index.js";
+import {
+  type CleaningPolicy,
+  type CleaningVerdict,
+  judgeRecords,
+  type RemovedRecords,
+} from "../../inspect/cleaning/pass.js";
+import { cores } from "../../io/context.js";
+import { type KeyMemoryOptions, threadsWithin } from "../../keys/latest-keys.js";
+import type { PartitionLocation } from "../../log/location.js";
+import { labelOf } from "../../log/location.js";
+import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
+import { findSegment, readAbortedTransactions, type Segment, totalBytes } from "../../log/segment.js";
+import { type PartitionSurvey, surveyPartition } from "../../log/survey.js";
+import {
+  type CleanableRange,
+  type CleaningBound,
+  dirtyRatio,
+  findCleanableRange,
+  firstDirtyOffset,
+} from "../../rules/cleanable-range.js";
+import { requireAside } from "../engine/aside.js";
+import {
+  type CleaningOptions,
+  claimedHighWatermark,
+  isNamed,
+  loadCleaningSettings,
+  requirePolicy,
+} from "../engine/eligibility.js";
+import { planRoll } from "../engine/log-ends.js";
+import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
+import { type Plan, removeDeletedFiles, type Step, type StepOf } from "../engine/plan.js";
+import { rewrite } from "../engine/rewrite.js";
+import { planMerge } from "./merge-plan.js";
+
+/** The options of `compact`. */
+export interface CompactOptions extends RewriteOptions, CleaningOptions, KeyMemoryOptions {
+  /** Rolls the active segment first, so that it is cleaned too. */
+  readonly includeActive?: boolean;
+  /** `purge` removes tombstones at once and `keep` removes none. By default they go at their delete horizon. */
+  readonly tombstones?: "expire" | "purge" | "keep";
+  /** Skips a log unless more than this share of it has not been cleaned yet. */
+  readonly minDirtyRatio?: number;
+}
+
+/** What `compact` reports of each partition. */
+export interface CompactDetails {
+  /** Data records in the whole partition. */
+  readonly recordsBefore: number;
+  readonly recordsAfter: number;
+  readonly removed: Readonly<RemovedRecords>;
+  /** Among the cleaned records. */
+  readonly keptTombstones: number;
+  readonly distinctKeys: number;
+  /** Records from this offset on are left as they are, because of `bound` at `boundOffset`. */
+  readonly cleanedBelowOffset: number;
+  readonly bound: CleaningBound;
+  readonly boundOffset: number;
+}
+
+/** Runs the log cleaner's pass, as Kafka 4.4 would, on a partition or on the compacted topics of log directories. */
+export function compact(
+  path: string | readonly string[],
+  options: CompactOptions = {},
+): Promise<RewriteReport<CompactDetails>> {
+  const prepare = async (job: Job) => {
+    requireChoice("tombstones", options.tombstones, ["expire", "purge", "keep"]);
+    if (options.scratch !== undefined) requireScratch(job, options.scratch);
+    const cluster = await loadCleaningSettings(job, options);
+    return {
+      notes: cluster.notes,
+      order: await dirtiestFirst(job),
+      plan: (partition: Partition) => planCompaction(job, partition, cluster.forPartition(partition), options),
+    };
+  };
+  const threads = Math.min(options.threads ?? cores(), threadsWithin(options));
+  return rewrite(path, { name: "compact", prepare }, { ...options, threads });
+}
+
+function requireScratch({ context, target }: Job, scratch: string): void {
+  requireAside(context.disk, "--scratch", scratch, target);
+  if (context.disk.stat(scratch)?.kind === "directory") return;
+  throw usageError({
+    code: "invalid-value",
+    file: scratch,
+    problem: "--scratch is not a directory",
+    remedy: "create it first",
+  });
+}
+
+/** By sizes alone, without reading a record. */
+async function estimateDirtyRatio({ context }: Job, partition: Partition, includesActive = false): Promise<number> {
+  const end = await logEndOffset(context, partition);
+  const cleanableEnd = includesActive ? end : (partition.segments.at(-1)?.baseOffset ?? 0);
+  return dirtyRatio(partition, firstDirtyOffset(partition, end), cleanableEnd);
+}
+
+async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
+  if (job.locations.length < 2) return job.locations;
+  const ranked: { location: PartitionLocation; ratio: number }[] = [];
+  for (const location of job.context.across("ranking", job.locations)) {
+    try {
+      ranked.push({ location, ratio: await estimateDirtyRatio(job, await openPartition(job.context, location)) });
+    } catch (error) {
+      // Planning will meet the same error, and report it.
+      if (!(error instanceof KsegError)) throw error;
+      ranked.push({ location, ratio: 0 });
+    }
+  }
+  return ranked.sort((a, b) => b.ratio - a.ratio).map(({ location }) => location);
+}
+
+async function planCompaction(
+  job: Job,
+  partition: Partition,
+  settings: TopicSettings,
+  options: CompactOptions,
+): Promise<Plan<CompactDetails>> {
+  const { context, nowMs } = job;
+  requirePolicy(partition, settings, "compact", isNamed(job, options));
+  await requireDirty(job, partition, options);
+  if (settings.isPolicyKnown) settings.get("cleanup.policy");
+  const notes: string[] = [];
+  const survey = await surveyPartition(context, partition, claimedHighWatermark(partition, options, notes));
+  const aborted = new Map(partition.segments.map((segment) => [segment, readAbortedTransactions(context, segment)]));
+  requireAgreement(partition, survey, [...aborted.values()].flat());
+
+  const includesActive = options.includeActive === true;
+  const minCompactionLagMs = settings.get("min.compaction.lag.ms");
+  const range = findCleanableRange(partition, survey, { nowMs, minCompactionLagMs, includesActive });
+  const cleanable = partition.segments.filter((segment) => segment.baseOffset < range.endOffset);
+  const policy: CleaningPolicy = {
+    nowMs,
+    deleteRetentionMs: settings.get("delete.retention.ms"),
+    tombstones: options.tombstones ?? "expire",
+    memoryBytes: options.memoryBytes,
+    scratch: options.scratch,
+    firstDirtyOffset: firstDirtyOffset(partition, survey.logEndOffset),
+  };
+  context.startPhase(`${labelOf(partition)}: reading keys`, totalBytes(cleanable));
+  const verdict = await judgeRecords(context, survey, cleanable, policy);
+  if (verdict.removed.keyless > 0 && !settings.isPolicyKnown) throw keylessRecords(partition, verdict.removed.keyless);
+
+  const replacements = planReplacements(verdict, aborted, policy);
+  const sizes = new Map(replacements.map((step) => [step.segment, step.estimatedBytes]));
+  const sizeAfter = (segment: Segment) => sizes.get(segment) ?? segment.info.size;
+  const rolls = cleanable.length > 0 && cleanable.length === partition.segments.length;
+  const merge = planMerge(partition, survey.segments.slice(0, cleanable.length), sizeAfter, settings);
+  const steps: Step[] = [
+    ...removeDeletedFiles(partition),
+    ...(rolls ? planRoll(partition, survey.segments[cleanable.length - 1], survey.producers) : []),
+    ...replacements,
+    ...merge.steps,
+    ...planCheckpoint(partition, range, policy),
+  ];
+  return {
+    steps,
+    logEndOffset: survey.logEndOffset,
+    indexIntervalBytes: settings.get("index.interval.bytes"),
+    estimatedAfter: {
+      segments: partition.segments.length - merge.segmentsSaved + Number(rolls),
+      bytes: partition.segments.reduce((sum, segment) => sum + sizeAfter(segment), 0),
+    },
+    details: describe(survey, range, verdict),
+    settings: settings.used(),
+    notes,
+    warnings:
+      policy.tombstones === "purge" && verdict.removed.tombstones > 0
+        ? ["A consumer or replica that has not yet read the purged tombstones will keep those keys for good."]
+        : [],
+  };
+}
+
+async function requireDirty(
+  job: Job,
+  partition: Partition,
+  { minDirtyRatio, includeActive }: CompactOptions,
+): Promise<void> {
+  if (minDirtyRatio === undefined) return;
+  if (!(minDirtyRatio >= 0 && minDirtyRatio <= 1)) {
+    throw usageError({ code: "invalid-value", problem: `a dirty ratio of ${minDirtyRatio} is not between 0 and 1` });
+  }
+  const ratio = await estimateDirtyRatio(job, partition, includeActive);
+  if (ratio > minDirtyRatio) return;
+  throw new NotApplicable({
+    code: "clean-enough",
+    file: partition.directory,
+    problem: `its dirty ratio is only ${ratio.toFixed(2)}`,
+  });
+}
+
+/** Going by either one alone could hide committed records or bring aborted ones out. */
+function requireAgreement(
+  partition: Partition,
+  { transactions }: PartitionSurvey,
+  entries: AbortedTransaction[],
+): void {
+  const [disagreement] = transactions.compareWithIndex(entries);
+  if (!disagreement) return;
+  const segment = partition.segments[Math.max(findSegment(partition.segments, disagreement.offset), 0)];
+  throw refusal({
+    code: "txn-index-disagrees",
+    file: segment.indexes.txnindex ?? segment.path,
+    problem: disagreement.problem,
+    remedy: `rebuild the index with \`kseg reindex ${shellPath(partition.directory)}\``,
+  });
+}
+
+const keylessRecords = ({ directory }: Partition, count: number) =>
+  refusal({
+    code: "keyless-records",
+    file: directory,
+    problem: `it holds ${plural(count, "record")} with no key, which suggests that it is not a compacted topic, and compaction would remove them`,
+    remedy: "if you mean that, give --config cleanup.policy=compact",
+  });
+
+/** Oldest first, so that no tombstone goes before the value that it hides. */
+function planReplacements(
+  verdict: CleaningVerdict,
+  aborted: Map<Segment, AbortedTransaction[]>,
+  policy: CleaningPolicy,
+): StepOf<"replace">[] {
+  const { dropped, stamped, keptHeaders } = verdict;
+  const deleteHorizon = addInt64(policy.nowMs, Math.min(policy.deleteRetentionMs, Number.MAX_SAFE_INTEGER));
+  return verdict.segments.flatMap(
+    ({ segment, firstOrdinal, endOrdinal, landmarks, hasNeedlessHeader, neededAborts }) => {
+      const entries = aborted.get(segment) ?? [];
+      const keptEntries = entries.filter((entry) => neededAborts.has(entry.lastOffset));
+      const droppedCount = dropped.count(firstOrdinal, endOrdinal);
+      const changes = droppedCount + stamped.count(firstOrdinal, endOrdinal) + entries.length - keptEntries.length;
+      if (changes === 0 && !hasNeedlessHeader) return [];
+      const edit = { kind: "filter", firstOrdinal, landmarks, dropped, stamped, deleteHorizon, keptHeaders } as const;
+      const estimatedBytes = Math.round(
+        segment.info.size * (1 - droppedCount / Math.max(endOrdinal - firstOrdinal, 1)),
+      );
+      return [{ kind: "replace", segment, edit, aborted: keptEntries, estimatedBytes }];
+    },
+  );
+}
+
+/** Last of all: a checkpoint that ran ahead of the cleaning would let tombstones expire that never took effect. */
+function planCheckpoint(partition: Partition, { endOffset }: CleanableRange, policy: CleaningPolicy): Step[] {
+  const advances = partition.logDirectory && partition.name && endOffset > policy.firstDirtyOffset;
+  return advances ? [{ kind: "checkpoint", checkpoint: "cleaner", offset: endOffset, isCleanerAdvance: true }] : [];
+}
+
+function describe(survey: PartitionSurvey, range: CleanableRange, verdict: CleaningVerdict): CompactDetails {
+  const { removed, keptTombstones, distinctKeys } = verdict;
+  const recordsBefore = survey.segments.reduce((sum, segment) => sum + segment.dataRecords, 0);
+  return {
+    recordsBefore,
+    recordsAfter: recordsBefore - (verdict.dropped.size - removed.markers),
+    removed,
+    keptTombstones,
+    distinctKeys,
+    cleanedBelowOffset: range.endOffset,
+    bound: range.bound,
+    boundOffset: range.boundOffset,
+  };
+}

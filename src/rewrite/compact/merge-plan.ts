@@ -1,0 +1,61 @@
+import type { TopicSettings } from "../../cluster/settings/settings.js";
+import type { Partition } from "../../log/log.js";
+import type { Segment } from "../../log/segment.js";
+import type { SegmentSurvey } from "../../log/survey.js";
+import { groupSegments, type MergeLimits } from "../../rules/merging.js";
+import type { MergeSituation, Step } from "../engine/plan.js";
+import { swapKeepsTransactions } from "../engine/swap.js";
+
+// Leaves room for the merged segment's indexes.
+const USABLE_SHARE_OF_FREE_SPACE = 0.9;
+
+/** Joins the cleaned segments as far as the topic's limits allow. `estimatedSizeOf` is what each will take by then. */
+export function planMerge(
+  partition: Partition,
+  cleaned: readonly SegmentSurvey[],
+  estimatedSizeOf: (segment: Segment) => number,
+  settings: TopicSettings,
+): { steps: Step[]; segmentsSaved: number } {
+  if (cleaned.length < 2) return { steps: [], segmentsSaved: 0 };
+  const limits: MergeLimits = {
+    logBytes: settings.get("segment.bytes"),
+    indexBytes: settings.get("segment.index.bytes"),
+    timeSpanMs: settings.likelyPolicy?.delete ? settings.get("segment.ms") : Number.POSITIVE_INFINITY,
+  };
+  const canCarryAborts = swapKeepsTransactions((name) => partition.fileNames.includes(name));
+  const formGroups = ({ sizeOf, freeBytes, keepsApart }: MergeSituation) => {
+    const candidates = cleaned.map(({ segment, endOffset, firstTime, largestTime }) => ({
+      segment,
+      baseOffset: segment.baseOffset,
+      endOffset,
+      firstTime,
+      largestTime,
+      logBytes: sizeOf(segment, "log"),
+      indexBytes: sizeOf(segment, "index"),
+      timeIndexBytes: sizeOf(segment, "timeindex"),
+      mustStayAlone: !canCarryAborts && sizeOf(segment, "txnindex") > 0,
+    }));
+    const logBytes = Math.min(limits.logBytes, USABLE_SHARE_OF_FREE_SPACE * freeBytes);
+    const starts = candidates.flatMap(({ baseOffset }, slot) => (slot === 0 || keepsApart?.(baseOffset) ? [slot] : []));
+    return starts
+      .flatMap((start, slot) => groupSegments(candidates.slice(start, starts[slot + 1]), { ...limits, logBytes }))
+      .map((group) => group.map(({ segment }) => segment));
+  };
+
+  const sizeOf = (segment: Segment, part: string) =>
+    part === "log" ? estimatedSizeOf(segment) : Number(part === "txnindex" && segment.indexes.txnindex !== undefined);
+  const groups = formGroups({ sizeOf, freeBytes: Number.POSITIVE_INFINITY });
+  const estimatedBytes = groups.reduce(
+    (most, group) =>
+      group.length < 2
+        ? most
+        : Math.max(
+            most,
+            group.reduce((sum, segment) => sum + estimatedSizeOf(segment), 0),
+          ),
+    0,
+  );
+  const segmentsSaved = cleaned.length - groups.length;
+  const mayMerge = segmentsSaved > 0 || cleaned.some(({ segment }) => estimatedSizeOf(segment) !== segment.info.size);
+  return { steps: mayMerge ? [{ kind: "merge", formGroups, estimatedBytes }] : [], segmentsSaved };
+}

@@ -1,0 +1,126 @@
+/** Which partitions an operation may touch at all. It never guesses a policy that would delete data. */
+
+import { refusal, usageError } from "../../base/errors.js";
+import type { PartitionSelection } from "../../cluster/locate.js";
+import {
+  type ClusterSettings,
+  loadSettings,
+  type SettingsOptions,
+  type TopicSettings,
+} from "../../cluster/settings/settings.js";
+import { checkpointedOffset } from "../../log/location.js";
+import { isMetadataPartition, type Partition } from "../../log/log.js";
+import { totalBytes } from "../../log/segment.js";
+import { type Job, NotApplicable } from "./operation.js";
+
+export interface CleaningOptions extends SettingsOptions, PartitionSelection {
+  /** In place of the checkpointed one. `end` declares every record replicated. */
+  readonly highWatermark?: number | "end";
+}
+
+/** Holds for every operation. */
+export function requireWritable(partition: Partition): void {
+  const { name, directory: file } = partition;
+  if (isMetadataPartition(partition)) {
+    const problem = "the KRaft metadata log is never written: its lock does not keep a starting controller out";
+    throw new NotApplicable({ code: "metadata-log", file, problem });
+  }
+  if (name && name.state !== "live") {
+    const problem = `the broker has marked this directory -${name.state}, so it is only read`;
+    throw new NotApplicable({
+      code: "not-live",
+      file,
+      problem,
+      remedy: "to change its data, work on a copy under another name",
+    });
+  }
+}
+
+export function requireUntiered({ directory: file }: Partition, settings: TopicSettings): void {
+  if (settings.sourceOf("remote.storage.enable") === "default" || !settings.get("remote.storage.enable")) return;
+  const problem = "the topic uses tiered storage, and the local files do not show what has been uploaded";
+  throw new NotApplicable({ code: "tiered", file, problem, remedy: "leave it to its broker" });
+}
+
+/** Whether the user pointed at the partition, by its path or its topic, rather than at all that a broker has. */
+export const isNamed = ({ target }: Job, { topics = [] }: PartitionSelection): boolean =>
+  target.kind !== "log-directory" || topics.length > 0;
+
+export function loadCleaningSettings(job: Job, options: CleaningOptions): Promise<ClusterSettings> {
+  const { highWatermark = "end" } = options;
+  if (highWatermark !== "end" && !(Number.isSafeInteger(highWatermark) && highWatermark >= 0)) {
+    throw usageError({ code: "invalid-value", problem: `highWatermark is an offset or "end", not ${highWatermark}` });
+  }
+  if (options.config?.["cleanup.policy"] !== undefined && !isNamed(job, options)) {
+    const problem = "on a log directory, --config cleanup.policy would apply to every topic";
+    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic" });
+  }
+  if (typeof options.highWatermark === "number" && (job.locations.length > 1 || job.targets.length > 1)) {
+    const problem = "one high watermark cannot hold for several partitions";
+    throw usageError({ code: "needs-partition", problem, remedy: "name one partition, or give --high-watermark end" });
+  }
+  return loadSettings(job.context, job.target, options, job.targets);
+}
+
+export function requirePolicy(
+  partition: Partition,
+  settings: TopicSettings,
+  pass: "compact" | "delete",
+  wasNamed: boolean,
+): void {
+  const file = partition.directory;
+  requireUntiered(partition, settings);
+  if (settings.likelyPolicy?.[pass] === false) {
+    const problem = `its cleanup.policy does not include ${pass}`;
+    throw new NotApplicable({
+      code: "policy-excludes",
+      file,
+      problem,
+      // A cluster does not survive the wrong pass on one of its own topics, so none is suggested.
+      remedy: settings.isInternal ? undefined : `to go against that, give --config cleanup.policy=${pass}`,
+    });
+  }
+  if (!settings.isPolicyKnown && !wasNamed) {
+    const problem = `its cleanup.policy is not known (${settings.policyDoubt})`;
+    const elsewhere = settings.hasMetadataLog ? "" : "if there is one elsewhere, give --metadata-dir; else, ";
+    throw new NotApplicable({
+      code: "policy-unknown",
+      file,
+      problem,
+      remedy: `${elsewhere}if the policy includes ${pass}, name the topic with --topic`,
+    });
+  }
+}
+
+/** Infinity stands for the log's end. A remark for the plan is added to `notes` where the value is an assumption. */
+export function claimedHighWatermark(
+  partition: Partition,
+  { highWatermark }: CleaningOptions,
+  notes: string[],
+): number {
+  if (highWatermark !== undefined) return highWatermark === "end" ? Number.POSITIVE_INFINITY : highWatermark;
+  if (!partition.logDirectory) {
+    notes.push("The partition is not in a log directory, so it counts as replicated to its end.");
+    return Number.POSITIVE_INFINITY;
+  }
+  const checkpointed = checkpointedOffset(partition, "highWatermark");
+  if (checkpointed !== undefined || totalBytes(partition.segments) === 0) return checkpointed ?? 0;
+  throw refusal({
+    code: "high-watermark-unknown",
+    file: partition.logDirectory.checkpointPath("highWatermark"),
+    problem: "there is no entry for this partition, so it is not known how much of it was replicated",
+    remedy: "give --high-watermark N, or --high-watermark end if all of it was",
+  });
+}
+
+/** For operations that remove whatever they are told to: never all topics at once, and offsets only in one partition. */
+export function requireNarrowSelection(job: Job, selection: PartitionSelection, goesByOffset: boolean): void {
+  if (!isNamed(job, selection)) {
+    const problem = "on a log directory, this would remove records from every topic";
+    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic, or name a partition" });
+  }
+  if (goesByOffset && job.locations.length > 1) {
+    const problem = "an offset means something else in each partition";
+    throw usageError({ code: "needs-partition", problem, remedy: "choose one with --partition" });
+  }
+}

@@ -1,0 +1,308 @@
+/** Carries out a plan's steps on one partition. Each step leaves a partition that a broker loads, also if it stops half-way. */
+import { MAX_INT32, NO_BYTES } from "../../base/bytes.js";
+import { invariant, refusal } from "../../base/errors.js";
+import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
+import { encodeTxnIndex } from "../../codec/index/txn-index.js";
+import { hasErrorCode } from "../../io/disk.js";
+import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../../io/files.js";
+import { readAbortedTransactions, type Segment } from "../../log/segment.js";
+import { editSegment } from "./edit-task.js";
+import { buildIndexes } from "./index-task.js";
+import type { PartitionFiles } from "./partition-files.js";
+import { PieceWriter } from "./piece-writer.js";
+import type { Plan, Step, StepOf } from "./plan.js";
+import { findLostMarkers, stageWithMarkers } from "./restore-markers.js";
+import { type SegmentLayout, SegmentWriter, stagedName, stageIndexes } from "./segment-writer.js";
+import {
+  CUT_NOTE,
+  commitIndexes,
+  commitReplacement,
+  commitSwap,
+  discardStaged,
+  removeSegment,
+  swapKeepsTransactions,
+} from "./swap.js";
+
+export interface ExecutorHooks {
+  /** Called before each step. */
+  readonly beforeStep: (step: Step) => void;
+  readonly setCheckpoint: (step: StepOf<"checkpoint">) => void;
+  /** Runs `commit` so that a stop inside it makes a broker recover the last segment. */
+  readonly whileUnclean?: (commit: () => void) => void;
+  /** Whether the segment at this offset must not be merged into the one before it. */
+  readonly keepsApart?: (baseOffset: number) => boolean;
+  readonly maxSegmentBytes?: number;
+}
+
+export class Executor {
+  private readonly layout: SegmentLayout;
+
+  constructor(
+    private readonly files: PartitionFiles,
+    private readonly plan: Plan<unknown>,
+    private readonly hooks: ExecutorHooks,
+  ) {
+    this.layout = { indexIntervalBytes: plan.indexIntervalBytes, maxLogBytes: hooks.maxSegmentBytes ?? MAX_INT32 };
+  }
+
+  async run(): Promise<void> {
+    for (const step of this.plan.steps) {
+      await this.files.context.pace(0);
+      this.hooks.beforeStep(step);
+      await this.perform(step);
+    }
+  }
+
+  private perform(step: Step): Promise<void> | void {
+    switch (step.kind) {
+      case "replace":
+        return this.replace(step);
+      case "merge":
+        return this.merge(step);
+      case "reindex":
+        return this.reindex(step);
+      case "cut":
+        return this.cut(step);
+      case "roll":
+        return this.roll(step);
+      case "delete":
+        if (!step.isCovered) this.guardLogEnd(step.segment, undefined);
+        removeSegment(this.files, step.segment.baseOffset);
+        return this.files.context.advance(step.segment.info.size);
+      case "side-file":
+        return this.writeSideFile(step);
+      case "restore":
+        return this.restore(step);
+      case "checkpoint":
+        return this.hooks.setCheckpoint(step);
+    }
+  }
+
+  /** Until the commit, a failure or an interrupt takes back all that was written. */
+  private async stage<T>(write: () => Promise<T> | T): Promise<T> {
+    try {
+      return await write();
+    } catch (error) {
+      tidyUp(() => discardStaged(this.files));
+      throw error;
+    }
+  }
+
+  /** Were the log to end lower, its broker would give out offsets a second time. */
+  private guardLogEnd(segment: Segment, newEndOffset: number | undefined): void {
+    const { logEndOffset } = this.plan;
+    const holdsEnd =
+      segment.baseOffset < logEndOffset && (segment.nextBaseOffset ?? Number.POSITIVE_INFINITY) > logEndOffset;
+    const isHeldByNext = this.files.has(offsetFileName(logEndOffset, "log"));
+    invariant(!holdsEnd || isHeldByNext || newEndOffset === logEndOffset, "the log keeps its end offset");
+  }
+
+  private async replace(step: StepOf<"replace">): Promise<void> {
+    const { files } = this;
+    const segment = files.segment(step.segment);
+    // A cut leaves no safe order: an index entry must not outlive its offset, nor go while aborted records stay.
+    const isCut = step.size !== undefined;
+    const needsSwap = isCut && this.canSwap(segment.baseOffset);
+    const bases = await this.stage(async () => {
+      const writer = new PieceWriter(files, segment, step.estimatedBytes, this.layout);
+      try {
+        await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
+        this.guardLogEnd(segment, writer.endOffset);
+        await writer.finish(step.aborted);
+      } finally {
+        writer.close();
+      }
+      if (writer.baseOffsets.length > 1 && step.aborted.length > 0 && !segment.kept) this.requireSafeSwap(segment);
+      // An empty log would inherit the old transaction index.
+      if (step.size === 0 && segment.indexes.txnindex)
+        stageIndexes(files, segment.baseOffset, { txnindex: NO_BYTES }, segment.info);
+      return writer.baseOffsets;
+    });
+    // A 2.x broker splits an overflowing segment itself, over any swap beside it, and then loses both. So the later pieces
+    // come first, as copies of what the old log still has.
+    if (segment.kept)
+      for (const base of bases.toReversed())
+        commitReplacement(files, base, { isTimeIndexFirst: base !== segment.baseOffset });
+    else if (bases.length > 1 || needsSwap) commitSwap(files, bases, [segment.baseOffset]);
+    else if (isCut) this.commitNewEnd(segment.baseOffset);
+    else commitReplacement(files, segment.baseOffset);
+  }
+
+  /** For a last segment that gains or loses markers where a swap is not safe. Only recovery makes up for a stop half-way. */
+  private commitNewEnd(baseOffset: number): void {
+    const commit = () => commitReplacement(this.files, baseOffset, { isTimeIndexFirst: true });
+    if (this.hooks.whileUnclean) this.hooks.whileUnclean(commit);
+    else commit();
+  }
+
+  private canSwap(baseOffset: number): boolean {
+    const names = [offsetFileName(baseOffset, "txnindex"), stagedName(baseOffset, "txnindex")];
+    return swapKeepsTransactions((name) => this.files.has(name)) || !names.some((name) => this.files.has(name));
+  }
+
+  private requireSafeSwap(segment: Segment): void {
+    if (swapKeepsTransactions((name) => this.files.has(name))) return;
+    throw refusal({
+      code: "unsafe-split",
+      file: segment.path,
+      problem:
+        "the segment would have to be split, and on Kafka 2.1 or 2.2 a stop half-way could expose its aborted records",
+      remedy: "choose a codec that keeps it under 2 GiB",
+    });
+  }
+
+  private async merge({ formGroups }: StepOf<"merge">): Promise<void> {
+    const { files } = this;
+    const sizeOf = (segment: Segment, part: string) =>
+      files.infoOf(offsetFileName(segment.baseOffset, part))?.size ?? 0;
+    const situation = { sizeOf, freeBytes: files.disk.freeBytes(files.directory), keepsApart: this.hooks.keepsApart };
+    const groups = formGroups(situation).filter((group) => group.length > 1);
+    const bytes = groups.flat().reduce((sum, segment) => sum + sizeOf(segment, "log"), 0);
+    files.context.startPhase(`${files.label}: merging`, bytes);
+    for (const group of groups) {
+      const members = group.map((member) => files.segment(member));
+      const [first, ...rest] = members;
+      if (rest.every((member) => member.info.size === 0)) {
+        for (const member of rest) removeSegment(files, member.baseOffset);
+      } else {
+        await this.stage(() => this.concatenate(members));
+        commitSwap(
+          files,
+          [first.baseOffset],
+          members.map((member) => member.baseOffset),
+        );
+      }
+    }
+  }
+
+  /** Like the broker, it gives the result the name of the first member and the mtime of the last. */
+  private async concatenate(members: readonly Segment[]): Promise<void> {
+    const { context } = this.files;
+    const attributes = { ...members[0].info, mtimeMicros: members[members.length - 1].info.mtimeMicros };
+    const writer = new SegmentWriter(this.files, members[0].baseOffset, attributes, this.layout);
+    try {
+      for (const member of members)
+        await editSegment(context, member, { kind: "copy" }, (batch) => writer.append(batch));
+      await writer.finish(members.flatMap((member) => readAbortedTransactions(context, member)));
+    } finally {
+      writer.close();
+    }
+  }
+
+  private async reindex(step: StepOf<"reindex">): Promise<void> {
+    const { files } = this;
+    const segment = files.segment(step.segment);
+    const { aborted, skipsDamage, parts = ["timeindex", "index"] as const } = step;
+    const intervalBytes = this.layout.indexIntervalBytes;
+    const rebuilt = await buildIndexes(files.context, segment, { intervalBytes, skipsDamage });
+    const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));
+    const txnindex = aborted?.length ? encodeTxnIndex(aborted) : undefined;
+    await this.stage(() => stageIndexes(files, segment.baseOffset, { ...contents, txnindex }, segment.info));
+    commitIndexes(files, segment.baseOffset, aborted ? ["txnindex", ...parts] : parts);
+  }
+
+  private cut(step: StepOf<"cut">): void {
+    const { files } = this;
+    const { baseOffset, info } = files.segment(step.segment);
+    files.preserve(files.namesOf(baseOffset).slice(1));
+    using(files.openForUpdate(offsetFileName(baseOffset, "log")), (file) => {
+      try {
+        files.create(stagedName(baseOffset, CUT_NOTE), info).close();
+      } catch (error) {
+        if (!hasErrorCode(error, "no-space")) throw error;
+      }
+      file.truncate(step.size);
+      finishFile(file, info);
+    });
+    files.remove(stagedName(baseOffset, CUT_NOTE));
+  }
+
+  /** Only empty files are made, so it works with no free byte. The log comes last: indexes without one are harmless. */
+  private roll({ baseOffset }: StepOf<"roll">): void {
+    const { files } = this;
+    const attributes = this.attributesOfNewFile();
+    for (const part of ["index", "timeindex"]) files.write(offsetFileName(baseOffset, part), NO_BYTES, attributes);
+    files.sync();
+    files.write(offsetFileName(baseOffset, "log"), NO_BYTES, attributes);
+    files.sync();
+  }
+
+  private async writeSideFile({ name, bytes }: StepOf<"side-file">): Promise<void> {
+    const { files } = this;
+    if (bytes === undefined) {
+      files.remove(name);
+      // Only once the offset index is gone does a broker rebuild the others.
+      if (name.endsWith(".index")) files.sync();
+      return;
+    }
+    await this.putInPlace(name, (temporary) =>
+      files.write(temporary, bytes, files.infoOf(name) ?? this.attributesOfNewFile()),
+    );
+  }
+
+  /** A broker deletes a `.cleaned` file that is named for an offset, and overwrites a `.tmp`. */
+  private async putInPlace(name: string, write: (temporary: string) => void): Promise<void> {
+    const { files } = this;
+    const temporary = `${name}.${parseOffsetFileName(name) ? "cleaned" : "tmp"}`;
+    files.remove(temporary);
+    try {
+      write(temporary);
+    } catch (error) {
+      tidyUp(() => files.remove(temporary));
+      throw error;
+    }
+    files.rename(temporary, name);
+    files.sync();
+  }
+
+  private async restore(step: StepOf<"restore">): Promise<void> {
+    const { files } = this;
+    const bases = [...step.files.keys()].flatMap((name) => {
+      const parsed = parseOffsetFileName(name);
+      return parsed?.part === "log" && !parsed.leftover ? [parsed.offset] : [];
+    });
+    if (bases.length === 0) {
+      for (const [name, path] of step.files) await this.putInPlace(name, (temporary) => files.copyIn(temporary, path));
+      return;
+    }
+    const [base] = bases;
+    const isOneForOne = bases.length === 1 && step.replaces.every((replaced) => replaced === base);
+    if (isOneForOne && step.replaces.length > 0) await this.restoreMarkers(step, base);
+    await this.stage(async () => {
+      for (const [name, path] of step.files) {
+        files.copyIn(`${name}.cleaned`, path);
+        const size = files.infoOf(`${name}.cleaned`)?.size ?? 0;
+        await files.context.pace(name.endsWith(".log") ? size : 0, size);
+      }
+    });
+    // Neither order of log and transaction index is safe if entries come back together with their markers.
+    const abortsDiffer =
+      files.infoOf(stagedName(base, "txnindex"))?.size !== files.infoOf(offsetFileName(base, "txnindex"))?.size;
+    const maySwap = step.replaces.length > 0 && !step.mayBeDamaged && this.canSwap(base);
+    const needsSwap = !isOneForOne || ((abortsDiffer || step.raisesEnd) && maySwap);
+    if (needsSwap) commitSwap(files, bases, step.replaces);
+    else if (step.raisesEnd && step.replaces.length > 0) this.commitNewEnd(base);
+    else commitReplacement(files, base, { isTimeIndexFirst: true });
+  }
+
+  /** Where no swap will bring them back together with their entries. Those beyond the log's end are for `commitNewEnd`. */
+  private async restoreMarkers(step: StepOf<"restore">, baseOffset: number): Promise<void> {
+    const { files } = this;
+    const [log, txnindex] = ["log", "txnindex"].map((part) => step.files.get(offsetFileName(baseOffset, part)));
+    if (!log || !txnindex || (!step.mayBeDamaged && swapKeepsTransactions((name) => files.has(name)))) return;
+    const segment = files.segment({ baseOffset });
+    const markers = await findLostMarkers(files.context, segment, { log, txnindex }, step.presentEnd);
+    if (markers.length === 0) return;
+    await this.stage(() => stageWithMarkers(files, segment, markers));
+    commitReplacement(files, baseOffset, { isTimeIndexFirst: true });
+  }
+
+  /** Those of a segment, which are the broker's even where the directory belongs to a group. */
+  private attributesOfNewFile(): FileAttributes {
+    const { files } = this;
+    const log = files.names().findLast((name) => name.endsWith(".log") && parseOffsetFileName(name));
+    const { uid, gid, mode } =
+      (log === undefined ? undefined : files.infoOf(log)) ?? ownershipIn(files.disk, files.directory);
+    return { uid, gid, mode };
+  }
+}

@@ -1,0 +1,135 @@
+import { join } from "node:path";
+import { type KsegError, refusal } from "../../base/errors.js";
+import { logDirectoryOf, type Target } from "../../cluster/locate.js";
+import type { Context } from "../../io/context.js";
+import { tidyUp } from "../../io/files.js";
+import { DirectoryLock } from "../../io/lock.js";
+import { openPartition, type Partition } from "../../log/log.js";
+import { totalBytes } from "../../log/segment.js";
+import { existingAncestor, requireAside } from "./aside.js";
+import { finishedSegments, PartitionBackup, requireBackupDirectory } from "./backup/backup.js";
+import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
+import { Executor } from "./executor.js";
+import type { RewriteOptions } from "./operation.js";
+import { PartitionFiles } from "./partition-files.js";
+import { type Footprint, type Plan, peakExtraBytes, type Step } from "./plan.js";
+import { settleLeftovers } from "./settle.js";
+
+/** The directory whose `.lock` guards a target. A partition on its own has nothing beside it, so its lock is inside it. */
+export function lockedDirectoryOf(target: Target): string {
+  return target.kind === "log-directory" ? target.path : (target.location.logDirectory?.path ?? target.path);
+}
+
+/** Changes partitions where they are. Without `execute` it takes no lock, and is only asked to assign. */
+export class InPlace implements Destination {
+  private readonly lock: DirectoryLock;
+
+  constructor(
+    private readonly context: Context,
+    private readonly target: Target,
+    private readonly options: RewriteOptions,
+  ) {
+    const { disk } = context;
+    if (options.backup !== undefined) {
+      requireAside(disk, "--backup", options.backup, target);
+      requireBackupDirectory(disk, options.backup);
+    }
+    this.lock = new DirectoryLock(disk, lockedDirectoryOf(target));
+    if (!options.execute) return;
+    this.lock.takeExclusiveIfRoom();
+    const logDirectory = logDirectoryOf(target);
+    try {
+      if (logDirectory) logDirectory.settle();
+      else this.lock.adoptFile();
+    } catch (error) {
+      this.lock.release();
+      throw error;
+    }
+  }
+
+  get obstacle(): KsegError | undefined {
+    return this.options.execute ? undefined : this.lock.foreseenRefusal();
+  }
+
+  async assign(partition: Partition, plan: Plan<unknown>): Promise<Assignment> {
+    const { context, options } = this;
+    const { disk } = context;
+    this.requireOwnership(partition);
+    const backup =
+      options.backup === undefined ? undefined : await PartitionBackup.check(context, partition, options.backup);
+    const deviceOf = (path: string) => disk.stat(existingAncestor(disk, path))?.device;
+    const sharesDisk = options.backup !== undefined && deviceOf(options.backup) === deviceOf(partition.directory);
+    const peakOf = (steps: readonly Step[]) =>
+      peakExtraBytes(steps, { freesSpace: !sharesDisk }) + (sharesDisk ? copiedBytes(partition, steps) : 0);
+    // Merging goes only as far as the space allows, and what an interrupted run staged is removed first.
+    const needed = peakOf(plan.steps.filter((step) => step.kind !== "merge"));
+    const { abandoned, unfinished, superseded } = partition.leftovers;
+    const sizeOf = (name: string) => disk.stat(join(partition.directory, name))?.size ?? 0;
+    const free = [...abandoned, ...unfinished, ...superseded].reduce(
+      (sum, name) => sum + sizeOf(name),
+      disk.freeBytes(partition.directory),
+    );
+    if (needed > free) throw noSpace(partition.directory, needed, free);
+    const notes = sharesDisk
+      ? ["The backup is on the same file system, so no space is freed until it is removed."]
+      : [];
+    return { peakExtraBytes: peakOf(plan.steps), notes, carryOut: () => this.carryOut(partition, plan, backup) };
+  }
+
+  async passOver(): Promise<void> {}
+
+  finish(): void {}
+
+  release(): void {
+    tidyUp(() => logDirectoryOf(this.target)?.saveCleanerAdvances());
+    this.lock.release();
+  }
+
+  private async carryOut(
+    partition: Partition,
+    plan: Plan<unknown>,
+    backup: PartitionBackup | undefined,
+  ): Promise<Footprint> {
+    const { context, lock } = this;
+    const files = new PartitionFiles(context, partition, partition.directory);
+    lock.takeExclusiveIfRoom();
+    await settleLeftovers(files, partition.leftovers);
+    await backup?.begin(files, await openPartition(context, partition), plan);
+    files.keeper = backup;
+    await new Executor(files, plan, {
+      beforeStep: (step) => (onlyRemoves(step) ? lock.takeExclusiveIfRoom() : lock.takeExclusive()),
+      setCheckpoint: (step) =>
+        partition.name && partition.logDirectory && applyCheckpoint(partition.logDirectory, partition.name, step),
+      whileUnclean: (commit) => (partition.logDirectory ? partition.logDirectory.whileUnclean(commit) : commit()),
+      keepsApart: (baseOffset) => backup?.keepsApart(baseOffset) ?? false,
+      maxSegmentBytes: this.options.maxSegmentBytes,
+    }).run();
+    files.sync();
+    return confirmResult(context, partition, plan);
+  }
+
+  /** Only root can give a new file to someone else, and a broker that cannot write its files does not start. */
+  private requireOwnership({ segments }: Partition): void {
+    const { uid } = this.context.disk;
+    const foreign = uid ? segments.find(({ info }) => info.uid !== uid) : undefined;
+    if (!foreign) return;
+    throw refusal({
+      code: "not-owner",
+      file: foreign.path,
+      problem: `it belongs to user ${foreign.info.uid}, and new files would belong to user ${uid}`,
+      remedy: "run this as the broker's user or as root",
+    });
+  }
+}
+
+const onlyRemoves = (step: Step): boolean =>
+  step.kind === "delete" || step.kind === "cut" || (step.kind === "side-file" && step.bytes === undefined);
+
+/** What a backup on the same file system has to copy rather than link. */
+function copiedBytes(partition: Partition, steps: readonly Step[]): number {
+  const linkable = finishedSegments(partition);
+  const lost = steps.flatMap((step) =>
+    step.kind === "replace" || step.kind === "delete" || step.kind === "cut" ? [step.segment] : [],
+  );
+  return totalBytes(lost.filter((segment) => !linkable.has(segment.baseOffset)));
+}

@@ -1,0 +1,75 @@
+/** The steps that go with moving a log's start or end. */
+import { join } from "node:path";
+import { MalformedError } from "../../base/errors.js";
+import { decodeLeaderEpochs, encodeLeaderEpochs } from "../../codec/files/checkpoints.js";
+import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
+import { encodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
+import type { Context } from "../../io/context.js";
+import { decodeFile } from "../../io/files.js";
+import type { Partition } from "../../log/log.js";
+import { loadProducerState, type ProducerState } from "../../log/producer-state.js";
+import type { Segment } from "../../log/segment.js";
+import type { Step } from "./plan.js";
+
+/** Saves the producers' state at `offset`, unless a snapshot does already. */
+export function planSnapshot({ snapshots }: Partition, offset: number, producers: ProducerState): Step[] {
+  if (snapshots.some((snapshot) => snapshot.offset === offset)) return [];
+  const bytes = encodeProducerSnapshot(producers.entries());
+  return [{ kind: "side-file", name: offsetFileName(offset, "snapshot"), bytes }];
+}
+
+/** A closed segment must have no preallocated zeros: those in a time index would make retention delete it at once. */
+export function planRoll(
+  partition: Partition,
+  { segment, endOffset, endPosition }: { segment: Segment; endOffset: number; endPosition: number },
+  producers: ProducerState,
+): Step[] {
+  return [
+    ...(endPosition < segment.info.size ? [{ kind: "cut", segment, size: endPosition } as const] : []),
+    { kind: "reindex", segment },
+    ...planSnapshot(partition, endOffset, producers),
+    { kind: "roll", baseOffset: endOffset },
+  ];
+}
+
+/** Deletes the oldest `count` segments. They are unlinked before any byte is written, so that this works on a full disk. */
+export async function planDeletion(
+  context: Context,
+  partition: Partition,
+  count: number,
+  logEndOffset: number,
+): Promise<Step[]> {
+  const steps = partition.segments.slice(0, count).map((segment): Step => ({ kind: "delete", segment }));
+  if (count === 0 || count < partition.segments.length) return steps;
+  // An empty segment has to hold the log's end offset before the last one with records goes.
+  steps.splice(-1, 0, { kind: "roll", baseOffset: logEndOffset });
+  const producers = await loadProducerState(context, partition, logEndOffset, { onDamage() {} });
+  return [...steps, ...planSnapshot(partition, logEndOffset, producers)];
+}
+
+/**
+ * As the broker does: of the epochs that began at or before `startOffset` the newest stays, and begins there, and those
+ * that begin at or after `endOffset` go.
+ */
+export function trimLeaderEpochs(
+  { disk }: Context,
+  { directory, fileNames }: Partition,
+  startOffset: number,
+  endOffset = Number.POSITIVE_INFINITY,
+): Step[] {
+  if (!fileNames.includes(LEADER_EPOCH_FILE)) return [];
+  try {
+    const epochs = decodeFile(disk, join(directory, LEADER_EPOCH_FILE), decodeLeaderEpochs);
+    const newest = epochs.findLastIndex((epoch) => epoch.startOffset <= startOffset);
+    const trimmed = epochs
+      .slice(Math.max(newest, 0))
+      .map((entry) => ({ ...entry, startOffset: Math.max(entry.startOffset, startOffset) }))
+      .filter((entry) => entry.startOffset < endOffset);
+    const bytes = encodeLeaderEpochs(trimmed);
+    return bytes.equals(encodeLeaderEpochs(epochs)) ? [] : [{ kind: "side-file", name: LEADER_EPOCH_FILE, bytes }];
+  } catch (error) {
+    // A garbled file is for `repair`, and no reason to leave the disk full.
+    if (error instanceof MalformedError) return [];
+    throw error;
+  }
+}

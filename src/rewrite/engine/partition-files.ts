@@ -1,0 +1,168 @@
+import { join } from "node:path";
+import { invariant } from "../../base/errors.js";
+import {
+  LEADER_EPOCH_FILE,
+  LOCK_FILE,
+  offsetFileName,
+  PARTITION_METADATA_FILE,
+  SEGMENT_PARTS,
+} from "../../codec/files/names.js";
+import type { Context } from "../../io/context.js";
+import { type Disk, diskError, type FileInfo, type Ownership, type WritableFile } from "../../io/disk.js";
+import { copyToNewFile, type FileAttributes, writeNewFile } from "../../io/files.js";
+import { labelOf } from "../../log/location.js";
+import { describeSegments, type Partition } from "../../log/log.js";
+import type { Segment } from "../../log/segment.js";
+
+/** Told of each file before it is replaced, changed or removed. */
+export interface FileKeeper {
+  /** `changesInPlace` means that the file's own bytes are about to change, so a link to it would keep nothing. */
+  keep(name: string, path: string, changesInPlace: boolean): void;
+}
+
+/**
+ * The files of a partition that is being changed, by name. In place, each call acts on the disk. For a copy, the source's
+ * files are only listed here until `copyRemaining`, so the same steps serve both and nothing is copied just to be replaced.
+ */
+export class PartitionFiles {
+  keeper: FileKeeper | undefined;
+  readonly disk: Disk;
+  /** How reports name the partition. */
+  readonly label: string;
+  /** The name of the source's newest producer snapshot. */
+  readonly newestSnapshot: string | undefined;
+  private readonly paths: Map<string, string>;
+  private readonly isCopy: boolean;
+
+  constructor(
+    readonly context: Context,
+    source: Partition,
+    /** Where new files go: the source's own directory, or an empty one for a copy. */
+    readonly directory: string,
+  ) {
+    this.disk = context.disk;
+    this.label = labelOf(source);
+    const newest = source.snapshots.at(-1);
+    this.newestSnapshot = newest && offsetFileName(newest.offset, "snapshot");
+    this.isCopy = directory !== source.directory;
+    const names = source.fileNames.filter((name) => name !== LOCK_FILE);
+    this.paths = new Map(names.map((name) => [name, join(source.directory, name)]));
+  }
+
+  names(): string[] {
+    return [...this.paths.keys()].sort();
+  }
+
+  has(name: string): boolean {
+    return this.paths.has(name);
+  }
+
+  pathOf(name: string): string | undefined {
+    return this.paths.get(name);
+  }
+
+  infoOf(name: string): FileInfo | undefined {
+    const path = this.paths.get(name);
+    return path === undefined ? undefined : this.disk.stat(path);
+  }
+
+  /** The segment as it is now. */
+  segment({ baseOffset, nextBaseOffset, kept }: Pick<Segment, "baseOffset" | "nextBaseOffset" | "kept">): Segment {
+    const [segment] = describeSegments(this.context, [baseOffset], (base, part) =>
+      this.pathOf(offsetFileName(base, part)),
+    );
+    if (!segment) throw diskError("ENOENT", "read", join(this.directory, offsetFileName(baseOffset, "log")));
+    return { ...segment, nextBaseOffset, kept };
+  }
+
+  /** The names that a segment has, its log first. */
+  namesOf(baseOffset: number): string[] {
+    return SEGMENT_PARTS.map((part) => offsetFileName(baseOffset, part)).filter((name) => this.has(name));
+  }
+
+  create(name: string, ownership: Ownership): WritableFile {
+    return this.disk.create(this.claim(name), ownership);
+  }
+
+  write(name: string, bytes: Uint8Array, attributes: FileAttributes): void {
+    writeNewFile(this.disk, this.claim(name), bytes, attributes);
+  }
+
+  copyIn(name: string, source: string): void {
+    copyToNewFile(this.disk, source, this.claim(name));
+  }
+
+  openForUpdate(name: string): WritableFile {
+    this.preserve([name], true);
+    this.materialize(name);
+    return this.disk.openForUpdate(join(this.directory, name));
+  }
+
+  /** Hands files to the keeper ahead of a commit, which a broker might finish without it. */
+  preserve(names: readonly string[], changesInPlace = false): void {
+    for (const name of names) {
+      const path = this.paths.get(name);
+      if (path !== undefined) this.keeper?.keep(name, path, changesInPlace);
+    }
+  }
+
+  rename(from: string, to: string): void {
+    const path = this.paths.get(from);
+    invariant(path !== undefined, `${from} is there to be renamed`);
+    if (this.isHere(from)) {
+      this.preserve([to]);
+      this.disk.rename(path, join(this.directory, to));
+    } else {
+      this.remove(to);
+    }
+    this.paths.set(to, this.isHere(from) ? join(this.directory, to) : path);
+    this.paths.delete(from);
+  }
+
+  /** Does nothing if there is no such file. */
+  remove(name: string): void {
+    const path = join(this.directory, name);
+    if (this.isHere(name) && this.disk.stat(path)) {
+      this.preserve([name]);
+      this.disk.unlink(path);
+    }
+    this.paths.delete(name);
+  }
+
+  /** Makes the names durable. A copy has no need of that until it is whole, since no broker would load it. */
+  sync(): void {
+    if (!this.isCopy) this.disk.syncDirectory(this.directory);
+  }
+
+  /** Completes a copy. Directories inside a partition mean nothing to a broker, and are left out. */
+  async copyRemaining(): Promise<void> {
+    for (const [name, path] of [...this.paths]) {
+      const info = this.isHere(name) ? undefined : this.disk.stat(path);
+      if (info?.kind !== "file") continue;
+      this.materialize(name);
+      await this.context.pace(0, 2 * info.size);
+    }
+    this.disk.syncDirectory(this.directory);
+  }
+
+  private isHere(name: string): boolean {
+    return this.paths.get(name) === join(this.directory, name);
+  }
+
+  private materialize(name: string): void {
+    const path = this.paths.get(name);
+    if (path === undefined || this.isHere(name)) return;
+    // A broker loads even a partition that it is about to delete, and half a text file stops it.
+    const isText = name === LEADER_EPOCH_FILE || name === PARTITION_METADATA_FILE;
+    if (isText) this.remove(`${name}.tmp`);
+    this.copyIn(isText ? `${name}.tmp` : name, path);
+    if (isText) this.rename(`${name}.tmp`, name);
+  }
+
+  /** Lists a name before its file exists, so that a failure half-way can be cleared up. */
+  private claim(name: string): string {
+    const path = join(this.directory, name);
+    this.paths.set(name, path);
+    return path;
+  }
+}

@@ -1,0 +1,120 @@
+/** What an operation decides. Planners only read; the executor carries the steps out and owns every sync. */
+import type { UsedSetting } from "../../cluster/settings/settings.js";
+import type { CheckpointKind } from "../../codec/files/names.js";
+import type { AbortedTransaction } from "../../codec/index/txn-index.js";
+import type { Partition } from "../../log/log.js";
+import type { EmptyCheckpoint } from "../../log/log-directory.js";
+import { type Segment, totalBytes } from "../../log/segment.js";
+import type { SegmentEdit } from "./editors.js";
+
+export type Step =
+  /** Writes the segment anew, batch by batch, in more than one piece only if the format's limits force that. */
+  | {
+      readonly kind: "replace";
+      /** If it has `kept` ranges, those are copied and the edit plays no part. */
+      readonly segment: Segment;
+      readonly edit: SegmentEdit;
+      /** For its transaction index. */
+      readonly aborted: readonly AbortedTransaction[];
+      /** Where a batch ends. All that lies behind it goes, unread. */
+      readonly size?: number;
+      readonly estimatedBytes: number;
+    }
+  /** Joins neighbours without changing a record. The groups depend on real sizes, so they are formed only then. */
+  | {
+      readonly kind: "merge";
+      readonly formGroups: (now: MergeSituation) => (readonly Segment[])[];
+      readonly estimatedBytes: number;
+    }
+  /** Rebuilds the offset and time indexes from the log, and replaces the transaction index if `aborted` is given. */
+  | {
+      readonly kind: "reindex";
+      readonly segment: Segment;
+      readonly aborted?: readonly AbortedTransaction[];
+      /** Which of the two to rebuild; by default both. */
+      readonly parts?: readonly ("index" | "timeindex")[];
+      /** Indexes the intact batches of a damaged log, whose offsets must be in order. */
+      readonly skipsDamage?: boolean;
+    }
+  /** Shortens the log in place, which needs no free space. */
+  | { readonly kind: "cut"; readonly segment: Segment; readonly size: number }
+  /** Starts an empty segment. */
+  | { readonly kind: "roll"; readonly baseOffset: number }
+  /** `isCovered` says that the segment before it reaches as far, so that it does not hold the log's end. */
+  | { readonly kind: "delete"; readonly segment: Segment; readonly isCovered?: boolean }
+  /** Writes a file that is no part of a segment or, given no bytes, removes it. */
+  | { readonly kind: "side-file"; readonly name: string; readonly bytes?: Uint8Array }
+  /** Puts files from elsewhere in place as they are: `files` maps names to paths. */
+  | {
+      readonly kind: "restore";
+      readonly files: ReadonlyMap<string, string>;
+      readonly replaces: readonly number[];
+      /** The indexes that come back name offsets beyond the present log end, so they must not come before their log. */
+      readonly raisesEnd: boolean;
+      /** Where the log ends before any step. */
+      readonly presentEnd: number;
+      /** A broker that finishes a swap may cut such a log, or remove the segment that it overlaps. */
+      readonly mayBeDamaged: boolean;
+      readonly estimatedBytes: number;
+    }
+  /** Sets or removes the partition's line in a checkpoint of its log directory, if it is in one. */
+  | {
+      readonly kind: "checkpoint";
+      readonly checkpoint: CheckpointKind;
+      readonly offset?: number;
+      readonly whenEmpty?: EmptyCheckpoint;
+      /** The cleaner's line moves up, which can wait to be written with those of other partitions. */
+      readonly isCleanerAdvance?: boolean;
+    };
+
+export type StepOf<Kind> = Extract<Step, { kind: Kind }>;
+
+export interface MergeSituation {
+  readonly sizeOf: (segment: Segment, part: string) => number;
+  readonly freeBytes: number;
+  readonly keepsApart?: (baseOffset: number) => boolean;
+}
+
+export interface Footprint {
+  readonly segments: number;
+  /** Of the `.log` files. */
+  readonly bytes: number;
+}
+
+export interface Plan<Details> {
+  /** In order. Where a value and the tombstone that hides it both go, the value must go first. */
+  readonly steps: readonly Step[];
+  /** Where the log will end. The executor holds the steps to it. */
+  readonly logEndOffset: number;
+  readonly indexIntervalBytes: number;
+  readonly estimatedAfter: Footprint;
+  /** Set if it changes logs that are damaged or overlap, which `undo` has to know. */
+  readonly mendsDamage?: boolean;
+  /** For the report. */
+  readonly details: Details;
+  readonly settings: readonly UsedSetting[];
+  readonly notes: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+/** The most that the steps need at any one time beyond what the partition takes now. */
+export function peakExtraBytes(steps: readonly Step[], { freesSpace }: { freesSpace: boolean }): number {
+  let extra = 0;
+  let peak = 0;
+  for (const step of steps) {
+    const written = "estimatedBytes" in step ? step.estimatedBytes : 0;
+    peak = Math.max(peak, extra + written);
+    if (step.kind !== "merge") extra += written;
+    if (freesSpace && (step.kind === "replace" || step.kind === "delete")) extra -= step.segment.info.size;
+  }
+  return Math.ceil(peak);
+}
+
+export const footprintOf = (segments: readonly Segment[]): Footprint => ({
+  segments: segments.length,
+  bytes: totalBytes(segments),
+});
+
+/** A broker that stopped within a minute of deleting a segment leaves its files to the next start. */
+export const removeDeletedFiles = ({ leftovers }: Partition): Step[] =>
+  leftovers.deleted.map((name) => ({ kind: "side-file", name }));

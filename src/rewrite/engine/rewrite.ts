@@ -1,0 +1,206 @@
+/** The one path of every writing operation: lock, then plan and carry out partition by partition, then report. */
+
+import { KsegError, usageError } from "../../base/errors.js";
+import { locateTargets, selectInAll, selectPartitions, type Target } from "../../cluster/locate.js";
+import { Context } from "../../io/context.js";
+import { hasErrorCode } from "../../io/disk.js";
+import type { PartitionLocation } from "../../log/location.js";
+import { labelOf } from "../../log/location.js";
+import { openPartition } from "../../log/log.js";
+import { totalBytes } from "../../log/segment.js";
+import type { Destination } from "./destination.js";
+import { requireWritable } from "./eligibility.js";
+import { InPlace } from "./in-place.js";
+import {
+  type Job,
+  NotApplicable,
+  type Operation,
+  type PartitionReport,
+  type Planner,
+  type RewriteOptions,
+  type RewriteReport,
+} from "./operation.js";
+import { OutputDirectory } from "./output-directory.js";
+import { footprintOf } from "./plan.js";
+import { needsSettling } from "./settle.js";
+
+type Mode = RewriteReport<unknown>["mode"];
+
+/** Throws where the job as a whole cannot start. What befalls a single partition is in the report, and stops no other. */
+export async function rewrite<Details>(
+  path: string | readonly string[],
+  operation: Operation<Details>,
+  options: RewriteOptions,
+): Promise<RewriteReport<Details>> {
+  const context = new Context(options);
+  const targets = locateTargets(context.disk, path);
+  requireSensible(targets, options);
+  const mode = options.output !== undefined ? "output" : options.execute ? "execute" : "plan";
+  const now = options.now ?? BigInt(Date.now());
+  const destinations: Destination[] = [];
+  try {
+    // Every log directory is locked and prepared before the first is changed.
+    for (const target of targets) {
+      destinations.push(
+        options.output === undefined
+          ? new InPlace(context, target, options)
+          : new OutputDirectory(context, target, options.output, describeRequest(operation, options), options),
+      );
+    }
+    const runs: Run<Details>[] = [];
+    for (const [target, locations] of selectInAll(context.disk, targets, options)) {
+      const job = { context, target, targets, locations, nowMs: Number(now) };
+      runs.push(new Run(job, await operation.prepare(job), destinations[targets.indexOf(target)], mode));
+    }
+    let partitions: PartitionReport<Details>[] = [];
+    for (const run of runs) partitions = partitions.concat(await run.takeAll());
+    const obstacles = destinations.map((destination) =>
+      destination instanceof InPlace ? destination.obstacle : undefined,
+    );
+    const notes = [...new Set(runs.flatMap((run) => run.notes))];
+    return { operation: operation.name, mode, now, obstacle: obstacles.find(Boolean)?.toJSON(), notes, partitions };
+  } finally {
+    for (const destination of destinations) destination.release();
+  }
+}
+
+function requireSensible([target, ...others]: readonly Target[], { output, backup, now = 0n }: RewriteOptions): void {
+  if (!(Number.isInteger(Number(now)) && now >= 0)) {
+    throw usageError({ code: "invalid-value", problem: `now is a time in epoch milliseconds, not ${now}` });
+  }
+  if (target.kind === "file") {
+    const problem = "a single file cannot be rewritten apart from its partition";
+    throw usageError({
+      code: "needs-partition",
+      file: target.path,
+      problem,
+      remedy: `name the directory, ${target.location.directory}`,
+    });
+  }
+  if (output !== undefined && others.length > 0) {
+    throw usageError({
+      code: "conflicting-options",
+      problem: "--output makes one log directory, and several were named",
+      remedy: "copy each to a directory of its own",
+    });
+  }
+  if (output !== undefined && backup !== undefined) {
+    throw usageError({
+      code: "conflicting-options",
+      problem: "--output leaves the source as it is, so there is nothing to back up",
+      remedy: "leave out --backup",
+    });
+  }
+}
+
+/** The options that shape the result. The clock is left out, so that the same command line can finish its own output. */
+function describeRequest({ name }: Operation<unknown>, options: RewriteOptions): string {
+  const { now, execute, output, signal, onProgress, disk, threads, throttleBytesPerSecond, ...shaping } = options;
+  return JSON.stringify([name, shaping], (_, value) => (typeof value === "bigint" ? String(value) : value));
+}
+
+class Run<Details> {
+  /** Once set, the remaining partitions are not begun. */
+  private stoppedBy: KsegError | undefined;
+  private isComplete = true;
+
+  constructor(
+    private readonly job: Job,
+    private readonly planner: Planner<Details>,
+    private readonly destination: Destination,
+    private readonly mode: Mode,
+  ) {}
+
+  get notes(): readonly string[] {
+    return this.planner.notes ?? [];
+  }
+
+  async takeAll(): Promise<PartitionReport<Details>[]> {
+    const { context, target, locations } = this.job;
+    const reports: PartitionReport<Details>[] = [];
+    for (const location of context.across(
+      this.mode === "plan" ? "planning" : "writing",
+      this.planner.order ?? locations,
+    ))
+      reports.push(await this.take(location));
+    if (this.mode !== "output") return reports;
+
+    const selected = new Set(locations.map((location) => location.directory));
+    for (const location of context.across("copying", selectPartitions(context.disk, target))) {
+      const failure = selected.has(location.directory) ? undefined : await this.passOver(location);
+      if (failure) reports.push({ ...emptyReport(location), outcome: "refused", reason: failure.toJSON() });
+    }
+    if (this.isComplete) this.destination.finish();
+    return reports;
+  }
+
+  private async take(location: PartitionLocation): Promise<PartitionReport<Details>> {
+    const { context, target } = this.job;
+    let report: Omit<PartitionReport<Details>, "outcome"> = emptyReport(location);
+    let isBegun = false;
+    try {
+      if (this.stoppedBy) throw this.stoppedBy;
+      const partition = await openPartition(context, location);
+      report = { ...report, before: footprintOf(partition.segments) };
+      requireWritable(partition);
+      const plan = await this.planner.plan(partition);
+      const { details, settings, warnings, estimatedAfter: after } = plan;
+      const isInterrupted = needsSettling(partition);
+      const notes = [
+        ...(isInterrupted ? ["What an interrupted swap left is settled first, as a starting broker would."] : []),
+        ...plan.notes,
+      ];
+      report = { ...report, after, details, settings, notes, warnings };
+      const hasWork = plan.steps.length > 0 || isInterrupted;
+      if (!hasWork && this.mode !== "output") {
+        // The reason may be the work of a killed run, which a power cut could still take back.
+        if (this.mode === "execute") context.disk.syncDirectory(location.directory);
+        return { ...report, outcome: "unchanged" };
+      }
+
+      const assignment = await this.destination.assign(partition, plan);
+      report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
+      if (this.mode === "plan") return { ...report, outcome: "planned" };
+      isBegun = true;
+      const affected = plan.steps.flatMap((step) =>
+        step.kind === "replace" || step.kind === "reindex" || step.kind === "delete" ? [step.segment] : [],
+      );
+      context.startPhase(`${labelOf(location)}: writing`, totalBytes(affected));
+      return { ...report, after: await assignment.carryOut(), outcome: hasWork ? "done" : "unchanged" };
+    } catch (error) {
+      if (!(error instanceof KsegError) || error.kind === "usage") throw error;
+      // A copy must not pass over a partition for a cause that the next run may not meet.
+      if (isBegun || hasErrorCode(error, "interrupted", "no-space", "io-error")) this.noteFailure(error);
+      const reason = (isBegun ? undefined : await this.passOver(location)) ?? error;
+      const isSkipped = reason instanceof NotApplicable && target.kind === "log-directory";
+      return { ...report, after: undefined, outcome: isSkipped ? "skipped" : "refused", reason: reason.toJSON() };
+    }
+  }
+
+  private async passOver(location: PartitionLocation): Promise<KsegError | undefined> {
+    try {
+      if (!this.stoppedBy) await this.destination.passOver(location);
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof KsegError)) throw error;
+      this.noteFailure(error);
+      return error;
+    }
+  }
+
+  private noteFailure(error: KsegError): void {
+    this.isComplete = false;
+    if (["interrupted", "locked"].includes(error.code) || this.mode === "output") this.stoppedBy ??= error;
+  }
+}
+
+export function emptyReport({ directory, name }: PartitionLocation) {
+  return {
+    directory,
+    topic: name?.topic ?? null,
+    partition: name?.partition ?? null,
+    settings: [],
+    notes: [],
+    warnings: [],
+  };
+}

@@ -1,0 +1,216 @@
+import { usageError } from "../../base/errors.js";
+import { plural } from "../../base/human.js";
+import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { parseOffsetFileName, parsePartitionName } from "../../codec/files/names.js";
+import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
+import type { Context } from "../../io/context.js";
+import { labelOf } from "../../log/location.js";
+import { logEndOffset, type Partition, segmentEndOffset } from "../../log/log.js";
+import { loadProducerState } from "../../log/producer-state.js";
+import { type Segment, totalBytes } from "../../log/segment.js";
+import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
+import { planRoll } from "../engine/log-ends.js";
+import type { Job, RewriteOptions, RewriteReport } from "../engine/operation.js";
+import { type Plan, removeDeletedFiles } from "../engine/plan.js";
+import { neededHeaders, planRemoval, type RecordChoice, type Removal } from "../engine/removal.js";
+import { rewrite } from "../engine/rewrite.js";
+import { RevivalCheck } from "./revival.js";
+
+/** Both ends are included. */
+export interface OffsetRange {
+  readonly firstOffset: number;
+  readonly lastOffset: number;
+}
+
+/** A record is erased if it passes each of `offsets`, `keys` and `headers` that is given. At least one has to be. */
+export interface EraseOptions extends RewriteOptions, SettingsOptions, Pick<RecordFilters, "keys" | "headers"> {
+  /** Any one has to match. */
+  readonly offsets?: readonly (number | OffsetRange)[];
+}
+
+/** What `erase` reports of each partition. */
+export interface EraseDetails {
+  readonly records: number;
+  /** Where they are: the first 1,000 runs of offsets. */
+  readonly offsets: readonly OffsetRange[];
+  /** Older values that become the current ones of their keys: how many, and the first 1,000 offsets. */
+  readonly revivedRecords: number;
+  readonly revivedOffsets: readonly number[];
+  /** Files that the broker had marked `.deleted`. */
+  readonly leftoversRemoved: number;
+}
+
+const MAX_LISTED = 1000;
+
+const LAG_WARNING =
+  "The log's last record goes, and its old format has no header to leave in its place. Consumers read all that stays, " +
+  "but show a lag until another record is written.";
+
+/** Removes chosen records wherever they are: aborted, in the active segment or below the log start. */
+export async function erase(path: string, options: EraseOptions): Promise<RewriteReport<EraseDetails>> {
+  const selector = new Selector(options);
+  const prepare = async (job: Job) => {
+    requireNarrowSelection(job, options, selector.hasOffsets);
+    const cluster = await loadSettings(job.context, job.target, options);
+    return {
+      notes: cluster.notes,
+      plan: (partition: Partition) => planErasure(job, partition, cluster.forPartition(partition), selector, options),
+    };
+  };
+  return rewrite(path, { name: "erase", prepare }, options);
+}
+
+class Selector {
+  readonly hasOffsets: boolean;
+  /** Then every record of a key goes, and none is left to come back. */
+  readonly takesWholeKeys: boolean;
+  private readonly ranges: readonly OffsetRange[];
+  private readonly filter: RecordFilter;
+
+  constructor({ offsets = [], keys = [], headers = [] }: EraseOptions) {
+    this.hasOffsets = offsets.length > 0;
+    this.takesWholeKeys = offsets.length + headers.length === 0;
+    if (this.takesWholeKeys && keys.length === 0) {
+      const remedy = "give --offset, --key or --header";
+      throw usageError({ code: "nothing-selected", problem: "nothing says which records to erase", remedy });
+    }
+    this.ranges = offsets.map((one) => (typeof one === "number" ? { firstOffset: one, lastOffset: one } : one));
+    for (const { firstOffset: first, lastOffset: last } of this.ranges) {
+      if (Number.isSafeInteger(first) && Number.isSafeInteger(last) && first >= 0 && first <= last) continue;
+      throw usageError({ code: "invalid-value", problem: `${first} to ${last} is no range of offsets` });
+    }
+    this.filter = new RecordFilter({ keys: keys.length > 0 ? keys : undefined, headers });
+  }
+
+  overlaps(first: number, last: number): boolean {
+    return !this.hasOffsets || this.ranges.some((range) => range.firstOffset <= last && range.lastOffset >= first);
+  }
+
+  takes(record: RecordCursor): boolean {
+    return this.overlaps(record.offset, record.offset) && this.filter.admitsRecord(record);
+  }
+}
+
+async function planErasure(
+  job: Job,
+  partition: Partition,
+  settings: TopicSettings,
+  selector: Selector,
+  options: EraseOptions,
+): Promise<Plan<EraseDetails>> {
+  const { context } = job;
+  requireUntiered(partition, settings);
+  const end = await logEndOffset(context, partition);
+  const producers = await loadProducerState(context, partition, end, { onDamage() {} });
+  const mayRevive = !selector.takesWholeKeys && (!settings.isPolicyKnown || settings.likelyPolicy?.compact);
+  const revival = new RevivalCheck();
+  const offsets: { firstOffset: number; lastOffset: number }[] = [];
+  const choice: RecordChoice = {
+    // A wrapper of an old format does not say where it starts.
+    admitsBatch: (batch) => selector.overlaps(batch.recordCount === undefined ? 0 : batch.baseOffset, batch.lastOffset),
+    takes(record) {
+      if (!selector.takes(record)) return false;
+      const run = offsets.at(-1);
+      if (run?.lastOffset === record.offset - 1) run.lastOffset++;
+      else if (offsets.length < MAX_LISTED) offsets.push({ firstOffset: record.offset, lastOffset: record.offset });
+      if (mayRevive) revival.add(record);
+      return true;
+    },
+  };
+  const searched: Segment[] = [];
+  for (const segment of partition.segments) if (await mayHoldMatch(context, segment, selector)) searched.push(segment);
+  const needsHeader = neededHeaders(partition, producers, end);
+  const removals: Removal[] = [];
+  context.startPhase(`${labelOf(partition)}: searching`, totalBytes(searched));
+  for (const segment of searched) {
+    const removal = await planRemoval(context, segment, choice, needsHeader);
+    if (removal.records > 0) removals.push(removal);
+  }
+  const revived = await revival.findRevived(context, partition, (record) => selector.takes(record));
+
+  const last = removals.at(-1);
+  const rolls = last?.lowersEnd === true && last.step.segment === partition.segments.at(-1);
+  const sum = (measure: (removal: Removal) => number) => removals.reduce((total, one) => total + measure(one), 0);
+  const leftovers = removeDeletedFiles(partition);
+  return {
+    steps: [
+      ...leftovers,
+      ...(rolls ? planRoll(partition, { ...last, segment: last.step.segment }, producers) : []),
+      // Oldest first, so that no tombstone goes before the value that it hides.
+      ...removals.map(({ step }) => step),
+    ],
+    logEndOffset: end,
+    indexIntervalBytes: settings.get("index.interval.bytes"),
+    estimatedAfter: {
+      segments: partition.segments.length + Number(rolls),
+      bytes: totalBytes(partition.segments) - sum(({ step }) => step.segment.info.size - step.estimatedBytes),
+    },
+    details: {
+      records: sum(({ records }) => records),
+      offsets,
+      revivedRecords: revived.length,
+      revivedOffsets: revived.slice(0, MAX_LISTED),
+      leftoversRemoved: leftovers.length,
+    },
+    settings: settings.used(),
+    notes: explainWhatStays(
+      removals.length > 0,
+      sum(({ emptiedBatches }) => emptiedBatches),
+      selector,
+    ),
+    warnings: [
+      ...warnOfRevival(revived, settings),
+      ...(last?.lowersEnd && last.endOffset === end ? [LAG_WARNING] : []),
+      ...(removals.length > 0 ? [warnOfCopies(options)] : []),
+      ...warnOfStrayLogs(partition),
+      ...warnOfDirectoriesSetAside(job, partition),
+    ],
+  };
+}
+
+/** A segment that reaches into later ones holds offsets that its name does not show. */
+async function mayHoldMatch(context: Context, segment: Segment, selector: Selector): Promise<boolean> {
+  const { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY } = segment;
+  if (selector.overlaps(baseOffset, nextBaseOffset - 1)) return true;
+  if (!selector.overlaps(baseOffset, Number.POSITIVE_INFINITY)) return false;
+  return selector.overlaps(baseOffset, (await segmentEndOffset(context, segment)) - 1);
+}
+
+function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffsets }: Selector): string[] {
+  if (!hasMatches) return [`No record matches.${hasOffsets ? " Transaction markers are never erased." : ""}`];
+  if (emptiedBatches === 0) return [];
+  const headers = plural(emptiedBatches, "batch header");
+  return [`${headers} will stay with no records, to keep a producer's state or let consumers reach the end.`];
+}
+
+function warnOfRevival(revived: readonly number[], { isPolicyKnown }: TopicSettings): string[] {
+  if (revived.length === 0) return [];
+  return [
+    `${isPolicyKnown ? "The topic is compacted, so" : "If the topic is compacted,"} this brings back an older value of ` +
+      `${plural(revived.length, "key")}, first the one at offset ${revived[0]}. With --key, all of a key's records go.`,
+  ];
+}
+
+function warnOfCopies({ backup, output }: EraseOptions): string {
+  const own =
+    backup !== undefined ? ", the one made with --backup too," : output !== undefined ? ", and the source," : "";
+  return `Other replicas and backups${own} still hold the data, and a change of leader serves it again. Erase it on every replica.`;
+}
+
+/** Such as `00000000000000000000.log.bak`, which a broker passes over. */
+function warnOfStrayLogs({ fileNames }: Partition): string[] {
+  return fileNames
+    .filter((name) => parseOffsetFileName(name)?.part.match(/^log./))
+    .map((name) => `${name} looks like a copy of a segment. It is left as it is, and may hold the same records.`);
+}
+
+/** A copy that is being moved in, or waits for deletion, is never written. */
+function warnOfDirectoriesSetAside({ context }: Job, { name, logDirectory }: Partition): string[] {
+  if (!name || !logDirectory) return [];
+  const prefix = `${name.topic}-${name.partition}.`;
+  return context.disk
+    .list(logDirectory.path)
+    .filter((entry) => entry.startsWith(prefix) && parsePartitionName(entry)?.topic === name.topic)
+    .map((entry) => `${entry} is another copy of this partition. It is left as it is, and may hold the same records.`);
+}

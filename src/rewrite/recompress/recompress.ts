@@ -1,0 +1,154 @@
+import { MAX_INT32 } from "../../base/bytes.js";
+import { usageError } from "../../base/errors.js";
+import { formatBytes, plural } from "../../base/human.js";
+import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
+import { CODEC_NAMES, type CodecName, requireLevel } from "../../codec/compression/codec.js";
+import { CODECS } from "../../codec/compression/codecs.js";
+import { labelOf } from "../../log/location.js";
+import { logStartOffset, type Partition } from "../../log/log.js";
+import { readAbortedTransactions, totalBytes } from "../../log/segment.js";
+import type { RecompressEdit } from "../engine/editors.js";
+import { requireUntiered } from "../engine/eligibility.js";
+import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
+import type { Plan, Step } from "../engine/plan.js";
+import { rewrite } from "../engine/rewrite.js";
+import { addCounts, trySegments } from "./trial.js";
+
+/** The options of `recompress`. */
+export interface RecompressOptions extends RewriteOptions, SettingsOptions {
+  /** `topic` is each topic's own `compression.type`, at its own level. */
+  readonly codec: CodecName | "topic";
+  /** gzip and zstd only. Giving one redoes even the batches that already have the codec. */
+  readonly level?: number;
+}
+
+/** What `recompress` reports of each partition. */
+export interface RecompressDetails {
+  readonly codec: CodecName;
+  /** Null where the codec has no levels. */
+  readonly level: number | null;
+  readonly batches: number;
+  readonly batchesRecompressed: number;
+  /** Batches that will newly be larger than `max.message.bytes`. */
+  readonly batchesOversized: number;
+}
+
+/** Stores every batch under another codec, changing nothing but its codec bits, length and CRC. */
+export async function recompress(
+  path: string | readonly string[],
+  options: RecompressOptions,
+): Promise<RewriteReport<RecompressDetails>> {
+  const { codec, level } = options;
+  if (codec !== "topic" && !CODEC_NAMES.includes(codec)) {
+    throw usageError({
+      code: "invalid-value",
+      problem: `there is no codec "${codec}"`,
+      remedy: `choose ${CODEC_NAMES.join(", ")} or topic`,
+    });
+  }
+  if (level !== undefined && codec === "topic") {
+    throw usageError({
+      code: "conflicting-options",
+      problem: "--codec topic takes each topic's own level",
+      remedy: "leave out --level",
+    });
+  }
+  if (level !== undefined && codec !== "topic") requireLevel(codec, CODECS[codec].levels, level);
+  const prepare = async (job: Job) => {
+    const cluster = await loadSettings(job.context, job.target, options, job.targets);
+    return {
+      notes: cluster.notes,
+      plan: (partition: Partition) => planRecompression(job, partition, cluster.forPartition(partition), options),
+    };
+  };
+  return rewrite(path, { name: "recompress", prepare }, options);
+}
+
+function editFor(partition: Partition, settings: TopicSettings, { codec, level }: RecompressOptions): RecompressEdit {
+  if (codec !== "topic") return { kind: "recompress", codec, level, redoesSameCodec: level !== undefined };
+  const type = settings.get("compression.type");
+  if (type === "producer") {
+    const problem =
+      settings.hasMetadataLog || settings.sourceOf("compression.type") !== "default"
+        ? "its compression.type is producer, which leaves the codec to each producer"
+        : "no compression.type is known for it, since no metadata log was found";
+    throw new NotApplicable({
+      code: "codec-is-producer",
+      file: partition.directory,
+      problem,
+      remedy: "name a codec with --codec",
+    });
+  }
+  const ownLevel = type === "gzip" || type === "zstd" ? settings.get(`compression.${type}.level`) : undefined;
+  return {
+    kind: "recompress",
+    codec: type,
+    level: type === "gzip" && ownLevel === -1 ? undefined : ownLevel,
+    redoesSameCodec: false,
+  };
+}
+
+async function planRecompression(
+  { context }: Job,
+  partition: Partition,
+  settings: TopicSettings,
+  options: RecompressOptions,
+): Promise<Plan<RecompressDetails>> {
+  requireUntiered(partition, settings);
+  const edit = editFor(partition, settings, options);
+  const maxMessageBytes = settings.get("max.message.bytes");
+  const steps: Step[] = [];
+  const after = { segments: 0, bytes: 0 };
+  context.startPhase(`${labelOf(partition)}: checking`, totalBytes(partition.segments));
+  const trials = await trySegments(context, partition.segments, { edit, maxMessageBytes });
+  for (const [slot, segment] of partition.segments.entries()) {
+    const { batchesRecompressed, estimatedBytes } = trials[slot].counts;
+    const changes = batchesRecompressed > 0;
+    if (changes)
+      steps.push({
+        kind: "replace",
+        segment,
+        edit,
+        aborted: readAbortedTransactions(context, segment),
+        estimatedBytes,
+      });
+    after.segments += Math.max(Math.ceil(estimatedBytes / (options.maxSegmentBytes ?? MAX_INT32)), 1);
+    after.bytes += changes ? estimatedBytes : segment.info.size;
+  }
+
+  const { codec } = edit;
+  const { batches, batchesRecompressed, batchesOversized, batchesNewToCodec } = addCounts(
+    trials.map(({ counts }) => counts),
+  );
+  const warnings: string[] = [];
+  if (batchesOversized > 0) {
+    warnings.push(
+      `${plural(batchesOversized, "batch", "batches")} will pass max.message.bytes (${formatBytes(maxMessageBytes)}). Brokers serve and replicate them, but mirrors and old clients with a fixed fetch size can stall.`,
+    );
+  }
+  if (codec === "zstd" && batchesNewToCodec > 0) {
+    warnings.push(
+      "Consumers and brokers older than Kafka 2.1, and clients built without zstd, cannot read the result.",
+    );
+  }
+  const splits = after.segments - partition.segments.length;
+  return {
+    steps,
+    logEndOffset: trials.at(-1)?.span.endOffset ?? logStartOffset(partition),
+    indexIntervalBytes: settings.get("index.interval.bytes"),
+    estimatedAfter: after,
+    details: {
+      codec,
+      level: edit.level ?? CODECS[codec].levels?.default ?? null,
+      batches,
+      batchesRecompressed,
+      batchesOversized,
+    },
+    settings: settings.used(),
+    notes:
+      splits > 0
+        ? [`Segments that would pass 2 GiB are split, which makes about ${plural(splits, "more segment")}.`]
+        : [],
+    warnings,
+  };
+}

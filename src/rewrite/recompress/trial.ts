@@ -1,0 +1,117 @@
+/** Decodes every batch that is to change, so that damage is met before anything is written, and compresses a sample. */
+import { ByteBuilder, KiB, MiB } from "../../base/bytes.js";
+import { refusal } from "../../base/errors.js";
+import { V2 } from "../../codec/batch/layout.js";
+import { checkRecords, checkWrapperEnd } from "../../codec/batch/record-checks.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { BatchRewriter } from "../../codec/batch/rewriter.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { Context } from "../../io/context.js";
+import { emptySpan, joinSpans, OffsetGuard, type Span } from "../../log/intact-scan.js";
+import { rangeTask, scanRanges, wholeSegments } from "../../log/ranges.js";
+import type { LogFile } from "../../log/reader/segment-reader.js";
+import type { Segment } from "../../log/segment.js";
+import { isRecompressed, type RecompressEdit } from "../engine/editors.js";
+
+// The first batches of each range are compressed on trial, and then one byte in this many.
+const ALWAYS_TRIED_BYTES = 64 * KiB;
+const TRIED_ONE_IN = 128;
+// No codec makes its input larger by more than a sixth, plus its framing.
+const WORST_GROWTH = 1.25;
+
+interface TrialParams {
+  readonly edit: RecompressEdit;
+  readonly maxMessageBytes: number;
+}
+
+const NO_COUNTS = { batches: 0, batchesRecompressed: 0, batchesOversized: 0, batchesNewToCodec: 0, estimatedBytes: 0 };
+
+export type TrialCounts = typeof NO_COUNTS;
+
+export interface Trial {
+  readonly counts: TrialCounts;
+  readonly span: Span;
+}
+
+export function addCounts(all: readonly TrialCounts[]): TrialCounts {
+  const sum = { ...NO_COUNTS };
+  for (const counts of all) for (const name of Object.keys(sum) as (keyof TrialCounts)[]) sum[name] += counts[name];
+  return sum;
+}
+
+/** One trial for each segment. */
+export async function trySegments(
+  context: Context,
+  segments: readonly Segment[],
+  params: TrialParams,
+): Promise<Trial[]> {
+  const trials = new Map<LogFile, Trial>(
+    segments.map((segment) => [segment, { counts: NO_COUNTS, span: emptySpan(segment) }]),
+  );
+  await scanRanges(
+    context,
+    tryRange,
+    wholeSegments(segments, () => params),
+    {
+      summary(range, { log }) {
+        const before = trials.get(log) ?? range;
+        trials.set(log, {
+          counts: addCounts([before.counts, range.counts]),
+          span: joinSpans(log, before.span, range.span),
+        });
+      },
+    },
+  );
+  return [...trials.values()];
+}
+
+export const tryRange = rangeTask<TrialParams, Trial>({
+  module: import.meta.url,
+  name: "tryRange",
+  // The far costlier pass that writes comes after it.
+  bytesPerWorker: 12 * MiB,
+  strideBytes: 4 * MiB,
+  open(context, { edit, maxMessageBytes }, _output, log) {
+    const guard = new OffsetGuard(log);
+    const records = new RecordCursor(context.limits);
+    const rewriter = new BatchRewriter(context.limits);
+    const result = new ByteBuilder();
+    const counts = { ...NO_COUNTS };
+    const bytes = { plain: 0, tried: 0, triedResult: 0 };
+    const tryBatch = (batch: BatchView) => {
+      requireFormatHas(edit, batch);
+      counts.batchesRecompressed++;
+      if (batch.codec !== edit.codec) counts.batchesNewToCodec++;
+      checkRecords(batch, records);
+      checkWrapperEnd(batch, records);
+      const plainBytes = (batch.magic === 2 ? V2.headerBytes : 0) + records.payloadEnd - records.payloadStart;
+      const mightBeOversized = plainBytes * WORST_GROWTH + KiB > maxMessageBytes && batch.size <= maxMessageBytes;
+      if (mightBeOversized || bytes.tried <= ALWAYS_TRIED_BYTES + bytes.plain / TRIED_ONE_IN) {
+        rewriter.transcode(batch, edit.codec, edit.level, result.clear());
+        bytes.tried += plainBytes;
+        bytes.triedResult += result.length;
+        const staysOneBatch = batch.magic === 2 || edit.codec !== "none";
+        if (mightBeOversized && staysOneBatch && result.length > maxMessageBytes) counts.batchesOversized++;
+      }
+      bytes.plain += plainBytes;
+    };
+    return {
+      visit(batch) {
+        guard.visit(batch);
+        counts.batches++;
+        if (isRecompressed(batch, edit)) tryBatch(batch);
+        else counts.estimatedBytes += batch.size;
+      },
+      finish() {
+        if (bytes.tried > 0) counts.estimatedBytes += Math.round((bytes.plain * bytes.triedResult) / bytes.tried);
+        return { counts, span: guard };
+      },
+    };
+  },
+});
+
+function requireFormatHas({ codec }: RecompressEdit, { magic, lastOffset }: BatchView): void {
+  if (magic === 2 || codec !== "zstd") return;
+  const problem = `the batch at offset ${lastOffset} is in message format v${magic}, which has no zstd`;
+  throw refusal({ code: "zstd-needs-v2", problem, remedy: "choose gzip, snappy or lz4 for this partition" });
+}

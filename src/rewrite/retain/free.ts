@@ -1,0 +1,170 @@
+/** Chooses the segments that make room on a full disk: the oldest of all partitions, until enough is free. */
+import { join } from "node:path";
+import { KsegError, refusal, usageError } from "../../base/errors.js";
+import { formatBytes, plural } from "../../base/human.js";
+import type { TopicSettings } from "../../cluster/settings/settings.js";
+import { endsAtOrBelow } from "../../inspect/retention/pass.js";
+import { estimateLastWrite } from "../../inspect/retention/segment-times.js";
+import { hasErrorCode } from "../../io/disk.js";
+import { logStartOffset, openPartition, type Partition } from "../../log/log.js";
+import { type Segment, totalBytes } from "../../log/segment.js";
+import { existingAncestor } from "../engine/aside.js";
+import { requireWritable } from "../engine/eligibility.js";
+import { type Job, NotApplicable } from "../engine/operation.js";
+import { Readers } from "./readers.js";
+
+export interface Room {
+  /** By partition directory: the segments that end at or below this offset go. */
+  readonly freeBelow: ReadonlyMap<string, number>;
+  /** Absent if nothing that a consumer can read goes. */
+  readonly readers?: Readers;
+  readonly notes: readonly string[];
+}
+
+/** A partition's segments that may go, youngest first, and the age of the one whose turn is next. */
+interface Queue {
+  readonly directory: string;
+  readonly segments: Segment[];
+  lastWriteMs: number;
+}
+
+const deviceOf = ({ context: { disk } }: Job, path: string) => disk.stat(existingAncestor(disk, path))?.device;
+
+export function requireOwnDisk(job: Job, backup: string | undefined): void {
+  const isOnSameDisk = (path: string) => deviceOf(job, path) === deviceOf(job, job.target.path);
+  const neighbour = job.targets.find((other) => other !== job.target && isOnSameDisk(other.path));
+  if (neighbour) {
+    throw usageError({
+      code: "conflicting-options",
+      file: job.target.path,
+      problem: `it shares a file system with ${neighbour.path}, so each would make the same room`,
+      remedy: "give --free one of them at a time",
+    });
+  }
+  if (backup === undefined || !isOnSameDisk(backup)) return;
+  throw refusal({
+    code: "backup-on-same-disk",
+    file: backup,
+    problem: "--backup is on the file system that is to be freed, so nothing would be gained",
+    remedy: "choose a directory on another one, or leave out --backup",
+  });
+}
+
+/** Beyond what any retention asks of a partition. */
+export function requireExpendable(job: Job, partition: Partition, settings: TopicSettings): void {
+  const file = partition.directory;
+  if (settings.isInternal) {
+    throw new NotApplicable({ code: "internal-topic", file, problem: "--free leaves Kafka's own topics alone" });
+  }
+  if (settings.likelyPolicy?.compact) {
+    throw new NotApplicable({
+      code: "policy-excludes",
+      file,
+      problem: "it is compacted too, so its oldest segments may hold a key's only value",
+      remedy: "to go against that, give --config cleanup.policy=delete",
+    });
+  }
+  if (deviceOf(job, file) !== deviceOf(job, job.target.path)) {
+    throw new NotApplicable({ code: "other-disk", file, problem: "it is on another file system" });
+  }
+}
+
+/**
+ * The goal is an amount of free space rather than an amount to delete, so a second run finishes the first and takes no more.
+ * `admit` gives a partition's high watermark, or throws if it is to be left alone.
+ */
+export async function findRoom(job: Job, wantedBytes: number, admit: (partition: Partition) => number): Promise<Room> {
+  const { context } = job;
+  const freeBytes = context.disk.freeBytes(job.target.path);
+  const { queues, deadBytes, obstacles } = await gatherCandidates(job, admit);
+  const mostBytes = queues.reduce((sum, queue) => sum + totalBytes(queue.segments), freeBytes + deadBytes);
+  if (mostBytes < wantedBytes) throw notEnough(job, wantedBytes, mostBytes, obstacles);
+
+  const freeBelow = new Map<string, number>();
+  const waiting: Queue[] = [];
+  const enqueue = async (queue: Queue) => {
+    const next = queue.segments.at(-1);
+    if (!next) return;
+    queue.lastWriteMs = await estimateLastWrite(context, next, job.nowMs);
+    waiting.splice(placeIn(waiting, queue.lastWriteMs), 0, queue);
+  };
+  let reachedBytes = freeBytes + deadBytes;
+  if (reachedBytes < wantedBytes) for (const queue of context.across("dating", queues)) await enqueue(queue);
+  for (let queue = waiting.pop(); queue && reachedBytes < wantedBytes; queue = waiting.pop()) {
+    const [{ info, nextBaseOffset = 0 }] = queue.segments.splice(-1);
+    reachedBytes += info.size;
+    freeBelow.set(queue.directory, nextBaseOffset);
+    await enqueue(queue);
+  }
+  const place = job.targets.length > 1 ? `${job.target.path}: ` : "";
+  const note =
+    freeBytes >= wantedBytes
+      ? `${formatBytes(freeBytes)} is free already, and --free asks for ${formatBytes(wantedBytes)} in all.`
+      : `Free space goes from ${formatBytes(freeBytes)} to about ${formatBytes(reachedBytes)}.`;
+  const readers = freeBelow.size > 0 ? await Readers.load(job) : undefined;
+  return { freeBelow, readers, notes: [place + note, ...(readers ? [readers.note] : [])] };
+}
+
+/** Measured afterwards: no plan can see how much of its reserve a file system has lent to root. */
+export function noteShortfall({ context, target }: Job, wantedBytes: number): string[] {
+  const freeBytes = context.disk.freeBytes(target.path);
+  if (freeBytes >= wantedBytes) return [];
+  return [
+    `Only ${formatBytes(freeBytes)} is free at ${target.path} now. A file system refills its reserve first, and keeps ` +
+      "a file that is open, linked or in a snapshot. Running this again deletes further segments.",
+  ];
+}
+
+/** In a list that has the youngest first. Among equals, the newcomer waits longest. */
+function placeIn(waiting: readonly Queue[], lastWriteMs: number): number {
+  let high = waiting.length;
+  for (let low = -1; high - low > 1; ) {
+    const middle = (low + high) >> 1;
+    if (waiting[middle].lastWriteMs > lastWriteMs) low = middle;
+    else high = middle;
+  }
+  return high;
+}
+
+async function gatherCandidates({ context, locations }: Job, admit: (partition: Partition) => number) {
+  const queues: Queue[] = [];
+  const obstacles: KsegError[] = [];
+  // What no consumer can read any more goes in any case.
+  let deadBytes = 0;
+  for (const location of context.across("measuring", locations)) {
+    try {
+      await context.pace(0);
+      const partition = await openPartition(context, location);
+      const { directory, segments, leftovers } = partition;
+      requireWritable(partition);
+      const highWatermark = admit(partition);
+      const start = logStartOffset(partition);
+      const dead = segments.filter((segment) => endsAtOrBelow(segment, start));
+      const replicated = segments.slice(dead.length).filter((segment) => endsAtOrBelow(segment, highWatermark));
+      deadBytes += totalBytes(dead);
+      for (const name of leftovers.deleted) deadBytes += context.disk.stat(join(directory, name))?.size ?? 0;
+      queues.push({ directory, segments: replicated.reverse(), lastWriteMs: 0 });
+    } catch (error) {
+      if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
+      // Planning will meet the same error, and report it.
+      obstacles.push(error);
+    }
+  }
+  return { queues, deadBytes, obstacles };
+}
+
+/** Deleting all that can go would not be what was asked for, and a mistyped size should not empty a broker. */
+function notEnough(job: Job, wantedBytes: number, mostBytes: number, obstacles: readonly KsegError[]): KsegError {
+  const undecided = obstacles.filter(({ code }) => code === "policy-unknown" || code === "high-watermark-unknown");
+  const first = undecided[0] ?? (job.locations.length === 1 ? obstacles[0] : undefined);
+  const less = `ask for less, such as --free ${mostBytes}`;
+  const count = plural(Math.max(undecided.length, 1), "partition");
+  return refusal({
+    code: "not-enough-to-free",
+    file: job.target.path,
+    problem:
+      `${formatBytes(wantedBytes)} cannot be reached: without every closed segment that may go, ${formatBytes(mostBytes)} would be free` +
+      (first ? `. That leaves out ${count}; see ${first.file}: ${first.problem}` : ""),
+    remedy: first?.remedy ?? `${less}, or see what else fills the disk with \`kseg stats\``,
+  });
+}

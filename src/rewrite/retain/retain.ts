@@ -1,0 +1,179 @@
+import { usageError } from "../../base/errors.js";
+import type { TopicSettings } from "../../cluster/settings/settings.js";
+import { endsAtOrBelow, judgeRetention, type RetentionRule } from "../../inspect/retention/pass.js";
+import { firstTimestamp } from "../../inspect/retention/segment-times.js";
+import { labelOf } from "../../log/location.js";
+import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
+import { totalBytes } from "../../log/segment.js";
+import {
+  type CleaningOptions,
+  claimedHighWatermark,
+  isNamed,
+  loadCleaningSettings,
+  requirePolicy,
+} from "../engine/eligibility.js";
+import { planDeletion, trimLeaderEpochs } from "../engine/log-ends.js";
+import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
+import { type Plan, removeDeletedFiles } from "../engine/plan.js";
+import { rewrite } from "../engine/rewrite.js";
+import { findRoom, noteShortfall, type Room, requireExpendable, requireOwnDisk } from "./free.js";
+import type { UnreadLoss } from "./readers.js";
+import { explainWhatStays, warnOfAssumedPolicy, warnOfMisdated, warnOfUnlimited, warnOfUnread } from "./remarks.js";
+
+/** The limits are the settings `retention.ms` and `retention.bytes`. Kafka's own seven days never apply. */
+export interface RetainOptions extends RewriteOptions, CleaningOptions {
+  /** In place of the limits: deletes the oldest closed segments of all partitions until the disk has this much free. */
+  readonly freeBytes?: number;
+  /** Dates each segment without the records that claim to be from the future. */
+  readonly ignoreFutureTimestamps?: boolean;
+}
+
+/** What `retain` reports of each partition. */
+export interface RetainDetails {
+  /** Oldest first. `endOffset` is the offset behind the segment. */
+  readonly deleted: readonly {
+    readonly baseOffset: number;
+    readonly endOffset: number;
+    readonly bytes: number;
+    readonly rule: RetentionRule;
+  }[];
+  readonly logStartOffsetBefore: number;
+  readonly logStartOffsetAfter: number;
+  readonly logEndOffset: number;
+  /** Of the first record that stays. Null if nothing is deleted, nothing stays, or that record has no time. */
+  readonly oldestTimestampAfter: bigint | null;
+  /** With `freeBytes`: the groups that lose unread records, of those whose offsets are in the same log directory. */
+  readonly unread?: readonly UnreadLoss[];
+}
+
+/** Deletes a log's oldest segments by time, size and log start offset, as its broker would, or to make room. */
+export async function retain(
+  path: string | readonly string[],
+  options: RetainOptions = {},
+): Promise<RewriteReport<RetainDetails>> {
+  requireSensible(options);
+  const { freeBytes } = options;
+  const jobs: Job[] = [];
+  const prepare = async (job: Job) => {
+    jobs.push(job);
+    if (freeBytes !== undefined) requireOwnDisk(job, options.backup);
+    const cluster = await loadCleaningSettings(job, options);
+    const admit = (partition: Partition) => {
+      requireEligible(job, partition, cluster.forPartition(partition), options);
+      return claimedHighWatermark(partition, options, []);
+    };
+    const room = freeBytes === undefined ? undefined : await findRoom(job, freeBytes, admit);
+    return {
+      notes: [...cluster.notes, ...(room?.notes ?? [])],
+      plan: (partition: Partition) => planRetention(job, partition, cluster.forPartition(partition), options, room),
+    };
+  };
+  const report = await rewrite(path, { name: "retain", prepare }, options);
+  if (freeBytes === undefined || report.mode === "plan") return report;
+  return { ...report, notes: [...report.notes, ...jobs.flatMap((job) => noteShortfall(job, freeBytes))] };
+}
+
+function requireSensible({ freeBytes, output, config = {} }: RetainOptions): void {
+  if (freeBytes === undefined) return;
+  if (!(freeBytes > 0)) throw usageError({ code: "invalid-value", problem: "the space to free must be more than 0" });
+  const conflict = (problem: string, remedy: string) => usageError({ code: "conflicting-options", problem, remedy });
+  if (output !== undefined) throw conflict("--output leaves the source as it is, and frees nothing", "use --execute");
+  if ("retention.ms" in config || "retention.bytes" in config)
+    throw conflict("--free goes by space alone, and takes no retention limit", "run the two one after the other");
+}
+
+function requireEligible(job: Job, partition: Partition, settings: TopicSettings, options: RetainOptions): void {
+  requirePolicy(partition, settings, "delete", isNamed(job, options));
+  if (options.freeBytes !== undefined) requireExpendable(job, partition, settings);
+  if (settings.isInternal && !isNamed(job, options)) {
+    throw new NotApplicable({
+      code: "internal-topic",
+      file: partition.directory,
+      problem: "Kafka trims this topic itself",
+      remedy: "to go against that, name it with --topic",
+    });
+  }
+  if (settings.isPolicyKnown) settings.get("cleanup.policy");
+}
+
+function knownLimits(partition: Partition, settings: TopicSettings) {
+  const limitOf = (name: "retention.ms" | "retention.bytes") =>
+    settings.sourceOf(name) === "default" ? undefined : settings.get(name);
+  const [retentionMs, retentionBytes] = [limitOf("retention.ms"), limitOf("retention.bytes")];
+  const start = logStartOffset(partition);
+  const hasSegmentsBelowStart = partition.segments.some((segment) => endsAtOrBelow(segment, start));
+  if (retentionMs === undefined && retentionBytes === undefined && !hasSegmentsBelowStart) {
+    throw new NotApplicable({
+      code: "no-limit",
+      file: partition.directory,
+      problem: "no retention limit is known for it, and kseg assumes none",
+      remedy: "give --retention-ms or --retention-bytes, or --broker-config if the broker sets one",
+    });
+  }
+  return { retentionMs: retentionMs ?? -1, retentionBytes: retentionBytes ?? -1 };
+}
+
+async function planRetention(
+  job: Job,
+  partition: Partition,
+  settings: TopicSettings,
+  options: RetainOptions,
+  room: Room | undefined,
+): Promise<Plan<RetainDetails>> {
+  const { context, nowMs } = job;
+  requireEligible(job, partition, settings, options);
+  const limits = room
+    ? { retentionMs: -1, retentionBytes: -1, freeBelowOffset: room.freeBelow.get(partition.directory) }
+    : knownLimits(partition, settings);
+  const notes: string[] = [];
+  const start = logStartOffset(partition);
+  const end = await logEndOffset(context, partition);
+  const highWatermark = Math.max(claimedHighWatermark(partition, options, notes), start);
+  context.startPhase(`${labelOf(partition)}: dating segments`, totalBytes(partition.segments));
+  const verdict = await judgeRetention(context, partition, {
+    ...limits,
+    logStartOffset: start,
+    nowMs,
+    highWatermark,
+    logEndOffset: end,
+    ignoresFuture: options.ignoreFutureTimestamps,
+  });
+  const kept = partition.segments.slice(verdict.expired.length);
+  const newStart = Math.max(start, kept[0]?.baseOffset ?? end);
+  const deleted = verdict.expired.map(({ segment, rule }) => ({
+    baseOffset: segment.baseOffset,
+    endOffset: segment.nextBaseOffset ?? end,
+    bytes: segment.info.size,
+    rule,
+  }));
+  const oldest = deleted.length > 0 && kept.length > 0 ? await firstTimestamp(context, kept[0], newStart) : -1;
+  const unread = room?.readers?.lossesIn(partition, start, newStart);
+  // A disk can stay full for a while, as its reserve fills up first. The broker trims the epochs too, in its own time.
+  const trimsEpochs = deleted.length > 0 && !room;
+  return {
+    steps: [
+      ...removeDeletedFiles(partition),
+      ...(await planDeletion(context, partition, deleted.length, newStart)),
+      ...(trimsEpochs ? trimLeaderEpochs(context, partition, newStart) : []),
+    ],
+    logEndOffset: end,
+    indexIntervalBytes: 0,
+    estimatedAfter: { segments: Math.max(kept.length, Math.min(deleted.length, 1)), bytes: totalBytes(kept) },
+    details: {
+      deleted,
+      logStartOffsetBefore: start,
+      logStartOffsetAfter: newStart,
+      logEndOffset: end,
+      oldestTimestampAfter: oldest < 0 ? null : BigInt(oldest),
+      unread,
+    },
+    settings: settings.used(),
+    notes: [...notes, ...explainWhatStays(verdict, highWatermark, options.ignoreFutureTimestamps === true)],
+    warnings: [
+      ...warnOfAssumedPolicy(verdict, settings, options.brokerConfig !== undefined),
+      ...warnOfMisdated(verdict),
+      ...warnOfUnlimited(verdict, settings),
+      ...warnOfUnread(unread, newStart),
+    ],
+  };
+}

@@ -1,0 +1,92 @@
+/** Turns the offsets and times that a truncation was asked for into places in the log. */
+import { refusal } from "../../base/errors.js";
+import { type Int64, toInt64 } from "../../base/int64.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { Context } from "../../io/context.js";
+import { scanIntact } from "../../log/intact-scan.js";
+import { logStartOffset, type Partition } from "../../log/log.js";
+import { seekTimestamp } from "../../log/reader/seek.js";
+import { STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { findSegment, type Segment } from "../../log/segment.js";
+
+/** An offset, or a time in epoch milliseconds. */
+export type LogPoint = { readonly offset: number } | { readonly timestamp: bigint };
+
+/** Where the part of the log that stays ends. */
+export interface Cut {
+  readonly segment: Segment;
+  readonly size: number;
+  readonly endOffset: number;
+}
+
+/** The first offset that stays. */
+export async function resolveBefore(
+  context: Context,
+  partition: Partition,
+  point: LogPoint,
+  logEndOffset: number,
+): Promise<number> {
+  if ("timestamp" in point)
+    return (await firstOffsetSince(context, partition, toInt64(point.timestamp))) ?? logEndOffset;
+  if (point.offset <= logEndOffset) return point.offset;
+  throw outOfRange(partition, `offset ${point.offset} lies beyond the log's end, ${logEndOffset}`, logEndOffset);
+}
+
+/** The last offset that stays; Infinity if all do. */
+export async function resolveAfter(context: Context, partition: Partition, point: LogPoint): Promise<number> {
+  if ("timestamp" in point) {
+    const first = await firstOffsetSince(context, partition, toInt64(point.timestamp + 1n));
+    return (first ?? Number.POSITIVE_INFINITY) - 1;
+  }
+  const start = logStartOffset(partition);
+  if (point.offset >= start - 1) return point.offset;
+  throw outOfRange(partition, `offset ${point.offset} lies below the log's start, ${start}`, start - 1);
+}
+
+const outOfRange = ({ directory }: Partition, problem: string, limit: number) =>
+  refusal({ code: "offset-out-of-range", file: directory, problem, remedy: `to remove every record, give ${limit}` });
+
+/** Markers count, as they do for a broker. Damage on the way is an error, since it may hide an earlier answer. */
+async function firstOffsetSince(context: Context, partition: Partition, time: Int64): Promise<number | undefined> {
+  const start = logStartOffset(partition);
+  const records = new RecordCursor(context.limits);
+  let found: number | undefined;
+  const visit = (batch: BatchView) => {
+    if (batch.maxTimestamp < time || batch.lastOffset < start) return undefined;
+    for (records.open(batch); found === undefined && records.next(); ) {
+      if (records.timestamp >= time && records.offset >= start) found = records.offset;
+    }
+    return found === undefined ? undefined : STOP;
+  };
+  for (const segment of partition.segments) {
+    await scanSegment(context, segment, visit, { from: (await seekTimestamp(context, segment, time)).position });
+    if (found !== undefined) break;
+  }
+  return found;
+}
+
+/** Behind the last batch that has to stay. Nothing beyond it is read, so damage there is no obstacle. */
+export async function findCut(context: Context, { segments }: Partition, lastOffset: number): Promise<Cut> {
+  const records = new RecordCursor(context.limits);
+  for (let slot = Math.max(findSegment(segments, lastOffset), 0); ; slot--) {
+    const segment = segments[slot];
+    let cut: Cut = { segment, size: 0, endOffset: segment.baseOffset };
+    const visit = (batch: BatchView) => {
+      const endOffset = endOfKeptPart(batch, lastOffset, records);
+      if (endOffset !== undefined) cut = { segment, size: batch.position + batch.size, endOffset };
+      return batch.lastOffset >= lastOffset ? STOP : undefined;
+    };
+    if (segment.baseOffset <= lastOffset) await scanIntact(context, segment, visit);
+    if (cut.size > 0 || slot === 0) return cut;
+  }
+}
+
+/** A batch that is cut through keeps its last offset, on which its producer's sequence rests. An old wrapper cannot. */
+function endOfKeptPart(batch: BatchView, lastOffset: number, records: RecordCursor): number | undefined {
+  if (batch.lastOffset <= lastOffset) return batch.lastOffset + 1;
+  if (batch.magic === 2 && batch.baseOffset > lastOffset) return undefined;
+  let end: number | undefined;
+  for (records.open(batch); records.next() && records.offset <= lastOffset; ) end = records.offset + 1;
+  return end !== undefined && batch.magic === 2 ? batch.lastOffset + 1 : end;
+}

@@ -1,0 +1,204 @@
+/**
+ * Cuts a log's head, its tail or both. The order of the steps makes each stop on the way a log that is merely less truncated:
+ *
+ *   tail   lower the checkpoints, save the producers' state at the new end, delete segments newest first, replace the
+ *          segment with the cut, trim the epochs, remove later snapshots (which a broker would ignore anyway)
+ *   head   raise the log start, which hides all that is to go, delete segments oldest first, replace the first that stays
+ */
+
+import { usageError } from "../../base/errors.js";
+import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
+import { CHECKPOINT_FILES, type CheckpointKind, offsetFileName } from "../../codec/files/names.js";
+import type { Context } from "../../io/context.js";
+import { checkpointedOffset, labelOf } from "../../log/location.js";
+import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
+import { loadProducerState, type ProducerState } from "../../log/producer-state.js";
+import { type Segment, totalBytes } from "../../log/segment.js";
+import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
+import { planDeletion, planSnapshot, trimLeaderEpochs } from "../engine/log-ends.js";
+import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
+import { type Plan, removeDeletedFiles, type Step, type StepOf } from "../engine/plan.js";
+import { neededHeaders, planRemoval, type RecordChoice } from "../engine/removal.js";
+import { rewrite } from "../engine/rewrite.js";
+import { type Cut, findCut, type LogPoint, resolveAfter, resolveBefore } from "./points.js";
+import { warnOfOverlap, warnOfTruncation } from "./warnings.js";
+
+/** At least one of the two has to be given. The offset that is named stays. */
+export interface TruncateOptions extends RewriteOptions, SettingsOptions {
+  /** Removes all before this offset, or before the first record dated then or later. */
+  readonly before?: LogPoint;
+  /** Removes all after this offset, or from the first record dated later than this. */
+  readonly after?: LogPoint;
+}
+
+/** What `truncate` reports of each partition. */
+export interface TruncateDetails {
+  readonly logStartOffsetBefore: number;
+  readonly logStartOffsetAfter: number;
+  readonly logEndOffsetBefore: number;
+  readonly logEndOffsetAfter: number;
+  /** Where records are removed from the tail. Below the new end if the cut falls inside a batch; null if there is no cut. */
+  readonly cutOffset: number | null;
+  /** Transactions whose markers are cut off. */
+  readonly reopenedTransactions: readonly { readonly producerId: bigint; readonly firstOffset: number }[];
+}
+
+/** With `output` and both ends, this copies a slice out of a log. */
+export async function truncate(path: string, options: TruncateOptions): Promise<RewriteReport<TruncateDetails>> {
+  const offsets = requireSensible(options);
+  const prepare = async (job: Job) => {
+    requireNarrowSelection(job, options, offsets.length > 0);
+    const cluster = await loadSettings(job.context, job.target, options);
+    return {
+      notes: cluster.notes,
+      plan: (partition: Partition) => planTruncation(job.context, partition, cluster.forPartition(partition), options),
+    };
+  };
+  return rewrite(path, { name: "truncate", prepare }, options);
+}
+
+/** Returns the offsets among the two points. */
+function requireSensible({ before, after }: TruncateOptions): number[] {
+  if (!before && !after)
+    throw usageError({
+      code: "nothing-selected",
+      problem: "nothing says where to cut",
+      remedy: "give --before or --after",
+    });
+  const offsets = [before, after].flatMap((point) => (point && "offset" in point ? [point.offset] : []));
+  const invalid = offsets.find((offset) => !Number.isSafeInteger(offset) || offset < -1);
+  if (invalid !== undefined) throw usageError({ code: "invalid-value", problem: `${invalid} is no offset` });
+  return offsets;
+}
+
+/** The offsets that stay, and the log's end once the rest is gone. */
+interface Kept {
+  readonly firstOffset: number;
+  readonly lastOffset: number;
+  readonly endOffset: number;
+  readonly cut: Cut | undefined;
+}
+
+async function planTruncation(
+  context: Context,
+  partition: Partition,
+  settings: TopicSettings,
+  options: TruncateOptions,
+): Promise<Plan<TruncateDetails>> {
+  requireUntiered(partition, settings);
+  const { segments } = partition;
+  const [start, end] = [logStartOffset(partition), await logEndOffset(context, partition)];
+  context.startPhase(`${labelOf(partition)}: finding the cut`, totalBytes(segments));
+  const kept = await findKept(context, partition, options, end);
+  const { cut, endOffset } = kept;
+  const newStart = Math.min(Math.max(start, kept.firstOffset), endOffset);
+  const head = segments.filter((one) => (one.nextBaseOffset ?? end) <= kept.firstOffset && one.baseOffset < endOffset);
+  const tail = cut ? segments.filter((segment) => segment.baseOffset > cut.segment.baseOffset) : [];
+  const remaining = segments.slice(head.length, segments.length - tail.length);
+
+  const producers = await loadProducerState(context, partition, endOffset, { onDamage() {} });
+  const replacements = await planEdges(context, partition, remaining[0], kept, producers);
+  const isCut = tail.length > 0 || replacements.some((step) => step.size !== undefined);
+  // These go last, so they also tell a second run that the first did not finish.
+  const laterSnapshots = options.after ? partition.snapshots.filter(({ offset }) => offset > endOffset) : [];
+  const movesEnd = isCut || laterSnapshots.length > 0;
+  const changes: Step[] = [
+    ...(isCut ? [...lowerCheckpoints(partition, endOffset), ...planSnapshot(partition, endOffset, producers)] : []),
+    ...(newStart > start ? raiseLogStart(partition, newStart, head.length + replacements.length > 0) : []),
+    ...(await planDeletion(context, partition, head.length, end)),
+    ...tail.toReversed().map((segment): Step => ({ kind: "delete", segment })),
+    ...replacements,
+    ...trimLeaderEpochs(context, partition, options.before ? newStart : 0, movesEnd ? endOffset : undefined),
+    ...laterSnapshots.map(({ offset }): Step => ({ kind: "side-file", name: offsetFileName(offset, "snapshot") })),
+  ];
+  const details: TruncateDetails = {
+    logStartOffsetBefore: start,
+    logStartOffsetAfter: newStart,
+    logEndOffsetBefore: end,
+    logEndOffsetAfter: endOffset,
+    cutOffset: isCut ? Math.min(kept.lastOffset + 1, endOffset) : null,
+    reopenedTransactions: endOffset < end ? await findReopened(context, partition, producers, end) : [],
+  };
+  const saved = replacements.reduce((sum, step) => sum + step.segment.info.size - step.estimatedBytes, 0);
+  return {
+    steps: changes.length > 0 ? [...removeDeletedFiles(partition), ...changes] : [],
+    logEndOffset: endOffset,
+    indexIntervalBytes: settings.get("index.interval.bytes"),
+    estimatedAfter: { segments: remaining.length || Number(head.length > 0), bytes: totalBytes(remaining) - saved },
+    details,
+    settings: settings.used(),
+    notes: [],
+    warnings: [
+      ...(await warnOfOverlap(context, head.at(-1), kept.firstOffset)),
+      ...warnOfTruncation(partition, settings, details),
+    ],
+  };
+}
+
+async function findKept(
+  context: Context,
+  partition: Partition,
+  { before, after }: TruncateOptions,
+  end: number,
+): Promise<Kept> {
+  const firstOffset = before ? await resolveBefore(context, partition, before, end) : 0;
+  const lastOffset = after ? await resolveAfter(context, partition, after) : Number.POSITIVE_INFINITY;
+  // Behind the last intact batch there may still be bytes to cut off.
+  const hasTail = lastOffset + 1 < end || (lastOffset + 1 === end && (partition.segments.at(-1)?.info.size ?? 0) > 0);
+  const cut = hasTail ? await findCut(context, partition, lastOffset) : undefined;
+  const endOffset = cut?.endOffset ?? end;
+  if (before && after && firstOffset >= Math.min(endOffset, lastOffset + 1)) {
+    throw new NotApplicable({
+      code: "empty-slice",
+      file: partition.directory,
+      problem: "no record would stay",
+      remedy: "--before names the first record to keep, and --after the last",
+    });
+  }
+  return { firstOffset, lastOffset, endOffset, cut };
+}
+
+/** Rewrites the first and the last segment that stay, where they hold something that does not. */
+async function planEdges(
+  context: Context,
+  partition: Partition,
+  first: Segment | undefined,
+  { firstOffset, lastOffset, endOffset, cut }: Kept,
+  producers: ProducerState,
+): Promise<StepOf<"replace">[]> {
+  const choice: RecordChoice = {
+    admitsBatch: (batch) =>
+      batch.baseOffset < firstOffset || batch.lastOffset > lastOffset || batch.recordCount === undefined,
+    takes: ({ offset }) => offset < firstOffset || offset > lastOffset,
+  };
+  const needsHeader = neededHeaders(partition, producers, endOffset);
+  const steps: StepOf<"replace">[] = [];
+  for (const segment of new Set([first && first.baseOffset < firstOffset ? first : undefined, cut?.segment])) {
+    if (!segment) continue;
+    const size = segment === cut?.segment ? cut.size : undefined;
+    const { step, records } = await planRemoval(context, segment, choice, needsHeader, size);
+    if (records > 0 || (size ?? segment.info.size) < segment.info.size) steps.push(step);
+  }
+  return steps;
+}
+
+/** A log start above the end makes a broker delete every segment, and the others would vouch for records yet to come. */
+const lowerCheckpoints = (partition: Partition, endOffset: number): Step[] =>
+  (Object.keys(CHECKPOINT_FILES) as CheckpointKind[])
+    .filter((checkpoint) => (checkpointedOffset(partition, checkpoint) ?? 0) > endOffset)
+    .map((checkpoint) => ({ kind: "checkpoint", checkpoint, offset: endOffset }));
+
+/** A partition on its own has no checkpoint, but its copy under `output` gets one. */
+const raiseLogStart = ({ logDirectory }: Partition, offset: number, removesRecords: boolean): Step[] =>
+  logDirectory || removesRecords ? [{ kind: "checkpoint", checkpoint: "logStart", offset }] : [];
+
+async function findReopened(context: Context, partition: Partition, atCut: ProducerState, end: number) {
+  const open = atCut.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
+  if (open.length === 0) return [];
+  const atEnd = await loadProducerState(context, partition, end, { onDamage() {} });
+  const stillOpen = new Set(atEnd.entries().map(({ currentTxnFirstOffset }) => currentTxnFirstOffset));
+  return open
+    .filter(({ currentTxnFirstOffset }) => !stillOpen.has(currentTxnFirstOffset))
+    .map(({ producerId, currentTxnFirstOffset }) => ({ producerId, firstOffset: currentTxnFirstOffset }))
+    .sort((a, b) => a.firstOffset - b.firstOffset);
+}

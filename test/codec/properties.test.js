@@ -1,0 +1,23 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { decodeProperties } from "#src/codec/files/properties.js";
+
+const decode = (text) => Object.fromEntries(decodeProperties(Buffer.from(text)));
+
+for (const [name, text, expected] of [
+  ["all three separators", "a=1\nb : 2\n\tc 3\nd\ne==5", { a: "1", b: "2", c: "3", d: "", e: "=5" }],
+  ["comments, which never continue", "# x=1\\\na=1 # kept\n  ! y=2\n\n", { a: "1 # kept" }],
+  ["every line end", "a=1\r\nb=2\rc=3\n", { a: "1", b: "2", c: "3" }],
+  ["continued lines", "dirs=/a,\\\r\n    /b,\\\n#c\nnext=\\\\\nlast=x\\", { dirs: "/a,/b,#c", next: "\\", last: "x" }],
+  ["a lone backslash, which continues nothing", "\\\n# a=1\n \\\r\n", {}],
+  ["escapes", "a\\ b\\=c=C\\:\\\\k\\t\\u00e9\\q", { "a b=c": "C:\\k\téq" }],
+  ["the later of two lines", "a=1\na=2", { a: "2" }],
+  ["a byte order mark", "\ufeffa=1", { a: "1" }],
+  ["UTF-16, as PowerShell writes", Buffer.from("\ufeffa=1\r\n", "utf16le"), { a: "1" }],
+]) {
+  test(`properties: ${name}`, () => assert.deepEqual(decode(text), expected));
+}
+
+test("a Windows path that reads as a broken escape names its line", () => {
+  assert.throws(() => decode("a=1\nlog.dirs=C:\\users"), { problem: "line 2 has a \\u without four hex digits" });
+});
