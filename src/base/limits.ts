@@ -19,12 +19,12 @@ export const batchTooLarge = (size: number, limit: number): KsegError =>
   refusal({
     code: "limit-exceeded",
     problem: `the batch takes ${size} bytes, above the limit of ${limit}`,
-    remedy: "if batches this large are real, raise --max-batch-size",
+    remedy: "if batches this large are real, raise `maxBatchBytes`",
   });
 
 export const decompressedTooLarge = (limit: number): KsegError =>
   refusal({
     code: "limit-exceeded",
     problem: `the batch decompresses to more than the limit of ${limit} bytes`,
-    remedy: "if batches this large are real, raise --max-decompressed-size",
+    remedy: "if batches this large are real, raise `maxDecompressedBytes`",
   });

@@ -2,6 +2,7 @@ import { describeError, type ErrorFields } from "../base/errors.js";
 import { printable } from "../base/shell.js";
 import type { CommonOptions } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
+import { withFlagNames } from "./flag-names.js";
 import { toJson } from "./json.js";
 import { Output, OutputClosed, type Sink } from "./output.js";
 import type { ProgressBar } from "./progress-bar.js";
@@ -77,13 +78,21 @@ export class Terminal {
     this.out.line(toJson(document, ""));
   }
 
+  /** Writes what the library gave, as JSON or through `print`, and then its problems. */
+  show<Result extends object>(given: Result, print: (terminal: Terminal, result: Result) => void): void {
+    const result: Result & { problems?: readonly ErrorFields[] } = withFlagNames(given, this.args);
+    if (this.flags.json) this.json(result);
+    else print(this, result);
+    for (const problem of result.problems ?? []) this.error(problem);
+  }
+
   /** Left out under `--quiet`. */
   remark(text: string): void {
     if (!this.flags.quiet) this.writeError(`${this.errorStyle.faint(printable(text))}\n`);
   }
 
   error(error: ErrorFields): void {
-    this.writeError(`${this.errorStyle.bad("kseg:")} ${printable(describeError(error))}\n`);
+    this.writeError(`${this.errorStyle.bad("kseg:")} ${printable(describeError(withFlagNames(error, this.args)))}\n`);
   }
 
   /** Pending data goes first, so that the two streams stay in order on one screen. */

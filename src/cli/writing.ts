@@ -78,8 +78,8 @@ export async function presentReport<Details>(
     ? commandThatExecutes(terminal, flags, report, lacking)
     : undefined;
   const { printRewrite, printRefusals } = await import("./printers/rewrite.js");
-  if (flags.json) terminal.json({ ...report, command });
-  else printRewrite(terminal, report, view, { command, output: flags.output, backup: flags.backup });
+  const closing = { command, output: flags.output, backup: flags.backup };
+  terminal.show({ ...report, command }, (_, shown) => printRewrite(terminal, shown, view, closing));
   printRefusals(terminal, report);
 }
 

@@ -37,7 +37,7 @@ for (const codec of ["gzip", "snappy", "lz4", "zstd"]) {
   test(`${codec} refuses one byte past the limit`, () => {
     for (const size of [10, 200_000]) {
       const stored = compress(codec, Buffer.alloc(size));
-      const expected = { code: "limit-exceeded", remedy: /--max-decompressed-size/ };
+      const expected = { code: "limit-exceeded", remedy: /`maxDecompressedBytes`/ };
       assert.throws(() => decompress(codec, stored, { limitBytes: size - 1 }), expected);
     }
   });

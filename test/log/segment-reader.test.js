@@ -103,7 +103,7 @@ test("a scan starts where it is told, stops when asked, and places its visitor's
 
 test("a real batch above the limit is refused, and a damaged length above it is only damage", async (t) => {
   const context = new Context({ maxBatchBytes: 120 });
-  const refusal = { code: "limit-exceeded", position: 100, remedy: /--max-batch-size/ };
+  const refusal = { code: "limit-exceeded", position: 100, remedy: /`maxBatchBytes`/ };
   await assert.rejects(walk(logOf(t, joined(batch(0), batch(1, "v".repeat(99)))), {}, context), refusal);
   assert.deepEqual(
     await walk(

@@ -35,9 +35,7 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
       const result = await diff(a, b, { ...shared, memoryBytes: flags.memory });
       if (!["same", "equivalent"].includes(result.verdict) || result.problems.length > 0)
         terminal.raiseExitCode(EXIT.found);
-      if (flags.json) terminal.json(result);
-      else printDiff(terminal, result);
-      for (const problem of result.problems) terminal.error(problem);
+      terminal.show(result, printDiff);
     });
   addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
     "kseg diff logs/orders-0 /disk2/kafka/orders-0": "Where do two replicas part?",

@@ -41,8 +41,7 @@ export const defineExplain: CommandDefinition = (program, terminal) => {
       const result = await explain(path, { ...options, config, key, now, highWatermark });
       const isDamaged = result.causes.some(({ code }) => code === "damage" || code === "stops-cleaner");
       if (isDamaged || result.keyReasons?.length === 0) terminal.raiseExitCode(EXIT.found);
-      if (flags.json) terminal.json(result);
-      else printExplanation(terminal, result);
+      terminal.show(result, printExplanation);
     });
   addSettingsOptions(addSelectionOptions(addHighWatermarkOption(addLimitOptions(command)))).option(
     "--now <time>",

@@ -33,10 +33,8 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
       const result = await groups(paths, options);
       const isUnknownGroup = flags.group !== undefined && result.groups.length === 0;
       if (result.problems.length > 0 || isUnknownGroup) terminal.raiseExitCode(EXIT.found);
-      if (flags.json) terminal.json(result);
-      else (flags.csv ? printGroupsCsv : printGroups)(terminal, result);
+      terminal.show(result, flags.csv ? printGroupsCsv : printGroups);
       printMissingPartitions(terminal, result);
-      for (const problem of result.problems) terminal.error(problem);
     });
   addExamples(addCommonOptions(addBrokerSettingsOptions(command)), {
     "kseg groups logs": "Every group's offsets, and who writes the most",

@@ -50,8 +50,7 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), offset, timestamp, showSecrets };
       const result = await lookup(path, options);
       terminal.raiseExitCode(exitCodeOfLookup(result));
-      if (flags.json) terminal.json(result);
-      else printLookup(terminal, result, options);
+      terminal.show(result, (terminal, result) => printLookup(terminal, result, options));
     });
   addExamples(addCommonOptions(addSelectionOptions(command)), {
     "kseg lookup logs/orders-0 --offset 42": "The record that a consumer is stuck at, and where it can go on",

@@ -66,6 +66,5 @@ async function compare(terminal: Terminal, [path, ...others]: string[], flags: R
     import("../printers/recompress.js"),
   ]);
   const comparison = await compareCodecs(path, { ...terminal.libraryOptions, ...selectionOf(flags) });
-  if (flags.json) terminal.json(comparison);
-  else printComparison(terminal, comparison);
+  terminal.show(comparison, printComparison);
 }

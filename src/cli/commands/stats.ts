@@ -28,9 +28,7 @@ export const defineStats: CommandDefinition = (program, terminal) => {
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
       const result = await stats(paths, { ...options, deep: flags.deep });
       if (result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
-      if (flags.json) terminal.json(result);
-      else printStats(terminal, result, flags.all === true);
-      for (const problem of result.problems) terminal.error(problem);
+      terminal.show(result, (terminal, result) => printStats(terminal, result, flags.all === true));
     });
   addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
     "kseg stats /disk1/kafka /disk2/kafka": "What fills this broker?",

@@ -41,9 +41,7 @@ export const defineTransactions: CommandDefinition = (program, terminal) => {
       const result = await transactions(paths, { ...shared, now, transactionState, bootstrapServer });
       const hasOverdue = result.partitions.some((one) => one.transactions.some(({ isOverdue }) => isOverdue));
       if (hasOverdue || result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
-      if (flags.json) terminal.json(result);
-      else printTransactions(terminal, result);
-      for (const problem of result.problems) terminal.error(problem);
+      terminal.show(result, printTransactions);
     });
   addExamples(addCommonOptions(addBrokerSettingsOptions(addSelectionOptions(command))), {
     "kseg transactions logs": "Is anything hanging on this broker?",

@@ -19,8 +19,7 @@ function addAction(command: Command, terminal: Terminal, indexesOnly: boolean): 
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
       const result = await verify(paths, { ...options, deep: flags.deep, indexesOnly });
       terminal.raiseExitCode(exitCodeOfFindings(result.findings));
-      if (flags.json) terminal.json(result);
-      else printVerification(terminal, result);
+      terminal.show(result, printVerification);
     });
 }
 

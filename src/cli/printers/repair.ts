@@ -3,6 +3,7 @@ import { formatBytes, formatCount, plural } from "../../base/human.js";
 import type { ReindexDetails } from "../../rewrite/reindex/reindex.js";
 import type { Loss, RepairDetails } from "../../rewrite/repair/details.js";
 import type { MendingReport } from "../../rewrite/repair/examination.js";
+import { withFlagNames } from "../flag-names.js";
 import type { Terminal } from "../terminal.js";
 import { exitCodeOfFindings, printFindings } from "./findings.js";
 import type { DetailsView } from "./rewrite.js";
@@ -60,7 +61,7 @@ export function remainingOf(
   return {
     printRemaining() {
       terminal.out.line(terminal.style.bad(`This leaves ${plural(count, "finding")} for you to decide on.\n`));
-      printFindings(terminal, remaining);
+      printFindings(terminal, withFlagNames(remaining, terminal.args));
     },
   };
 }

@@ -1,0 +1,76 @@
+/**
+ * The library's messages name its options in backticks, and the command line shows them as flags:
+ *
+ *   `brokerConfig`                               --broker-config
+ *   `highWatermark: "end"`                       --high-watermark end
+ *   `after: { offset: 5 }`                       --after 5
+ *   `config: { "cleanup.policy": "compact" }`    --config cleanup.policy=compact
+ *   `config["cleanup.policy"]`                   --config cleanup.policy
+ */
+
+const SPELLED_ALIKE = (
+  "after all backup before bootstrapServer brokerConfig codec config deep execute fromOffset fromTime highWatermark " +
+  "ignoreFutureTimestamps includeActive isolation key latest level limit minDirtyRatio noBackup now offset output " +
+  "overlap producerId salvage scratch showSecrets tail threads timestamp toOffset toTime transactionState"
+).split(" ");
+
+const FLAGS = new Map([
+  ...SPELLED_ALIKE.map((name) => [name, name.replace(/[A-Z]/g, "-$&").toLowerCase()] as const),
+  ...Object.entries({
+    'config["retention.bytes"]': "retention-bytes",
+    'config["retention.ms"]': "retention-ms",
+    freeBytes: "free",
+    groups: "group",
+    headers: "header",
+    keys: "key",
+    maxBatchBytes: "max-batch-size",
+    maxDecompressedBytes: "max-decompressed-size",
+    memoryBytes: "memory",
+    metadataDirectory: "metadata-dir",
+    offsets: "offset",
+    partitions: "partition",
+    pattern: "grep",
+    throttleBytesPerSecond: "throttle",
+    topics: "topic",
+  }),
+]);
+
+/** The fields of a result or an error that hold kseg's own words. All others are data. */
+const MESSAGE_FIELDS = new Set(["problem", "remedy", "notes", "warnings", "explanation", "broker", "action"]);
+
+/** A message puts text from a file in double quotes, and that text may hold quotes of its own. */
+const QUOTATION_OR_OPTION = /".*"|`(\w+)(?:\["([\w.]+)"\]|: ([^`]+))?`/gs;
+
+function flagOf(name: string, setting?: string, value?: string): string | undefined {
+  const ownFlag = FLAGS.get(`${name}["${setting}"]`);
+  if (ownFlag) return `--${ownFlag}`;
+  if (!FLAGS.has(name)) return undefined;
+  const word = setting ?? value?.replace(/^\{ (?:"(.+?)"|\w+): (.+) \}$/, (_, key, of) => (key ? `${key}=${of}` : of));
+  return `--${FLAGS.get(name)}${word === undefined ? "" : ` ${word.replaceAll('"', "")}`}`;
+}
+
+function mapStrings(value: unknown, map: (text: string, field: string) => string, field = ""): unknown {
+  if (typeof value === "string") return map(value, field);
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, map, field));
+  if (value instanceof Error && "toJSON" in value) return mapStrings((value.toJSON as () => object)(), map);
+  if (!value || Object.getPrototypeOf(value) !== Object.prototype || field === "record") return value;
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, mapStrings(item, map, name)]));
+}
+
+/** A result or an error whose messages name flags. What also occurs in its data or in `args` may be a path, and stays. */
+export function withFlagNames<T>(result: T, args: readonly string[] = []): T {
+  const data = args.filter((word) => word.includes("`"));
+  let namesOptions = false;
+  mapStrings(result, (text, field) => {
+    if (!text.includes("`")) return text;
+    if (MESSAGE_FIELDS.has(field)) namesOptions = true;
+    else data.push(text);
+    return text;
+  });
+  const translate = (match: string, name?: string, setting?: string, value?: string) =>
+    (name && !data.some((text) => text.includes(match)) && flagOf(name, setting, value)) || match;
+  if (!namesOptions) return result;
+  return mapStrings(result, (text, field) =>
+    MESSAGE_FIELDS.has(field) ? text.replace(QUOTATION_OR_OPTION, translate) : text,
+  ) as T;
+}
