@@ -1,9 +1,12 @@
 import { lazyModule } from "../base/lazy.js";
+import type { Sink } from "../base/output.js";
 import { diskError } from "../io/disk.js";
-import { OutputClosed, type Sink } from "./output.js";
 
 const fs = lazyModule<typeof import("node:fs")>("node:fs")();
 const tty = lazyModule<typeof import("node:tty")>("node:tty");
+
+/** The reader of a pipe has gone, as `head` does. It ends a command quietly. */
+export class OutputClosed extends Error {}
 
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 

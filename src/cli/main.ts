@@ -1,7 +1,6 @@
 import { KsegError } from "../base/errors.js";
-import { descriptorSink } from "./descriptor-sink.js";
+import { descriptorSink, OutputClosed } from "./descriptor-sink.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
-import { OutputClosed } from "./output.js";
 import { type Environment, Terminal } from "./terminal.js";
 
 export async function main(): Promise<void> {

@@ -1,7 +1,7 @@
 import { formatBytes, formatCount, formatDuration } from "../base/human.js";
+import type { Sink } from "../base/output.js";
 import { printable } from "../base/shell.js";
 import type { Progress } from "../io/context.js";
-import type { Sink } from "./output.js";
 
 // Work that ends sooner shows no bar at all.
 const FIRST_DRAW_MS = 500;

@@ -1,10 +1,11 @@
 import { describeError, type ErrorFields } from "../base/errors.js";
+import { toJson } from "../base/json.js";
+import { Output, type Sink } from "../base/output.js";
 import { printable } from "../base/shell.js";
 import type { CommonOptions } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
+import { OutputClosed } from "./descriptor-sink.js";
 import { withFlagNames } from "./flag-names.js";
-import { toJson } from "./json.js";
-import { Output, OutputClosed, type Sink } from "./output.js";
 import type { ProgressBar } from "./progress-bar.js";
 import { PLAIN, type Style, styleFor } from "./style.js";
 

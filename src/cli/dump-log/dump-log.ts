@@ -1,8 +1,8 @@
 /** The drop-in for `kafka-dump-log.sh`. Scripts call it once for each file, so it loads only what that file needs. */
 import { KsegError } from "../../base/errors.js";
 import { lazyModule } from "../../base/lazy.js";
+import { isOutputFailure } from "../../base/output.js";
 import { printable } from "../../base/shell.js";
-import { isOutputFailure } from "../output.js";
 import type { Terminal } from "../terminal.js";
 import { resolveFlags, splitFlags, USAGE } from "./flags.js";
 import { DumpLogJob, FAILED } from "./job.js";

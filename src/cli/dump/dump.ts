@@ -3,6 +3,8 @@
 import { join } from "node:path";
 import { KsegError } from "../../base/errors.js";
 import { formatTime } from "../../base/human.js";
+import { toJson } from "../../base/json.js";
+import { isOutputFailure } from "../../base/output.js";
 import { printable } from "../../base/shell.js";
 import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../cluster/locate.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -17,8 +19,6 @@ import { Context } from "../../io/context.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { labelOf } from "../../log/location.js";
 import { EXIT, exitCodeOf } from "../exit-codes.js";
-import { toJson } from "../json.js";
-import { isOutputFailure } from "../output.js";
 import type { Terminal } from "../terminal.js";
 import { FormatPrinter } from "./format-printer.js";
 import { JsonPrinter } from "./json-printer.js";

@@ -1,10 +1,10 @@
 import { bufferOf, KiB } from "../../base/bytes.js";
+import type { Output } from "../../base/output.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { appendField, Literal } from "../byte-text.js";
-import type { Output } from "../output.js";
 import { appendEncoded } from "./byte-fields.js";
 import type { FormatPart } from "./format-string.js";
 import type { RecordPrinter } from "./printer.js";

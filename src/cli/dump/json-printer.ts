@@ -1,11 +1,11 @@
 import type { ByteBuilder } from "../../base/bytes.js";
+import { toJson } from "../../base/json.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { MARK_COMBINATIONS } from "../../inspect/query/marks.js";
 import { append, appendField, appendText, Literal, literals, put, putField } from "../byte-text.js";
-import { toJson } from "../json.js";
 import { ByteFields } from "./byte-fields.js";
 import { LINE_BYTES, type Printer, timestampTypeLiterals } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";

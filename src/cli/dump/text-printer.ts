@@ -1,5 +1,6 @@
 import type { ByteBuilder } from "../../base/bytes.js";
 import type { Int64 } from "../../base/int64.js";
+import { toJson } from "../../base/json.js";
 import { NONE } from "../../codec/batch/layout.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -7,7 +8,6 @@ import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { MARK_COMBINATIONS } from "../../inspect/query/marks.js";
 import { append, appendField, appendText, Literal, literals, put, putField, putTime } from "../byte-text.js";
-import { toJson } from "../json.js";
 import type { Style } from "../style.js";
 import { ByteFields } from "./byte-fields.js";
 import { LINE_BYTES, type Printer } from "./printer.js";

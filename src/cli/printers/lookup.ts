@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { formatBytes, formatTime, plural } from "../../base/human.js";
+import { toJson } from "../../base/json.js";
 import { printable, shellPath } from "../../base/shell.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import type {
@@ -12,7 +13,6 @@ import type {
 } from "../../inspect/lookup/lookup.js";
 import type { IndexSearch } from "../../log/reader/seek.js";
 import { EXIT } from "../exit-codes.js";
-import { toJson } from "../json.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { bufferOf } from "../base/bytes.js";
-import { printable } from "../base/shell.js";
+import { bufferOf } from "./bytes.js";
+import { printable } from "./shell.js";
 
 /**
  * JSON as the commands write it: integers with all their digits, and bytes as a string if they are valid UTF-8 and as

@@ -1,5 +1,5 @@
-import { ByteBuilder, KiB } from "../base/bytes.js";
-import type { ErrorFields } from "../base/errors.js";
+import { ByteBuilder, KiB } from "./bytes.js";
+import type { ErrorFields } from "./errors.js";
 
 /** Where bytes end up. `write` takes them all before it returns. */
 export interface Sink {
@@ -7,9 +7,6 @@ export interface Sink {
   readonly columns?: number;
   write(bytes: Uint8Array): void;
 }
-
-/** The reader of a pipe has gone, as `head` does. It ends a command quietly. */
-export class OutputClosed extends Error {}
 
 /** A command that goes on after an input it cannot read must still stop at this. */
 export const isOutputFailure = (error: ErrorFields): boolean => error.file === "standard output";
