@@ -63,10 +63,13 @@ function copyPackage(target) {
 
 /** Where the archive goes there is no compiler, so a codec that is missing must be found out here. */
 function requireZstd(home) {
-  const script = `import { encodeBatch } from "./lib/dist/index.js";
+  const script = `import { encodeBatch } from "kseg/codec";
     encodeBatch({ baseOffset: 0, codec: "zstd", records: [{}] });`;
   try {
-    execFileSync("./node/node", ["--input-type=module", "--eval", script], { cwd: home, stdio: "pipe" });
+    execFileSync("../node/node", ["--input-type=module", "--eval", script], {
+      cwd: path.join(home, "lib"),
+      stdio: "pipe",
+    });
   } catch (error) {
     fail(`it would have no zstd; run \`npm ci\` with install scripts on, or use Node 22.15 or later\n${error.stderr}`);
   }

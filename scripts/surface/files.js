@@ -10,8 +10,11 @@ const MARKER = "<!-- `npm run surface` writes the rest of this page from the com
 function listing(library) {
   const sections = {
     "Library: exports": library.filter(({ isExported }) => isExported).map(({ text }) => text),
+    "Library: exports of kseg/codec. Those given by name alone are the same as above": library
+      .filter(({ isInCodec }) => isInCodec)
+      .map(({ name, text, isExported }) => (isExported ? name : text)),
     "Library: types that exports mention. Their shapes are permanent, and their names are not": library
-      .filter(({ isExported }) => !isExported)
+      .filter(({ isExported, isInCodec }) => !isExported && !isInCodec)
       .map(({ text }) => text),
     Commands: commandEntries(),
     "Exit codes": Object.entries(EXIT).map(([name, code]) => `${code} ${name}`),

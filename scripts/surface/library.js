@@ -9,22 +9,28 @@ const NAMED = SymbolFlags.Interface | SymbolFlags.Class | SymbolFlags.TypeAlias;
 const isOurs = (symbol) => symbol?.declarations.some(({ path }) => path.toLowerCase().startsWith(DIST.toLowerCase()));
 const indented = (lines) => lines.map((line) => `\n  ${line}`).join("");
 
-/** `{ name, text, isExported, isDocumented }` for each export, and for each type that can be reached from one. */
+/**
+ * `{ name, text, isExported, isInCodec, isDocumented }` for each export of `kseg` or `kseg/codec`, and for each type that
+ * can be reached from one.
+ */
 export function libraryEntries() {
   const api = new API();
   try {
-    const index = `${DIST}index.d.ts`;
-    const program = api.createProgram([index], { strict: true, types: ["node"] });
+    const entries = [`${DIST}index.d.ts`, `${DIST}codec/index.d.ts`];
+    const program = api.createProgram(entries, { strict: true, types: ["node"] });
     const { checker } = program.getProject();
-    const exported = checker
-      .getExportsOfModule(checker.getSymbolOfSourceFile(index))
-      .map((symbol) => checker.getAliasedSymbol(symbol));
-    const printer = new DeclarationPrinter(checker, exported);
+    const [main, codec] = entries.map((entry) =>
+      checker
+        .getExportsOfModule(checker.getSymbolOfSourceFile(entry))
+        .map((symbol) => checker.getAliasedSymbol(symbol)),
+    );
+    const printer = new DeclarationPrinter(checker, [...main, ...codec]);
     // The set grows while it is read.
     return Array.from(printer.reached, (symbol) => ({
       name: symbol.name,
       text: printer.print(symbol),
-      isExported: exported.includes(symbol),
+      isExported: main.includes(symbol),
+      isInCodec: codec.includes(symbol),
       isDocumented: checker.getDocumentationCommentOfSymbol(symbol) !== "",
     })).sort((a, b) => a.name.localeCompare(b.name, "en"));
   } finally {

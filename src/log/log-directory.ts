@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { NO_BYTES } from "../base/bytes.js";
-import { type CheckpointEntry, decodeOffsetCheckpoint, encodeOffsetCheckpoint } from "../codec/files/checkpoints.js";
+import { type CheckpointEntry, decodeOffsetCheckpoint, offsetCheckpointBytes } from "../codec/files/checkpoints.js";
 import {
   CHECKPOINT_FILES,
   type CheckpointKind,
@@ -102,7 +102,7 @@ export class LogDirectory {
       this.disk.unlink(this.checkpointPath(kind));
       this.disk.syncDirectory(this.path);
     } else {
-      this.replaceCheckpoint(kind, form === "no-bytes" ? NO_BYTES : encodeOffsetCheckpoint([...entries.values()]));
+      this.replaceCheckpoint(kind, form === "no-bytes" ? NO_BYTES : offsetCheckpointBytes([...entries.values()]));
     }
     this.checkpoints.set(kind, entries);
   }
@@ -118,7 +118,7 @@ export class LogDirectory {
     if (this.cleanerAdvances.length === 0) return;
     const entries = new Map(this.checkpoint("cleaner"));
     for (const entry of this.cleanerAdvances.splice(0)) entries.set(partitionKey(entry), entry);
-    this.replaceCheckpoint("cleaner", encodeOffsetCheckpoint([...entries.values()]));
+    this.replaceCheckpoint("cleaner", offsetCheckpointBytes([...entries.values()]));
     this.checkpoints.set("cleaner", entries);
   }
 

@@ -27,7 +27,8 @@ function compileAndRunConsumer(t, project, env) {
   run(path.join(ROOT, "node_modules/.bin/tsc"), [], { cwd: project });
   const partition = path.join(copyFixture(t, FIXTURE), "orders-0");
   const { stdout } = run("node", ["main.js", partition], { cwd: project, env });
-  assert.equal(stdout, `${expectedRecords(FIXTURE, "orders-0").length} records, 0 findings, done\n`);
+  const records = expectedRecords(FIXTURE, "orders-0").length;
+  assert.equal(stdout, `${records} records, 0 findings, done\n000000000000000500000003\n`);
 }
 
 test("the packed package", async (t) => {

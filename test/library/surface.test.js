@@ -15,7 +15,8 @@ for (const [file, text] of surfaceFiles(library)) {
 }
 
 test("every export has a doc comment", () => {
-  assert.deepEqual(namesOf(library.filter(({ isExported, isDocumented }) => isExported && !isDocumented)), []);
+  const exported = library.filter(({ isExported, isInCodec }) => isExported || isInCodec);
+  assert.deepEqual(namesOf(exported.filter(({ isDocumented }) => !isDocumented)), []);
 });
 
 test("no export leads to an object of the machinery", () => {
@@ -26,7 +27,7 @@ test("the manual names every function", async () => {
   const manual = fs.readFileSync(new URL("../../docs/library.md", import.meta.url), "utf8");
   const isNamed = (name) => new RegExp(`\`${name}[\`(]`).test(manual);
   assert.deepEqual(
-    Object.keys(await import("kseg")).filter((name) => !isNamed(name)),
+    Object.keys({ ...(await import("kseg")), ...(await import("kseg/codec")) }).filter((name) => !isNamed(name)),
     [],
   );
 });

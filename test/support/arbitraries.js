@@ -47,6 +47,7 @@ export const newBatches = fc
     }));
     return {
       ...batch,
+      isTransactional: batch.isTransactional && batch.producerId >= 0n,
       codec: placed.length === 0 ? "none" : batch.codec,
       lastOffset: Math.max(offset, batch.baseOffset) + trailingGap,
       timestampType,

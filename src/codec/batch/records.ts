@@ -1,8 +1,10 @@
 /** Batches and records as plain objects that own their bytes: the friendly layer over the cursors. */
+
 import { bufferOf, dataViewOf } from "../../base/bytes.js";
 import { locate, MalformedError } from "../../base/errors.js";
 import { batchTooLarge, decompressedTooLarge, type Limits, limitsOf } from "../../base/limits.js";
 import type { CodecName } from "../compression/codec.js";
+import { checkValue } from "../field-checks.js";
 import type { TimestampType } from "./layout.js";
 import { RecordCursor } from "./record-cursor.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "./view.js";
@@ -107,10 +109,14 @@ export function copyBatch(batch: BatchView, cursor: RecordCursor): RecordBatch {
 
 /** Decodes batches that lie back to back in memory, in any mix of formats. Throws a KsegError at the first damaged one. */
 export function decodeBatches(input: Uint8Array, given: Partial<Limits> = {}): RecordBatch[] {
-  const bytes = bufferOf(input);
+  const bytes = bufferOf(checkValue.bytes(input));
+  checkValue.object("limits", given);
   const view = dataViewOf(bytes);
   const batch = new BatchView();
   const limits = limitsOf(given);
+  for (const [name, limit] of Object.entries(limits)) {
+    if (typeof limit !== "number" || !(limit > 0)) checkValue.refuse(name, "a number above 0", limit);
+  }
   const cursor = new RecordCursor(limits);
   const batches: RecordBatch[] = [];
   for (let position = 0; position < bytes.length; position += batch.size) {

@@ -1,8 +1,8 @@
 import type { ByteBuilder } from "../../base/bytes.js";
 import { usageError } from "../../base/errors.js";
 
-/** In the order of their ids in a batch's attributes. */
-export const CODEC_NAMES = ["none", "gzip", "snappy", "lz4", "zstd"] as const;
+/** The codecs, in the order of their ids in a batch's attributes. */
+export const CODEC_NAMES = Object.freeze(["none", "gzip", "snappy", "lz4", "zstd"] as const);
 /** The codecs, as Kafka names them. */
 export type CodecName = (typeof CODEC_NAMES)[number];
 

@@ -4,8 +4,13 @@
  *   leader-epoch-checkpoint                   <epoch> <start offset>
  *   the four offset checkpoints of a log dir  <topic> <partition> <offset>
  */
+
+import { MAX_INT32 } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
+import { checkValue } from "../field-checks.js";
 import { excerpt, linesOf } from "./text.js";
+
+const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
 /** One partition's line in an offset checkpoint. */
 export interface CheckpointEntry {
@@ -40,8 +45,23 @@ export const readableCheckpointEntries = (bytes: Uint8Array): CheckpointEntry[] 
     return topic === undefined ? [] : [{ topic, partition: Number(partition), offset: Number(offset) }];
   });
 
-/** The bytes of one of a log directory's checkpoints. */
-export const encodeOffsetCheckpoint = (entries: readonly CheckpointEntry[]): Buffer =>
+/** The bytes of one of a log directory's checkpoints. Each partition may have one entry. */
+export function encodeOffsetCheckpoint(entries: readonly CheckpointEntry[]): Buffer {
+  const seen = new Set<string>();
+  for (const [i, { topic, partition, offset }] of checkValue.objects("entries", entries).entries()) {
+    if (typeof topic !== "string" || !TOPIC_NAME.test(topic)) {
+      checkValue.refuse(`entries[${i}].topic`, "a topic name of up to 249 letters, digits, dots, - and _", topic);
+    }
+    const name = `${topic}-${checkValue.integer(`entries[${i}].partition`, partition, 0, MAX_INT32)}`;
+    checkValue.integer(`entries[${i}].offset`, offset, 0);
+    checkValue.that(!seen.has(name), `\`entries\` lists ${name} twice`);
+    seen.add(name);
+  }
+  return offsetCheckpointBytes(entries);
+}
+
+/** Unchecked, for a rewrite that carries other partitions' lines over as it found them. */
+export const offsetCheckpointBytes = (entries: readonly CheckpointEntry[]): Buffer =>
   encodeEntries(entries.map(({ topic, partition, offset }) => `${topic} ${partition} ${offset}`));
 
 /** Reads a `leader-epoch-checkpoint`. */
@@ -51,8 +71,18 @@ export const decodeLeaderEpochs = (bytes: Uint8Array): LeaderEpochEntry[] =>
     startOffset: exactNumber(startOffset),
   }));
 
-/** The bytes of a `leader-epoch-checkpoint`. */
-export const encodeLeaderEpochs = (entries: readonly LeaderEpochEntry[]): Buffer =>
+/** The bytes of a `leader-epoch-checkpoint`. Epochs must rise, and their start offsets must not fall. */
+export function encodeLeaderEpochs(entries: readonly LeaderEpochEntry[]): Buffer {
+  let [epoch, startOffset] = [-1, 0];
+  for (const [i, entry] of checkValue.objects("entries", entries).entries()) {
+    epoch = checkValue.integer(`entries[${i}].epoch`, entry.epoch, epoch + 1, MAX_INT32);
+    startOffset = checkValue.integer(`entries[${i}].startOffset`, entry.startOffset, startOffset);
+  }
+  return leaderEpochBytes(entries);
+}
+
+/** Unchecked, for a rewrite that carries entries over as it found them. */
+export const leaderEpochBytes = (entries: readonly LeaderEpochEntry[]): Buffer =>
   encodeEntries(entries.map(({ epoch, startOffset }) => `${epoch} ${startOffset}`));
 
 /** As strict as a broker, which takes the log directory offline over a wrong count or a blank line. */

@@ -7,9 +7,13 @@
  *   10  entries of 46 bytes: int64 producerId, int16 epoch, int32 lastSequence, int64 lastOffset, int32 offsetDelta,
  *       int64 timestamp, int32 coordinatorEpoch, int64 currentTxnFirstOffset
  */
-import { ByteBuilder, dataViewOf } from "../../base/bytes.js";
+
+import { ByteBuilder, dataViewOf, MAX_INT32 } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
+import type { Int64 } from "../../base/int64.js";
+import { NONE } from "../batch/layout.js";
 import { crc32c } from "../crc.js";
+import { checkValue } from "../field-checks.js";
 import { readOffset } from "../offsets.js";
 
 const VERSION = 1;
@@ -35,6 +39,7 @@ export interface ProducerEntry {
 
 /** Reads a `.snapshot`, and checks its CRC. */
 export function decodeProducerSnapshot(bytes: Uint8Array): ProducerEntry[] {
+  checkValue.bytes(bytes);
   if (bytes.length < HEADER_BYTES) throw new MalformedError(`${bytes.length} bytes are too few for a snapshot`);
   const view = dataViewOf(bytes);
   const version = view.getInt16(0);
@@ -61,21 +66,26 @@ export function decodeProducerSnapshot(bytes: Uint8Array): ProducerEntry[] {
   });
 }
 
-/** The bytes of a `.snapshot`. */
+/** The bytes of a `.snapshot`. Each producer may have one entry. */
 export function encodeProducerSnapshot(producers: readonly ProducerEntry[]): Buffer {
-  const output = new ByteBuilder(HEADER_BYTES + producers.length * ENTRY_BYTES);
+  const output = new ByteBuilder(HEADER_BYTES + checkValue.objects("producers", producers).length * ENTRY_BYTES);
   output.int16(VERSION);
   output.claim(4);
   output.int32(producers.length);
-  for (const producer of producers) {
-    output.int64(producer.producerId);
-    output.int16(producer.producerEpoch);
-    output.int32(producer.lastSequence);
-    output.int64(producer.lastOffset);
-    output.int32(producer.offsetDelta);
-    output.int64(producer.timestamp);
-    output.int32(producer.coordinatorEpoch);
-    output.int64(producer.currentTxnFirstOffset);
+  const seen = new Set<Int64>();
+  for (const [i, producer] of producers.entries()) {
+    const at = `producers[${i}]`;
+    const producerId = checkValue.int64(`${at}.producerId`, producer.producerId, 0);
+    checkValue.that(!seen.has(producerId), `\`producers\` lists producer ${producerId} twice`);
+    seen.add(producerId);
+    output.int64(producerId);
+    output.int16(checkValue.int16(`${at}.producerEpoch`, producer.producerEpoch));
+    output.int32(checkValue.int32(`${at}.lastSequence`, producer.lastSequence));
+    output.int64(checkValue.integer(`${at}.lastOffset`, producer.lastOffset, NONE));
+    output.int32(checkValue.integer(`${at}.offsetDelta`, producer.offsetDelta, 0, MAX_INT32));
+    output.int64(checkValue.int64(`${at}.timestamp`, producer.timestamp));
+    output.int32(checkValue.int32(`${at}.coordinatorEpoch`, producer.coordinatorEpoch));
+    output.int64(checkValue.integer(`${at}.currentTxnFirstOffset`, producer.currentTxnFirstOffset, NONE));
   }
   output.view.setUint32(CRC_AT, crc32c(output.bytes, output.view, COUNT_AT, output.length));
   return output.borrow();

@@ -1,4 +1,5 @@
 import { bufferOf } from "../../base/bytes.js";
+import { checkValue } from "../field-checks.js";
 
 const BYTE_ORDER_MARKS = [
   { mark: Buffer.from([0xef, 0xbb, 0xbf]), encoding: "utf-8" },
@@ -14,7 +15,7 @@ export const hasByteOrderMark = (bytes: Uint8Array): boolean => markOf(bytes) !=
 
 /** The lines of a text file, whichever system ended them. A final line end starts no further line. */
 export function linesOf(bytes: Uint8Array): string[] {
-  const lines = new TextDecoder(markOf(bytes)?.encoding).decode(bytes).split(/\r\n|\r|\n/);
+  const lines = new TextDecoder(markOf(checkValue.bytes(bytes))?.encoding).decode(bytes).split(/\r\n|\r|\n/);
   if (lines.at(-1) === "") lines.pop();
   return lines;
 }

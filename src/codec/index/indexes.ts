@@ -6,9 +6,11 @@
  *
  * Brokers preallocate both, so a zero-filled tail is spare room rather than entries.
  */
-import { ByteBuilder, dataViewOf } from "../../base/bytes.js";
+
+import { ByteBuilder, dataViewOf, MAX_INT32 } from "../../base/bytes.js";
 import { type Int64, readInt64 } from "../../base/int64.js";
 import { NONE } from "../batch/layout.js";
+import { checkValue } from "../field-checks.js";
 
 /** An entry of an `.index`, with its offset made absolute. */
 export interface OffsetIndexEntry {
@@ -77,15 +79,49 @@ export class IndexView<Entry> {
   }
 }
 
-/** The entries of a `.index`, without padding. `baseOffset` is the number in the file's name. */
-export const decodeOffsetIndex = (bytes: Uint8Array, baseOffset: number): OffsetIndexEntry[] => [
-  ...new IndexView(OFFSET_INDEX, bytes, baseOffset),
+const decodeEntries = <Entry>(format: IndexFormat<Entry>, bytes: Uint8Array, baseOffset: number): Entry[] => [
+  ...new IndexView(format, checkValue.bytes(bytes), checkValue.integer("baseOffset", baseOffset, 0)),
 ];
 
+/** The entries of a `.index`, without padding. `baseOffset` is the number in the file's name. */
+export const decodeOffsetIndex = (bytes: Uint8Array, baseOffset: number): OffsetIndexEntry[] =>
+  decodeEntries(OFFSET_INDEX, bytes, baseOffset);
+
 /** The entries of a `.timeindex`, without padding. `baseOffset` is the number in the file's name. */
-export const decodeTimeIndex = (bytes: Uint8Array, baseOffset: number): TimeIndexEntry[] => [
-  ...new IndexView(TIME_INDEX, bytes, baseOffset),
-];
+export const decodeTimeIndex = (bytes: Uint8Array, baseOffset: number): TimeIndexEntry[] =>
+  decodeEntries(TIME_INDEX, bytes, baseOffset);
+
+const maxOffsetIn = (baseOffset: number): number =>
+  Math.min(checkValue.integer("baseOffset", baseOffset, 0) + MAX_INT32, Number.MAX_SAFE_INTEGER);
+
+/** The bytes of a `.index`, with no padding. Offsets and positions must rise. */
+export function encodeOffsetIndex(entries: readonly OffsetIndexEntry[], baseOffset: number): Buffer {
+  const maxOffset = maxOffsetIn(baseOffset);
+  const output = new ByteBuilder(checkValue.objects("entries", entries).length * OFFSET_INDEX.entryBytes);
+  let [offset, position] = [baseOffset - 1, -1];
+  for (const [i, entry] of entries.entries()) {
+    offset = checkValue.integer(`entries[${i}].offset`, entry.offset, offset + 1, maxOffset);
+    position = checkValue.integer(`entries[${i}].position`, entry.position, position + 1, MAX_INT32);
+    output.int32(offset - baseOffset);
+    output.int32(position);
+  }
+  checkValue.that(offset !== baseOffset || position > 0, "a lone entry of zeros reads as padding, so leave it out");
+  return output.borrow();
+}
+
+/** The bytes of a `.timeindex`, with no padding. Timestamps must rise, and offsets must not fall. */
+export function encodeTimeIndex(entries: readonly TimeIndexEntry[], baseOffset: number): Buffer {
+  const maxOffset = maxOffsetIn(baseOffset);
+  const output = new ByteBuilder(checkValue.objects("entries", entries).length * TIME_INDEX.entryBytes);
+  let [offset, timestamp]: [number, Int64] = [baseOffset, NONE];
+  for (const [i, entry] of entries.entries()) {
+    timestamp = checkValue.int64(`entries[${i}].timestamp`, entry.timestamp, BigInt(timestamp) + 1n);
+    offset = checkValue.integer(`entries[${i}].offset`, entry.offset, offset, maxOffset);
+    output.int64(timestamp);
+    output.int32(offset - baseOffset);
+  }
+  return output.borrow();
+}
 
 /** Builds both indexes from a segment's batches, byte for byte as a broker's recovery does. */
 export class IndexBuilder {

@@ -7,8 +7,10 @@
  *   18  int64  lastOffset
  *   26  int64  lastStableOffset
  */
+
 import { ByteBuilder, dataViewOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
+import { checkValue } from "../field-checks.js";
 import { readOffset } from "../offsets.js";
 
 export const TXN_INDEX_ENTRY_BYTES = 34;
@@ -26,7 +28,7 @@ export interface AbortedTransaction {
 
 /** Like a broker, it passes over a last entry that is cut short. */
 export function decodeTxnIndex(bytes: Uint8Array): AbortedTransaction[] {
-  const view = dataViewOf(bytes);
+  const view = dataViewOf(checkValue.bytes(bytes));
   const entries: AbortedTransaction[] = [];
   for (let at = 0; at + TXN_INDEX_ENTRY_BYTES <= bytes.length; at += TXN_INDEX_ENTRY_BYTES) {
     const version = view.getInt16(at);
@@ -41,8 +43,21 @@ export function decodeTxnIndex(bytes: Uint8Array): AbortedTransaction[] {
   return entries;
 }
 
-/** The bytes of a `.txnindex`. */
+/** The bytes of a `.txnindex`. The entries must be in the order of their markers. */
 export function encodeTxnIndex(entries: readonly AbortedTransaction[]): Buffer {
+  let marker = -1;
+  for (const [i, entry] of checkValue.objects("entries", entries).entries()) {
+    checkValue.int64(`entries[${i}].producerId`, entry.producerId, 0);
+    marker = checkValue.integer(`entries[${i}].lastOffset`, entry.lastOffset, marker + 1);
+    checkValue.integer(`entries[${i}].firstOffset`, entry.firstOffset, 0, marker);
+    // A higher one would end a broker's search before the entries that follow.
+    checkValue.integer(`entries[${i}].lastStableOffset`, entry.lastStableOffset, 0, marker + 1);
+  }
+  return txnIndexBytes(entries);
+}
+
+/** Unchecked, for a rewrite that carries entries over as it found them. */
+export function txnIndexBytes(entries: readonly AbortedTransaction[]): Buffer {
   const output = new ByteBuilder(entries.length * TXN_INDEX_ENTRY_BYTES);
   for (const entry of entries) {
     output.int16(0);

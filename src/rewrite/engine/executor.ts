@@ -2,7 +2,7 @@
 import { MAX_INT32, NO_BYTES } from "../../base/bytes.js";
 import { invariant, refusal } from "../../base/errors.js";
 import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
-import { encodeTxnIndex } from "../../codec/index/txn-index.js";
+import { txnIndexBytes } from "../../codec/index/txn-index.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../../io/files.js";
 import { readAbortedTransactions, type Segment } from "../../log/segment.js";
@@ -196,7 +196,7 @@ export class Executor {
     const intervalBytes = this.layout.indexIntervalBytes;
     const rebuilt = await buildIndexes(files.context, segment, { intervalBytes, skipsDamage });
     const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));
-    const txnindex = aborted?.length ? encodeTxnIndex(aborted) : undefined;
+    const txnindex = aborted?.length ? txnIndexBytes(aborted) : undefined;
     await this.stage(() => stageIndexes(files, segment.baseOffset, { ...contents, txnindex }, segment.info));
     commitIndexes(files, segment.baseOffset, aborted ? ["txnindex", ...parts] : parts);
   }

@@ -1,7 +1,7 @@
 /** The steps that go with moving a log's start or end. */
 import { join } from "node:path";
 import { MalformedError } from "../../base/errors.js";
-import { decodeLeaderEpochs, encodeLeaderEpochs } from "../../codec/files/checkpoints.js";
+import { decodeLeaderEpochs, leaderEpochBytes } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
 import { encodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
 import type { Context } from "../../io/context.js";
@@ -65,8 +65,8 @@ export function trimLeaderEpochs(
       .slice(Math.max(newest, 0))
       .map((entry) => ({ ...entry, startOffset: Math.max(entry.startOffset, startOffset) }))
       .filter((entry) => entry.startOffset < endOffset);
-    const bytes = encodeLeaderEpochs(trimmed);
-    return bytes.equals(encodeLeaderEpochs(epochs)) ? [] : [{ kind: "side-file", name: LEADER_EPOCH_FILE, bytes }];
+    const bytes = leaderEpochBytes(trimmed);
+    return bytes.equals(leaderEpochBytes(epochs)) ? [] : [{ kind: "side-file", name: LEADER_EPOCH_FILE, bytes }];
   } catch (error) {
     // A garbled file is for `repair`, and no reason to leave the disk full.
     if (error instanceof MalformedError) return [];

@@ -7,7 +7,7 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { refusal } from "../../base/errors.js";
 import { listPartitions, type Target } from "../../cluster/locate.js";
-import { encodeOffsetCheckpoint } from "../../codec/files/checkpoints.js";
+import { offsetCheckpointBytes } from "../../codec/files/checkpoints.js";
 import {
   CHECKPOINT_FILES,
   type CheckpointKind,
@@ -162,7 +162,7 @@ export class OutputDirectory implements Destination {
   private carryOverCheckpoints(source: LogDirectory): void {
     for (const kind of source.garbled) {
       if (!this.disk.stat(this.logDirectory.checkpointPath(kind)))
-        this.logDirectory.replaceCheckpoint(kind, encodeOffsetCheckpoint([...source.checkpoint(kind).values()]));
+        this.logDirectory.replaceCheckpoint(kind, offsetCheckpointBytes([...source.checkpoint(kind).values()]));
     }
     for (const name of Object.values(CHECKPOINT_FILES)) this.carryOverFile(name);
   }

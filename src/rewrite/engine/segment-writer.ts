@@ -4,7 +4,7 @@ import type { BatchView } from "../../codec/batch/view.js";
 import { crc32c } from "../../codec/crc.js";
 import { offsetFileName } from "../../codec/files/names.js";
 import { IndexBuilder } from "../../codec/index/indexes.js";
-import { type AbortedTransaction, encodeTxnIndex } from "../../codec/index/txn-index.js";
+import { type AbortedTransaction, txnIndexBytes } from "../../codec/index/txn-index.js";
 import { diskError, type WritableFile } from "../../io/disk.js";
 import { FileWindow } from "../../io/file-window.js";
 import { type FileAttributes, finishFile, writeFully } from "../../io/files.js";
@@ -68,7 +68,7 @@ export class SegmentWriter {
     this.close();
     await this.readBack();
     const own = aborted.filter(({ lastOffset }) => lastOffset >= this.baseOffset && lastOffset < this.endOffset);
-    const txnindex = own.length > 0 ? encodeTxnIndex(own) : undefined;
+    const txnindex = own.length > 0 ? txnIndexBytes(own) : undefined;
     stageIndexes(this.files, this.baseOffset, { ...this.indexes.finish(), txnindex }, this.attributes);
   }
 

@@ -2,7 +2,7 @@
 
 import { basename, join } from "node:path";
 import type { BatchView } from "../../codec/batch/view.js";
-import { encodeLeaderEpochs, type LeaderEpochEntry } from "../../codec/files/checkpoints.js";
+import { type LeaderEpochEntry, leaderEpochBytes } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
 import { encodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import type { Finding } from "../../inspect/verify/findings.js";
@@ -35,7 +35,7 @@ export async function planEpochs(context: Context, partition: Partition, account
     file: join(partition.directory, LEADER_EPOCH_FILE),
     action: "write it from the batches' epochs",
   });
-  return { kind: "side-file", name: LEADER_EPOCH_FILE, bytes: encodeLeaderEpochs(entries) };
+  return { kind: "side-file", name: LEADER_EPOCH_FILE, bytes: leaderEpochBytes(entries) };
 }
 
 /** Undefined if the id is not known. A broker under ZooKeeper learns it again, so there a garbled file can just go. */
