@@ -1,4 +1,5 @@
 /** Reads `__cluster_metadata-0` as a starting broker does: the newest complete snapshot, then the log from its end. */
+
 import { join } from "node:path";
 import { describeError, KsegError, MalformedError } from "../base/errors.js";
 import { CONTROL_TYPES, readControlType } from "../codec/batch/control.js";
@@ -7,9 +8,11 @@ import type { BatchView } from "../codec/batch/view.js";
 import { kraftSnapshotEndOf } from "../codec/files/names.js";
 import type { Context } from "../io/context.js";
 import { hasErrorCode } from "../io/disk.js";
+import type { Damage } from "../log/damage.js";
+import { damageError, isUnwrittenTail } from "../log/damage.js";
 import { openPartition, type Partition } from "../log/log.js";
 import { seekOffset } from "../log/reader/seek.js";
-import { type Damage, damageError, isUnwrittenTail, scanSegment } from "../log/reader/segment-reader.js";
+import { scanSegment } from "../log/reader/segment-reader.js";
 import { findSegment } from "../log/segment.js";
 import { MetadataImage } from "./metadata-image.js";
 

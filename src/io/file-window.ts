@@ -18,6 +18,7 @@ export class FileWindow {
   /** Fixed when the file is opened, so a broker that appends goes unnoticed. It falls if the file is cut. */
   size: number;
   bytesRead = 0;
+  private isClosed = false;
   private from = 0;
   private to = 0;
   private readBytes = FIRST_READ_BYTES;
@@ -58,7 +59,10 @@ export class FileWindow {
     return rangeOf(bytes, 0, read);
   }
 
+  /** Does nothing the second time. */
   close(): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
     if (this.bytes.length <= 2 * FULL_READ_BYTES) spare = this.bytes;
     this.bytes = NO_BYTES;
     this.file.close();

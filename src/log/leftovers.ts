@@ -1,10 +1,10 @@
 /** What a starting broker makes of the files that an interrupted swap left in a partition. Nothing here writes. */
+
 import { join } from "node:path";
-import type { BatchView } from "../codec/batch/view.js";
 import { type OffsetFileName, offsetFileName, parseOffsetFileName } from "../codec/files/names.js";
 import type { Context } from "../io/context.js";
-import { STOP, scanSegment } from "./reader/segment-reader.js";
 import { INDEX_PARTS } from "./segment.js";
+import { batchesIn } from "./walk.js";
 
 /** File names, in groups that are safe to act on in this order, with a sync of the directory after each. */
 export interface Leftovers {
@@ -76,10 +76,5 @@ function isReplacedBy(file: NamedFile, base: number, end: number, committed: rea
 
 /** Damage ends the range, so that it costs no segment that still holds the same records. */
 async function endOffsetOf(context: Context, path: string, baseOffset: number): Promise<number> {
-  let end = baseOffset;
-  const visit = (batch: BatchView) => {
-    end = batch.lastOffset + 1;
-  };
-  await scanSegment(context, { path, baseOffset }, visit, { onDamage: () => STOP });
-  return end;
+  return (await batchesIn(context, { path, baseOffset }, "stop", { ignoresOrder: true }).each()).endOffset;
 }

@@ -1,93 +1,195 @@
 import { basename, join } from "node:path";
+import { invariant, refusal } from "../base/errors.js";
+import type { CheckpointKind, PartitionName } from "../codec/files/names.js";
 import { METADATA_TOPIC, offsetFileName, parseOffsetFileName, QUORUM_STATE_FILE } from "../codec/files/names.js";
 import type { Context } from "../io/context.js";
-import { findLeftovers, type Leftovers, liveNameOf } from "./leftovers.js";
+import type { DamagePolicy } from "./damage.js";
+import { unlessMalformed } from "./damage.js";
+import type { Leftovers } from "./leftovers.js";
+import { findLeftovers, liveNameOf } from "./leftovers.js";
 import type { PartitionLocation } from "./location.js";
-import { checkpointedOffset } from "./location.js";
-import { seekOffset } from "./reader/seek.js";
-import { scanSegment } from "./reader/segment-reader.js";
-import { INDEX_PARTS, openLoneSegment, type Segment } from "./segment.js";
+import { checkpointedOffset, labelOf } from "./location.js";
+import type { LogDirectory } from "./log-directory.js";
+import type { Segment } from "./segment.js";
+import { describeSegments, openLoneSegment, totalBytes } from "./segment.js";
+import type { LogEnd } from "./tail.js";
+import { dataBytesOf, findEnd } from "./tail.js";
+import { Transactions } from "./transactions.js";
+import type { WalkRange } from "./walk.js";
+import { BatchWalk } from "./walk.js";
 
-/** A partition as a broker would load it: an interrupted swap counts as finished or as never begun. */
-export interface Partition extends PartitionLocation {
-  /** Oldest first. The last is the active one. */
+/** Of the segments to walk, and where in them. By default all of the log. */
+export interface LogRange extends WalkRange {
+  readonly segments?: readonly Segment[];
+}
+
+interface LogContents extends PartitionLocation {
   readonly segments: readonly Segment[];
-  /** Producer snapshots, oldest first. */
   readonly snapshots: readonly { readonly offset: number; readonly path: string }[];
-  /** Everything in the directory, sorted. */
   readonly fileNames: readonly string[];
   readonly leftovers: Leftovers;
 }
 
-export async function openPartition(context: Context, location: PartitionLocation): Promise<Partition> {
-  const { directory } = location;
-  const fileNames = context.disk.list(directory).sort();
-  const leftovers = await findLeftovers(context, directory, fileNames);
-  const paths = new Map(fileNames.map((name) => [name, join(directory, name)]));
-  for (const name of leftovers.superseded) paths.delete(name);
-  for (const name of leftovers.committed) paths.set(liveNameOf(name), join(directory, name));
+/**
+ * One partition as a broker would load it: an interrupted swap counts as finished or as never begun. It answers what every
+ * command asks, each when first asked and only once. It holds no file open.
+ */
+export class Log implements LogContents {
+  readonly directory: string;
+  readonly name?: PartitionName;
+  readonly logDirectory?: LogDirectory;
+  /** Oldest first. The last is the active one. */
+  readonly segments: readonly Segment[];
+  /** Producer snapshots, oldest first. */
+  readonly snapshots: LogContents["snapshots"];
+  /** Everything in the directory, sorted. */
+  readonly fileNames: readonly string[];
+  readonly leftovers: Leftovers;
 
-  const offsetsOf = (part: string) =>
-    [...paths.keys()].sort().flatMap((name) => {
-      const offset = parseOffsetFileName(name)?.offset;
-      return offset !== undefined && name === offsetFileName(offset, part) ? [offset] : [];
-    });
-  const pathOf = (offset: number, part: string) => paths.get(offsetFileName(offset, part));
-  const segments = describeSegments(context, offsetsOf("log"), pathOf);
-  const snapshots = offsetsOf("snapshot").map((offset) => ({ offset, path: pathOf(offset, "snapshot") ?? "" }));
-  return { ...location, segments, snapshots, fileNames, leftovers };
+  private readonly sizes = new Map<Segment, number>();
+  private foundEnd: Promise<LogEnd> | undefined;
+  private foundTransactions: Promise<Transactions> | undefined;
+
+  private constructor(
+    readonly context: Context,
+    private readonly contents: LogContents,
+  ) {
+    this.directory = contents.directory;
+    this.name = contents.name;
+    this.logDirectory = contents.logDirectory;
+    this.segments = contents.segments;
+    this.snapshots = contents.snapshots;
+    this.fileNames = contents.fileNames;
+    this.leftovers = contents.leftovers;
+    invariant(
+      this.segments.every(
+        ({ nextBaseOffset }, slot) =>
+          (this.segments[slot + 1]?.baseOffset ?? Number.POSITIVE_INFINITY) >= (nextBaseOffset ?? 0),
+      ),
+      "no segment reaches past the next",
+    );
+  }
+
+  static async open(context: Context, location: PartitionLocation): Promise<Log> {
+    const { directory } = location;
+    const fileNames = context.disk.list(directory).sort();
+    requireUsableOffsets(directory, fileNames);
+    const leftovers = await findLeftovers(context, directory, fileNames);
+    const paths = new Map(fileNames.map((name) => [name, join(directory, name)]));
+    for (const name of leftovers.superseded) paths.delete(name);
+    for (const name of leftovers.committed) paths.set(liveNameOf(name), join(directory, name));
+
+    const offsetsOf = (part: string) =>
+      [...paths.keys()].sort().flatMap((name) => {
+        const offset = parseOffsetFileName(name)?.offset;
+        return offset !== undefined && name === offsetFileName(offset, part) ? [offset] : [];
+      });
+    const pathOf = (offset: number, part: string) => paths.get(offsetFileName(offset, part));
+    const segments = describeSegments(context, offsetsOf("log"), pathOf);
+    const snapshots = offsetsOf("snapshot").map((offset) => ({ offset, path: pathOf(offset, "snapshot") ?? "" }));
+    return new Log(context, { ...location, segments, snapshots, fileNames, leftovers });
+  }
+
+  /** One segment standing in for a partition, so that what reads partitions reads lone files too. */
+  static async ofFile(context: Context, path: string, { directory, name }: PartitionLocation): Promise<Log> {
+    const segments = [await openLoneSegment(context, path)];
+    const leftovers = await findLeftovers(context, directory, []);
+    return new Log(context, { directory, name, segments, snapshots: [], fileNames: [basename(path)], leftovers });
+  }
+
+  /** The log as it would read with other files, for a plan that has to look ahead. */
+  with(changes: Partial<Pick<LogContents, "segments" | "snapshots">>): Log {
+    return new Log(this.context, { ...this.contents, ...changes });
+  }
+
+  /** A renamed copy of the metadata log still has its `quorum-state`. */
+  get isMetadata(): boolean {
+    return this.name?.topic === METADATA_TOPIC || this.fileNames.includes(QUORUM_STATE_FILE);
+  }
+
+  /** The first offset on this disk that consumers may read. It can lie inside a segment. */
+  get startOffset(): number {
+    return Math.max(checkpointedOffset(this, "logStart") ?? 0, this.segments[0]?.baseOffset ?? 0);
+  }
+
+  /** Where the log starts if that is checkpointed below the first segment, as it is when the older part is in tiered storage. */
+  get remoteStartOffset(): number | undefined {
+    const checkpointed = checkpointedOffset(this, "logStart");
+    return checkpointed !== undefined && checkpointed < this.startOffset ? checkpointed : undefined;
+  }
+
+  end(): Promise<LogEnd> {
+    const active = this.segments.at(-1);
+    this.foundEnd ??= active ? this.endOf(active) : Promise.resolve({ offset: this.startOffset });
+    return this.foundEnd;
+  }
+
+  /** For a writer: it refuses if the end is in doubt. */
+  async knownEnd(): Promise<number> {
+    const { offset, doubt } = await this.end();
+    if (doubt) throw doubt;
+    return offset;
+  }
+
+  /** By the segment's own batches, so it lies beyond the next segment's base offset if the two overlap. */
+  endOf(segment: Segment): Promise<LogEnd> {
+    return findEnd(this.context, segment, () => segment.nextBaseOffset ?? this.checkpointedEnd());
+  }
+
+  /** How far the checkpoints say that the log had come. One that is garbled says nothing. */
+  checkpointedEnd(): number {
+    const read = (kind: CheckpointKind) => unlessMalformed(() => checkpointedOffset(this, kind)) ?? 0;
+    return Math.max(read("recoveryPoint"), read("highWatermark"));
+  }
+
+  /** The bytes of a `.log` that are data. Preallocated zeros do not count. */
+  sizeOf(segment: Segment): number {
+    const size = this.sizes.get(segment) ?? dataBytesOf(this.context, segment);
+    this.sizes.set(segment, size);
+    return size;
+  }
+
+  bytes(segments = this.segments): number {
+    return segments.reduce((sum, segment) => sum + this.sizeOf(segment), 0);
+  }
+
+  batches(range: LogRange, onDamage: DamagePolicy<Segment>): BatchWalk {
+    return new BatchWalk(this.context, range.segments ?? this.segments, range, onDamage);
+  }
+
+  /** How each transaction ended, from one walk over the whole log. `OutcomeReader` reads less, for a part of it. */
+  transactions(): Promise<Transactions> {
+    const transactions = new Transactions(this.context.limits);
+    this.foundTransactions ??= this.batches({}, transactions.onDamage)
+      .each(transactions.visitDamaged)
+      .then(() => transactions);
+    return this.foundTransactions;
+  }
+
+  /** Starts a phase of the progress report, which is to read these segments. */
+  startPhase(activity: string, segments = this.segments): void {
+    this.context.startPhase(`${labelOf(this)}: ${activity}`, totalBytes(segments));
+  }
 }
 
-export function describeSegments(
-  { disk }: Context,
-  baseOffsets: readonly number[],
-  pathOf: (baseOffset: number, part: string) => string | undefined,
-): Segment[] {
-  return baseOffsets.flatMap((baseOffset, slot): Segment[] => {
-    const path = pathOf(baseOffset, "log");
-    // A running broker may have deleted it since the listing.
-    const info = path === undefined ? undefined : disk.stat(path);
-    if (path === undefined || !info) return [];
-    const indexes = Object.fromEntries(INDEX_PARTS.map((part) => [part, pathOf(baseOffset, part)]));
-    return [{ path, baseOffset, nextBaseOffset: baseOffsets[slot + 1], info, indexes }];
+/** Leaving such a segment out would show a shorter log, and let a writer act on it. */
+function requireUsableOffsets(directory: string, fileNames: readonly string[]): void {
+  const name = fileNames.find(
+    (one) => /^\d{20}\.log$/.test(one) && !parseOffsetFileName(one) && BigInt(one.slice(0, 20)) < 2n ** 63n,
+  );
+  if (name === undefined) return;
+  throw refusal({
+    code: "limit-exceeded",
+    file: join(directory, name),
+    problem: "the segment's offset is past kseg's limit of 2^53",
+    remedy: "if the name is damaged, give the file that of its first batch's offset; if not, use Kafka's own tools",
   });
 }
 
-/** One segment standing in for a partition, so that what reads partitions reads lone files too. */
-export async function openSegmentAsPartition(
-  context: Context,
-  path: string,
-  location: PartitionLocation,
-): Promise<Partition> {
-  const segment = await openLoneSegment(context, path);
-  const leftovers = await findLeftovers(context, location.directory, []);
-  const { directory, name } = location;
-  return { directory, name, segments: [segment], snapshots: [], fileNames: [basename(path)], leftovers };
-}
-
-/** A renamed copy of the metadata log still has its `quorum-state`. */
-export const isMetadataPartition = ({ name, fileNames }: Partition): boolean =>
-  name?.topic === METADATA_TOPIC || fileNames.includes(QUORUM_STATE_FILE);
-
-/** The first offset that consumers may read. It can lie inside a segment. */
-export function logStartOffset(partition: Partition): number {
-  return Math.max(checkpointedOffset(partition, "logStart") ?? 0, partition.segments[0]?.baseOffset ?? 0);
-}
-
-/** The offset behind the last intact batch, found with a short scan. */
-export async function logEndOffset(context: Context, partition: Partition): Promise<number> {
-  const active = partition.segments.at(-1);
-  return active ? segmentEndOffset(context, active) : logStartOffset(partition);
-}
-
-/** Goes by the segment's own batches, so it lies beyond the next segment's base offset if the two overlap. */
-export async function segmentEndOffset(context: Context, segment: Segment): Promise<number> {
-  const unbounded = { ...segment, nextBaseOffset: undefined };
-  let end = segment.baseOffset;
-  const from = seekOffset(context, unbounded, Number.MAX_SAFE_INTEGER).position;
-  const visit = (batch: { lastOffset: number }) => {
-    end = batch.lastOffset + 1;
-  };
-  await scanSegment(context, unbounded, visit, { from, onDamage() {} });
-  return end;
-}
+// Until their last users have moved to Log.
+export type Partition = Log;
+export const openPartition = Log.open;
+export const openSegmentAsPartition = Log.ofFile;
+export const isMetadataPartition = (log: Log): boolean => log.isMetadata;
+export const logStartOffset = (log: Log): number => log.startOffset;
+export const logEndOffset = async (_context: Context, log: Log): Promise<number> => (await log.end()).offset;

@@ -2,7 +2,9 @@ import { KsegError, MalformedError } from "../base/errors.js";
 import { NONE } from "../codec/batch/layout.js";
 import type { BatchView } from "../codec/batch/view.js";
 import type { Context } from "../io/context.js";
-import { type Damage, isUnwrittenTail, STOP, scanSegment } from "./reader/segment-reader.js";
+import type { Damage } from "./damage.js";
+import { isUnwrittenTail, STOP } from "./damage.js";
+import { scanSegment } from "./reader/segment-reader.js";
 import { findSegment, type Segment } from "./segment.js";
 
 /** Reads ahead in a log for transaction markers, as far as none can have been lost. */

@@ -1,5 +1,6 @@
 /** What a broker remembers of idempotent and transactional producers. None counts as expired here. */
-import { MalformedError } from "../base/errors.js";
+
+import type { KsegError } from "../base/errors.js";
 import { type Int64, toInt64 } from "../base/int64.js";
 import type { Limits } from "../base/limits.js";
 import { markerOf } from "../codec/batch/control.js";
@@ -7,12 +8,10 @@ import { NONE } from "../codec/batch/layout.js";
 import { RecordCursor } from "../codec/batch/record-cursor.js";
 import type { BatchView } from "../codec/batch/view.js";
 import { decodeProducerSnapshot, type ProducerEntry } from "../codec/files/producer-snapshot.js";
-import type { Context } from "../io/context.js";
 import { decodeFile } from "../io/files.js";
-import { logStartOffset, type Partition } from "./log.js";
-import { seekOffset } from "./reader/seek.js";
-import { type Damage, STOP, scanSegment } from "./reader/segment-reader.js";
-import { findSegment, type Segment } from "./segment.js";
+import type { DamageHandler } from "./damage.js";
+import { damageError, mayHideMarker, Problems, STOP, unlessMalformed } from "./damage.js";
+import type { Log } from "./log.js";
 
 type Producer = { -readonly [Field in Exclude<keyof ProducerEntry, "producerId" | "timestamp">]: number } & {
   timestamp: Int64;
@@ -21,6 +20,8 @@ type Producer = { -readonly [Field in Exclude<keyof ProducerEntry, "producerId" 
 const NO_LAST_BATCH = { lastSequence: NONE, lastOffset: NONE, offsetDelta: 0 };
 
 export class ProducerState {
+  /** By producer: the damage in which the marker of its open transaction may lie. */
+  readonly doubts = new Map<Int64, KsegError>();
   private readonly producers = new Map<Int64, Producer>();
   private readonly records: RecordCursor;
 
@@ -36,6 +37,7 @@ export class ProducerState {
     const producer = this.producerOf(batch);
     producer.timestamp = batch.maxTimestamp;
     if (marker) {
+      this.doubts.delete(batch.producerId);
       producer.coordinatorEpoch = marker.coordinatorEpoch;
       producer.currentTxnFirstOffset = NONE;
       return;
@@ -45,6 +47,12 @@ export class ProducerState {
     producer.offsetDelta = batch.lastOffset - batch.baseOffset;
     if (batch.isTransactional && producer.currentTxnFirstOffset === NONE)
       producer.currentTxnFirstOffset = batch.baseOffset;
+  }
+
+  /** A marker may be lost here. */
+  doubtOpen(reason: KsegError): void {
+    for (const [producerId, { currentTxnFirstOffset }] of this.producers)
+      if (currentTxnFirstOffset !== NONE && !this.doubts.has(producerId)) this.doubts.set(producerId, reason);
   }
 
   /** Where each producer's last data batch ends. A replay needs that header to arrive at the producer's sequence. */
@@ -94,45 +102,39 @@ export class ProducerState {
   }
 }
 
-export interface ReplayOptions {
-  readonly onDamage?: (damage: Damage, segment: Segment) => void;
-  /** A broker that has kept running still knows what lies below the log start. One that loads the log does not look there. */
-  readonly includesBelowStart?: boolean;
-}
-
-/** The state after all offsets below `endOffset`: the newest usable snapshot, and the log behind it. */
+/**
+ * The state after all offsets below `endOffset`: the newest usable snapshot, and the log after it. A broker that has kept
+ * running still knows what lies below the log start (`includesBelowStart`); one that loads the log does not look there.
+ */
 export async function loadProducerState(
-  context: Context,
-  partition: Partition,
+  log: Log,
   endOffset: number,
-  { onDamage, includesBelowStart }: ReplayOptions = {},
+  problems = new Problems(),
+  { includesBelowStart = false } = {},
 ): Promise<ProducerState> {
-  const startOffset = includesBelowStart ? (partition.segments[0]?.baseOffset ?? 0) - 1 : logStartOffset(partition);
-  const { offset, entries } = newestUsableSnapshot(context, partition, startOffset, endOffset);
-  const state = new ProducerState(context.limits, entries);
-  const visit = (batch: BatchView) => {
-    if (batch.lastOffset >= endOffset) return STOP;
-    return batch.lastOffset >= offset ? state.visit(batch) : undefined;
+  const startOffset = includesBelowStart ? (log.segments[0]?.baseOffset ?? 0) - 1 : log.startOffset;
+  const { offset, entries } = newestUsableSnapshot(log, startOffset, endOffset);
+  const state = new ProducerState(log.context.limits, entries);
+  if (offset >= endOffset) return state;
+
+  const meetDamage: DamageHandler = (damage, batch, segment) => {
+    problems.addDamage(segment, damage);
+    if (mayHideMarker(segment, damage, batch)) state.doubtOpen(damageError(segment, damage));
   };
-  for (const segment of partition.segments.slice(Math.max(findSegment(partition.segments, offset), 0))) {
-    if (offset >= endOffset || segment.baseOffset >= endOffset) break;
-    await scanSegment(context, segment, visit, {
-      from: seekOffset(context, segment, offset).position,
-      onDamage: onDamage && ((damage) => onDamage(damage, segment)),
-    });
-  }
+  const segments = log.segments.filter(({ baseOffset }) => baseOffset < endOffset);
+  await log.batches({ segments, fromOffset: offset }, meetDamage).each((batch) => {
+    if (batch.lastOffset >= offset && batch.lastOffset < endOffset) state.visit(batch);
+    return batch.lastOffset + 1 >= endOffset ? STOP : undefined;
+  });
   return state;
 }
 
 /** A broker drops snapshots that are corrupt, past the log's end, or at or below its start. */
-function newestUsableSnapshot({ disk }: Context, partition: Partition, startOffset: number, endOffset: number) {
-  for (const { offset, path } of partition.snapshots.toReversed()) {
+function newestUsableSnapshot({ context, snapshots }: Log, startOffset: number, endOffset: number) {
+  for (const { offset, path } of snapshots.toReversed()) {
     if (offset > endOffset || offset <= startOffset) continue;
-    try {
-      return { offset, entries: decodeFile(disk, path, decodeProducerSnapshot) };
-    } catch (error) {
-      if (!(error instanceof MalformedError)) throw error;
-    }
+    const entries = unlessMalformed(() => decodeFile(context.disk, path, decodeProducerSnapshot));
+    if (entries) return { offset, entries };
   }
   return { offset: Math.max(startOffset, 0), entries: [] };
 }

@@ -5,6 +5,7 @@
  * used only if that is where the range before it ended. If not, or if anything went wrong, the main thread scans it again
  * from the true position. So a wrong guess costs time and nothing else, and errors come up in the order of the log.
  */
+
 import { ByteBuilder, KiB, MiB } from "../base/bytes.js";
 import { KsegError, refusal } from "../base/errors.js";
 import type { BatchView } from "../codec/batch/view.js";
@@ -13,8 +14,10 @@ import { hasErrorCode } from "../io/disk.js";
 import { forEachInOrder } from "../parallel/in-order.js";
 import { recruit } from "../parallel/pool.js";
 import type { Task } from "../parallel/task.js";
+import type { DamageHandler } from "./damage.js";
 import { guessBatchStart } from "./reader/guess.js";
-import { type Damage, type LogFile, scanSegment } from "./reader/segment-reader.js";
+import type { LogFile } from "./segment.js";
+import { batchesIn } from "./walk.js";
 
 const FLUSH_BYTES = 256 * KiB;
 const MAX_BUFFERED_BYTES = 8 * MiB;
@@ -55,9 +58,11 @@ export class RangeOutput extends ByteBuilder {
   }
 }
 
-/** Visits the batches of one range. Without `onDamage`, damage is an error. Neither is called as a method. */
+/** Visits the batches of one range. No function is called as a method. */
 export interface RangeVisitor<Summary> {
-  onDamage?(damage: Damage, batch: BatchView): void;
+  readonly onDamage: "refuse" | "skip" | DamageHandler;
+  /** For those who copy or show batches as they are stored. */
+  readonly ignoresOrder?: boolean;
   visit(batch: BatchView): void;
   /** Plain data. */
   finish(): Summary;
@@ -92,8 +97,18 @@ export interface Stretch<Params> {
 export interface RangeConsumer<Summary> {
   /** Part of a range's output, valid during the call. */
   bytes?(bytes: Buffer, log: LogFile): void;
-  /** After the last of a range's bytes. It covered the log from `from` up to `end`. */
-  summary?(summary: Summary, range: { readonly log: LogFile; readonly from: number; readonly end: number }): void;
+  /** After the last of a range's bytes. */
+  summary?(summary: Summary, range: ScannedRange & { readonly log: LogFile }): void;
+}
+
+/** It covered the log from the byte `from` up to `end`. */
+interface ScannedRange {
+  readonly from: number;
+  readonly end: number;
+  /** Of its first batch, if their order was checked. */
+  readonly firstOffset: number | undefined;
+  /** The offset and the byte behind its last batch; undefined if it has none. */
+  readonly last: { readonly endOffset: number; readonly endPosition: number } | undefined;
 }
 
 interface RangeInput<Params> extends Stretch<Params> {
@@ -101,9 +116,7 @@ interface RangeInput<Params> extends Stretch<Params> {
   readonly buffer?: ArrayBuffer;
 }
 
-interface RangeResult<Summary> {
-  readonly from: number;
-  readonly end: number;
+interface RangeResult<Summary> extends ScannedRange {
   readonly summary: Summary;
   readonly buffer: ArrayBuffer;
   readonly length: number;
@@ -123,8 +136,8 @@ export function rangeTask<Params, Summary>(work: RangeWork<Params, Summary>): Ra
   const run = async (context: Context, input: RangeInput<Params>) => {
     const from = input.isGuess ? guessBatchStart(context.disk, input.log, input.from, input.to) : input.from;
     const output = new RangeOutput(MAX_BUFFERED_BYTES, overflow, input.buffer);
-    const { end, summary } = await scanRange(context, work, { ...input, from }, output);
-    return { from, end, summary, buffer: output.bytes.buffer as ArrayBuffer, length: output.length };
+    const scanned = await scanRange(context, work, { ...input, from }, output);
+    return { ...scanned, buffer: output.bytes.buffer as ArrayBuffer, length: output.length };
   };
   return { ...work, isBrief: true, run };
 }
@@ -153,6 +166,7 @@ export async function scanRanges<Params, Summary>(
     Math.min(Math.max(Math.floor(USUAL_OUTPUT_BYTES / outputPerByte), MIN_STRIDE_BYTES), maxStrideBytes);
   let strideBytes = threads > 1 && consumer.bytes ? strideFor(FIRST_OUTPUT_PER_BYTE) : maxStrideBytes;
   let position = 0;
+  let dueOffset: number | undefined;
 
   function* cut() {
     for (const stretch of stretches) {
@@ -170,21 +184,23 @@ export async function scanRanges<Params, Summary>(
   }
 
   const take = async ({ log }: Stretch<Params>, input: RangeInput<Params>, result?: RangeResult<Summary>) => {
-    if (!input.isGuess) position = input.from;
+    if (!input.isGuess) [position, dueOffset] = [input.from, undefined];
     if (position >= input.to) return;
     const from = position;
-    let scanned: { end: number; summary: Summary };
-    if (result?.from === from) {
+    let scanned: ScannedRange & { summary: Summary };
+    // A range cannot tell whether its first batch follows on from the one before.
+    if (result?.from === from && !(result.firstOffset !== undefined && result.firstOffset < (dueOffset ?? 0))) {
       scanned = result;
       if (result.length > 0) consumer.bytes?.(Buffer.from(result.buffer, 0, result.length), log);
     } else {
       const output = new RangeOutput(FLUSH_BYTES, (bytes) => consumer.bytes?.(bytes, log), spareBuffers.pop());
-      scanned = await scanRange(context, task, { ...input, from }, output);
+      scanned = await scanRange(context, task, { ...input, from }, output, dueOffset);
       output.flush();
       recycle(output.bytes.buffer as ArrayBuffer);
     }
     position = scanned.end;
-    consumer.summary?.(scanned.summary, { log, from, end: scanned.end });
+    dueOffset = scanned.last?.endOffset ?? dueOffset;
+    consumer.summary?.(scanned.summary, { ...scanned, log });
   };
 
   if (threads === 1) {
@@ -218,8 +234,21 @@ async function scanRange<Params, Summary>(
   { open }: RangeWork<Params, Summary>,
   { log, from, to, params }: Stretch<Params>,
   output: RangeOutput,
-): Promise<{ end: number; summary: Summary }> {
-  const visitor = await open(context, params, output, log);
-  const end = await scanSegment(context, log, visitor.visit, { from, to, onDamage: visitor.onDamage });
-  return { end, summary: visitor.finish() };
+  dueOffset?: number,
+): Promise<ScannedRange & { summary: Summary }> {
+  const { visit, onDamage, ignoresOrder, finish } = await open(context, params, output, log);
+  const walk = await batchesIn(context, log, onDamage, {
+    fromPosition: from,
+    toPosition: to,
+    dueOffset,
+    ignoresOrder,
+  }).each(visit);
+  const { position: end, firstOffset, endOffset, endPosition } = walk;
+  return {
+    from,
+    end,
+    firstOffset,
+    last: endPosition > from ? { endOffset, endPosition } : undefined,
+    summary: finish(),
+  };
 }

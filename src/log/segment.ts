@@ -1,5 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import { usageError } from "../base/errors.js";
+import { firstWhere } from "../base/search.js";
 import { RecordCursor } from "../codec/batch/record-cursor.js";
 import type { BatchView } from "../codec/batch/view.js";
 import { SEGMENT_PARTS, type SegmentPart } from "../codec/files/names.js";
@@ -7,12 +8,25 @@ import { type AbortedTransaction, decodeTxnIndex } from "../codec/index/txn-inde
 import type { Context } from "../io/context.js";
 import type { FileInfo } from "../io/disk.js";
 import { decodeFile } from "../io/files.js";
-import { type LogFile, STOP, scanSegment } from "./reader/segment-reader.js";
+import { STOP } from "./damage.js";
+import type { KeptRange } from "./kept-ranges.js";
+import { batchesIn } from "./walk.js";
 
 export type IndexPart = Exclude<SegmentPart, "log">;
 
+/** As much of a segment as reading its log takes. */
+export interface LogFile {
+  readonly path: string;
+  readonly baseOffset: number;
+  /** The base offset of the segment that follows, if there is one. */
+  readonly nextBaseOffset?: number;
+  /** Given these, the log reads as if it held nothing else. */
+  readonly kept?: readonly KeptRange[];
+  readonly indexes?: Segment["indexes"];
+}
+
 export interface Segment extends LogFile {
-  /** Of the `.log`, when it was listed. */
+  /** Of the `.log`, when it was listed. Its size may include preallocated zeros: `Log.sizeOf` counts only data. */
   readonly info: FileInfo;
   /** The paths of the indexes that exist. */
   readonly indexes: Readonly<Partial<Record<IndexPart, string>>>;
@@ -20,6 +34,7 @@ export interface Segment extends LogFile {
 
 export const INDEX_PARTS = SEGMENT_PARTS.filter((part) => part !== "log");
 
+/** What there is to read, for progress. */
 export const totalBytes = (segments: readonly Segment[]): number =>
   segments.reduce((sum, segment) => sum + segment.info.size, 0);
 
@@ -31,15 +46,16 @@ export function readAbortedTransactions({ disk }: Context, segment: Segment): Ab
 }
 
 /** The slot of the last segment whose base offset is at most `offset`, by binary search; -1 if there is none. */
-export function findSegment(segments: readonly Segment[], offset: number): number {
-  let low = -1;
-  for (let high = segments.length; high - low > 1; ) {
-    const middle = (low + high) >> 1;
-    if (segments[middle].baseOffset <= offset) low = middle;
-    else high = middle;
-  }
-  return low;
+export function findSegment(segments: readonly Pick<LogFile, "baseOffset">[], offset: number): number {
+  return firstWhere(segments.length, (slot) => segments[slot].baseOffset > offset) - 1;
 }
+
+/** From the one that holds `offset` on. */
+export const segmentsFrom = <File extends LogFile>(segments: readonly File[], offset: number): readonly File[] =>
+  segments.slice(Math.max(findSegment(segments, offset), 0));
+
+export const endsAtOrBelow = ({ nextBaseOffset }: LogFile, offset: number): boolean =>
+  nextBaseOffset !== undefined && nextBaseOffset <= offset;
 
 /**
  * The segment that a file belongs to, apart from any partition. `path` is its log or one of its indexes, perhaps renamed
@@ -77,8 +93,21 @@ async function firstOffsetOf(context: Context, path: string): Promise<number> {
     offset = batch.recordCount === undefined && records.open(batch).next() ? records.offset : batch.baseOffset;
     return STOP;
   };
-  await scanSegment(context, { path, baseOffset: 0, nextBaseOffset: Number.MAX_SAFE_INTEGER }, visit, {
-    onDamage() {},
-  });
+  await batchesIn(context, { path, baseOffset: 0, nextBaseOffset: Number.MAX_SAFE_INTEGER }, "skip").each(visit);
   return offset;
+}
+
+export function describeSegments(
+  { disk }: Context,
+  baseOffsets: readonly number[],
+  pathOf: (baseOffset: number, part: string) => string | undefined,
+): Segment[] {
+  return baseOffsets.flatMap((baseOffset, slot): Segment[] => {
+    const path = pathOf(baseOffset, "log");
+    // A running broker may have deleted it since the listing.
+    const info = path === undefined ? undefined : disk.stat(path);
+    if (path === undefined || !info) return [];
+    const indexes = Object.fromEntries(INDEX_PARTS.map((part) => [part, pathOf(baseOffset, part)]));
+    return [{ path, baseOffset, nextBaseOffset: baseOffsets[slot + 1], info, indexes }];
+  });
 }

@@ -1,14 +1,13 @@
-import type { Context } from "../io/context.js";
-import { emptySpan, joinSpans } from "./intact-scan.js";
-import { labelOf } from "./location.js";
-import { logStartOffset, type Partition } from "./log.js";
+import { invariant } from "../base/errors.js";
+import type { Log } from "./log.js";
 import { replayDigest } from "./producer-digest.js";
 import { loadProducerState, type ProducerState } from "./producer-state.js";
 import { scanRanges, wholeSegments } from "./ranges.js";
-import type { LogFile } from "./reader/segment-reader.js";
-import { mtimeMsOf, type Segment, totalBytes } from "./segment.js";
+import type { LogFile } from "./segment.js";
+import { mtimeMsOf, type Segment } from "./segment.js";
 import { emptyTotals, surveyRange, type Totals } from "./survey-task.js";
-import { TransactionLedger } from "./transactions.js";
+import type { TransactionLedger } from "./transactions.js";
+import { Transactions } from "./transactions.js";
 
 export interface SegmentSurvey {
   readonly segment: Segment;
@@ -23,7 +22,7 @@ export interface SegmentSurvey {
 }
 
 /** What one walk over the batch headers of an undamaged partition tells. */
-export interface PartitionSurvey {
+export interface LogSurvey {
   readonly segments: readonly SegmentSurvey[];
   readonly logStartOffset: number;
   readonly logEndOffset: number;
@@ -35,18 +34,14 @@ export interface PartitionSurvey {
 }
 
 /** Throws at any damage. `claimedHighWatermark` is brought into the log's range, as a broker does. */
-export async function surveyPartition(
-  context: Context,
-  partition: Partition,
-  claimedHighWatermark: number,
-): Promise<PartitionSurvey> {
-  context.startPhase(`${labelOf(partition)}: checking`, totalBytes(partition.segments));
-  const transactions = new TransactionLedger(context.limits, claimedHighWatermark);
-  const segments = await surveySegments(context, partition.segments, transactions);
+export async function surveyLog(log: Log, claimedHighWatermark: number): Promise<LogSurvey> {
+  log.startPhase("checking");
+  const transactions = new Transactions(log.context.limits, claimedHighWatermark);
+  const segments = await surveySegments(log, transactions);
 
-  const start = logStartOffset(partition);
-  const end = segments.at(-1)?.endOffset ?? start;
-  const producers = await loadProducerState(context, partition, end);
+  const [start, end] = [log.startOffset, await log.knownEnd()];
+
+  const producers = await loadProducerState(log, end);
   const highWatermark = Math.min(Math.max(claimedHighWatermark, start), end);
   const firstUnstableOffset = Math.min(transactions.firstUnstableOffset(), producers.firstUndecidedOffset());
   const lastStableOffset = Math.min(Math.max(firstUnstableOffset, start), highWatermark);
@@ -61,21 +56,21 @@ export async function surveyPartition(
   };
 }
 
-async function surveySegments(
-  context: Context,
-  segments: readonly Segment[],
-  transactions: TransactionLedger,
-): Promise<SegmentSurvey[]> {
-  const totals = new Map<LogFile, Totals>(segments.map((segment) => [segment, emptyTotals(emptySpan(segment))]));
+async function surveySegments({ context, segments }: Log, transactions: Transactions): Promise<SegmentSurvey[]> {
+  const totals = new Map<LogFile, Totals & Pick<SegmentSurvey, "endOffset" | "endPosition">>(
+    segments.map((segment) => [segment, { ...emptyTotals(), endOffset: segment.baseOffset, endPosition: 0 }]),
+  );
   await scanRanges(
     context,
     surveyRange,
     wholeSegments(segments, () => null),
     {
-      summary(range, { log }) {
-        const before = totals.get(log) ?? range;
+      summary(range, { log, last }) {
+        const before = totals.get(log);
+        invariant(before, "ranges are of the segments that were given");
         totals.set(log, {
-          span: joinSpans(log, before.span, range.span),
+          ...before,
+          ...last,
           dataRecords: before.dataRecords + range.dataRecords,
           firstTime: before.firstTime < 0 ? range.firstTime : before.firstTime,
           largestTime: Math.max(before.largestTime, range.largestTime),
@@ -84,15 +79,9 @@ async function surveySegments(
       },
     },
   );
-  return Array.from(totals.values(), ({ span, dataRecords, ...times }, slot) => {
+  return Array.from(totals.values(), (total, slot) => {
     const segment = segments[slot];
     const fileTimes = { firstTime: mtimeMsOf(segment), largestTime: mtimeMsOf(segment) };
-    return {
-      segment,
-      endOffset: span.endOffset,
-      endPosition: span.endPosition,
-      dataRecords,
-      ...(times.largestTime < 0 ? fileTimes : times),
-    };
+    return { segment, ...total, ...(total.largestTime < 0 && fileTimes) };
   });
 }

@@ -1,10 +1,16 @@
 /** How transactions ended, told from the markers in the log. The `.txnindex` files may be lost or stale. */
+import type { KsegError } from "../base/errors.js";
+import { locate, MalformedError } from "../base/errors.js";
 import type { Int64 } from "../base/int64.js";
 import type { Limits } from "../base/limits.js";
+import { firstWhere } from "../base/search.js";
 import { markerOf } from "../codec/batch/control.js";
 import { RecordCursor } from "../codec/batch/record-cursor.js";
 import type { BatchView } from "../codec/batch/view.js";
 import type { AbortedTransaction } from "../codec/index/txn-index.js";
+import type { DamageHandler } from "./damage.js";
+import { damageError, isMisplaced, mayHideMarker, VISIT } from "./damage.js";
+import type { LogFile } from "./segment.js";
 
 /** The part of a transaction that is still in the log. */
 interface Span {
@@ -38,14 +44,25 @@ export interface TransactionDisagreement {
   readonly problem: string;
 }
 
+/** `in-doubt`: its marker may lie in damage. */
+export type Outcome = "committed" | "aborted" | "open" | "in-doubt";
+
+/** Records of a transaction that was open where a marker may be lost. */
+interface Doubt {
+  readonly firstOffset: number;
+  readonly lastOffset: number;
+  readonly reason: KsegError;
+}
+
 /** Give it a partition's batches in order, then ask. Of committed transactions it keeps nothing. */
-export class TransactionLedger {
+export class Transactions {
   private readonly records: RecordCursor;
   /** In order of first offset, since that is the order of insertion. */
   private readonly spans = new Map<Int64, Span>();
   private readonly committedUpTo = new Map<Int64, number>();
   private readonly aborts: Abort[] = [];
   private readonly abortsByProducer = new Map<Int64, Abort[]>();
+  private readonly doubts = new Map<Int64, Doubt[]>();
   private firstUnreplicatedOffset = Number.POSITIVE_INFINITY;
 
   /** A marker at or above `highWatermark` might yet be lost, so its transaction is not stable. */
@@ -62,16 +79,51 @@ export class TransactionLedger {
     else this.extend(batch);
   }
 
+  /** With `onDamage`, for a walk that goes on past damage. A marker that does not decode is damage too. */
+  readonly visitDamaged = (batch: BatchView, segment: LogFile): void => {
+    try {
+      this.visit(batch);
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+      this.doubtOpen(locate(error, segment.path, batch.position) as KsegError);
+    }
+  };
+
+  readonly onDamage: DamageHandler = (damage, batch, segment) => {
+    if (mayHideMarker(segment, damage, batch)) this.doubtOpen(damageError(segment, damage));
+    // Such a batch may still be shown, and must not pass for committed. Only its header is read.
+    else if (damage.kind === "bad-crc" && batch.hasUsableOffsets) return VISIT;
+    return isMisplaced(damage) && !batch.isControl ? VISIT : undefined;
+  };
+
+  /** A marker may be lost here, so no later one decides the records that are waiting for theirs. */
+  doubtOpen(reason: KsegError): void {
+    for (const [producerId, { firstOffset, lastOffset }] of this.spans) {
+      const doubts = this.doubts.get(producerId) ?? [];
+      if (doubts.at(-1)?.lastOffset !== lastOffset) doubts.push({ firstOffset, lastOffset, reason });
+      this.doubts.set(producerId, doubts);
+    }
+  }
+
+  /** Of a transactional batch that has been visited. */
+  outcomeOf({ producerId, baseOffset }: Pick<BatchView, "producerId" | "baseOffset">): Outcome {
+    if (this.doubts.size > 0 && this.doubtAbout(producerId, baseOffset)) return "in-doubt";
+    if (this.isAborted(producerId, baseOffset)) return "aborted";
+    return this.isUndecided(producerId, baseOffset) ? "open" : "committed";
+  }
+
+  /** The damage in which the marker of this producer's batch at `offset` may lie. */
+  doubtAbout(producerId: Int64, offset: number): KsegError | undefined {
+    const doubts = this.doubts.get(producerId) ?? [];
+    const doubt = doubts[firstWhere(doubts.length, (slot) => doubts[slot].lastOffset >= offset)];
+    return doubt && doubt.firstOffset <= offset ? doubt.reason : undefined;
+  }
+
   /** Whether this producer's transactional batch at `offset` was aborted. */
   isAborted(producerId: Int64, offset: number): boolean {
     const aborts = this.abortsByProducer.get(producerId) ?? [];
-    let high = aborts.length;
-    for (let low = -1; high - low > 1; ) {
-      const middle = (low + high) >> 1;
-      if (aborts[middle].markerOffset < offset) low = middle;
-      else high = middle;
-    }
-    return offset >= (aborts[high]?.span?.firstOffset ?? Number.POSITIVE_INFINITY);
+    const abort = aborts[firstWhere(aborts.length, (slot) => aborts[slot].markerOffset >= offset)];
+    return offset >= (abort?.span?.firstOffset ?? Number.POSITIVE_INFINITY);
   }
 
   /** Whether this producer's transactional batch at `offset` has no marker yet. */
@@ -131,7 +183,8 @@ export class TransactionLedger {
     return found.sort((a, b) => a.offset - b.offset);
   }
 
-  private extend(batch: BatchView): void {
+  /** Adds a data batch to its producer's open transaction. */
+  extend(batch: Pick<BatchView, "producerId" | "baseOffset" | "lastOffset" | "recordCount">): void {
     let span = this.spans.get(batch.producerId);
     if (!span) {
       span = { firstOffset: batch.baseOffset, firstRecordsEnd: undefined, lastOffset: batch.lastOffset };
@@ -168,3 +221,6 @@ export class TransactionLedger {
     else this.abortsByProducer.set(producerId, [abort]);
   }
 }
+
+// Until its last users have the new name.
+export { Transactions as TransactionLedger };

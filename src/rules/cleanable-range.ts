@@ -2,7 +2,7 @@
 import { checkpointedOffset } from "../log/location.js";
 import { logStartOffset, type Partition } from "../log/log.js";
 import { findSegment, totalBytes } from "../log/segment.js";
-import type { PartitionSurvey, SegmentSurvey } from "../log/survey.js";
+import type { LogSurvey, SegmentSurvey } from "../log/survey.js";
 
 export type CleaningBound = "active-segment" | "log-end" | "high-watermark" | "open-transaction" | "min-compaction-lag";
 
@@ -16,7 +16,7 @@ export interface CleanableRange {
 
 /** As much of a survey as the range depends on. */
 export interface CleaningLimits
-  extends Pick<PartitionSurvey, "logStartOffset" | "logEndOffset" | "highWatermark" | "lastStableOffset"> {
+  extends Pick<LogSurvey, "logStartOffset" | "logEndOffset" | "highWatermark" | "lastStableOffset"> {
   readonly segments: readonly Pick<SegmentSurvey, "segment" | "largestTime">[];
 }
 

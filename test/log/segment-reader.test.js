@@ -7,7 +7,8 @@ import { MalformedError } from "#src/base/errors.js";
 import { encodeBatch } from "#src/index.js";
 import { Context } from "#src/io/context.js";
 import { FileWindow } from "#src/io/file-window.js";
-import { STOP, scanSegment } from "#src/log/reader/segment-reader.js";
+import { STOP } from "#src/log/damage.js";
+import { scanSegment } from "#src/log/reader/segment-reader.js";
 import { message, wrapper } from "../support/bytes.js";
 import { scratchDirectory } from "../support/logs.js";
 

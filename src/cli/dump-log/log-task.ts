@@ -6,8 +6,9 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import type { Context } from "../../io/context.js";
+import type { Damage } from "../../log/damage.js";
 import { type RangeOutput, rangeTask } from "../../log/ranges.js";
-import type { Damage, LogFile } from "../../log/reader/segment-reader.js";
+import type { LogFile } from "../../log/segment.js";
 import { appendText } from "../byte-text.js";
 import type { DumpLogFlags } from "./flags.js";
 import { LogLines } from "./log-lines.js";
@@ -41,6 +42,7 @@ export const printLogRange = rangeTask<LogParams, LogSummary>({
     return {
       visit: (batch) => printer.printBatch(batch, true),
       onDamage: (damage, batch) => printer.printDamage(damage, batch),
+      ignoresOrder: true,
       finish: () => printer.summary,
     };
   },

@@ -47,7 +47,7 @@ export const readKeys = rangeTask<KeyParams, KeySummary>({
   strideBytes: 2 * MiB,
   open(context, params, output) {
     const reader = new KeyReader(context, params, output);
-    return { visit: (batch) => reader.visit(batch), finish: () => reader.finish() };
+    return { onDamage: "refuse", visit: (batch) => reader.visit(batch), finish: () => reader.finish() };
   },
 });
 

@@ -2,6 +2,7 @@
  * The first pass of compaction: it reads every key once and decides, by the rules of Kafka 4.4's cleaner, which records go.
  * The verdict is two bitmaps, so the pass that writes neither hashes a key nor decodes a batch that stays or goes whole.
  */
+
 import type { Int64 } from "../../base/int64.js";
 import { markerOf } from "../../codec/batch/control.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -10,9 +11,9 @@ import type { Context } from "../../io/context.js";
 import { type KeyMemoryOptions, LatestKeys } from "../../keys/latest-keys.js";
 import { RecordSet } from "../../keys/record-set.js";
 import { scanRanges, wholeSegments } from "../../log/ranges.js";
-import type { LogFile } from "../../log/reader/segment-reader.js";
+import type { LogFile } from "../../log/segment.js";
 import { mtimeMsOf, type Segment } from "../../log/segment.js";
-import type { PartitionSurvey } from "../../log/survey.js";
+import type { LogSurvey } from "../../log/survey.js";
 import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-task.js";
 
 export interface CleaningPolicy extends KeyMemoryOptions {
@@ -69,7 +70,7 @@ export interface CleaningVerdict {
 /** `segments` are the first ones of the surveyed partition, all below its last stable offset. */
 export async function judgeRecords(
   context: Context,
-  survey: PartitionSurvey,
+  survey: LogSurvey,
   segments: readonly Segment[],
   policy: CleaningPolicy,
 ): Promise<CleaningVerdict> {
@@ -105,7 +106,7 @@ class Judge {
 
   constructor(
     private readonly context: Context,
-    private readonly survey: PartitionSurvey,
+    private readonly survey: LogSurvey,
     private readonly policy: CleaningPolicy,
   ) {
     this.records = new RecordCursor(context.limits);

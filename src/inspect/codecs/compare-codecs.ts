@@ -7,8 +7,9 @@ import type { CodecName } from "../../codec/compression/codec.js";
 import { CODECS } from "../../codec/compression/codecs.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { hasErrorCode } from "../../io/disk.js";
+import { STOP } from "../../log/damage.js";
 import { openPartition, openSegmentAsPartition } from "../../log/log.js";
-import { STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import { type Segment, totalBytes } from "../../log/segment.js";
 
 /** The options of `compareCodecs`. */

@@ -1,4 +1,5 @@
 /** Compares two partitions by their records, whatever their codecs, formats and segment boundaries. */
+
 import { MiB, rangeOf } from "../../base/bytes.js";
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
@@ -6,8 +7,8 @@ import { loadSettings, type SettingsOptions } from "../../cluster/settings/setti
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import { Problems } from "../../log/damage.js";
 import { logEndOffset, logStartOffset, openPartition, openSegmentAsPartition } from "../../log/log.js";
-import { Problems } from "../../log/problems.js";
 import { totalBytes } from "../../log/segment.js";
 import { TransactionLedger } from "../../log/transactions.js";
 import { findUnexplainedGap, type Gap } from "./compaction.js";

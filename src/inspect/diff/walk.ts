@@ -1,10 +1,11 @@
 /** Walks two partitions side by side, offset by offset, holding one batch of each. */
+
 import { locate, MalformedError } from "../../base/errors.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
+import type { Problems } from "../../log/damage.js";
 import type { Partition } from "../../log/log.js";
-import type { Problems } from "../../log/problems.js";
 import { seekOffset } from "../../log/reader/seek.js";
 import { SegmentReader } from "../../log/reader/segment-reader.js";
 import { findSegment, type Segment } from "../../log/segment.js";

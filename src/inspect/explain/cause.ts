@@ -3,7 +3,6 @@ import { shellPath, shellWord } from "../../base/shell.js";
 import type { ClusterSettings, SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import type { Context } from "../../io/context.js";
 import type { Partition } from "../../log/log.js";
-import { findSegment, type Segment } from "../../log/segment.js";
 
 /** Names a cause, for programs. */
 export type CauseCode =
@@ -74,7 +73,3 @@ export function planningCommand(job: ExplainJob, name: "compact" | "retain", ...
   const words = given.flatMap(([flag, value]) => (value === undefined ? [] : [`${flag}`, shellWord(String(value))]));
   return readingCommand(job, name, ...words, ...flags);
 }
-
-/** From the one that holds `offset` on. */
-export const segmentsFrom = (segments: readonly Segment[], offset: number): readonly Segment[] =>
-  segments.slice(Math.max(findSegment(segments, offset), 0));

@@ -2,11 +2,10 @@
 
 import { formatBytes, formatCount, formatDuration, formatTime, plural } from "../../base/human.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { totalBytes } from "../../log/segment.js";
-import type { PartitionSurvey } from "../../log/survey.js";
+import { endsAtOrBelow, segmentsFrom, totalBytes } from "../../log/segment.js";
+import type { LogSurvey } from "../../log/survey.js";
 import { type CleanableRange, dirtyRatio, findCleanableRange, firstDirtyOffset } from "../../rules/cleanable-range.js";
-import { endsAtOrBelow } from "../retention/pass.js";
-import { type Cause, type ExplainJob, planningCommand, readingCommand, segmentsFrom } from "./cause.js";
+import { type Cause, type ExplainJob, planningCommand, readingCommand } from "./cause.js";
 import { type Fault, type Outline, outlineDamaged, readOutline } from "./outline.js";
 import { judge, type Pass, type PassWeights, weigh } from "./pass.js";
 
@@ -142,7 +141,7 @@ function describePass(
 }
 
 /** `max.compaction.lag.ms` starts a pass whatever the ratio. */
-function isOverdue({ settings, nowMs }: ExplainJob, survey: PartitionSurvey | undefined, firstDirty: number): boolean {
+function isOverdue({ settings, nowMs }: ExplainJob, survey: LogSurvey | undefined, firstDirty: number): boolean {
   if (settings.sourceOf("max.compaction.lag.ms") === "default") return false;
   const limitMs = nowMs - settings.get("max.compaction.lag.ms");
   const dirty = survey?.segments.filter(({ segment }) => (segment.nextBaseOffset ?? 0) > firstDirty) ?? [];

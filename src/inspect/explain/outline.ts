@@ -5,11 +5,13 @@ import { checkRecords } from "../../codec/batch/record-checks.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { hasErrorCode } from "../../io/disk.js";
+import type { Damage } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
 import { logEndOffset, logStartOffset } from "../../log/log.js";
-import { type Damage, scanSegment } from "../../log/reader/segment-reader.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import { mtimeMsOf, type Segment, totalBytes } from "../../log/segment.js";
-import { type PartitionSurvey, surveyPartition } from "../../log/survey.js";
+import type { LogSurvey } from "../../log/survey.js";
+import { surveyLog } from "../../log/survey.js";
 import { TransactionLedger } from "../../log/transactions.js";
 import type { CleaningLimits } from "../../rules/cleanable-range.js";
 import type { ExplainJob } from "./cause.js";
@@ -27,14 +29,14 @@ export interface Fault {
 export interface Outline extends CleaningLimits {
   readonly transactions: TransactionLedger;
   /** Only if no damage was met. */
-  readonly survey?: PartitionSurvey;
+  readonly survey?: LogSurvey;
   /** The first that the cleaner cannot read, and the first of any other kind. */
   readonly faults: readonly Fault[];
 }
 
 export async function readOutline(job: ExplainJob): Promise<Outline> {
   try {
-    const survey = await surveyPartition(job.context, job.partition, job.highWatermark);
+    const survey = await surveyLog(job.partition, job.highWatermark);
     return { ...survey, survey, faults: [] };
   } catch (error) {
     return outlineDamaged(job, error);

@@ -6,7 +6,7 @@ import type { BatchView } from "../../codec/batch/view.js";
 import { labelOf } from "../../log/location.js";
 import { scanSegment } from "../../log/reader/segment-reader.js";
 import { type Segment, totalBytes } from "../../log/segment.js";
-import type { PartitionSurvey } from "../../log/survey.js";
+import type { LogSurvey } from "../../log/survey.js";
 import { type CleanableRange, firstDirtyOffset } from "../../rules/cleanable-range.js";
 import { type CleaningVerdict, judgeRecords } from "../cleaning/pass.js";
 import { storedBytesOf } from "../stats/content.js";
@@ -31,11 +31,7 @@ export interface PassWeights {
 }
 
 /** `segments` are the partition's first. */
-export function judge(
-  job: ExplainJob,
-  survey: PartitionSurvey,
-  segments: readonly Segment[],
-): Promise<CleaningVerdict> {
+export function judge(job: ExplainJob, survey: LogSurvey, segments: readonly Segment[]): Promise<CleaningVerdict> {
   const { context, partition, settings, nowMs } = job;
   context.startPhase(`${labelOf(partition)}: reading keys`, totalBytes(segments));
   return judgeRecords(context, survey, segments, {

@@ -7,10 +7,10 @@ import { hasErrorCode } from "../../io/disk.js";
 import { readFile } from "../../io/files.js";
 import { labelOf } from "../../log/location.js";
 import { logStartOffset } from "../../log/log.js";
-import { mtimeMsOf, type Segment, totalBytes } from "../../log/segment.js";
+import { mtimeMsOf, type Segment, segmentsFrom, totalBytes } from "../../log/segment.js";
 import { judgeRetention, type RetentionLimits, type RetentionVerdict } from "../retention/pass.js";
 import { describeTimestamp, firstTimestamp, type MisdatedRecords, SegmentTimes } from "../retention/segment-times.js";
-import { type Cause, type ExplainJob, planningCommand, readingCommand, segmentsFrom } from "./cause.js";
+import { type Cause, type ExplainJob, planningCommand, readingCommand } from "./cause.js";
 
 const IGNORE_FUTURE = "--ignore-future-timestamps";
 

@@ -5,10 +5,10 @@ import { globPattern, locateTargets, type PartitionSelection, type Target } from
 import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
 import { decodeConsumerOffsetsRecord } from "../../codec/schemas/tables/consumer-offsets.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
-import { Problems } from "../../log/problems.js";
 import { totalBytes } from "../../log/segment.js";
 import { partitionsOfTopic, replayPartition } from "../transactions/coordinator-log.js";
 import { type Commit, GroupReplay } from "./replay.js";

@@ -1,4 +1,5 @@
 /** The short scan that ends a lookup: from where an index points to the first data record that is wanted. */
+
 import { MalformedError } from "../../base/errors.js";
 import type { Int64 } from "../../base/int64.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -6,7 +7,9 @@ import { copyRecord, type LogRecord } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { CodecName } from "../../codec/compression/codec.js";
 import type { Context } from "../../io/context.js";
-import { type Damage, isUnwrittenTail, STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import type { Damage } from "../../log/damage.js";
+import { isUnwrittenTail, STOP } from "../../log/damage.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import type { Segment } from "../../log/segment.js";
 
 export interface FoundBatch {

@@ -155,7 +155,7 @@ function oncePerPlace(visitor: QueryVisitor): QueryVisitor["problem"] {
 /** Where `read_committed` consumers have to wait; Infinity if no transaction is open. */
 export async function firstUndecidedOffset(context: Context, partition: Partition): Promise<number> {
   const end = await logEndOffset(context, partition);
-  return (await loadProducerState(context, partition, end, { onDamage() {} })).firstUndecidedOffset();
+  return (await loadProducerState(partition, end)).firstUndecidedOffset();
 }
 
 /** A garbled checkpoint is no reason to withhold the records. */

@@ -1,11 +1,14 @@
 /** One pass over the part of a log that a filter can match, reporting damage and going on behind it. */
+
 import { MiB } from "../../base/bytes.js";
 import { DAMAGE_REMEDY, KsegError, locate, MalformedError } from "../../base/errors.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type Context, PACE_BYTES } from "../../io/context.js";
+import type { Damage } from "../../log/damage.js";
+import { damageError } from "../../log/damage.js";
 import { seekOffset, seekTimestamp } from "../../log/reader/seek.js";
-import { type Damage, damageError, SegmentReader } from "../../log/reader/segment-reader.js";
+import { SegmentReader } from "../../log/reader/segment-reader.js";
 import { findSegment, type Segment } from "../../log/segment.js";
 import type { RecordFilter } from "./filter.js";
 import { MARK } from "./marks.js";

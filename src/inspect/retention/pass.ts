@@ -1,10 +1,12 @@
 /** Which of a log's oldest segments retention takes. */
+
 import { KsegError } from "../../base/errors.js";
 import type { Context } from "../../io/context.js";
+import type { Damage } from "../../log/damage.js";
+import { damageError } from "../../log/damage.js";
 import type { Partition } from "../../log/log.js";
 import { seekTimestamp } from "../../log/reader/seek.js";
-import { type Damage, damageError } from "../../log/reader/segment-reader.js";
-import { findSegment, mtimeMsOf, type Segment, totalBytes } from "../../log/segment.js";
+import { endsAtOrBelow, findSegment, mtimeMsOf, type Segment, totalBytes } from "../../log/segment.js";
 import { type MisdatedRecords, SegmentTimes, type TimestampFault, tallyMisdated } from "./segment-times.js";
 
 export type RetentionRule = "log-start" | "size" | "time" | "free";
@@ -35,9 +37,6 @@ export interface RetentionVerdict {
   /** Set if the time rule stopped at a record from the future. */
   readonly blocker?: MisdatedRecords;
 }
-
-export const endsAtOrBelow = ({ nextBaseOffset }: Segment, offset: number): boolean =>
-  nextBaseOffset !== undefined && nextBaseOffset <= offset;
 
 /** The broker's three rules in its order. Each stops at the first segment that it cannot take. */
 export async function judgeRetention(

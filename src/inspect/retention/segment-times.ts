@@ -1,4 +1,5 @@
 /** Which timestamps cannot be true, and how old a segment is with and without them. */
+
 import { MalformedError } from "../../base/errors.js";
 import { formatTime } from "../../base/human.js";
 import type { Int64 } from "../../base/int64.js";
@@ -6,8 +7,10 @@ import { NONE } from "../../codec/batch/layout.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
+import type { Damage } from "../../log/damage.js";
+import { STOP } from "../../log/damage.js";
 import { seekTimestamp } from "../../log/reader/seek.js";
-import { type Damage, STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import { mtimeMsOf, type Segment } from "../../log/segment.js";
 
 /** A unit names what a producer most likely used in place of milliseconds. All but `seconds` read as the future. */

@@ -3,9 +3,9 @@
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
+import { Problems } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
 import { logStartOffset, type Partition } from "../../log/log.js";
-import { Problems } from "../../log/problems.js";
 import { totalBytes } from "../../log/segment.js";
 import { TransactionLedger } from "../../log/transactions.js";
 import { isBelievable } from "../retention/segment-times.js";

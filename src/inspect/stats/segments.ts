@@ -3,7 +3,7 @@ import { NONE } from "../../codec/batch/layout.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { CodecName } from "../../codec/compression/codec.js";
 import type { Context } from "../../io/context.js";
-import type { Problems } from "../../log/problems.js";
+import type { Problems } from "../../log/damage.js";
 import type { Segment } from "../../log/segment.js";
 import { replaySegment } from "../transactions/coordinator-log.js";
 

@@ -4,10 +4,10 @@ import { locate, MalformedError } from "../../base/errors.js";
 import { listPartitions } from "../../cluster/locate.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
+import type { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { logStartOffset, type Partition } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
-import type { Problems } from "../../log/problems.js";
 import { scanSegment } from "../../log/reader/segment-reader.js";
 import type { Segment } from "../../log/segment.js";
 

@@ -11,9 +11,9 @@ import {
   transactionStatusName,
 } from "../../codec/schemas/tables/transaction-state.js";
 import type { Context } from "../../io/context.js";
+import type { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
-import type { Problems } from "../../log/problems.js";
 import { totalBytes } from "../../log/segment.js";
 import { partitionsOfTopic, replayPartition } from "./coordinator-log.js";
 

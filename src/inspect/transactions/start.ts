@@ -2,13 +2,15 @@
  * When an open transaction began. Its records carry whatever times their producer chose, and one that replays old events
  * must not look as if it hung. So they are held against the broker's own clock, which markers and mtimes show.
  */
+
 import { toInt64 } from "../../base/int64.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import type { Context } from "../../io/context.js";
+import { STOP } from "../../log/damage.js";
 import { logStartOffset, type Partition } from "../../log/log.js";
 import { seekOffset } from "../../log/reader/seek.js";
-import { STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import { findSegment, mtimeMsOf } from "../../log/segment.js";
 
 /** Clocks differ a little, and a record is dated before it is sent. */

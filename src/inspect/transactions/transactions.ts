@@ -7,10 +7,10 @@ import { loadSettings, type SettingsOptions } from "../../cluster/settings/setti
 import { METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
 import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
 import { logEndOffset, logStartOffset, openPartition, type Partition } from "../../log/log.js";
-import { Problems } from "../../log/problems.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { findSegment, totalBytes } from "../../log/segment.js";
 import { Coordinators, type CoordinatorView, findStatePartitions } from "./coordinator.js";
@@ -125,10 +125,7 @@ async function findOpen(
   const replayed = segments.slice(Math.max(findSegment(segments, snapshots.at(-1)?.offset ?? 0), 0));
   context.startPhase(`${labelOf(partition)}: replaying producers`, totalBytes(replayed));
   const end = await logEndOffset(context, partition);
-  const state = await loadProducerState(context, partition, end, {
-    onDamage: (damage, segment) => problems.addDamage(segment, damage),
-    includesBelowStart: true,
-  });
+  const state = await loadProducerState(partition, end, problems, { includesBelowStart: true });
   const producers = state.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
   const open = [];
   for (const producer of producers.sort((a, b) => a.currentTxnFirstOffset - b.currentTxnFirstOffset))

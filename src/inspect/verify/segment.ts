@@ -1,4 +1,5 @@
 /** The one pass over a segment. Job and report are plain data, and nothing else is shared, so any thread can run it. */
+
 import { MiB } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import { markerOf } from "../../codec/batch/control.js";
@@ -7,8 +8,9 @@ import { checkRecords } from "../../codec/batch/record-checks.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
+import type { Damage } from "../../log/damage.js";
 import { ProducerDigest } from "../../log/producer-digest.js";
-import { type Damage, scanSegment } from "../../log/reader/segment-reader.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import type { Segment } from "../../log/segment.js";
 import type { Task } from "../../parallel/task.js";
 import type { FaultKind } from "./catalogue.js";

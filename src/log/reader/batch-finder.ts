@@ -1,11 +1,14 @@
 /** Finds runs of batches at unknown places in a log. Whether one is real is for resync.ts to judge. */
+
 import { dataViewOf, KiB, MiB } from "../../base/bytes.js";
+import { lazy } from "../../base/lazy.js";
 import type { Limits } from "../../base/limits.js";
 import { ATTRIBUTE, MAGIC_AT, V2 } from "../../codec/batch/layout.js";
 import { BatchView, declaredBatchSize, FRAMING_BYTES, offsetAt } from "../../codec/batch/view.js";
 import type { FileWindow } from "../../io/file-window.js";
 
 export const STRIDE_BYTES = 64 * KiB;
+const zeroStride = lazy(() => Buffer.alloc(STRIDE_BYTES));
 /** How far evidence is sought from a place. It is four times the largest batch that a broker takes by default. */
 export const REACH_BYTES = 4 * MiB;
 
@@ -96,7 +99,8 @@ export class BatchFinder {
     for (let end = this.window.size; this.knownDataEnd === undefined; end -= STRIDE_BYTES) {
       const from = Math.max(end - STRIDE_BYTES, 0);
       const bytes = this.window.peek(from, end - from);
-      let length = bytes.length;
+
+      let length = Buffer.compare(bytes, zeroStride().subarray(0, bytes.length)) === 0 ? 0 : bytes.length;
       while (length > 0 && bytes[length - 1] === 0) length--;
       if (length > 0 || from === 0) this.knownDataEnd = from + length;
     }

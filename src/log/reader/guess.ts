@@ -3,7 +3,8 @@ import { declaredBatchSize, FRAMING_BYTES, offsetAt } from "../../codec/batch/vi
 import type { Disk } from "../../io/disk.js";
 import { FileWindow } from "../../io/file-window.js";
 import { using } from "../../io/files.js";
-import { type LogFile, openLog } from "./segment-reader.js";
+import type { LogFile } from "../segment.js";
+import { openLog } from "./segment-reader.js";
 
 const STEP_BYTES = 32 * KiB;
 

@@ -44,8 +44,12 @@ export class Resync {
     this.reachBudgetBytes = 32 * MiB + window.size / 4;
   }
 
+  get dataEnd(): number {
+    return this.finder.dataEnd;
+  }
+
   areZerosFrom(position: number): boolean {
-    return position >= this.finder.dataEnd;
+    return position >= this.dataEnd;
   }
 
   /** Whether the length of the batch here leads to another, or to the end of the data. */

@@ -2,6 +2,7 @@
  * Where to start scanning a segment. Indexes have no checksum, so an entry is believed only once the log confirms it, and a
  * missing or wrong index costs time rather than the answer.
  */
+
 import { dataViewOf } from "../../base/bytes.js";
 import { KsegError } from "../../base/errors.js";
 import { type Int64, toInt64 } from "../../base/int64.js";
@@ -17,8 +18,8 @@ import {
 import type { Context } from "../../io/context.js";
 import { FileWindow } from "../../io/file-window.js";
 import { readFile, readFully, using } from "../../io/files.js";
-import type { Segment } from "../segment.js";
-import { openLog, STOP, scanSegment } from "./segment-reader.js";
+import type { LogFile } from "../segment.js";
+import { openLog, SegmentReader } from "./segment-reader.js";
 
 export interface IndexSearch<Entry> {
   /** `before-first`: no entry is low enough. `rejected`: the log contradicts the entry. */
@@ -40,9 +41,9 @@ export interface Seek {
 // One damaged batch or page should not cost a scan of the whole segment.
 const MAX_ENTRIES_TRIED = 8;
 
-export function seekOffset(context: Context, segment: Segment, offset: number): Seek {
+export function seekOffset(context: Context, segment: LogFile, offset: number): Seek {
   const search = (highest: number) =>
-    searchIndex(context, segment, OFFSET_INDEX, segment.indexes.index, (entry) => entry.offset <= highest);
+    searchIndex(context, segment, OFFSET_INDEX, segment.indexes?.index, (entry) => entry.offset <= highest);
   const offsetIndex = search(offset);
   if (!offsetIndex.entry) return { position: 0, offsetIndex };
   if (startsBatch(context, segment, offsetIndex.entry)) return { position: offsetIndex.entry.position, offsetIndex };
@@ -62,22 +63,22 @@ export function seekOffset(context: Context, segment: Segment, offset: number): 
  * An entry claims that nothing before it is newer, which no short read can confirm. So the scan starts at the entry before
  * it, where either of the two being right is enough.
  */
-export async function seekTimestamp(context: Context, segment: Segment, timestamp: Int64): Promise<Seek> {
+export function seekTimestamp(context: Context, segment: LogFile, timestamp: Int64): Seek {
   const search = (limit: Int64) =>
-    searchIndex(context, segment, TIME_INDEX, segment.indexes.timeindex, (entry) => entry.timestamp < limit);
+    searchIndex(context, segment, TIME_INDEX, segment.indexes?.timeindex, (entry) => entry.timestamp < limit);
   const timeIndex = search(timestamp);
   if (!timeIndex.entry) return { position: 0, timeIndex };
   const earlier = search(timeIndex.entry.timestamp).entry;
   if (!earlier) return { position: 0, timeIndex };
   const seek = seekOffset(context, segment, earlier.offset);
   const isConfirmed =
-    earlier.offset <= timeIndex.entry.offset && (await holdsTimestamp(context, segment, seek.position, earlier));
+    earlier.offset <= timeIndex.entry.offset && holdsTimestamp(context, segment, seek.position, earlier);
   return isConfirmed ? { ...seek, timeIndex } : { position: 0, timeIndex: { ...timeIndex, outcome: "rejected" } };
 }
 
 /** The first index entry behind byte `position` that the log confirms: where a broker can enter a segment past damage. */
-export function findEntryBehind(context: Context, segment: Segment, position: number): OffsetIndexEntry | undefined {
-  const path = segment.indexes.index;
+export function findEntryBehind(context: Context, segment: LogFile, position: number): OffsetIndexEntry | undefined {
+  const path = segment.indexes?.index;
   if (path === undefined) return undefined;
   for (const entry of new IndexView(OFFSET_INDEX, readFile(context.disk, path), segment.baseOffset)) {
     if (entry.position > position && startsBatch(context, segment, entry)) return entry;
@@ -88,7 +89,7 @@ export function findEntryBehind(context: Context, segment: Segment, position: nu
 /** Binary search on disk for the last entry that `isLowEnough`. Padding counts as too high. */
 function searchIndex<Entry>(
   { disk }: Context,
-  segment: Segment,
+  segment: LogFile,
   format: IndexFormat<Entry>,
   path: string | undefined,
   isLowEnough: (entry: Entry) => boolean,
@@ -120,7 +121,7 @@ function searchIndex<Entry>(
 }
 
 /** If an intact batch starts there at or below the entry's offset, every batch before it is lower still. */
-function startsBatch({ disk, limits }: Context, segment: Segment, { offset, position }: OffsetIndexEntry): boolean {
+function startsBatch({ disk, limits }: Context, segment: LogFile, { offset, position }: OffsetIndexEntry): boolean {
   if (position < 0) return false;
   return using(new FileWindow(openLog(disk, segment.path)), (window) => {
     const framingStart = window.cover(position, FRAMING_BYTES);
@@ -132,19 +133,14 @@ function startsBatch({ disk, limits }: Context, segment: Segment, { offset, posi
   });
 }
 
-async function holdsTimestamp(
-  context: Context,
-  segment: Segment,
-  from: number,
-  entry: TimeIndexEntry,
-): Promise<boolean> {
+function holdsTimestamp(context: Context, segment: LogFile, from: number, entry: TimeIndexEntry): boolean {
   const timestamp = toInt64(entry.timestamp);
-  let isConfirmed = false;
-  const visit = (batch: BatchView) => {
-    if (batch.lastOffset < entry.offset && batch.maxTimestamp <= timestamp) return undefined;
-    isConfirmed = batch.maxTimestamp === timestamp;
-    return STOP;
-  };
-  await scanSegment(context, segment, visit, { from, onDamage() {} });
-  return isConfirmed;
+  return using(new SegmentReader(context, segment, { from }), (reader) => {
+    const { batch } = reader;
+    while (reader.next()) {
+      if (!reader.damage && (batch.lastOffset >= entry.offset || batch.maxTimestamp > timestamp))
+        return batch.maxTimestamp === timestamp;
+    }
+    return false;
+  });
 }

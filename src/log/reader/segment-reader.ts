@@ -1,43 +1,20 @@
-import { KiB, MAX_INT32 } from "../../base/bytes.js";
-import { DAMAGE_REMEDY, type KsegError, locate, MalformedError } from "../../base/errors.js";
+import { dataViewOf, KiB, MAX_INT32 } from "../../base/bytes.js";
+import { locate } from "../../base/errors.js";
 import { batchTooLarge } from "../../base/limits.js";
 import { checkRun, startsRun } from "../../codec/batch/crc-run.js";
 import { LENGTH_AT, MAGIC_AT } from "../../codec/batch/layout.js";
-import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES } from "../../codec/batch/view.js";
+import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES, offsetAt } from "../../codec/batch/view.js";
 import { type Context, PACE_BYTES } from "../../io/context.js";
 import { type Disk, hasErrorCode, type ReadableFile } from "../../io/disk.js";
 import { FileWindow } from "../../io/file-window.js";
+import type { Damage } from "../damage.js";
+import { damageError, STOP } from "../damage.js";
+import { joinRanges } from "../kept-ranges.js";
+import type { LogFile } from "../segment.js";
 import type { OffsetBounds } from "./batch-finder.js";
-import { joinRanges, type KeptRange } from "./kept-ranges.js";
 import { type Resumption, Resync } from "./resync.js";
 
 const DOUBTFUL_BYTES = 16 * KiB;
-
-/** As much of a segment as reading its log takes. */
-export interface LogFile {
-  readonly path: string;
-  readonly baseOffset: number;
-  /** The base offset of the segment that follows, if there is one. */
-  readonly nextBaseOffset?: number;
-  /** Given these, the log reads as if it held nothing else. */
-  readonly kept?: readonly KeptRange[];
-}
-
-/** A range of a log that holds no intact batch. */
-export interface Damage {
-  /**
-   * - `bad-crc`, `bad-offsets`: one whole batch, which the reader's `batch` shows
-   * - `bad-framing`: bytes that are no batch
-   * - `torn`: the file ends inside a batch
-   * - `zeros`: only zeros remain, as in a preallocated file
-   */
-  readonly kind: "bad-crc" | "bad-offsets" | "bad-framing" | "torn" | "zeros";
-  readonly position: number;
-  readonly size: number;
-  readonly problem: string;
-  /** Set if the range is one batch of this magic whose CRC holds, so that only its length or magic is wrong. */
-  readonly wholeMagic?: number;
-}
 
 export interface ReadOptions {
   /** Where a batch starts; by default 0. */
@@ -46,7 +23,7 @@ export interface ReadOptions {
   readonly to?: number;
 }
 
-/** The one walk over a `.log`. Each `next` gives an intact `batch` or else `damage`, and it always goes on to the end. */
+/** The one reader of a `.log`. Each `next` gives an intact `batch` or else `damage`, and it always goes on to the end. */
 export class SegmentReader {
   /** Valid until the next call. */
   readonly batch = new BatchView();
@@ -119,6 +96,20 @@ export class SegmentReader {
     this.position += size;
     this.damage = undefined;
     return true;
+  }
+
+  /** The offset field of the batch that comes next, whose CRC is not checked; NaN if none does. `batch` stays valid. */
+  peekOffset(): number {
+    const { window, batch } = this;
+    if (batch.end + FRAMING_BYTES <= window.end)
+      return declaredBatchSize(window.view, batch.end) > 0 ? offsetAt(window.view, batch.end) : Number.NaN;
+    const view = dataViewOf(window.peek(this.position, FRAMING_BYTES));
+    return view.byteLength === FRAMING_BYTES && declaredBatchSize(view, 0) > 0 ? offsetAt(view, 0) : Number.NaN;
+  }
+
+  /** Behind the file's last byte that is not zero. */
+  get nonZeroEnd(): number {
+    return this.resync.dataEnd;
   }
 
   close(): void {
@@ -212,16 +203,6 @@ export function openLog(disk: Disk, path: string): ReadableFile {
     throw error;
   }
 }
-
-/** Whether this is just where a running or killed broker had got to: its spare room, or its unfinished last write. */
-export const isUnwrittenTail = ({ nextBaseOffset }: LogFile, { kind }: Damage): boolean =>
-  nextBaseOffset === undefined && (kind === "zeros" || kind === "torn");
-
-export const damageError = (log: LogFile, { problem, position }: Damage): KsegError =>
-  new MalformedError(problem, { file: log.path, position, remedy: DAMAGE_REMEDY });
-
-/** What a visitor returns to end a scan early. */
-export const STOP = "stop" as const;
 
 // biome-ignore lint/suspicious/noConfusingVoidType: most visitors return nothing
 type Verdict = typeof STOP | void;

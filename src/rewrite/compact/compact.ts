@@ -16,7 +16,8 @@ import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
 import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
 import { findSegment, readAbortedTransactions, type Segment, totalBytes } from "../../log/segment.js";
-import { type PartitionSurvey, surveyPartition } from "../../log/survey.js";
+import type { LogSurvey } from "../../log/survey.js";
+import { surveyLog } from "../../log/survey.js";
 import {
   type CleanableRange,
   type CleaningBound,
@@ -126,7 +127,7 @@ async function planCompaction(
   await requireDirty(job, partition, options);
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
   const notes: string[] = [];
-  const survey = await surveyPartition(context, partition, claimedHighWatermark(partition, options, notes));
+  const survey = await surveyLog(partition, claimedHighWatermark(partition, options, notes));
   const aborted = new Map(partition.segments.map((segment) => [segment, readAbortedTransactions(context, segment)]));
   requireAgreement(partition, survey, [...aborted.values()].flat());
 
@@ -195,11 +196,7 @@ async function requireDirty(
 }
 
 /** Going by either one alone could hide committed records or bring aborted ones out. */
-function requireAgreement(
-  partition: Partition,
-  { transactions }: PartitionSurvey,
-  entries: AbortedTransaction[],
-): void {
+function requireAgreement(partition: Partition, { transactions }: LogSurvey, entries: AbortedTransaction[]): void {
   const [disagreement] = transactions.compareWithIndex(entries);
   if (!disagreement) return;
   const segment = partition.segments[Math.max(findSegment(partition.segments, disagreement.offset), 0)];
@@ -249,7 +246,7 @@ function planCheckpoint(partition: Partition, { endOffset }: CleanableRange, pol
   return advances ? [{ kind: "checkpoint", checkpoint: "cleaner", offset: endOffset, isCleanerAdvance: true }] : [];
 }
 
-function describe(survey: PartitionSurvey, range: CleanableRange, verdict: CleaningVerdict): CompactDetails {
+function describe(survey: LogSurvey, range: CleanableRange, verdict: CleaningVerdict): CompactDetails {
   const { removed, keptTombstones, distinctKeys } = verdict;
   const recordsBefore = survey.segments.reduce((sum, segment) => sum + segment.dataRecords, 0);
   return {

@@ -24,6 +24,9 @@ export const editRange = rangeTask<PackedEdit, null>({
         : packed;
     const editor = createEditor(edit, context.limits);
     return {
+      onDamage: "refuse",
+      // Its planner has checked that, and a repair may leave an overlap for the user to decide.
+      ignoresOrder: true,
       visit(batch) {
         if (editor(batch, output) === "copy") output.append(batch.bytes, batch.start, batch.end);
         output.flushIfFull();

@@ -33,17 +33,12 @@ export function planRoll(
 }
 
 /** Deletes the oldest `count` segments. They are unlinked before any byte is written, so that this works on a full disk. */
-export async function planDeletion(
-  context: Context,
-  partition: Partition,
-  count: number,
-  logEndOffset: number,
-): Promise<Step[]> {
+export async function planDeletion(partition: Partition, count: number, logEndOffset: number): Promise<Step[]> {
   const steps = partition.segments.slice(0, count).map((segment): Step => ({ kind: "delete", segment }));
   if (count === 0 || count < partition.segments.length) return steps;
   // An empty segment has to hold the log's end offset before the last one with records goes.
   steps.splice(-1, 0, { kind: "roll", baseOffset: logEndOffset });
-  const producers = await loadProducerState(context, partition, logEndOffset, { onDamage() {} });
+  const producers = await loadProducerState(partition, logEndOffset);
   return [...steps, ...planSnapshot(partition, logEndOffset, producers)];
 }
 

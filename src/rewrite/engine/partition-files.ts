@@ -11,8 +11,9 @@ import type { Context } from "../../io/context.js";
 import { type Disk, diskError, type FileInfo, type Ownership, type WritableFile } from "../../io/disk.js";
 import { copyToNewFile, type FileAttributes, writeNewFile } from "../../io/files.js";
 import { labelOf } from "../../log/location.js";
-import { describeSegments, type Partition } from "../../log/log.js";
+import type { Partition } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
+import { describeSegments } from "../../log/segment.js";
 
 /** Told of each file before it is replaced, changed or removed. */
 export interface FileKeeper {

@@ -4,13 +4,11 @@ import { NONE } from "../../codec/batch/layout.js";
 import { checkRecord, checkRecords } from "../../codec/batch/record-checks.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import type { Context } from "../../io/context.js";
 import { RecordSet } from "../../keys/record-set.js";
-import { scanIntact } from "../../log/intact-scan.js";
+import { STOP } from "../../log/damage.js";
 import { checkpointedOffset } from "../../log/location.js";
-import type { Partition } from "../../log/log.js";
+import type { Log, Partition } from "../../log/log.js";
 import type { ProducerState } from "../../log/producer-state.js";
-import { STOP } from "../../log/reader/segment-reader.js";
 import { readAbortedTransactions, type Segment } from "../../log/segment.js";
 import type { StepOf } from "./plan.js";
 
@@ -49,13 +47,13 @@ export function neededHeaders(partition: Partition, producers: ProducerState, lo
 
 /** Throws at damage. With `size`, all that lies behind that byte goes too, unread. */
 export async function planRemoval(
-  context: Context,
+  log: Log,
   segment: Segment,
   choice: RecordChoice,
   needsHeader: HeaderRule,
   size?: number,
 ): Promise<Removal> {
-  const records = new RecordCursor(context.limits);
+  const records = new RecordCursor(log.context.limits);
   const dropped = new RecordSet();
   const keptHeaders = new Set<number>();
   let ordinal = 0;
@@ -82,15 +80,17 @@ export async function planRemoval(
     lowersEnd = batch.magic < 2 && dropped.has(ordinal - 1);
     return batch.position + batch.size === size ? STOP : undefined;
   };
-  const end =
-    size === 0 ? { endOffset: segment.baseOffset, endPosition: 0 } : await scanIntact(context, segment, visit);
+  const { endOffset, endPosition } =
+    size === 0
+      ? { endOffset: segment.baseOffset, endPosition: 0 }
+      : await log.batches({ segments: [segment] }, "refuse").each(visit);
   const step: StepOf<"replace"> = {
     kind: "replace",
     segment,
     edit: { kind: "filter", firstOrdinal: 0, dropped, stamped: new RecordSet(), deleteHorizon: NONE, keptHeaders },
-    aborted: readAbortedTransactions(context, segment).filter(({ lastOffset }) => lastOffset < end.endOffset),
+    aborted: readAbortedTransactions(log.context, segment).filter(({ lastOffset }) => lastOffset < endOffset),
     estimatedBytes: Math.round(estimatedBytes),
     size,
   };
-  return { step, records: dropped.size, emptiedBatches, lowersEnd, ...end };
+  return { step, records: dropped.size, emptiedBatches, lowersEnd, endOffset, endPosition };
 }

@@ -3,14 +3,15 @@
  * with no marker makes the cleaner delete the producer's later records, and records with no entry are served. The first
  * and the last may share a log, so where no swap is safe the markers are put in by themselves beforehand.
  */
+
 import { KiB, MAX_INT32 } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type AbortedTransaction, decodeTxnIndex } from "../../codec/index/txn-index.js";
 import type { Context } from "../../io/context.js";
 import { readFile } from "../../io/files.js";
-import { type LogFile, SegmentReader, scanSegment } from "../../log/reader/segment-reader.js";
-import type { Segment } from "../../log/segment.js";
+import { SegmentReader, scanSegment } from "../../log/reader/segment-reader.js";
+import type { LogFile, Segment } from "../../log/segment.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { SegmentWriter } from "./segment-writer.js";
 

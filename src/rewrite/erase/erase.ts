@@ -4,9 +4,9 @@ import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cl
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { parseOffsetFileName, parsePartitionName } from "../../codec/files/names.js";
 import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
-import type { Context } from "../../io/context.js";
 import { labelOf } from "../../log/location.js";
-import { logEndOffset, type Partition, segmentEndOffset } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
+import { logEndOffset, type Partition } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { type Segment, totalBytes } from "../../log/segment.js";
 import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
@@ -102,7 +102,7 @@ async function planErasure(
   const { context } = job;
   requireUntiered(partition, settings);
   const end = await logEndOffset(context, partition);
-  const producers = await loadProducerState(context, partition, end, { onDamage() {} });
+  const producers = await loadProducerState(partition, end);
   const mayRevive = !selector.takesWholeKeys && (!settings.isPolicyKnown || settings.likelyPolicy?.compact);
   const revival = new RevivalCheck();
   const offsets: { firstOffset: number; lastOffset: number }[] = [];
@@ -119,12 +119,13 @@ async function planErasure(
     },
   };
   const searched: Segment[] = [];
-  for (const segment of partition.segments) if (await mayHoldMatch(context, segment, selector)) searched.push(segment);
+  for (const segment of partition.segments)
+    if (await mayHoldMatch(partition, segment, selector)) searched.push(segment);
   const needsHeader = neededHeaders(partition, producers, end);
   const removals: Removal[] = [];
   context.startPhase(`${labelOf(partition)}: searching`, totalBytes(searched));
   for (const segment of searched) {
-    const removal = await planRemoval(context, segment, choice, needsHeader);
+    const removal = await planRemoval(partition, segment, choice, needsHeader);
     if (removal.records > 0) removals.push(removal);
   }
   const revived = await revival.findRevived(context, partition, (record) => selector.takes(record));
@@ -170,11 +171,11 @@ async function planErasure(
 }
 
 /** A segment that reaches into later ones holds offsets that its name does not show. */
-async function mayHoldMatch(context: Context, segment: Segment, selector: Selector): Promise<boolean> {
+async function mayHoldMatch(log: Log, segment: Segment, selector: Selector): Promise<boolean> {
   const { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY } = segment;
   if (selector.overlaps(baseOffset, nextBaseOffset - 1)) return true;
   if (!selector.overlaps(baseOffset, Number.POSITIVE_INFINITY)) return false;
-  return selector.overlaps(baseOffset, (await segmentEndOffset(context, segment)) - 1);
+  return selector.overlaps(baseOffset, (await log.endOf(segment)).offset - 1);
 }
 
 function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffsets }: Selector): string[] {

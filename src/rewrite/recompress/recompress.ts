@@ -4,9 +4,8 @@ import { formatBytes, plural } from "../../base/human.js";
 import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
 import { CODEC_NAMES, type CodecName, requireLevel } from "../../codec/compression/codec.js";
 import { CODECS } from "../../codec/compression/codecs.js";
-import { labelOf } from "../../log/location.js";
-import { logStartOffset, type Partition } from "../../log/log.js";
-import { readAbortedTransactions, totalBytes } from "../../log/segment.js";
+import type { Partition } from "../../log/log.js";
+import { readAbortedTransactions } from "../../log/segment.js";
 import type { RecompressEdit } from "../engine/editors.js";
 import { requireUntiered } from "../engine/eligibility.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
@@ -58,7 +57,7 @@ export async function recompress(
     const cluster = await loadSettings(job.context, job.target, options, job.targets);
     return {
       notes: cluster.notes,
-      plan: (partition: Partition) => planRecompression(job, partition, cluster.forPartition(partition), options),
+      plan: (partition: Partition) => planRecompression(partition, cluster.forPartition(partition), options),
     };
   };
   return rewrite(path, { name: "recompress", prepare }, options);
@@ -89,7 +88,6 @@ function editFor(partition: Partition, settings: TopicSettings, { codec, level }
 }
 
 async function planRecompression(
-  { context }: Job,
   partition: Partition,
   settings: TopicSettings,
   options: RecompressOptions,
@@ -99,27 +97,25 @@ async function planRecompression(
   const maxMessageBytes = settings.get("max.message.bytes");
   const steps: Step[] = [];
   const after = { segments: 0, bytes: 0 };
-  context.startPhase(`${labelOf(partition)}: checking`, totalBytes(partition.segments));
-  const trials = await trySegments(context, partition.segments, { edit, maxMessageBytes });
+  partition.startPhase("checking");
+  const trials = await trySegments(partition, { edit, maxMessageBytes });
   for (const [slot, segment] of partition.segments.entries()) {
-    const { batchesRecompressed, estimatedBytes } = trials[slot].counts;
+    const { batchesRecompressed, estimatedBytes } = trials[slot];
     const changes = batchesRecompressed > 0;
     if (changes)
       steps.push({
         kind: "replace",
         segment,
         edit,
-        aborted: readAbortedTransactions(context, segment),
+        aborted: readAbortedTransactions(partition.context, segment),
         estimatedBytes,
       });
     after.segments += Math.max(Math.ceil(estimatedBytes / (options.maxSegmentBytes ?? MAX_INT32)), 1);
-    after.bytes += changes ? estimatedBytes : segment.info.size;
+    after.bytes += changes ? estimatedBytes : partition.sizeOf(segment);
   }
 
   const { codec } = edit;
-  const { batches, batchesRecompressed, batchesOversized, batchesNewToCodec } = addCounts(
-    trials.map(({ counts }) => counts),
-  );
+  const { batches, batchesRecompressed, batchesOversized, batchesNewToCodec } = addCounts(trials);
   const warnings: string[] = [];
   if (batchesOversized > 0) {
     warnings.push(
@@ -134,7 +130,7 @@ async function planRecompression(
   const splits = after.segments - partition.segments.length;
   return {
     steps,
-    logEndOffset: trials.at(-1)?.span.endOffset ?? logStartOffset(partition),
+    logEndOffset: await partition.knownEnd(),
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: after,
     details: {

@@ -1,4 +1,5 @@
 /** Decodes every batch that is to change, so that damage is met before anything is written, and compresses a sample. */
+
 import { ByteBuilder, KiB, MiB } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
 import { V2 } from "../../codec/batch/layout.js";
@@ -6,11 +7,9 @@ import { checkRecords, checkWrapperEnd } from "../../codec/batch/record-checks.j
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { BatchRewriter } from "../../codec/batch/rewriter.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import type { Context } from "../../io/context.js";
-import { emptySpan, joinSpans, OffsetGuard, type Span } from "../../log/intact-scan.js";
+import type { Log } from "../../log/log.js";
 import { rangeTask, scanRanges, wholeSegments } from "../../log/ranges.js";
-import type { LogFile } from "../../log/reader/segment-reader.js";
-import type { Segment } from "../../log/segment.js";
+import type { LogFile } from "../../log/segment.js";
 import { isRecompressed, type RecompressEdit } from "../engine/editors.js";
 
 // The first batches of each range are compressed on trial, and then one byte in this many.
@@ -28,51 +27,29 @@ const NO_COUNTS = { batches: 0, batchesRecompressed: 0, batchesOversized: 0, bat
 
 export type TrialCounts = typeof NO_COUNTS;
 
-export interface Trial {
-  readonly counts: TrialCounts;
-  readonly span: Span;
-}
-
 export function addCounts(all: readonly TrialCounts[]): TrialCounts {
   const sum = { ...NO_COUNTS };
   for (const counts of all) for (const name of Object.keys(sum) as (keyof TrialCounts)[]) sum[name] += counts[name];
   return sum;
 }
 
-/** One trial for each segment. */
-export async function trySegments(
-  context: Context,
-  segments: readonly Segment[],
-  params: TrialParams,
-): Promise<Trial[]> {
-  const trials = new Map<LogFile, Trial>(
-    segments.map((segment) => [segment, { counts: NO_COUNTS, span: emptySpan(segment) }]),
-  );
-  await scanRanges(
-    context,
-    tryRange,
-    wholeSegments(segments, () => params),
-    {
-      summary(range, { log }) {
-        const before = trials.get(log) ?? range;
-        trials.set(log, {
-          counts: addCounts([before.counts, range.counts]),
-          span: joinSpans(log, before.span, range.span),
-        });
-      },
-    },
-  );
+/** The counts of each segment. */
+export async function trySegments({ context, segments }: Log, params: TrialParams): Promise<TrialCounts[]> {
+  const trials = new Map<LogFile, TrialCounts>(segments.map((segment) => [segment, NO_COUNTS]));
+  const stretches = wholeSegments(segments, () => params);
+  await scanRanges(context, tryRange, stretches, {
+    summary: (counts, { log }) => trials.set(log, addCounts([trials.get(log) ?? NO_COUNTS, counts])),
+  });
   return [...trials.values()];
 }
 
-export const tryRange = rangeTask<TrialParams, Trial>({
+export const tryRange = rangeTask<TrialParams, TrialCounts>({
   module: import.meta.url,
   name: "tryRange",
   // The far costlier pass that writes comes after it.
   bytesPerWorker: 12 * MiB,
   strideBytes: 4 * MiB,
-  open(context, { edit, maxMessageBytes }, _output, log) {
-    const guard = new OffsetGuard(log);
+  open(context, { edit, maxMessageBytes }) {
     const records = new RecordCursor(context.limits);
     const rewriter = new BatchRewriter(context.limits);
     const result = new ByteBuilder();
@@ -96,15 +73,15 @@ export const tryRange = rangeTask<TrialParams, Trial>({
       bytes.plain += plainBytes;
     };
     return {
+      onDamage: "refuse",
       visit(batch) {
-        guard.visit(batch);
         counts.batches++;
         if (isRecompressed(batch, edit)) tryBatch(batch);
         else counts.estimatedBytes += batch.size;
       },
       finish() {
         if (bytes.tried > 0) counts.estimatedBytes += Math.round((bytes.plain * bytes.triedResult) / bytes.tried);
-        return { counts, span: guard };
+        return counts;
       },
     };
   },

@@ -1,9 +1,10 @@
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
+import type { BatchTable } from "../../log/batch-table.js";
+import { STOP } from "../../log/damage.js";
 import { seekOffset } from "../../log/reader/seek.js";
-import { STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import { findSegment, type Segment } from "../../log/segment.js";
-import type { BatchTable } from "./batch-table.js";
 
 /** Whether `others` hold each of these batches too, by offset, size and CRC. Such an overlap leaves nothing to decide. */
 export async function areCopies(

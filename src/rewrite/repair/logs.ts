@@ -8,9 +8,9 @@ import type { FaultKind } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import { readSideFile, SIDE_FILES } from "../../inspect/verify/side-files.js";
 import type { Context } from "../../io/context.js";
+import { type KeptRange, keptBytes } from "../../log/kept-ranges.js";
 import { labelOf } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
-import { type KeptRange, keptBytes } from "../../log/reader/kept-ranges.js";
 import { type Segment, totalBytes } from "../../log/segment.js";
 import type { Account } from "./details.js";
 import { isHarmful } from "./examination.js";
@@ -199,10 +199,9 @@ export function viewOf(
   const active = partition.segments.at(-1);
   if (active && rollOffset !== undefined)
     segments.push({ ...active, baseOffset: rollOffset, info: { ...active.info, size: 0 }, kept: [], indexes: {} });
-  return {
-    ...partition,
+  return partition.with({
     segments: segments.map((segment, slot) => ({ ...segment, nextBaseOffset: segments[slot + 1]?.baseOffset })),
-  };
+  });
 }
 
 export const sizeAfter = ({ kept, info }: Segment): number => (kept ? keptBytes(kept) : info.size);

@@ -5,7 +5,7 @@
 import { MAX_INT32 } from "../../base/bytes.js";
 import { NONE } from "../../codec/batch/layout.js";
 import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
-import type { BatchTable } from "./batch-table.js";
+import type { BatchTable } from "../../log/batch-table.js";
 
 export interface Bounds {
   readonly baseOffset: number;

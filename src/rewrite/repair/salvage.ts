@@ -2,9 +2,9 @@
 import { MAX_INT32 } from "../../base/bytes.js";
 import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
 import type { Context } from "../../io/context.js";
-import type { KeptRange } from "../../log/reader/kept-ranges.js";
+import { type BatchTable, type Hole, readBatchTable } from "../../log/batch-table.js";
+import type { KeptRange } from "../../log/kept-ranges.js";
 import type { Segment } from "../../log/segment.js";
-import { type BatchTable, type Hole, readBatchTable } from "./batch-table.js";
 import { areCopies } from "./copies.js";
 import type { Fix, Loss } from "./details.js";
 import { type Bounds, placeBatches, restoreEpochs } from "./placement.js";

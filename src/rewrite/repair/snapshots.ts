@@ -41,7 +41,7 @@ export async function planSnapshots(context: Context, situation: SnapshotSituati
     if (offset === undefined) continue;
     const name = offsetFileName(offset, "snapshot");
     const file = join(partition.directory, name);
-    const entries = await deriveProducers(context, { ...partition, snapshots: staying }, offset);
+    const entries = await deriveProducers(context, partition.with({ snapshots: staying }), offset);
     steps.push({ kind: "side-file", name, bytes: encodeProducerSnapshot(entries) });
     account.fixes.push({ file, action: "write it from the log" });
     dropped.delete(file);
@@ -68,7 +68,7 @@ async function deriveProducers(context: Context, partition: Partition, endOffset
   for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
 
   const snapshots = partition.snapshots.filter(({ offset }) => offset <= endOffset);
-  const saved = readSnapshots(context, { ...partition, snapshots }, [])?.entries ?? [];
+  const saved = readSnapshots(context, partition.with({ snapshots }), [])?.entries ?? [];
   const producers = new Map(saved.map((entry) => [entry.producerId, entry]));
   for (const replayed of state.entries()) {
     const known = producers.get(replayed.producerId) ?? replayed;

@@ -1,13 +1,13 @@
 /** Chooses the segments that make room on a full disk: the oldest of all partitions, until enough is free. */
+
 import { join } from "node:path";
 import { KsegError, refusal, usageError } from "../../base/errors.js";
 import { formatBytes, plural } from "../../base/human.js";
 import type { TopicSettings } from "../../cluster/settings/settings.js";
-import { endsAtOrBelow } from "../../inspect/retention/pass.js";
 import { estimateLastWrite } from "../../inspect/retention/segment-times.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { logStartOffset, openPartition, type Partition } from "../../log/log.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import { endsAtOrBelow, type Segment, totalBytes } from "../../log/segment.js";
 import { existingAncestor } from "../engine/aside.js";
 import { requireWritable } from "../engine/eligibility.js";
 import { type Job, NotApplicable } from "../engine/operation.js";

@@ -1,10 +1,10 @@
 import { usageError } from "../../base/errors.js";
 import type { TopicSettings } from "../../cluster/settings/settings.js";
-import { endsAtOrBelow, judgeRetention, type RetentionRule } from "../../inspect/retention/pass.js";
+import { judgeRetention, type RetentionRule } from "../../inspect/retention/pass.js";
 import { firstTimestamp } from "../../inspect/retention/segment-times.js";
 import { labelOf } from "../../log/location.js";
 import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
-import { totalBytes } from "../../log/segment.js";
+import { endsAtOrBelow, totalBytes } from "../../log/segment.js";
 import {
   type CleaningOptions,
   claimedHighWatermark,
@@ -153,7 +153,7 @@ async function planRetention(
   return {
     steps: [
       ...removeDeletedFiles(partition),
-      ...(await planDeletion(context, partition, deleted.length, newStart)),
+      ...(await planDeletion(partition, deleted.length, newStart)),
       ...(trimsEpochs ? trimLeaderEpochs(context, partition, newStart) : []),
     ],
     logEndOffset: end,

@@ -1,13 +1,15 @@
 /** Turns the offsets and times that a truncation was asked for into places in the log. */
+
 import { refusal } from "../../base/errors.js";
 import { type Int64, toInt64 } from "../../base/int64.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
-import { scanIntact } from "../../log/intact-scan.js";
+import { STOP } from "../../log/damage.js";
+import type { Log } from "../../log/log.js";
 import { logStartOffset, type Partition } from "../../log/log.js";
 import { seekTimestamp } from "../../log/reader/seek.js";
-import { STOP, scanSegment } from "../../log/reader/segment-reader.js";
+import { scanSegment } from "../../log/reader/segment-reader.js";
 import { findSegment, type Segment } from "../../log/segment.js";
 
 /** An offset, or a time in epoch milliseconds. */
@@ -67,7 +69,8 @@ async function firstOffsetSince(context: Context, partition: Partition, time: In
 }
 
 /** Behind the last batch that has to stay. Nothing beyond it is read, so damage there is no obstacle. */
-export async function findCut(context: Context, { segments }: Partition, lastOffset: number): Promise<Cut> {
+export async function findCut(log: Log, lastOffset: number): Promise<Cut> {
+  const { context, segments } = log;
   const records = new RecordCursor(context.limits);
   for (let slot = Math.max(findSegment(segments, lastOffset), 0); ; slot--) {
     const segment = segments[slot];
@@ -77,7 +80,7 @@ export async function findCut(context: Context, { segments }: Partition, lastOff
       if (endOffset !== undefined) cut = { segment, size: batch.position + batch.size, endOffset };
       return batch.lastOffset >= lastOffset ? STOP : undefined;
     };
-    if (segment.baseOffset <= lastOffset) await scanIntact(context, segment, visit);
+    if (segment.baseOffset <= lastOffset) await log.batches({ segments: [segment] }, "refuse").each(visit);
     if (cut.size > 0 || slot === 0) return cut;
   }
 }

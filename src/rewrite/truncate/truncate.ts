@@ -96,8 +96,8 @@ async function planTruncation(
   const tail = cut ? segments.filter((segment) => segment.baseOffset > cut.segment.baseOffset) : [];
   const remaining = segments.slice(head.length, segments.length - tail.length);
 
-  const producers = await loadProducerState(context, partition, endOffset, { onDamage() {} });
-  const replacements = await planEdges(context, partition, remaining[0], kept, producers);
+  const producers = await loadProducerState(partition, endOffset);
+  const replacements = await planEdges(partition, remaining[0], kept, producers);
   const isCut = tail.length > 0 || replacements.some((step) => step.size !== undefined);
   // These go last, so they also tell a second run that the first did not finish.
   const laterSnapshots = options.after ? partition.snapshots.filter(({ offset }) => offset > endOffset) : [];
@@ -105,7 +105,7 @@ async function planTruncation(
   const changes: Step[] = [
     ...(isCut ? [...lowerCheckpoints(partition, endOffset), ...planSnapshot(partition, endOffset, producers)] : []),
     ...(newStart > start ? raiseLogStart(partition, newStart, head.length + replacements.length > 0) : []),
-    ...(await planDeletion(context, partition, head.length, end)),
+    ...(await planDeletion(partition, head.length, end)),
     ...tail.toReversed().map((segment): Step => ({ kind: "delete", segment })),
     ...replacements,
     ...trimLeaderEpochs(context, partition, options.before ? newStart : 0, movesEnd ? endOffset : undefined),
@@ -117,7 +117,7 @@ async function planTruncation(
     logEndOffsetBefore: end,
     logEndOffsetAfter: endOffset,
     cutOffset: isCut ? Math.min(kept.lastOffset + 1, endOffset) : null,
-    reopenedTransactions: endOffset < end ? await findReopened(context, partition, producers, end) : [],
+    reopenedTransactions: endOffset < end ? await findReopened(partition, producers, end) : [],
   };
   const saved = replacements.reduce((sum, step) => sum + step.segment.info.size - step.estimatedBytes, 0);
   return {
@@ -129,7 +129,7 @@ async function planTruncation(
     settings: settings.used(),
     notes: [],
     warnings: [
-      ...(await warnOfOverlap(context, head.at(-1), kept.firstOffset)),
+      ...(await warnOfOverlap(partition, head.at(-1), kept.firstOffset)),
       ...warnOfTruncation(partition, settings, details),
     ],
   };
@@ -145,7 +145,7 @@ async function findKept(
   const lastOffset = after ? await resolveAfter(context, partition, after) : Number.POSITIVE_INFINITY;
   // Behind the last intact batch there may still be bytes to cut off.
   const hasTail = lastOffset + 1 < end || (lastOffset + 1 === end && (partition.segments.at(-1)?.info.size ?? 0) > 0);
-  const cut = hasTail ? await findCut(context, partition, lastOffset) : undefined;
+  const cut = hasTail ? await findCut(partition, lastOffset) : undefined;
   const endOffset = cut?.endOffset ?? end;
   if (before && after && firstOffset >= Math.min(endOffset, lastOffset + 1)) {
     throw new NotApplicable({
@@ -160,7 +160,6 @@ async function findKept(
 
 /** Rewrites the first and the last segment that stay, where they hold something that does not. */
 async function planEdges(
-  context: Context,
   partition: Partition,
   first: Segment | undefined,
   { firstOffset, lastOffset, endOffset, cut }: Kept,
@@ -176,7 +175,7 @@ async function planEdges(
   for (const segment of new Set([first && first.baseOffset < firstOffset ? first : undefined, cut?.segment])) {
     if (!segment) continue;
     const size = segment === cut?.segment ? cut.size : undefined;
-    const { step, records } = await planRemoval(context, segment, choice, needsHeader, size);
+    const { step, records } = await planRemoval(partition, segment, choice, needsHeader, size);
     if (records > 0 || (size ?? segment.info.size) < segment.info.size) steps.push(step);
   }
   return steps;
@@ -192,10 +191,10 @@ const lowerCheckpoints = (partition: Partition, endOffset: number): Step[] =>
 const raiseLogStart = ({ logDirectory }: Partition, offset: number, removesRecords: boolean): Step[] =>
   logDirectory || removesRecords ? [{ kind: "checkpoint", checkpoint: "logStart", offset }] : [];
 
-async function findReopened(context: Context, partition: Partition, atCut: ProducerState, end: number) {
+async function findReopened(partition: Partition, atCut: ProducerState, end: number) {
   const open = atCut.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
   if (open.length === 0) return [];
-  const atEnd = await loadProducerState(context, partition, end, { onDamage() {} });
+  const atEnd = await loadProducerState(partition, end);
   const stillOpen = new Set(atEnd.entries().map(({ currentTxnFirstOffset }) => currentTxnFirstOffset));
   return open
     .filter(({ currentTxnFirstOffset }) => !stillOpen.has(currentTxnFirstOffset))

@@ -1,9 +1,8 @@
 import { basename } from "node:path";
 import { plural } from "../../base/human.js";
 import type { TopicSettings } from "../../cluster/settings/settings.js";
-import type { Context } from "../../io/context.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { type Partition, segmentEndOffset } from "../../log/log.js";
+import type { Log, Partition } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import type { TruncateDetails } from "./truncate.js";
 
@@ -40,12 +39,12 @@ export function warnOfTruncation(partition: Partition, settings: TopicSettings, 
 
 /** Segments go by their names, as they do for a broker. It is no refusal, since the offsets may be damage that is to go. */
 export async function warnOfOverlap(
-  context: Context,
+  log: Log,
   lastDeleted: Segment | undefined,
   firstOffset: number,
 ): Promise<string[]> {
   if (!lastDeleted) return [];
-  const end = await segmentEndOffset(context, lastDeleted);
+  const end = (await log.endOf(lastDeleted)).offset;
   if (end <= firstOffset) return [];
   return [
     `${basename(lastDeleted.path)} goes whole, although it reaches into the next segment, up to offset ${end - 1}. It may ` +

@@ -7,7 +7,8 @@ import { offsetFileName, PARTITION_METADATA_FILE, parseOffsetFileName } from "..
 import type { Context } from "../../../io/context.js";
 import { FileWindow } from "../../../io/file-window.js";
 import { checkpointedOffset } from "../../../log/location.js";
-import { describeSegments, logEndOffset, type Partition } from "../../../log/log.js";
+import { logEndOffset, type Partition } from "../../../log/log.js";
+import { describeSegments } from "../../../log/segment.js";
 import type { Manifest, OriginalFile } from "./manifest.js";
 
 export function baseOffsetOfLog(name: string): number | undefined {
@@ -86,7 +87,7 @@ export async function requireOriginalEnd(
   };
   const segments = describeSegments(context, base === undefined ? [] : [base], keptPath);
   if (segments.length === 0) return;
-  const end = await logEndOffset(context, { ...partition, segments });
+  const end = await logEndOffset(context, partition.with({ segments }));
   if (end !== manifest.logEndOffset)
     throw damaged(segments[0].path, `the backup's copy ends at offset ${end}, not ${manifest.logEndOffset}`);
 }

@@ -1,4 +1,5 @@
 /** Whether a kept log still has the bytes that it was kept with. Its batches' own CRCs cannot tell old damage from new. */
+
 import { basename } from "node:path";
 import { MiB } from "../../../base/bytes.js";
 import { type KsegError, refusal } from "../../../base/errors.js";
@@ -6,9 +7,11 @@ import { crc32c } from "../../../codec/crc.js";
 import type { Context } from "../../../io/context.js";
 import { diskError } from "../../../io/disk.js";
 import { FileWindow } from "../../../io/file-window.js";
+import type { Damage } from "../../../log/damage.js";
+import { isUnwrittenTail, STOP } from "../../../log/damage.js";
 import type { Partition } from "../../../log/log.js";
-import { type Damage, isUnwrittenTail, type LogFile, STOP, scanSegment } from "../../../log/reader/segment-reader.js";
-import type { Segment } from "../../../log/segment.js";
+import { scanSegment } from "../../../log/reader/segment-reader.js";
+import type { LogFile, Segment } from "../../../log/segment.js";
 import type { Plan } from "../plan.js";
 import { CHECKSUM_BLOCK_BYTES, type OriginalFile } from "./manifest.js";
 

@@ -1,10 +1,12 @@
-/** A log as it will be once it is mended, so that planning reads the very bytes that are then written. */
-import { dataViewOf } from "../../base/bytes.js";
-import { writeInt64 } from "../../base/int64.js";
-import { LENGTH_AT, MAGIC_AT, PREFIX_BYTES, V2 } from "../../codec/batch/layout.js";
-import { FRAMING_BYTES } from "../../codec/batch/view.js";
-import type { ReadableFile } from "../../io/disk.js";
-import { readFully } from "../../io/files.js";
+/** A log as it will be once it is repaired, so that planning reads the very bytes that are then written. */
+
+import { dataViewOf } from "../base/bytes.js";
+import { writeInt64 } from "../base/int64.js";
+import { firstWhere } from "../base/search.js";
+import { LENGTH_AT, MAGIC_AT, PREFIX_BYTES, V2 } from "../codec/batch/layout.js";
+import { FRAMING_BYTES } from "../codec/batch/view.js";
+import type { ReadableFile } from "../io/disk.js";
+import { readFully } from "../io/files.js";
 
 /** The fields that a batch's CRC leaves out. */
 export interface Framing {
@@ -32,12 +34,7 @@ export function joinRanges(file: ReadableFile, ranges: readonly KeptRange[]): Re
     close: () => file.close(),
     read(target, start, length, position) {
       if (position >= size) return 0;
-      let slot = ends.length - 1;
-      for (let low = -1; slot - low > 1; ) {
-        const middle = (low + slot) >> 1;
-        if (ends[middle] <= position) low = middle;
-        else slot = middle;
-      }
+      const slot = firstWhere(ends.length, (one) => ends[one] > position);
       const { from, to, framing } = ranges[slot];
       const source = to - (ends[slot] - position);
       if (!framing || source >= from + FRAMING_BYTES)

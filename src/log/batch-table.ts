@@ -1,15 +1,17 @@
 /** Every batch of a damaged segment whose CRC holds, whatever the fields outside the CRC say. */
 
-import { dataViewOf } from "../../base/bytes.js";
-import { MalformedError } from "../../base/errors.js";
-import { markerOf } from "../../codec/batch/control.js";
-import { V2 } from "../../codec/batch/layout.js";
-import { checkRecords } from "../../codec/batch/record-checks.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
-import type { BatchView } from "../../codec/batch/view.js";
-import type { Context } from "../../io/context.js";
-import { readFully, using } from "../../io/files.js";
-import { type Damage, type LogFile, openLog, SegmentReader } from "../../log/reader/segment-reader.js";
+import { dataViewOf } from "../base/bytes.js";
+import { MalformedError } from "../base/errors.js";
+import { markerOf } from "../codec/batch/control.js";
+import { V2 } from "../codec/batch/layout.js";
+import { checkRecords } from "../codec/batch/record-checks.js";
+import { RecordCursor } from "../codec/batch/record-cursor.js";
+import type { BatchView } from "../codec/batch/view.js";
+import type { Context } from "../io/context.js";
+import { readFully, using } from "../io/files.js";
+import type { Damage } from "./damage.js";
+import { openLog, SegmentReader } from "./reader/segment-reader.js";
+import type { LogFile } from "./segment.js";
 
 export type RestoredField = "offset" | "length or magic" | "leader epoch";
 

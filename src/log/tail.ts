@@ -1,0 +1,92 @@
+/** Where a segment's data ends, found with a short scan from the last entries of its offset index. */
+
+import { MAX_INT32 } from "../base/bytes.js";
+import type { KsegError } from "../base/errors.js";
+import { DAMAGE_REMEDY, MalformedError } from "../base/errors.js";
+import type { Context } from "../io/context.js";
+import { readFully, using } from "../io/files.js";
+import type { Damage } from "./damage.js";
+import { isMisplaced, VISIT } from "./damage.js";
+import { keptBytes } from "./kept-ranges.js";
+import { seekOffset } from "./reader/seek.js";
+import { openLog, SegmentReader } from "./reader/segment-reader.js";
+import type { Segment } from "./segment.js";
+import { batchesIn } from "./walk.js";
+
+/** Where a log or a segment ends. */
+export interface LogEnd {
+  /** Behind the last intact batch, as that is stored. */
+  readonly offset: number;
+  /** Why `offset` may not be the true end. A reader prints it, and a writer refuses. */
+  readonly doubt?: KsegError;
+  /** Whether the doubt is about the offsets of intact batches, rather than bytes that cannot be read. */
+  readonly isMisplaced?: boolean;
+}
+
+/** `reachedOffset` tells how far the checkpoints say that the log had come. It is asked only if something looks wrong. */
+export async function findEnd(context: Context, segment: Segment, reachedOffset: () => number): Promise<LogEnd> {
+  // A clash may be the fault of either neighbour, so it takes two sound batches to leave one behind.
+  let misplaced: { damage: Damage; soundAfter: number } | undefined;
+  let unreadable: Damage[] = [];
+  let leap: { position: number; offset: number; unraisedEnd: number } | undefined;
+  let previousEnd: number | undefined;
+
+  const onDamage = (damage: Damage) => {
+    if (!isMisplaced(damage)) return void (unreadable.length < 2 && unreadable.push(damage));
+    misplaced = { damage, soundAfter: -1 };
+    return VISIT;
+  };
+  // It goes by the segment's own batches, so it lies beyond the next segment's base offset if the two overlap.
+  const unbounded = { ...segment, nextBaseOffset: undefined };
+  const fromPosition = tailPosition(context, unbounded);
+  if (fromPosition === 0) previousEnd = segment.baseOffset;
+  const walk = await batchesIn(context, unbounded, onDamage, { fromPosition }).each((batch) => {
+    const { baseOffset: offset, lastOffset, position } = batch;
+    if (misplaced && ++misplaced.soundAfter === 2) misplaced = undefined;
+    const gap = unreadable.length === 0 && batch.recordCount !== undefined ? offset - (previousEnd ?? offset) : 0;
+    leap = gap > 0 ? { position, offset, unraisedEnd: lastOffset + 1 - gap } : undefined;
+    if (unreadable.length > 0) unreadable = [];
+    previousEnd = lastOffset + 1;
+  });
+
+  const offset = walk.endOffset;
+  const inDoubt = ({ position, problem }: Pick<Damage, "position" | "problem">, isMisplaced: boolean): LogEnd => {
+    const place = { file: segment.path, position, remedy: DAMAGE_REMEDY };
+    return { offset, doubt: new MalformedError(`the log's end is in doubt: ${problem}`, place), isMisplaced };
+  };
+  if (misplaced) return inDoubt(misplaced.damage, true);
+  if (leap && (offset - 1 - segment.baseOffset > MAX_INT32 || leap.unraisedEnd === reachedOffset()))
+    return inDoubt({ ...leap, problem: `the last batch leaps to offset ${leap.offset}` }, true);
+
+  const [first, second] = unreadable;
+  if (!first || first.kind === "zeros") return { offset };
+  // In a preallocated file, a write that a kill cut short is a bad batch with zeros after it.
+  const isUnfinished = first.kind === "torn" || second?.kind === "zeros";
+  return isUnfinished && offset >= reachedOffset() ? { offset } : inDoubt(first, false);
+}
+
+/** The last batch is judged by the one before it, which the last index entry may have passed. */
+function tailPosition(context: Context, segment: Segment): number {
+  const last = seekOffset(context, segment, Number.MAX_SAFE_INTEGER).offsetIndex?.entry;
+  return last ? seekOffset(context, segment, last.offset - 1).position : 0;
+}
+
+/** No header of a batch is all zeros for this long, so a file that ends otherwise has no padding to speak of. */
+const PROBE_BYTES = 8;
+
+/** The size of a `.log` without the zeros that `log.preallocate` leaves. It costs one small read where there are none. */
+export function dataBytesOf(context: Context, segment: Segment): number {
+  const { size } = segment.info;
+  if (segment.kept) return keptBytes(segment.kept);
+  if (size < PROBE_BYTES) return size;
+  const probe = new Uint8Array(PROBE_BYTES);
+  using(openLog(context.disk, segment.path), (file) => readFully(file, probe, 0, PROBE_BYTES, size - PROBE_BYTES));
+  if (probe.some((byte) => byte !== 0)) return size;
+
+  return using(new SegmentReader(context, segment, { from: tailPosition(context, segment) }), (reader) => {
+    // A batch may end in zeros of its own.
+    let end = reader.nonZeroEnd;
+    while (reader.next()) if (!reader.damage) end = Math.max(end, reader.position);
+    return Math.min(end, size);
+  });
+}
