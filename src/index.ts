@@ -2,6 +2,8 @@
  * The public library. Whatever is exported here keeps working in later releases, and is listed in surface.txt.
  * A function brings the types of its options, its result and the items that users pass around. Types nested deeper stay unnamed.
  */
+export * from "./api/inspect.js";
+export * from "./api/rewrite.js";
 export { type ErrorFields, type ErrorKind, KsegError } from "./base/errors.js";
 export type { Limits } from "./base/limits.js";
 export type { PartitionSelection } from "./cluster/locate.js";
@@ -31,40 +33,29 @@ export {
   type TimeIndexEntry,
 } from "./codec/index/indexes.js";
 export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./codec/index/txn-index.js";
-export { type CodecComparison, type CompareCodecsOptions, compareCodecs } from "./inspect/codecs/compare-codecs.js";
-export { type DiffOptions, type DiffResult, diff } from "./inspect/diff/diff.js";
+export type { CodecComparison, CompareCodecsOptions } from "./inspect/codecs/compare-codecs.js";
+export type { DiffOptions, DiffResult } from "./inspect/diff/diff.js";
 export type { Cause, CauseCode } from "./inspect/explain/cause.js";
-export { type ExplainOptions, type Explanation, explain } from "./inspect/explain/explain.js";
-export { type ConsumerGroup, type GroupsOptions, type GroupsResult, groups } from "./inspect/groups/groups.js";
-export { type LookupOptions, type LookupResult, lookup } from "./inspect/lookup/lookup.js";
-export { describePartition, type PartitionDescription, type SegmentDescription } from "./inspect/partition/describe.js";
-export {
-  type ReadOptions,
-  readBatches,
-  readRecords,
-  type StoredBatch,
-  type StoredRecord,
-} from "./inspect/query/read.js";
-export { type StatsOptions, type StatsResult, stats } from "./inspect/stats/stats.js";
-export {
-  type OpenTransaction,
-  type TransactionsOptions,
-  type TransactionsResult,
-  transactions,
-} from "./inspect/transactions/transactions.js";
+export type { ExplainOptions, Explanation } from "./inspect/explain/explain.js";
+export type { ConsumerGroup, GroupsOptions, GroupsResult } from "./inspect/groups/groups.js";
+export type { LookupOptions, LookupResult } from "./inspect/lookup/lookup.js";
+export type { PartitionDescription, SegmentDescription } from "./inspect/partition/describe.js";
+export type { ReadOptions, StoredBatch, StoredRecord } from "./inspect/query/read.js";
+export type { StatsOptions, StatsResult } from "./inspect/stats/stats.js";
+export type { OpenTransaction, TransactionsOptions, TransactionsResult } from "./inspect/transactions/transactions.js";
 export type { FindingCode, Severity } from "./inspect/verify/catalogue.js";
 export type { Finding } from "./inspect/verify/findings.js";
-export { type VerifyOptions, type VerifyResult, verify } from "./inspect/verify/verify.js";
+export type { VerifyOptions, VerifyResult } from "./inspect/verify/verify.js";
 export type { CommonOptions, Progress } from "./io/context.js";
-export { type CompactDetails, type CompactOptions, compact } from "./rewrite/compact/compact.js";
+export type { CompactDetails, CompactOptions } from "./rewrite/compact/compact.js";
 export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/engine/operation.js";
-export { type EraseDetails, type EraseOptions, erase } from "./rewrite/erase/erase.js";
-export { type RecompressDetails, type RecompressOptions, recompress } from "./rewrite/recompress/recompress.js";
-export { type ReindexDetails, type ReindexOptions, reindex } from "./rewrite/reindex/reindex.js";
+export type { EraseDetails, EraseOptions } from "./rewrite/erase/erase.js";
+export type { RecompressDetails, RecompressOptions } from "./rewrite/recompress/recompress.js";
+export type { ReindexDetails, ReindexOptions } from "./rewrite/reindex/reindex.js";
 export type { RepairDetails } from "./rewrite/repair/details.js";
 export type { MendingReport } from "./rewrite/repair/examination.js";
-export { type RepairOptions, repair } from "./rewrite/repair/repair.js";
-export { type RetainDetails, type RetainOptions, retain } from "./rewrite/retain/retain.js";
-export { type TruncateDetails, type TruncateOptions, truncate } from "./rewrite/truncate/truncate.js";
-export { type UndoDetails, type UndoOptions, undo } from "./rewrite/undo/undo.js";
-export { type WriteSegmentOptions, type WrittenSegment, writeSegment } from "./rewrite/write-segment/write-segment.js";
+export type { RepairOptions } from "./rewrite/repair/repair.js";
+export type { RetainDetails, RetainOptions } from "./rewrite/retain/retain.js";
+export type { TruncateDetails, TruncateOptions } from "./rewrite/truncate/truncate.js";
+export type { UndoDetails, UndoOptions } from "./rewrite/undo/undo.js";
+export type { WriteSegmentOptions, WrittenSegment } from "./rewrite/write-segment/write-segment.js";

@@ -1,7 +1,7 @@
 // The commands and flags, read off their definitions.
 import { buildProgram } from "#src/cli/program.js";
 
-const { commands } = buildProgram({ environment: { stdout: {}, stderr: {} } });
+const { commands } = await buildProgram({ environment: { stdout: {}, stderr: {} } });
 
 const operandsOf = (command) =>
   command.registeredArguments.map((operand) => `<${operand.name()}${operand.variadic ? "..." : ""}>`);

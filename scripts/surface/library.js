@@ -22,7 +22,7 @@ export function libraryEntries() {
     const [main, codec] = entries.map((entry) =>
       checker
         .getExportsOfModule(checker.getSymbolOfSourceFile(entry))
-        .map((symbol) => checker.getAliasedSymbol(symbol)),
+        .map((symbol) => (symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol)),
     );
     const printer = new DeclarationPrinter(checker, [...main, ...codec]);
     // The set grows while it is read.
@@ -46,7 +46,13 @@ class DeclarationPrinter {
 
   print(symbol) {
     const { checker } = this;
-    if (!(symbol.flags & NAMED)) return `${symbol.name}: ${this.name(checker.getTypeOfSymbol(symbol), true)}`;
+    if (!(symbol.flags & NAMED)) {
+      // Each overload gets a line, so that adding one changes none.
+      const text = this.name(checker.getTypeOfSymbol(symbol), true);
+      const overloads = /^\{ \(/.test(text) ? text.slice(2, -3).split(/; (?=\()/) : undefined;
+      const lines = overloads?.map((one) => one.replace(/^(.*)\): /, "$1) => ")) ?? [text];
+      return lines.map((line) => `${symbol.name}: ${line}`).join("\n");
+    }
     const type = checker.getDeclaredTypeOfSymbol(symbol);
     if (symbol.flags & SymbolFlags.TypeAlias) {
       const choices = type.isUnionType() ? type.getTypes() : [type];

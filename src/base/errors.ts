@@ -51,13 +51,6 @@ export class MalformedError extends KsegError {
 export const usageError = (fields: ErrorFields): KsegError => new KsegError("usage", fields);
 export const refusal = (fields: ErrorFields): KsegError => new KsegError("refused", fields);
 
-/** For options from JavaScript, where a mistyped word would pass for the default. */
-export function requireChoice(name: string, value: string | undefined, choices: readonly string[]): void {
-  if (value === undefined || choices.includes(value)) return;
-  const remedy = `choose from ${choices.join(", ")}`;
-  throw usageError({ code: "invalid-value", problem: `${name} cannot be "${value}"`, remedy });
-}
-
 export const DAMAGE_REMEDY = "run `kseg verify` on it for the full picture, or restore it from a healthy replica";
 
 /** Gives an error from a decoder the place that its bytes came from. Other errors pass unchanged. */

@@ -1,6 +1,5 @@
 /** The options that several commands share, so that they are spelled alike everywhere. */
 import { type Command, InvalidArgumentError } from "commander";
-import { MAX_INT32 } from "../base/bytes.js";
 import { KsegError } from "../base/errors.js";
 import { parseBytes, parseSize, parseWholeNumber } from "../base/units.js";
 import type { PartitionSelection } from "../cluster/locate.js";
@@ -40,8 +39,6 @@ export function parseHeader(text: string): HeaderFilter {
   return split < 0 ? { key: text } : { key: text.slice(0, split), value: parseBytes(text.slice(split + 1)) };
 }
 
-const batchLimit = (text: string): number => Math.min(positiveSize(text), MAX_INT32);
-
 export interface SelectionFlags {
   readonly topic?: string[];
   readonly partition?: number[];
@@ -68,8 +65,8 @@ export function addCommonOptions(command: Command): Command {
     .option("--no-color", "no colour, even on a terminal")
     .option("--threads <n>", "how many to use (default: one for each core)", threadCount)
     .option("--throttle <size>", "read and write at most this much per second", positiveSize)
-    .option("--max-batch-size <size>", "largest batch to read (default: 256MiB)", batchLimit)
-    .option("--max-decompressed-size <size>", "most that one batch may decompress to (default: 256MiB)", batchLimit);
+    .option("--max-batch-size <size>", "largest batch to read (default: 256MiB)", positiveSize)
+    .option("--max-decompressed-size <size>", "most that one batch may decompress to (default: 256MiB)", positiveSize);
 }
 
 /** Examples for `--help`: each a command and what it does. */

@@ -1,67 +1,57 @@
 import { Command, CommanderError } from "commander";
 import { lazyModule } from "../base/lazy.js";
 import { printable } from "../base/shell.js";
-import { defineCompact } from "./commands/compact.js";
-import { defineCompletion } from "./commands/completion.js";
-import { defineDiff } from "./commands/diff.js";
-import { defineDump } from "./commands/dump.js";
-import { defineDumpLog } from "./commands/dump-log.js";
-import { defineErase } from "./commands/erase.js";
-import { defineExplain } from "./commands/explain.js";
-import { defineGroups } from "./commands/groups.js";
-import { defineLookup } from "./commands/lookup.js";
-import { defineRecompress } from "./commands/recompress.js";
-import { defineReindex } from "./commands/reindex.js";
-import { defineRepair } from "./commands/repair.js";
-import { defineRetain } from "./commands/retain.js";
-import { defineStats } from "./commands/stats.js";
-import { defineTransactions } from "./commands/transactions.js";
-import { defineTruncate } from "./commands/truncate.js";
-import { defineUndo } from "./commands/undo.js";
-import { defineVerify, defineVerifyIndex } from "./commands/verify.js";
 import { EXIT } from "./exit-codes.js";
 import { addExamples } from "./options.js";
 import type { Terminal } from "./terminal.js";
 
-/** Adds one command. Its action imports what it needs, so that each run loads only its own code. */
 export type CommandDefinition = (program: Command, terminal: Terminal) => void;
 
-const READING: CommandDefinition[] = [
-  defineDump,
-  defineLookup,
-  defineVerify,
-  defineVerifyIndex,
-  defineStats,
-  defineExplain,
-  defineTransactions,
-  defineGroups,
-  defineDiff,
-  defineDumpLog,
-];
+type Loader = () => Promise<CommandDefinition>;
 
-const WRITING: CommandDefinition[] = [
-  defineCompact,
-  defineRetain,
-  defineRecompress,
-  defineReindex,
-  defineRepair,
-  defineErase,
-  defineTruncate,
-  defineUndo,
-];
+/** By their headings in the help. A run loads only the command that it names. */
+const COMMANDS: Record<string, Record<string, Loader>> = {
+  "Commands that only read:": {
+    dump: async () => (await import("./commands/dump.js")).defineDump,
+    lookup: async () => (await import("./commands/lookup.js")).defineLookup,
+    verify: async () => (await import("./commands/verify.js")).defineVerify,
+    "verify-index": async () => (await import("./commands/verify.js")).defineVerifyIndex,
+    stats: async () => (await import("./commands/stats.js")).defineStats,
+    explain: async () => (await import("./commands/explain.js")).defineExplain,
+    transactions: async () => (await import("./commands/transactions.js")).defineTransactions,
+    groups: async () => (await import("./commands/groups.js")).defineGroups,
+    diff: async () => (await import("./commands/diff.js")).defineDiff,
+    "dump-log": async () => (await import("./commands/dump-log.js")).defineDumpLog,
+  },
+  "Commands that plan a change, and make it with --execute or --output:": {
+    compact: async () => (await import("./commands/compact.js")).defineCompact,
+    retain: async () => (await import("./commands/retain.js")).defineRetain,
+    recompress: async () => (await import("./commands/recompress.js")).defineRecompress,
+    reindex: async () => (await import("./commands/reindex.js")).defineReindex,
+    repair: async () => (await import("./commands/repair.js")).defineRepair,
+    erase: async () => (await import("./commands/erase.js")).defineErase,
+    truncate: async () => (await import("./commands/truncate.js")).defineTruncate,
+    undo: async () => (await import("./commands/undo.js")).defineUndo,
+  },
+  "Other:": { completion: async () => (await import("./commands/completion.js")).defineCompletion },
+};
 
 const manifest = lazyModule<{ version: string }>("../../package.json");
 
 export async function runProgram(terminal: Terminal): Promise<void> {
   try {
-    await buildProgram(terminal).parseAsync(terminal.args, { from: "user" });
+    const [name] = terminal.args;
+    const isAlone = name !== "completion" && Object.values(COMMANDS).some((group) => Object.hasOwn(group, name));
+    const program = await buildProgram(terminal, isAlone || name === "--version" ? name : undefined);
+    await program.parseAsync(terminal.args, { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     terminal.raiseExitCode(error.exitCode === 0 ? EXIT.ok : EXIT.usage);
   }
 }
 
-export function buildProgram(terminal: Terminal): Command {
+/** With every command, unless `only` names one. */
+export async function buildProgram(terminal: Terminal, only?: string): Promise<Command> {
   const program = new Command("kseg")
     .description("Inspect, check and rewrite Apache Kafka log directories, with no broker and no JVM.")
     .version(manifest().version)
@@ -83,11 +73,11 @@ export function buildProgram(terminal: Terminal): Command {
     })
     .showHelpAfterError("(add --help to see how it is used)")
     .hook("preAction", (_, command) => terminal.configure(command.opts()));
-  program.commandsGroup("Commands that only read:");
-  for (const define of READING) define(program, terminal);
-  program.commandsGroup("Commands that plan a change, and make it with --execute or --output:");
-  for (const define of WRITING) define(program, terminal);
-  defineCompletion(program.commandsGroup("Other:"), terminal);
+  for (const [heading, group] of Object.entries(COMMANDS)) {
+    const wanted = Object.entries(group).filter(([name]) => only === undefined || name === only);
+    program.commandsGroup(heading);
+    for (const define of await Promise.all(wanted.map(([, load]) => load()))) define(program, terminal);
+  }
   return addExamples(program.helpCommand(true), {
     "kseg verify /var/lib/kafka/data": "Will the broker start, and will it lose anything?",
     "kseg dump /var/lib/kafka/data/orders-0 --records --tail 10": "A partition's last records",

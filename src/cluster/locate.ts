@@ -115,14 +115,15 @@ export function listPartitions(disk: Disk, logDirectory: LogDirectory): Required
 /** The partitions of a target that a selection takes. Taking none is an error, since it is most likely a typing mistake. */
 export function selectPartitions(disk: Disk, target: Target, selection: PartitionSelection = {}): PartitionLocation[] {
   const all = target.kind === "log-directory" ? listPartitions(disk, target.logDirectory) : [target.location];
-  const { topics = [], partitions = [] } = selection;
-  if (topics.length === 0 && partitions.length === 0) return all;
-  const patterns = topics.map(globPattern);
+  const { topics, partitions } = selection;
+  if (!topics && !partitions) return all;
+  if (topics?.length === 0 || partitions?.length === 0) return [];
+  const patterns = topics?.map(globPattern);
   const chosen = all.filter(
     ({ name }) =>
       name &&
-      (topics.length === 0 || patterns.some((pattern) => pattern.test(name.topic))) &&
-      (partitions.length === 0 || partitions.includes(name.partition)),
+      (!patterns || patterns.some((pattern) => pattern.test(name.topic))) &&
+      (!partitions || partitions.includes(name.partition)),
   );
   if (chosen.length > 0) return chosen;
   const known = [...new Set(all.flatMap(({ name }) => (name ? [name.topic] : [])))];

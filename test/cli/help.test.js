@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { kseg, ksegExits } from "../support/cli.js";
 import { definitions, Stage } from "../support/examples.js";
 
-const COMMANDS = definitions().commands;
+const COMMANDS = (await definitions()).commands;
 
 /** What a command's examples take to have happened. */
 const EARLIER = { undo: "kseg recompress logs --topic orders --codec zstd --execute --backup /mnt/backup" };

@@ -10,9 +10,9 @@ import { modesOf, trialOf } from "./support/trials.js";
 const effort = process.env.KSEG_SWEEP ?? "quick";
 const totals = {};
 
-test("every command that writes is swept in each way that it can write", () => {
+test("every command that writes is swept in each way that it can write", async () => {
   const sink = { write() {} };
-  const { commands } = buildProgram(new Terminal({ stdout: sink, stderr: sink }, []));
+  const { commands } = await buildProgram(new Terminal({ stdout: sink, stderr: sink }, []));
   const modes = { "--execute": "in place", "--backup": "backup", "--output": "output" };
   const needed = commands.flatMap((command) =>
     command.options.flatMap(({ long }) => (long in modes ? [`${command.name()}, ${modes[long]}`] : [])),

@@ -18,7 +18,7 @@ const read = (name) => fs.readFileSync(path.join(ROOT, name), "utf8");
 const PAGES = ["README.md", ...fs.readdirSync(path.join(ROOT, "docs")).map((name) => `docs/${name}`)].filter((name) =>
   name.endsWith(".md"),
 );
-const COMMANDS = definitions().commands;
+const COMMANDS = (await definitions()).commands;
 const SCRIPTS = JSON.parse(read("package.json")).scripts;
 
 const squeezed = (line) => line.trim().replace(/\s+/g, " ");

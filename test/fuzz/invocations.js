@@ -27,7 +27,7 @@ const FLAG_SETS = [
 const NOT_READERS = ["help", "undo", "completion"];
 
 const sink = { write() {} };
-const program = buildProgram(new Terminal({ stdout: sink, stderr: sink }, []));
+const program = await buildProgram(new Terminal({ stdout: sink, stderr: sink }, []));
 
 /** It parses Kafka's own flags, which the program's list does not show, and takes only files. */
 const DUMP_LOG = {

@@ -25,7 +25,7 @@ export function argumentsOf(example) {
 export async function parseExample(example) {
   const args = argumentsOf(example);
   if (args[0] === "dump-log") return void resolveFlags(splitFlags(args.slice(1)));
-  const program = definitions();
+  const program = await definitions();
   for (const command of program.commands) command.action(() => {});
   await program.parseAsync(args, { from: "user" }).catch((error) => {
     if (error.exitCode !== 0) throw error;

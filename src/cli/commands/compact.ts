@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
+import { compact } from "../../index.js";
 import { addExamples, positiveSize } from "../options.js";
+import { compactView } from "../printers/compact.js";
 import type { CommandDefinition } from "../program.js";
 import {
   addHighWatermarkOption,
@@ -43,10 +45,6 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
     .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
     .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)")
     .action(async (paths: string[], flags: CompactFlags) => {
-      const [{ compact }, { compactView }] = await Promise.all([
-        import("../../rewrite/compact/compact.js"),
-        import("../printers/compact.js"),
-      ]);
       const { includeActive, minDirtyRatio, highWatermark, memory: memoryBytes, scratch } = flags;
       const tombstones = flags.purgeTombstones ? "purge" : flags.keepTombstones ? "keep" : "expire";
       const report = await compact(paths, {

@@ -1,3 +1,4 @@
+import { diff } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import {
   addCommonOptions,
@@ -7,6 +8,7 @@ import {
   type SelectionFlags,
   selectionOf,
 } from "../options.js";
+import { printDiff } from "../printers/diff.js";
 import type { CommandDefinition } from "../program.js";
 import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
 import type { CommonFlags } from "../terminal.js";
@@ -27,10 +29,6 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
     .argument("<b>", "another")
     .option("--memory <size>", "for keys; with less it reads more often (default: 256MiB)", positiveSize)
     .action(async (a: string, b: string, flags: DiffFlags) => {
-      const [{ diff }, { printDiff }] = await Promise.all([
-        import("../../inspect/diff/diff.js"),
-        import("../printers/diff.js"),
-      ]);
       const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
       const result = await diff(a, b, { ...shared, memoryBytes: flags.memory });
       if (!["same", "equivalent"].includes(result.verdict) || result.problems.length > 0)

@@ -1,7 +1,9 @@
 import { parseBytes, parseWholeNumber } from "../../base/units.js";
+import { erase } from "../../index.js";
 import type { HeaderFilter } from "../../inspect/query/filter.js";
 import type { OffsetRange } from "../../rewrite/erase/erase.js";
 import { addExamples, parseHeader, repeated } from "../options.js";
+import { eraseView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
 
@@ -30,10 +32,6 @@ export const defineErase: CommandDefinition = (program, terminal) => {
     .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
     .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
     .action(async (path: string, flags: EraseFlags) => {
-      const [{ erase }, { eraseView }] = await Promise.all([
-        import("../../rewrite/erase/erase.js"),
-        import("../printers/surgery.js"),
-      ]);
       const { offset: offsets, key: keys, header: headers } = flags;
       const report = await erase(path, { ...writingOptionsOf(terminal, flags), offsets, keys, headers });
       await presentReport(terminal, flags, report, eraseView);

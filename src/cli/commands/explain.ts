@@ -1,4 +1,5 @@
 import { parseBytes, parseTime } from "../../base/units.js";
+import { explain } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import {
   addCommonOptions,
@@ -8,6 +9,7 @@ import {
   type SelectionFlags,
   selectionOf,
 } from "../options.js";
+import { printExplanation } from "../printers/explain.js";
 import type { CommandDefinition } from "../program.js";
 import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
 import type { CommonFlags } from "../terminal.js";
@@ -30,10 +32,6 @@ export const defineExplain: CommandDefinition = (program, terminal) => {
     .argument("<partition>", "a partition's directory")
     .option("--key <key>", "why this key's records are still there (text, hex:... or base64:...)", parsedBy(parseBytes))
     .action(async (path: string, flags: ExplainFlags) => {
-      const [{ explain }, { printExplanation }] = await Promise.all([
-        import("../../inspect/explain/explain.js"),
-        import("../printers/explain.js"),
-      ]);
       const { key, now, highWatermark } = flags;
       const settings = settingsOf(flags);
       const config = { ...settings.config, ...limitsOf(flags) };

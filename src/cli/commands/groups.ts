@@ -1,7 +1,9 @@
 import { Option } from "commander";
 import { parseWholeNumber } from "../../base/units.js";
+import { groups } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import { addCommonOptions, addExamples, repeated, type SelectionFlags, selectionOf } from "../options.js";
+import { printGroups, printGroupsCsv, printMissingPartitions } from "../printers/groups.js";
 import type { CommandDefinition } from "../program.js";
 import { addBrokerSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
 import type { CommonFlags } from "../terminal.js";
@@ -25,10 +27,6 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
     .option("--partition <n>", "only offsets in this partition (repeatable)", repeated(parseWholeNumber))
     .addOption(new Option("--csv", "write what kafka-consumer-groups.sh --from-file takes").conflicts("json"))
     .action(async (paths: string[], flags: GroupsFlags) => {
-      const [{ groups }, { printGroups, printGroupsCsv, printMissingPartitions }] = await Promise.all([
-        import("../../inspect/groups/groups.js"),
-        import("../printers/groups.js"),
-      ]);
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags), groups: flags.group };
       const result = await groups(paths, options);
       const isUnknownGroup = flags.group !== undefined && result.groups.length === 0;

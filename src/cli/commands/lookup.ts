@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import { parseBytes, parseTime, parseWholeNumber } from "../../base/units.js";
+import { lookup } from "../../index.js";
 import {
   addCommonOptions,
   addExamples,
@@ -8,6 +9,7 @@ import {
   type SelectionFlags,
   selectionOf,
 } from "../options.js";
+import { exitCodeOfLookup, printLookup } from "../printers/lookup.js";
 import type { CommandDefinition } from "../program.js";
 import type { CommonFlags } from "../terminal.js";
 
@@ -42,10 +44,6 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
         const { KeyHistory } = await import("../dump/key-history.js");
         return new KeyHistory(terminal, flags.key, selectionOf(flags), flags).print(path);
       }
-      const [{ lookup }, { exitCodeOfLookup, printLookup }] = await Promise.all([
-        import("../../inspect/lookup/lookup.js"),
-        import("../printers/lookup.js"),
-      ]);
       const { offset, timestamp, showSecrets } = flags;
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), offset, timestamp, showSecrets };
       const result = await lookup(path, options);

@@ -2,7 +2,9 @@ import { Option } from "commander";
 import { usageError } from "../../base/errors.js";
 import { parseInteger } from "../../base/units.js";
 import { CODEC_NAMES, type CodecName } from "../../codec/compression/codec.js";
+import { compareCodecs, recompress } from "../../index.js";
 import { addExamples, parsedBy, selectionOf } from "../options.js";
+import { printComparison, recompressView } from "../printers/recompress.js";
 import type { CommandDefinition } from "../program.js";
 import type { Terminal } from "../terminal.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
@@ -28,10 +30,6 @@ export const defineRecompress: CommandDefinition = (program, terminal) => {
     .action(async (paths: string[], flags: RecompressFlags) => {
       const { codec, level } = flags;
       if (codec === undefined) return compare(terminal, paths, flags);
-      const [{ recompress }, { recompressView }] = await Promise.all([
-        import("../../rewrite/recompress/recompress.js"),
-        import("../printers/recompress.js"),
-      ]);
       await presentReport(
         terminal,
         flags,
@@ -61,10 +59,6 @@ async function compare(terminal: Terminal, [path, ...others]: string[], flags: R
       remedy: "name one path, or a codec with --codec",
     });
   }
-  const [{ compareCodecs }, { printComparison }] = await Promise.all([
-    import("../../inspect/codecs/compare-codecs.js"),
-    import("../printers/recompress.js"),
-  ]);
   const comparison = await compareCodecs(path, { ...terminal.libraryOptions, ...selectionOf(flags) });
   terminal.show(comparison, printComparison);
 }

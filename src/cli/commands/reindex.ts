@@ -1,4 +1,6 @@
+import { reindex } from "../../index.js";
 import { addExamples } from "../options.js";
+import { reindexView, remainingOf } from "../printers/repair.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
 
@@ -17,10 +19,6 @@ export const defineReindex: CommandDefinition = (program, terminal) => {
     .argument("<path>", "a partition or a log directory")
     .option("--all", "rebuild sound indexes too")
     .action(async (path: string, flags: ReindexFlags) => {
-      const [{ reindex }, { reindexView, remainingOf }] = await Promise.all([
-        import("../../rewrite/reindex/reindex.js"),
-        import("../printers/repair.js"),
-      ]);
       const report = await reindex(path, { ...writingOptionsOf(terminal, flags), all: flags.all });
       await presentReport(terminal, flags, report, { ...reindexView, ...remainingOf(terminal, report) });
     });

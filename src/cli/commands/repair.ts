@@ -1,7 +1,9 @@
 import { Option } from "commander";
+import { repair } from "../../index.js";
 import type { OverlapChoice } from "../../rewrite/repair/logs.js";
 import { EXIT } from "../exit-codes.js";
 import { addExamples } from "../options.js";
+import { remainingOf, repairView } from "../printers/repair.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
 
@@ -31,10 +33,6 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
       ]),
     )
     .action(async (path: string, { salvage, overlap, backup, ...others }: RepairFlags) => {
-      const [{ repair }, { repairView, remainingOf }] = await Promise.all([
-        import("../../rewrite/repair/repair.js"),
-        import("../printers/repair.js"),
-      ]);
       const flags = { ...others, backup: backup === false ? undefined : backup };
       const noBackup = backup === false;
       const report = await repair(path, { ...writingOptionsOf(terminal, flags), salvage, overlap, noBackup });

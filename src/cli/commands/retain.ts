@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { parseDuration, parseSize } from "../../base/units.js";
+import { retain } from "../../index.js";
 import { addExamples, parsedBy, positiveSize } from "../options.js";
+import { retainView } from "../printers/retain.js";
 import type { CommandDefinition } from "../program.js";
 import {
   addHighWatermarkOption,
@@ -50,10 +52,6 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
     )
     .option("--ignore-future-timestamps", "date segments without their records from the future")
     .action(async (paths: string[], flags: RetainFlags) => {
-      const [{ retain }, { retainView }] = await Promise.all([
-        import("../../rewrite/retain/retain.js"),
-        import("../printers/retain.js"),
-      ]);
       const options = writingOptionsOf(terminal, flags);
       const config = { ...options.config, ...limitsOf(flags) };
       const { highWatermark, free: freeBytes, ignoreFutureTimestamps } = flags;

@@ -1,5 +1,7 @@
+import { stats } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import { addCommonOptions, addExamples, addSelectionOptions, type SelectionFlags, selectionOf } from "../options.js";
+import { printStats } from "../printers/stats.js";
 import type { CommandDefinition } from "../program.js";
 import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
 import type { CommonFlags } from "../terminal.js";
@@ -21,10 +23,6 @@ export const defineStats: CommandDefinition = (program, terminal) => {
     .option("--deep", "also read every record: what is live, which keys weigh most")
     .option("--all", "list every row, however long the tables get")
     .action(async (paths: string[], flags: StatsFlags) => {
-      const [{ stats }, { printStats }] = await Promise.all([
-        import("../../inspect/stats/stats.js"),
-        import("../printers/stats.js"),
-      ]);
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
       const result = await stats(paths, { ...options, deep: flags.deep });
       if (result.problems.length > 0) terminal.raiseExitCode(EXIT.found);

@@ -1,4 +1,5 @@
 import { parseTime } from "../../base/units.js";
+import { transactions } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import {
   addCommonOptions,
@@ -9,6 +10,7 @@ import {
   type SelectionFlags,
   selectionOf,
 } from "../options.js";
+import { printTransactions } from "../printers/transactions.js";
 import type { CommandDefinition } from "../program.js";
 import { addBrokerSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
 import type { CommonFlags } from "../terminal.js";
@@ -32,10 +34,6 @@ export const defineTransactions: CommandDefinition = (program, terminal) => {
     .option("--bootstrap-server <host:port>", "to write into the abort command (default: localhost:9092)")
     .option("--now <time>", "the clock; for a copy, when it was taken", parsedBy(parseTime))
     .action(async (paths: string[], flags: TransactionsFlags) => {
-      const [{ transactions }, { printTransactions }] = await Promise.all([
-        import("../../inspect/transactions/transactions.js"),
-        import("../printers/transactions.js"),
-      ]);
       const { now, transactionState, bootstrapServer } = flags;
       const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
       const result = await transactions(paths, { ...shared, now, transactionState, bootstrapServer });

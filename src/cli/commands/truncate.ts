@@ -1,6 +1,8 @@
 import { parseInteger, parseTime } from "../../base/units.js";
+import { truncate } from "../../index.js";
 import type { LogPoint } from "../../rewrite/truncate/points.js";
 import { addExamples, parsedBy } from "../options.js";
+import { truncateView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
 
@@ -27,10 +29,6 @@ export const defineTruncate: CommandDefinition = (program, terminal) => {
     .option("--before <offset|time>", "remove what comes before this", parsedBy(parsePoint))
     .option("--after <offset|time>", "remove what comes after this, which lowers the log's end", parsedBy(parsePoint))
     .action(async (path: string, flags: TruncateFlags) => {
-      const [{ truncate }, { truncateView }] = await Promise.all([
-        import("../../rewrite/truncate/truncate.js"),
-        import("../printers/surgery.js"),
-      ]);
       const { before, after } = flags;
       const report = await truncate(path, { ...writingOptionsOf(terminal, flags), before, after });
       await presentReport(terminal, flags, report, truncateView);

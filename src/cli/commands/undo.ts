@@ -1,4 +1,5 @@
 import { plural } from "../../base/human.js";
+import { undo } from "../../index.js";
 import type { UndoDetails } from "../../rewrite/undo/undo.js";
 import { addCommonOptions, addExamples } from "../options.js";
 import type { DetailsView } from "../printers/rewrite.js";
@@ -23,7 +24,6 @@ export const defineUndo: CommandDefinition = (program, terminal) => {
     .argument("<backup>", "the directory given to --backup, or one partition's folder in it")
     .option("--execute", "make the change; without this it is only planned")
     .action(async (backup: string, flags: WritingFlags) => {
-      const { undo } = await import("../../rewrite/undo/undo.js");
       const signal = terminal.environment.catchSignals?.();
       await presentReport(
         terminal,

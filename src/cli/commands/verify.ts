@@ -1,5 +1,7 @@
 import type { Command } from "commander";
+import { verify } from "../../index.js";
 import { addCommonOptions, addExamples, addSelectionOptions, type SelectionFlags, selectionOf } from "../options.js";
+import { exitCodeOfFindings, printVerification } from "../printers/findings.js";
 import type { CommandDefinition } from "../program.js";
 import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
 import type { CommonFlags, Terminal } from "../terminal.js";
@@ -12,10 +14,6 @@ function addAction(command: Command, terminal: Terminal, indexesOnly: boolean): 
   return command
     .argument("<path...>", "files, partitions or log directories")
     .action(async (paths: string[], flags: VerifyFlags) => {
-      const [{ verify }, { exitCodeOfFindings, printVerification }] = await Promise.all([
-        import("../../inspect/verify/verify.js"),
-        import("../printers/findings.js"),
-      ]);
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
       const result = await verify(paths, { ...options, deep: flags.deep, indexesOnly });
       terminal.raiseExitCode(exitCodeOfFindings(result.findings));

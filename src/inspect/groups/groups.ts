@@ -160,16 +160,16 @@ function decodeCommit({ topic, partition, key, value, recordOffset }: Commit): C
 }
 
 function select(all: readonly ConsumerGroup[], options: GroupsOptions): ConsumerGroup[] {
-  const { topics = [], partitions = [] } = options;
-  const matcher = (globs: readonly string[] = []) => {
-    const patterns = globs.map(globPattern);
-    return (name: string) => patterns.length === 0 || patterns.some((pattern) => pattern.test(name));
+  const { topics, partitions } = options;
+  const matcher = (globs?: readonly string[]) => {
+    const patterns = globs?.map(globPattern);
+    return (name: string) => !patterns || patterns.some((pattern) => pattern.test(name));
   };
   const [isGroup, isTopic] = [matcher(options.groups), matcher(topics)];
   const isChosen = ({ topic, partition }: CommittedOffset) =>
-    isTopic(topic) && (partitions.length === 0 || partitions.includes(partition));
+    isTopic(topic) && (!partitions || partitions.includes(partition));
   return all
     .filter(({ group }) => isGroup(group))
     .map((group) => ({ ...group, offsets: group.offsets.filter(isChosen) }))
-    .filter(({ offsets }) => offsets.length > 0 || topics.length + partitions.length === 0);
+    .filter(({ offsets }) => offsets.length > 0 || !(topics || partitions));
 }

@@ -105,9 +105,6 @@ function checkQuery({ offset, timestamp }: LookupOptions): void {
     const remedy = "give --offset, --timestamp or --key";
     throw usageError({ code: "invalid-value", problem: "a lookup needs one thing to look for", remedy });
   }
-  if (offset !== undefined && !Number.isSafeInteger(offset)) {
-    throw usageError({ code: "invalid-value", problem: `${offset} is not an offset` });
-  }
 }
 
 async function lookUpIn(
@@ -120,7 +117,7 @@ async function lookUpIn(
   const path = target.kind === "file" ? target.path : location.directory;
   const start = logStartOffset(partition);
   const minOffset = options.offset ?? start;
-  const timestamp = options.timestamp === undefined ? undefined : toInt64(BigInt(options.timestamp));
+  const timestamp = options.timestamp === undefined ? undefined : toInt64(options.timestamp);
   const search = new RecordSearch(context, minOffset, timestamp);
   const steps: LookupStep[] = [];
   const { segments } = partition;

@@ -58,7 +58,8 @@ export class RecordFilter {
     this.fromTime = optionalInt64(filters.fromTime);
     this.toTime = optionalInt64(filters.toTime);
     this.producerId = optionalInt64(filters.producerId);
-    this.keys = filters.keys?.map(bytesOf);
+    // An empty list matches nothing, of headers as of keys.
+    this.keys = filters.headers?.length === 0 ? [] : filters.keys?.map(bytesOf);
     this.headers = (filters.headers ?? []).map(({ key, value }) => ({
       key: bytesOf(key),
       value: value === undefined ? value : bytesOf(value),

@@ -1,5 +1,5 @@
 /** Turns a query into walks: for `latest` and `tail`, earlier ones find what the last one is to show. */
-import { KsegError, requireChoice, usageError } from "../../base/errors.js";
+import { KsegError } from "../../base/errors.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { Context } from "../../io/context.js";
 import { KeyTable } from "../../keys/table.js";
@@ -38,11 +38,6 @@ export class QueryRun {
     private readonly context: Context,
     private readonly query: Query,
   ) {
-    for (const count of [query.tail, query.limit]) {
-      if (count === undefined || (Number.isSafeInteger(count) && count >= 0)) continue;
-      throw usageError({ code: "invalid-value", problem: `tail and limit take a whole number, not ${count}` });
-    }
-    requireChoice("isolation", query.isolation, ["read_uncommitted", "read_committed"]);
     this.remaining = query.tail === 0 ? 0 : (query.limit ?? Number.POSITIVE_INFINITY);
   }
 

@@ -33,32 +33,25 @@ export interface StoredRecord extends LogRecord, Origin {
 /** A batch, and where it was read. */
 export interface StoredBatch extends RecordBatch, Origin {}
 
-/**
- * The records of a segment, a partition or a log directory, in order of partition and offset.
- *
- * ```ts
- * for await (const record of readRecords("orders-0", { isolation: "read_committed", tail: 10 })) console.log(record);
- * ```
- */
-export function readRecords(path: string, options: ReadOptions = {}): AsyncGenerator<StoredRecord> {
+export function readRecords(path: string, options: ReadOptions): AsyncGenerator<Iterable<StoredRecord>> {
   return read<Omit<StoredRecord, keyof Origin>>(path, options, (emit) => ({
     record: (batch, record, marks) => emit({ ...copyRecord(batch, record), isControl: batch.isControl }, marks),
   }));
 }
 
-/** The batches that hold a match, each with all of its records, control batches too. `limit` and `tail` count batches. */
-export function readBatches(path: string, options: ReadOptions = {}): AsyncGenerator<StoredBatch> {
+export function readBatches(path: string, options: ReadOptions): AsyncGenerator<Iterable<StoredBatch>> {
   const records = new RecordCursor(new Context(options).limits);
   return read<RecordBatch>(path, options, (emit) => ({
     batch: (batch, marks) => emit(copyBatch(batch, records), marks),
   }));
 }
 
+/** Yields a MiB or so at a time, since each async generator that a record passes through costs time. */
 async function* read<Item>(
   path: string,
   options: ReadOptions,
   gather: (emit: (item: Item, marks: number) => void) => Pick<QueryVisitor, "batch" | "record">,
-): AsyncGenerator<Item & Origin> {
+): AsyncGenerator<Iterable<Item & Origin>> {
   const context = new Context(options);
   const target = locateLog(context, path);
   const run = new QueryRun(context, options);
@@ -88,11 +81,11 @@ async function* read<Item>(
       },
     };
     try {
-      for await (const _ of run.over(await openSource(context, target, location), visitor)) yield* handOn();
+      for await (const _ of run.over(await openSource(context, target, location), visitor)) yield handOn();
     } catch (error) {
       if (!(error instanceof KsegError) || error.file === undefined || !options.onProblem) throw error;
       pending.push(error);
     }
-    yield* handOn();
+    yield handOn();
   }
 }

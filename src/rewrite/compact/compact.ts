@@ -1,4 +1,4 @@
-import { KsegError, refusal, requireChoice, usageError } from "../../base/errors.js";
+import { KsegError, refusal, usageError } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
 import { addInt64 } from "../../base/int64.js";
 import { shellPath } from "../../base/shell.js";
@@ -70,7 +70,6 @@ export function compact(
   options: CompactOptions = {},
 ): Promise<RewriteReport<CompactDetails>> {
   const prepare = async (job: Job) => {
-    requireChoice("tombstones", options.tombstones, ["expire", "purge", "keep"]);
     if (options.scratch !== undefined) requireScratch(job, options.scratch);
     const cluster = await loadCleaningSettings(job, options);
     return {
@@ -183,9 +182,6 @@ async function requireDirty(
   { minDirtyRatio, includeActive }: CompactOptions,
 ): Promise<void> {
   if (minDirtyRatio === undefined) return;
-  if (!(minDirtyRatio >= 0 && minDirtyRatio <= 1)) {
-    throw usageError({ code: "invalid-value", problem: `a dirty ratio of ${minDirtyRatio} is not between 0 and 1` });
-  }
   const ratio = await estimateDirtyRatio(job, partition, includeActive);
   if (ratio > minDirtyRatio) return;
   throw new NotApplicable({

@@ -43,14 +43,10 @@ export function requireUntiered({ directory: file }: Partition, settings: TopicS
 }
 
 /** Whether the user pointed at the partition, by its path or its topic, rather than at all that a broker has. */
-export const isNamed = ({ target }: Job, { topics = [] }: PartitionSelection): boolean =>
-  target.kind !== "log-directory" || topics.length > 0;
+export const isNamed = ({ target }: Job, { topics }: PartitionSelection): boolean =>
+  target.kind !== "log-directory" || topics !== undefined;
 
 export function loadCleaningSettings(job: Job, options: CleaningOptions): Promise<ClusterSettings> {
-  const { highWatermark = "end" } = options;
-  if (highWatermark !== "end" && !(Number.isSafeInteger(highWatermark) && highWatermark >= 0)) {
-    throw usageError({ code: "invalid-value", problem: `highWatermark is an offset or "end", not ${highWatermark}` });
-  }
   if (options.config?.["cleanup.policy"] !== undefined && !isNamed(job, options)) {
     const problem = "on a log directory, --config cleanup.policy would apply to every topic";
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic" });

@@ -64,10 +64,7 @@ export async function rewrite<Details>(
   }
 }
 
-function requireSensible([target, ...others]: readonly Target[], { output, backup, now = 0n }: RewriteOptions): void {
-  if (!(Number.isInteger(Number(now)) && now >= 0)) {
-    throw usageError({ code: "invalid-value", problem: `now is a time in epoch milliseconds, not ${now}` });
-  }
+function requireSensible([target, ...others]: readonly Target[], { output, backup }: RewriteOptions): void {
   if (target.kind === "file") {
     const problem = "a single file cannot be rewritten apart from its partition";
     throw usageError({

@@ -48,7 +48,10 @@ const LAG_WARNING =
   "but show a lag until another record is written.";
 
 /** Removes chosen records wherever they are: aborted, in the active segment or below the log start. */
-export async function erase(path: string, options: EraseOptions): Promise<RewriteReport<EraseDetails>> {
+export async function erase(
+  path: string | readonly string[],
+  options: EraseOptions,
+): Promise<RewriteReport<EraseDetails>> {
   const selector = new Selector(options);
   const prepare = async (job: Job) => {
     requireNarrowSelection(job, options, selector.hasOffsets);
@@ -68,19 +71,15 @@ class Selector {
   private readonly ranges: readonly OffsetRange[];
   private readonly filter: RecordFilter;
 
-  constructor({ offsets = [], keys = [], headers = [] }: EraseOptions) {
-    this.hasOffsets = offsets.length > 0;
-    this.takesWholeKeys = offsets.length + headers.length === 0;
-    if (this.takesWholeKeys && keys.length === 0) {
+  constructor({ offsets, keys, headers }: EraseOptions) {
+    this.hasOffsets = offsets !== undefined;
+    this.takesWholeKeys = !offsets && !headers;
+    if (![offsets, keys, headers].some((list) => list?.length)) {
       const remedy = "give --offset, --key or --header";
       throw usageError({ code: "nothing-selected", problem: "nothing says which records to erase", remedy });
     }
-    this.ranges = offsets.map((one) => (typeof one === "number" ? { firstOffset: one, lastOffset: one } : one));
-    for (const { firstOffset: first, lastOffset: last } of this.ranges) {
-      if (Number.isSafeInteger(first) && Number.isSafeInteger(last) && first >= 0 && first <= last) continue;
-      throw usageError({ code: "invalid-value", problem: `${first} to ${last} is no range of offsets` });
-    }
-    this.filter = new RecordFilter({ keys: keys.length > 0 ? keys : undefined, headers });
+    this.ranges = (offsets ?? []).map((one) => (typeof one === "number" ? { firstOffset: one, lastOffset: one } : one));
+    this.filter = new RecordFilter({ keys, headers });
   }
 
   overlaps(first: number, last: number): boolean {

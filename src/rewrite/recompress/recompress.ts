@@ -2,7 +2,7 @@ import { MAX_INT32 } from "../../base/bytes.js";
 import { usageError } from "../../base/errors.js";
 import { formatBytes, plural } from "../../base/human.js";
 import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
-import { CODEC_NAMES, type CodecName, requireLevel } from "../../codec/compression/codec.js";
+import { type CodecName, requireLevel } from "../../codec/compression/codec.js";
 import { CODECS } from "../../codec/compression/codecs.js";
 import type { Partition } from "../../log/log.js";
 import { readAbortedTransactions } from "../../log/segment.js";
@@ -38,13 +38,6 @@ export async function recompress(
   options: RecompressOptions,
 ): Promise<RewriteReport<RecompressDetails>> {
   const { codec, level } = options;
-  if (codec !== "topic" && !CODEC_NAMES.includes(codec)) {
-    throw usageError({
-      code: "invalid-value",
-      problem: `there is no codec "${codec}"`,
-      remedy: `choose ${CODEC_NAMES.join(", ")} or topic`,
-    });
-  }
   if (level !== undefined && codec === "topic") {
     throw usageError({
       code: "conflicting-options",

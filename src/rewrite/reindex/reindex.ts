@@ -23,7 +23,10 @@ export interface ReindexDetails {
 }
 
 /** Rebuilds the indexes that are wrong or missing, as a broker's recovery would. It changes no batch. */
-export async function reindex(path: string, options: ReindexOptions = {}): Promise<MendingReport<ReindexDetails>> {
+export async function reindex(
+  path: string | readonly string[],
+  options: ReindexOptions = {},
+): Promise<MendingReport<ReindexDetails>> {
   const remaining: Finding[] = [];
   const prepare = async (job: Job) => {
     const around = await surroundingsOf(job, options);

@@ -24,7 +24,10 @@ export interface RepairOptions extends RewriteOptions, SettingsOptions {
 }
 
 /** Applies every fix for what `verify` finds that loses no whole record, and lists what needs a decision. */
-export async function repair(path: string, options: RepairOptions = {}): Promise<MendingReport<RepairDetails>> {
+export async function repair(
+  path: string | readonly string[],
+  options: RepairOptions = {},
+): Promise<MendingReport<RepairDetails>> {
   requireSensible(options);
   const { salvage, overlap } = options;
   const isInPlace = options.output === undefined;
@@ -64,8 +67,6 @@ export async function repair(path: string, options: RepairOptions = {}): Promise
 }
 
 function requireSensible({ salvage, overlap, execute, output, backup, noBackup }: RepairOptions): void {
-  if (overlap !== undefined && overlap !== "earlier" && overlap !== "later")
-    throw usageError({ code: "invalid-value", problem: `--overlap takes earlier or later, not ${overlap}` });
   if (overlap !== undefined && !salvage) {
     const problem = "--overlap removes the records of the segment that gives way";
     throw usageError({ code: "conflicting-options", problem, remedy: "add --salvage" });

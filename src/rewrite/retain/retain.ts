@@ -75,7 +75,6 @@ export async function retain(
 
 function requireSensible({ freeBytes, output, config = {} }: RetainOptions): void {
   if (freeBytes === undefined) return;
-  if (!(freeBytes > 0)) throw usageError({ code: "invalid-value", problem: "the space to free must be more than 0" });
   const conflict = (problem: string, remedy: string) => usageError({ code: "conflicting-options", problem, remedy });
   if (output !== undefined) throw conflict("--output leaves the source as it is, and frees nothing", "use --execute");
   if ("retention.ms" in config || "retention.bytes" in config)

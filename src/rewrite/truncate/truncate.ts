@@ -44,7 +44,10 @@ export interface TruncateDetails {
 }
 
 /** With `output` and both ends, this copies a slice out of a log. */
-export async function truncate(path: string, options: TruncateOptions): Promise<RewriteReport<TruncateDetails>> {
+export async function truncate(
+  path: string | readonly string[],
+  options: TruncateOptions,
+): Promise<RewriteReport<TruncateDetails>> {
   const offsets = requireSensible(options);
   const prepare = async (job: Job) => {
     requireNarrowSelection(job, options, offsets.length > 0);
@@ -65,10 +68,7 @@ function requireSensible({ before, after }: TruncateOptions): number[] {
       problem: "nothing says where to cut",
       remedy: "give --before or --after",
     });
-  const offsets = [before, after].flatMap((point) => (point && "offset" in point ? [point.offset] : []));
-  const invalid = offsets.find((offset) => !Number.isSafeInteger(offset) || offset < -1);
-  if (invalid !== undefined) throw usageError({ code: "invalid-value", problem: `${invalid} is no offset` });
-  return offsets;
+  return [before, after].flatMap((point) => (point && "offset" in point ? [point.offset] : []));
 }
 
 /** The offsets that stay, and the log's end once the rest is gone. */

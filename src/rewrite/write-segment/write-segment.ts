@@ -33,25 +33,12 @@ export interface WrittenSegment extends SegmentDescription {
   readonly endOffset: number;
 }
 
-/**
- * Adds a segment with its indexes at the end of a partition, whose directory is created if need be. The segment is
- * synced and read back before it gets its name. It refuses to write inside a log directory: build a partition elsewhere,
- * and move it in while the broker is stopped.
- *
- * ```ts
- * await writeSegment("orders-0", [{ baseOffset: 0, records: [{ key: "k", value: "v", timestamp: 1n }] }]);
- * ```
- */
 export async function writeSegment(
   directory: string,
   batches: Iterable<NewBatch> | AsyncIterable<NewBatch>,
   options: WriteSegmentOptions = {},
 ): Promise<WrittenSegment> {
   const { baseOffset, indexIntervalBytes = 4096 } = options;
-  for (const [name, value] of Object.entries({ baseOffset, indexIntervalBytes })) {
-    if (value === undefined || (Number.isSafeInteger(value) && value >= 0)) continue;
-    throw usageError({ code: "invalid-value", problem: `${name} must be a whole number, not ${value}` });
-  }
   const context = new Context(options);
   prepareDirectory(context, directory);
   const lock = new DirectoryLock(context.disk, directory);

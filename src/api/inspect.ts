@@ -1,0 +1,105 @@
+/** The functions that only read. Each checks its arguments, and only then loads its code. */
+import type { CodecComparison, CompareCodecsOptions } from "../inspect/codecs/compare-codecs.js";
+import type { DiffOptions, DiffResult } from "../inspect/diff/diff.js";
+import type { ExplainOptions, Explanation } from "../inspect/explain/explain.js";
+import type { GroupsOptions, GroupsResult } from "../inspect/groups/groups.js";
+import type { LookupOptions, LookupResult } from "../inspect/lookup/lookup.js";
+import type { PartitionDescription } from "../inspect/partition/describe.js";
+import type { ReadOptions, StoredBatch, StoredRecord } from "../inspect/query/read.js";
+import type { StatsOptions, StatsResult } from "../inspect/stats/stats.js";
+import type { TransactionsOptions, TransactionsResult } from "../inspect/transactions/transactions.js";
+import type { VerifyOptions, VerifyResult } from "../inspect/verify/verify.js";
+import type { CommonOptions } from "../io/context.js";
+import * as is from "./checks.js";
+import { COMMON, now, QUERY, SELECTION, SETTINGS } from "./options.js";
+
+const READING = { ...COMMON, ...SELECTION };
+const WITH_SETTINGS = { ...READING, ...SETTINGS };
+const RECORDS = { ...READING, ...QUERY, onProblem: is.callback };
+
+/**
+ * The records of segments, partitions or log directories, in order of partition and offset.
+ *
+ * ```ts
+ * for await (const record of readRecords("orders-0", { isolation: "read_committed", tail: 10 })) console.log(record);
+ * ```
+ */
+export async function* readRecords(path: string, options: ReadOptions = {}): AsyncGenerator<StoredRecord> {
+  const checked = is.checked(options, RECORDS);
+  const { readRecords } = await import("../inspect/query/read.js");
+  for await (const some of readRecords(is.path(path, "path"), checked)) yield* some;
+}
+
+/** The batches that hold a match, each with all of its records, control batches too. `limit` and `tail` count batches. */
+export async function* readBatches(path: string, options: ReadOptions = {}): AsyncGenerator<StoredBatch> {
+  const checked = is.checked(options, RECORDS);
+  const { readBatches } = await import("../inspect/query/read.js");
+  for await (const some of readBatches(is.path(path, "path"), checked)) yield* some;
+}
+
+/** Opens a partition directory as a broker would load it. Of the log it reads only the end of the last segment. */
+export async function describePartition(directory: string, options: CommonOptions = {}): Promise<PartitionDescription> {
+  const checked = is.checked(options, COMMON);
+  return (await import("../inspect/partition/describe.js")).describePartition(is.path(directory, "directory"), checked);
+}
+
+/** Finds a data record in a segment, a partition, or each chosen partition of a log directory. */
+export async function lookup(path: string, options: LookupOptions): Promise<LookupResult> {
+  const checked = is.checked(options, { ...READING, offset: is.integer, timestamp: is.time, showSecrets: is.flag });
+  return (await import("../inspect/lookup/lookup.js")).lookup(is.path(path, "path"), checked);
+}
+
+/** Checks files, partitions and log directories, and says what a broker would do with each thing that is wrong. */
+export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
+  const checked = is.checked(options, { ...WITH_SETTINGS, deep: is.flag, indexesOnly: is.flag });
+  return (await import("../inspect/verify/verify.js")).verify(is.paths(path), checked);
+}
+
+/** Adds up log directories, partitions or segments. Of a log directory, only `deep` reads the segments. */
+export async function stats(path: string | readonly string[], options: StatsOptions = {}): Promise<StatsResult> {
+  const checked = is.checked(options, { ...WITH_SETTINGS, deep: is.flag });
+  return (await import("../inspect/stats/stats.js")).stats(is.paths(path), checked);
+}
+
+/** Says why a partition is not shrinking. `path` is a partition, or a log directory in which the options select one. */
+export async function explain(path: string, options: ExplainOptions = {}): Promise<Explanation> {
+  const checked = is.checked(options, { ...WITH_SETTINGS, now, highWatermark: is.wholeOrEnd, key: is.bytes });
+  return (await import("../inspect/explain/explain.js")).explain(is.path(path, "path"), checked);
+}
+
+/** Lists the open transactions of partitions or log directories. */
+export async function transactions(
+  path: string | readonly string[],
+  options: TransactionsOptions = {},
+): Promise<TransactionsResult> {
+  const checked = is.checked(options, {
+    ...WITH_SETTINGS,
+    now,
+    transactionState: is.listOf(is.path),
+    bootstrapServer: is.text,
+  });
+  return (await import("../inspect/transactions/transactions.js")).transactions(is.paths(path), checked);
+}
+
+/** Lists the committed offsets in log directories, or in partitions or segments of `__consumer_offsets`. */
+export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
+  const checked = is.checked(options, {
+    ...READING,
+    brokerConfig: is.path,
+    metadataDirectory: is.path,
+    groups: is.listOf(is.text),
+  });
+  return (await import("../inspect/groups/groups.js")).groups(is.paths(path), checked);
+}
+
+/** Compares two replicas by their records. Each path is a partition, a segment, or a log directory. */
+export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
+  const checked = is.checked(options, { ...WITH_SETTINGS, memoryBytes: is.positive });
+  return (await import("../inspect/diff/diff.js")).diff(is.path(pathA, "pathA"), is.path(pathB, "pathB"), checked);
+}
+
+/** Measures each codec on a sample of segments, partitions or log directories. */
+export async function compareCodecs(path: string, options: CompareCodecsOptions = {}): Promise<CodecComparison> {
+  const checked = is.checked(options, READING);
+  return (await import("../inspect/codecs/compare-codecs.js")).compareCodecs(is.path(path, "path"), checked);
+}
