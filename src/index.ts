@@ -4,6 +4,7 @@
  */
 export * from "./api/inspect.js";
 export * from "./api/rewrite.js";
+export type { ErrorCode } from "./base/error-codes.js";
 export { type ErrorFields, type ErrorKind, KsegError } from "./base/errors.js";
 export type { Limits } from "./base/limits.js";
 export type { PartitionSelection } from "./cluster/locate.js";

@@ -1,9 +1,11 @@
+import type { ErrorCode } from "./error-codes.js";
+
 /** `usage`: the request makes no sense (exit 2). `refused`: it was not carried out, and nothing is lost (exit 3). */
 export type ErrorKind = "usage" | "refused";
 
 /** An error as data, which is how reports and JSON hold it. */
 export interface ErrorFields {
-  /** Stable, for programs. */
+  /** Stable, for programs: an {@link ErrorCode}. */
   readonly code: string;
   /** What is wrong, with the evidence. */
   readonly problem: string;
@@ -13,6 +15,9 @@ export interface ErrorFields {
   /** The byte in `file`. */
   readonly position?: number;
 }
+
+/** What kseg makes an error from, so that a misspelt code does not compile. */
+export type NewError = ErrorFields & { readonly code: ErrorCode };
 
 /** Anything that a file, an argument or the machine can cause. Any other exception is a bug in kseg. */
 export class KsegError extends Error implements ErrorFields {
@@ -48,8 +53,8 @@ export class MalformedError extends KsegError {
   }
 }
 
-export const usageError = (fields: ErrorFields): KsegError => new KsegError("usage", fields);
-export const refusal = (fields: ErrorFields): KsegError => new KsegError("refused", fields);
+export const usageError = (fields: NewError): KsegError => new KsegError("usage", fields);
+export const refusal = (fields: NewError): KsegError => new KsegError("refused", fields);
 
 export const DAMAGE_REMEDY = "run `kseg verify` on it for the full picture, or restore it from a healthy replica";
 

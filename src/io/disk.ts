@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../base/error-codes.js";
 import { KsegError, refusal } from "../base/errors.js";
 
 export interface Ownership {
@@ -68,14 +69,20 @@ export interface Disk {
   lockHolder(path: string): { readonly pid?: number } | undefined;
 }
 
-const NO_SPACE = { code: "no-space", cause: "the disk is full", remedy: "free some space, then run this again" };
-const DENIED = {
+type Failure = { code: ErrorCode; cause: string; remedy?: string };
+
+const NO_SPACE: Failure = {
+  code: "no-space",
+  cause: "the disk is full",
+  remedy: "free some space, then run this again",
+};
+const DENIED: Failure = {
   code: "permission-denied",
   cause: "permission denied",
   remedy: "run this as the broker's user or as root",
 };
 
-const FAILURES: Record<string, { code: string; cause: string; remedy?: string }> = {
+const FAILURES: Record<string, Failure> = {
   ENOSPC: NO_SPACE,
   EDQUOT: { ...NO_SPACE, cause: "the disk quota is used up" },
   EACCES: DENIED,
@@ -94,5 +101,5 @@ export function diskError(errno: string, action: string, file: string): KsegErro
   return refusal({ code, problem: `cannot ${action}: ${cause}`, remedy, file });
 }
 
-export const hasErrorCode = (error: unknown, ...codes: string[]): error is KsegError =>
-  error instanceof KsegError && codes.includes(error.code);
+export const hasErrorCode = (error: unknown, ...codes: ErrorCode[]): error is KsegError =>
+  error instanceof KsegError && codes.includes(error.code as ErrorCode);

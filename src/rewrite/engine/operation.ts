@@ -1,5 +1,6 @@
 /** The contract between a writing operation, which only plans, and `rewrite`, which does all the rest. */
 
+import type { NewError } from "../../base/errors.js";
 import { type ErrorFields, KsegError } from "../../base/errors.js";
 import type { PartitionSelection, Target } from "../../cluster/locate.js";
 import type { UsedSetting } from "../../cluster/settings/settings.js";
@@ -48,7 +49,7 @@ export interface Operation<Details> {
 
 /** The operation is not meant for this partition. In a log directory it is skipped; named on its own, it is refused. */
 export class NotApplicable extends KsegError {
-  constructor(fields: ErrorFields) {
+  constructor(fields: NewError) {
     super("refused", fields);
   }
 }
