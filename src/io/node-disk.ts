@@ -1,4 +1,5 @@
 import type * as Fs from "node:fs";
+import { KiB } from "../base/bytes.js";
 import { messageOf, refusal } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
 import { flusherOf, releasingLater } from "./background.js";
@@ -6,6 +7,7 @@ import { type Disk, diskError, type Ownership, type WritableFile } from "./disk.
 
 // As an ES module, node:fs also loads its streams and promises, which costs milliseconds.
 const fs = lazyModule<typeof Fs>("node:fs")();
+const processes = lazyModule<typeof import("node:child_process")>("node:child_process");
 const locks = lazyModule<{ tryLock(fd: number, options: { shared: boolean }): boolean }>("fs-native-extensions");
 
 const errnoOf = (error: unknown): string | undefined => {
@@ -20,6 +22,29 @@ function attempt<T>(action: string, path: string, call: () => T): T {
     const errno = errnoOf(error);
     throw errno === undefined ? error : diskError(errno, action, path);
   }
+}
+
+const FUSE_TYPE = 0x65735546;
+const fragmentSizes = new Map<number, number>();
+
+/**
+ * The unit of `statfs`'s counts, which Node leaves out. Its `bsize` is the preferred transfer size, and on virtiofs 256
+ * times as much. So where that is not the usual 4 KiB, the unit is worked out from the total that `df` gives.
+ */
+function fragmentSizeOf(directory: string, { type, bsize, blocks }: Fs.StatsFs): number {
+  if (bsize === 4 * KiB) return bsize;
+  const { dev } = fs.statSync(directory);
+  if (!fragmentSizes.has(dev)) {
+    const options = { encoding: "utf8", env: { PATH: `/bin:/usr/bin:${process.env.PATH ?? ""}` } } as const;
+    const { stdout } = processes().spawnSync("df", ["-Pk", "--", directory], options);
+    const totalKiB = Number(/ (\d+) +\d+ +\d+ +\d+% /.exec(stdout ?? "")?.[1]);
+    if (!totalKiB && type === FUSE_TYPE) {
+      const problem = "the free space of this file system is known only to `df`, which gave no answer";
+      throw refusal({ code: "io-error", file: directory, problem, remedy: "install `df`, from coreutils or BusyBox" });
+    }
+    fragmentSizes.set(dev, totalKiB ? 2 ** Math.round(Math.log2((totalKiB * KiB) / blocks)) : bsize);
+  }
+  return fragmentSizes.get(dev) ?? bsize;
 }
 
 /** `call`'s result, or undefined if it fails in one of the given ways. */
@@ -98,8 +123,11 @@ export const nodeDisk: Disk = {
   realPath: (path) => attempt("resolve", path, () => fs.realpathSync.native(path)),
 
   freeBytes(directory) {
-    const { bsize, bfree, bavail } = attempt("measure free space", directory, () => fs.statfsSync(directory));
-    return bsize * Math.min(bfree, bavail);
+    return attempt("measure free space", directory, () => {
+      const info = fs.statfsSync(directory);
+      const blocks = Math.min(info.bfree, info.bavail);
+      return blocks === 0 ? 0 : blocks * fragmentSizeOf(directory, info);
+    });
   },
 
   open(path) {
