@@ -1,12 +1,15 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { test } from "node:test";
 import { deflateSync, gunzipSync, gzipSync } from "node:zlib";
 import { xxh32 } from "@node-rs/xxhash";
 import fc from "fast-check";
+import { decodeBatches } from "kseg/codec";
 import { compressFrameSync, decompressFrameSync } from "lz4-napi";
 import { ByteBuilder } from "#src/base/bytes.js";
 import { CODECS } from "#src/codec/compression/codecs.js";
 import { compress, decompress, hex, littleEndian } from "../support/bytes.js";
+import { ODD_FRAMES } from "../support/odd-frames.js";
 import { seededRandom } from "../support/random.js";
 
 const DAMAGED = { code: "damaged" };
@@ -61,6 +64,22 @@ test("levels reach the libraries", () => {
     for (const stored of [fast, small]) assert.deepEqual(decompress(codec, stored), plain);
   }
 });
+
+test("zstd: each negative level is faster, and so larger, than the one above it", () => {
+  const plain = fs.readFileSync(new URL(import.meta.url));
+  const sizes = [3, -1, -2, -5, -131072].map((level) => compress("zstd", plain, 2, level).length);
+  assert.ok(
+    sizes.every((size, slot) => slot === 0 || size > sizes[slot - 1]),
+    String(sizes),
+  );
+});
+
+for (const [name, { log, isRead }] of Object.entries(ODD_FRAMES)) {
+  test(`${name} is ${isRead ? "read" : "damage"}, as for Kafka`, () => {
+    if (isRead) assert.equal(decodeBatches(log)[0].records.length, 1);
+    else assert.throws(() => decodeBatches(log), DAMAGED);
+  });
+}
 
 test("gzip: one member is written, several are read, and bare zlib is not", () => {
   assert.equal(gunzipSync(compress("gzip", Buffer.from("abc"))).toString(), "abc");

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { decodeProperties } from "#src/codec/files/properties.js";
+import { decodeProperties, settingHiddenByMark } from "#src/codec/files/properties.js";
 
 const decode = (text) => Object.fromEntries(decodeProperties(Buffer.from(text)));
 
@@ -12,11 +12,26 @@ for (const [name, text, expected] of [
   ["a lone backslash, which continues nothing", "\\\n# a=1\n \\\r\n", {}],
   ["escapes", "a\\ b\\=c=C\\:\\\\k\\t\\u00e9\\q", { "a b=c": "C:\\k\téq" }],
   ["the later of two lines", "a=1\na=2", { a: "2" }],
-  ["a byte order mark", "\ufeffa=1", { a: "1" }],
-  ["UTF-16, as PowerShell writes", Buffer.from("\ufeffa=1\r\n", "utf16le"), { a: "1" }],
+  ["a byte order mark, which joins the first key", "\ufeffa=1\nb=2", { "ï»¿a": "1", b: "2" }],
+  ["UTF-8, which is read as ISO 8859-1", "a=ä", { a: "Ã¤" }],
 ]) {
   test(`properties: ${name}`, () => assert.deepEqual(decode(text), expected));
 }
+
+test("UTF-16, as PowerShell writes it, is named", () => {
+  for (const text of ["\ufeffa=1\r\n", "a=1\r\n"]) {
+    for (const bytes of [Buffer.from(text, "utf16le"), Buffer.from(text, "utf16le").swap16()])
+      assert.throws(() => decode(bytes), { problem: /UTF-16/ });
+  }
+});
+
+test("a byte order mark hides a setting on the first line only", () => {
+  const texts = ["\ufeffa.b=1", "\ufeff  a.b = 1", "\ufeff# a=1\nb=2", "\ufeff\na=1", "a=1", ""];
+  assert.deepEqual(
+    texts.map((text) => settingHiddenByMark(decodeProperties(Buffer.from(text)))),
+    ["a.b", "a.b", undefined, undefined, undefined, undefined],
+  );
+});
 
 test("a Windows path that reads as a broken escape names its line", () => {
   assert.throws(() => decode("a=1\nlog.dirs=C:\\users"), { problem: "line 2 has a \\u without four hex digits" });

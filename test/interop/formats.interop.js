@@ -9,6 +9,7 @@ import { decodeBatches, encodeBatch } from "#src/index.js";
 import { newBatches } from "../support/arbitraries.js";
 import { batchAround, compress, hex, wrapper } from "../support/bytes.js";
 import { scratchDirectory, writePartition } from "../support/logs.js";
+import { ODD_FRAMES } from "../support/odd-frames.js";
 import { seededRandom } from "../support/random.js";
 import { shownRecord } from "../support/shown.js";
 import { LOADERS, loadPartition, scan } from "./support/library.js";
@@ -45,6 +46,7 @@ for (const version of LOADERS) {
     const records = [null, hex(), ...values].map((value) => ({ key: hex("6b"), value, timestamp: 1000n, headers: [] }));
     const levels = [
       { codec: "gzip", level: 1 },
+      { codec: "zstd", level: -1 },
       { codec: "zstd", level: -5 },
       { codec: "zstd", level: 22 },
     ];
@@ -79,3 +81,11 @@ test("Kafka and kseg read the same from old wrappers and unusual framing", async
   const ours = decodeBatches(log).flatMap(({ records }) => records.map(shownRecord));
   assert.deepEqual(ours, withoutPlace((await scan(partitionOf(t, log))).records));
 });
+
+for (const [name, { log, isRead }] of Object.entries(ODD_FRAMES)) {
+  test(`Kafka ${isRead ? "reads" : "refuses"} ${name}`, async (t) => {
+    const reading = scan(partitionOf(t, log));
+    if (isRead) assert.deepEqual(withoutPlace((await reading).records), decodeBatches(log)[0].records.map(shownRecord));
+    else await assert.rejects(reading, /ZipException|EOFException|BufferUnderflowException|too much memory/);
+  });
+}

@@ -3,7 +3,7 @@
  *
  *   04 22 4D 18, flags, block size id, [int64 content size], header checksum
  *   blocks: uint32 size (top bit: stored as it is), bytes, [uint32 checksum]
- *   uint32 0
+ *   uint32 0, [uint32 content checksum, which has to be there but is not compared]
  *
  * Only the blocks go through lz4-napi. Its own frame functions accept a frame that is cut short, reject the header
  * checksum of magic 0, and put no bound on their output.
@@ -26,15 +26,29 @@ const BLOCK_BYTES = 64 * KiB;
 const STORED_BIT = 0x8000_0000;
 const MAX_RATIO = 255;
 
-const FLAG = { version: 0xc0, independent: 0x20, blockChecksums: 0x10, contentSize: 0x08, reserved: 0x03 };
+const FLAG = {
+  version: 0xc0,
+  independent: 0x20,
+  blockChecksums: 0x10,
+  contentSize: 0x08,
+  contentChecksum: 0x04,
+  reserved: 0x03,
+};
 
 interface FrameHeader {
   readonly size: number;
   readonly maxBlockBytes: number;
   readonly hasBlockChecksums: boolean;
+  /** From the end mark on. */
+  readonly endBytes: number;
 }
 
-const USUAL_HEADER: FrameHeader = { size: HEADER.length, maxBlockBytes: BLOCK_BYTES, hasBlockChecksums: false };
+const USUAL_HEADER: FrameHeader = {
+  size: HEADER.length,
+  maxBlockBytes: BLOCK_BYTES,
+  hasBlockChecksums: false,
+  endBytes: 4,
+};
 
 // The library wants each block behind its decoded size.
 const prefixedBlock = new ByteBuilder();
@@ -59,14 +73,14 @@ export const lz4: Codec = {
     const header = readHeader(input, view, magic);
     const output = scratch.clear();
     for (let position = header.size; ; ) {
-      if (position + 4 > input.length) throw cutShort();
+      if (position + header.endBytes > input.length) throw cutShort();
       const field = view.getUint32(position, true);
       const size = field % STORED_BIT;
       if (size === 0) return output.borrow();
       if (size > header.maxBlockBytes) throw new MalformedError(`an LZ4 block of ${size} bytes is too large`);
       const start = position + 4;
       position = start + size + (header.hasBlockChecksums ? 4 : 0);
-      if (position + 4 > input.length) throw cutShort();
+      if (position + header.endBytes > input.length) throw cutShort();
       const block = rangeOf(input, start, start + size);
       if (header.hasBlockChecksums && xxhash().xxh32(block) !== view.getUint32(start + size, true)) {
         throw new MalformedError("an LZ4 block fails its checksum");
@@ -101,6 +115,7 @@ function readHeader(input: Uint8Array, view: DataView, magic: number): FrameHead
     size: checksumAt + 1,
     maxBlockBytes: 1 << (8 + 2 * (sizeId >> 4)),
     hasBlockChecksums: (flags & FLAG.blockChecksums) !== 0,
+    endBytes: flags & FLAG.contentChecksum ? 8 : 4,
   };
 }
 

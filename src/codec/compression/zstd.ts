@@ -1,7 +1,8 @@
 /** Zstandard. Frames are read with or without a content size, and several in a row; one is written. */
+
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
-import { type ByteBuilder, dataViewOf, KiB, rangeOf } from "../../base/bytes.js";
+import { type ByteBuilder, dataViewOf, KiB, MiB, rangeOf } from "../../base/bytes.js";
 import { KsegError, MalformedError, messageOf, refusal } from "../../base/errors.js";
 import { lazy, lazyModule } from "../../base/lazy.js";
 import { decompressedTooLarge } from "../../base/limits.js";
@@ -9,6 +10,10 @@ import { shellWord } from "../../base/shell.js";
 import type { Codec } from "./codec.js";
 
 const LEVELS = { min: -131072, max: 22, default: 3 };
+const SIGNATURE = 0xfd2fb528;
+// Kafka's streaming reader refuses a larger window, unless the frame declares a size that fits its buffer at once.
+const MAX_WINDOW_BYTES = 128 * MiB;
+const KAFKA_BUFFER_BYTES = 16 * KiB;
 // Its last four bits are free.
 const SKIPPABLE_SIGNATURE = 0x184d2a50;
 
@@ -26,7 +31,7 @@ interface Binding {
 
 /** What node:zlib has from Node 22.15 on. */
 interface NodeZstd {
-  constants: { ZSTD_c_compressionLevel: number };
+  constants: { ZSTD_c_compressionLevel: number; ZSTD_c_targetLength: number };
   zstdCompressSync(input: Uint8Array, options: object): Buffer;
   zstdDecompressSync(input: Uint8Array, options: object): Buffer;
 }
@@ -42,6 +47,7 @@ function bindingEngine(binding: Binding): Engine {
 
     // A declared content size may be absent or lie, so the room is found by trying.
     decompress(input, scratch, limitBytes) {
+      for (let start = 0; start < input.length; ) start = checkFrame(input, start);
       for (let room = Math.max(scratch.bytes.length, 64 * KiB); ; room *= 4) {
         const size = Math.min(room, limitBytes);
         scratch.clear().reserve(size);
@@ -59,7 +65,9 @@ function bindingEngine(binding: Binding): Engine {
 function nodeEngine(zlib: NodeZstd): Engine {
   return {
     compress(input, output, level) {
-      const params = { [zlib.constants.ZSTD_c_compressionLevel]: level };
+      const { ZSTD_c_compressionLevel: levelKey, ZSTD_c_targetLength: speedKey } = zlib.constants;
+      // Node takes -1 for "not set". Negative levels differ only in their target length, which is minus the level.
+      const params = level === -1 ? { [levelKey]: -2, [speedKey]: 1 } : { [levelKey]: level };
       output.append(zlib.zstdCompressSync(input, { params, pledgedSrcSize: input.length }));
     },
 
@@ -67,7 +75,7 @@ function nodeEngine(zlib: NodeZstd): Engine {
     decompress(input, scratch, limitBytes) {
       scratch.clear();
       for (let start = 0, end = 0; start < input.length; start = end) {
-        end = frameEnd(input, start);
+        end = checkFrame(input, start);
         try {
           scratch.append(zlib.zstdDecompressSync(rangeOf(input, start, end), { maxOutputLength: limitBytes }));
         } catch (error) {
@@ -81,18 +89,28 @@ function nodeEngine(zlib: NodeZstd): Engine {
   };
 }
 
-/** Walks the block headers of the frame at `start` (RFC 8878, section 3.1). */
-function frameEnd(input: Uint8Array, start: number): number {
+/** Checks the header of the frame at `start`, walks its blocks (RFC 8878, section 3.1), and returns its end. */
+function checkFrame(input: Uint8Array, start: number): number {
   const view = dataViewOf(input);
   if (start + 8 <= input.length && view.getUint32(start, true) >>> 4 === SKIPPABLE_SIGNATURE >>> 4) {
     const end = start + 8 + view.getUint32(start + 4, true);
     if (end > input.length) throw cutShort();
     return end;
   }
+  if (start + 6 > input.length) throw cutShort();
+  if (view.getUint32(start, true) !== SIGNATURE) throw new MalformedError("the zstd frame has a wrong signature");
   const descriptor = input[start + 4];
   const singleSegment = (descriptor >> 5) & 1;
-  const contentSizeBytes = [singleSegment, 2, 4, 8][descriptor >> 6];
-  let position = start + 5 + (1 - singleSegment) + [0, 1, 2, 4][descriptor & 3] + contentSizeBytes;
+  const sizeAt = start + 5 + (1 - singleSegment) + [0, 1, 2, 4][descriptor & 3];
+  const sizeBytes = [singleSegment, 2, 4, 8][descriptor >> 6];
+  let position = sizeAt + sizeBytes;
+  if (position > input.length) throw cutShort();
+  let contentBytes = sizeBytes === 0 ? Infinity : sizeBytes === 2 ? 256 : 0;
+  for (let i = 0; i < sizeBytes; i++) contentBytes += input[sizeAt + i] * 256 ** i;
+  const windowBytes = singleSegment ? contentBytes : 2 ** (7 + (input[start + 5] >> 3)) * (8 + (input[start + 5] & 7));
+  if (windowBytes > MAX_WINDOW_BYTES && contentBytes > KAFKA_BUFFER_BYTES) {
+    throw new MalformedError(`the zstd frame needs a window of ${windowBytes} bytes, and Kafka allows 128 MiB`);
+  }
   while (position + 3 <= input.length) {
     const header = input[position] | (input[position + 1] << 8) | (input[position + 2] << 16);
     const isRun = (header & 6) === 2;

@@ -1,13 +1,22 @@
 /** Java's properties syntax, as in `meta.properties` and `server.properties`. */
+import { bufferOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
-import { linesOf } from "./text.js";
 
 const ESCAPES: Record<string, string> = { t: "\t", n: "\n", r: "\r", f: "\f" };
 
-/** Of two lines with one key, the later wins. */
+const UTF_8_MARK = "\xef\xbb\xbf";
+
+/**
+ * Like a broker, it reads ISO 8859-1, so a byte order mark becomes part of the first key. Of two lines with one key, the
+ * later wins.
+ */
 export function decodeProperties(bytes: Uint8Array): Map<string, string> {
   const properties = new Map<string, string>();
-  const lines = linesOf(bytes).map((line) => line.replace(/^[ \t\f]+/, ""));
+  const text = bufferOf(bytes).toString("latin1");
+  if (/^(\xff\xfe|\xfe\xff|[^\0]\0[^\0]\0|\0[^\0]\0[^\0])/.test(text)) {
+    throw new MalformedError("it is saved as UTF-16, which a broker cannot read", { remedy: "save it as plain ASCII" });
+  }
+  const lines = text.split(/\r\n|\r|\n/).map((line) => line.replace(/^[ \t\f]+/, ""));
   for (let i = 0; i < lines.length; i++) {
     if (/^(\\?$|[#!])/.test(lines[i])) continue;
     const lineNumber = i + 1;
@@ -19,6 +28,12 @@ export function decodeProperties(bytes: Uint8Array): Map<string, string> {
     properties.set(decodeEscapes(line.slice(0, keyEnd), lineNumber), decodeEscapes(value, lineNumber));
   }
   return properties;
+}
+
+/** The setting on the first line that a broker misses, because a byte order mark has become part of its name. */
+export function settingHiddenByMark(properties: ReadonlyMap<string, string>): string | undefined {
+  const [[key, value] = ["", ""]] = properties;
+  return key.startsWith(UTF_8_MARK) ? /^\w[\w.-]*/.exec(key.slice(UTF_8_MARK.length) || value)?.[0] : undefined;
 }
 
 function isContinued(line: string): boolean {
