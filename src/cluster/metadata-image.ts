@@ -6,13 +6,23 @@ import {
   decodeClusterMetadataRecord,
 } from "../codec/schemas/tables/cluster-metadata.js";
 
+export interface KnownPartition {
+  /** The ids of the brokers that it is assigned to. */
+  replicas: readonly number[];
+  /** The `directory.id` of each replica. Empty before Kafka 3.7. */
+  directories: readonly string[];
+  leaderEpoch: number;
+}
+
 export interface KnownTopic {
   readonly name: string;
   readonly id: string;
-  /** The ids of the brokers that each partition is assigned to. */
-  readonly replicas: Map<number, readonly number[]>;
+  readonly partitions: Map<number, KnownPartition>;
 }
 
+const NO_LEADER_CHANGE = -2;
+/** By `zkMigrationState`. */
+const MIGRATION_STATES = ["none", "begun", "begun", "finished"] as const;
 const RESOURCE = { topic: 2, broker: 4 };
 const NO_CONFIGS: ReadonlyMap<string, string> = new Map();
 
@@ -24,6 +34,8 @@ const NEEDED_TYPE_IDS = new Set(
       "PartitionRecord",
       "PartitionChangeRecord",
       "ConfigRecord",
+      "RegisterBrokerRecord",
+      "ZkMigrationStateRecord",
       "BeginTransactionRecord",
       "EndTransactionRecord",
       "AbortTransactionRecord",
@@ -34,6 +46,10 @@ const NEEDED_TYPE_IDS = new Set(
 export class MetadataImage {
   readonly topicsById = new Map<string, KnownTopic>();
   readonly topicsByName = new Map<string, KnownTopic>();
+  /** Each broker's latest registration. */
+  readonly brokers = new Map<number, { readonly isMigratingZkBroker?: boolean }>();
+  /** From ZooKeeper. One that has only begun can still be rolled back. */
+  migration: (typeof MIGRATION_STATES)[number] = "none";
   /** By resource type and name. */
   private readonly configs = new Map<string, Map<string, string>>();
   /** The records of a metadata transaction that has not ended. */
@@ -58,7 +74,8 @@ export class MetadataImage {
     // Most of a metadata log is heartbeats. The second byte is the type, so they need no decoding.
     if (value?.[0] === 1 && value[1] < 0x80 && !NEEDED_TYPE_IDS.has(value[1])) return;
     const record = decodeClusterMetadataRecord(value);
-    if (record.type === "unknown" && record.typeName !== undefined) {
+    // Registrations change their format often, and decide no topic's settings.
+    if (record.type === "unknown" && record.typeName !== undefined && record.typeName !== "RegisterBrokerRecord") {
       throw new MalformedError(`a ${record.typeName} has version ${record.version}, which is newer than kseg`);
     }
     if (record.type === "BeginTransactionRecord") {
@@ -76,7 +93,7 @@ export class MetadataImage {
   private apply(record: ClusterMetadataRecord): void {
     switch (record.type) {
       case "TopicRecord": {
-        const topic = { name: record.value.name, id: record.value.topicId, replicas: new Map() };
+        const topic = { name: record.value.name, id: record.value.topicId, partitions: new Map() };
         this.topicsById.set(topic.id, topic);
         this.topicsByName.set(topic.name, topic);
         break;
@@ -89,12 +106,26 @@ export class MetadataImage {
         this.configs.delete(`${RESOURCE.topic}/${topic.name}`);
         break;
       }
-      case "PartitionRecord":
-      case "PartitionChangeRecord": {
-        const { topicId, partitionId, replicas } = record.value;
-        if (replicas) this.topicsById.get(topicId)?.replicas.set(partitionId, replicas);
+      case "PartitionRecord": {
+        const { topicId, partitionId, replicas, directories = [], leaderEpoch } = record.value;
+        this.topicsById.get(topicId)?.partitions.set(partitionId, { replicas, directories, leaderEpoch });
         break;
       }
+      case "PartitionChangeRecord": {
+        const { topicId, partitionId, replicas, directories, leader = NO_LEADER_CHANGE } = record.value;
+        const partition = this.topicsById.get(topicId)?.partitions.get(partitionId);
+        if (!partition) break;
+        partition.replicas = replicas ?? partition.replicas;
+        partition.directories = directories ?? partition.directories;
+        if (leader !== NO_LEADER_CHANGE) partition.leaderEpoch++;
+        break;
+      }
+      case "RegisterBrokerRecord":
+        this.brokers.set(record.value.brokerId, record.value);
+        break;
+      case "ZkMigrationStateRecord":
+        this.migration = MIGRATION_STATES[record.value.zkMigrationState] ?? "begun";
+        break;
       case "ConfigRecord": {
         const { resourceType, resourceName, name, value } = record.value;
         const key = `${resourceType}/${resourceName}`;

@@ -1,12 +1,13 @@
 /** Reads `__cluster_metadata-0` as a starting broker does: the newest complete snapshot, then the log from its end. */
 
 import { join } from "node:path";
-import { describeError, KsegError, MalformedError } from "../base/errors.js";
+import { describeError, KsegError, MalformedError, usageError } from "../base/errors.js";
 import { CONTROL_TYPES, readControlType } from "../codec/batch/control.js";
 import { RecordCursor } from "../codec/batch/record-cursor.js";
 import type { BatchView } from "../codec/batch/view.js";
-import { kraftSnapshotEndOf } from "../codec/files/names.js";
+import { kraftSnapshotEndOf, METADATA_PARTITION, QUORUM_STATE_FILE } from "../codec/files/names.js";
 import type { Context } from "../io/context.js";
+import type { Disk } from "../io/disk.js";
 import { hasErrorCode } from "../io/disk.js";
 import type { Damage } from "../log/damage.js";
 import { damageError, isUnwrittenTail } from "../log/damage.js";
@@ -21,6 +22,20 @@ export interface MetadataLog {
   readonly image: MetadataImage;
   /** If not, damage hides later changes, and `image` is only what once held. */
   readonly isIntact: boolean;
+}
+
+/** Takes the partition itself, under any name, or the directory that holds it. */
+export function namedMetadataLog(disk: Disk, path: string): string {
+  const names = disk.stat(path)?.kind === "directory" ? disk.list(path) : [];
+  if (names.includes(METADATA_PARTITION)) return join(path, METADATA_PARTITION);
+  if (path.replace(/[/\\]+$/, "").endsWith(METADATA_PARTITION) && names.length > 0) return path;
+  if (names.some((name) => name === QUORUM_STATE_FILE || kraftSnapshotEndOf(name) !== undefined)) return path;
+  throw usageError({
+    code: "not-kafka-data",
+    file: path,
+    problem: `there is no ${METADATA_PARTITION} here`,
+    remedy: "`metadataDirectory` takes the broker's metadata.log.dir, which by default is the first of its log.dirs",
+  });
 }
 
 /** Damage is never thrown: it is explained in `notes`. */

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { NO_BYTES } from "../base/bytes.js";
+import { KsegError } from "../base/errors.js";
 import { type CheckpointEntry, decodeOffsetCheckpoint, offsetCheckpointBytes } from "../codec/files/checkpoints.js";
 import {
   CHECKPOINT_FILES,
@@ -26,6 +27,7 @@ export class LogDirectory {
   /** The checkpoints that have a stand-in, and are yet to be written. */
   readonly garbled = new Set<CheckpointKind>();
   private readonly checkpoints = new Map<CheckpointKind, Map<string, CheckpointEntry>>();
+  private readonly unreadable = new Set<CheckpointKind>();
   private cleanerAdvances: CheckpointEntry[] = [];
 
   constructor(
@@ -56,6 +58,17 @@ export class LogDirectory {
       this.checkpoints.set(kind, entries);
     }
     return entries;
+  }
+
+  /** Whether `checkpoint` gives entries rather than an error. */
+  isReadable(kind: CheckpointKind): boolean {
+    try {
+      if (!this.unreadable.has(kind)) this.checkpoint(kind);
+    } catch (error) {
+      if (!(error instanceof KsegError)) throw error;
+      this.unreadable.add(kind);
+    }
+    return this.checkpoints.has(kind);
   }
 
   /** Makes a garbled checkpoint read as `entries`. The next `setCheckpoint` writes them, whatever it sets. */

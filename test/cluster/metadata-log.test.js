@@ -32,11 +32,14 @@ test("a topic created again has neither the id nor the settings of its namesake"
   assert.equal(await retentionAt(addPartition("orders-1", 2)), DEFAULT_RETENTION);
 });
 
-test("replica assignments follow their changes", async (t) => {
+test("replica assignments and leader epochs follow their changes", async (t) => {
   const created = [ORDERS, metadata.partition(1, 0, [1, 2]), metadata.partition(1, 1, [2, 1])];
   const { orders } = cluster(t, created, [metadata.reassign(1, 1, 3), metadata.changeLeader(1, 0)]);
-  const { replicas } = (await settingsAt(orders)).cluster.metadata.image.topicsById.get(metadata.topicId(1));
-  assert.deepEqual(Object.fromEntries(replicas), { 0: [1, 2], 1: [3] });
+  const { partitions } = (await settingsAt(orders)).node.metadata.image.topicsById.get(metadata.topicId(1));
+  assert.deepEqual(Object.fromEntries(partitions), {
+    0: { replicas: [1, 2], directories: [], leaderEpoch: 1 },
+    1: { replicas: [3], directories: [], leaderEpoch: 0 },
+  });
 });
 
 test("the log counts from the newest snapshot's end, even inside a batch", async (t) => {
@@ -47,7 +50,7 @@ test("the log counts from the newest snapshot's end, even inside a batch", async
   writeSnapshot(directory, 10, [ORDERS, retention(2)]);
   fs.writeFileSync(path.join(directory, "00000000000000000011-0000000001.checkpoint.part"), "half");
   const found = await settingsAt(orders);
-  assert.deepEqual([found.topic.get("retention.ms"), found.topic.get("segment.ms"), found.cluster.notes], [2, 5, []]);
+  assert.deepEqual([found.topic.get("retention.ms"), found.topic.get("segment.ms"), found.node.notes], [2, 5, []]);
 });
 
 test("damage in segments that a snapshot covers does not matter", async (t) => {
@@ -65,7 +68,7 @@ test("a snapshot that is damaged or incomplete gives way to an older one", async
   writeSnapshot(directory, 3, [ORDERS], { hasFooter: false });
   const found = await settingsAt(orders);
   assert.equal(found.topic.get("retention.ms"), 2);
-  assert.match(found.cluster.notes.join("\n"), /ends before its footer.*\n.*CRC/);
+  assert.match(found.node.notes.join("\n"), /ends before its footer.*\n.*CRC/);
 });
 
 test("the tail that a crash leaves is dropped, as a broker drops it", async (t) => {
@@ -77,7 +80,7 @@ test("the tail that a crash leaves is dropped, as a broker drops it", async (t) 
   fs.truncateSync(log, size - 5);
   const found = await settingsAt(orders);
   assert.equal(found.topic.get("retention.ms"), 1);
-  assert.match(found.cluster.notes.join(), /unfinished write at offset 2/);
+  assert.match(found.node.notes.join(), /unfinished write at offset 2/);
 });
 
 for (const [name, damage, cause] of [
@@ -96,8 +99,8 @@ for (const [name, damage, cause] of [
     const { orders, metadata: directory } = cluster(t, [ORDERS, retention(1), ...early], [retention(-1)], [NO_OP]);
     damage(filesOf(directory));
     const found = await settingsAt(orders);
-    assert.match(found.cluster.notes.join(), cause);
-    assert.equal(found.cluster.metadata, undefined);
+    assert.match(found.node.notes.join(), cause);
+    assert.equal(found.node.metadata, undefined);
     assert.deepEqual([found.topic.isPolicyKnown, found.topic.sourceOf("retention.ms")], [false, "default"]);
     assert.deepEqual(found.topic.likelyPolicy, { compact: false, delete: true });
     assert.equal(found.topic.get("remote.storage.enable"), true);
@@ -107,9 +110,9 @@ for (const [name, damage, cause] of [
 test("a log with no beginning, or with a setting in a newer format, is not trusted", async (t) => {
   const headless = cluster(t, [NO_OP], [ORDERS, retention(1)]);
   fs.rmSync(filesOf(headless.metadata)[0]);
-  assert.match((await settingsAt(headless.orders)).cluster.notes.join(), /offset 0 should come next/);
+  assert.match((await settingsAt(headless.orders)).node.notes.join(), /offset 0 should come next/);
   const newer = cluster(t, [ORDERS, retention(1), hex("01 04 09 00")]);
-  assert.match((await settingsAt(newer.orders)).cluster.notes.join(), /ConfigRecord has version 9/);
+  assert.match((await settingsAt(newer.orders)).node.notes.join(), /ConfigRecord has version 9/);
   for (const { orders } of [headless, newer]) assert.equal(await retentionAt(orders), DEFAULT_RETENTION);
 });
 

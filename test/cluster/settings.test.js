@@ -22,10 +22,10 @@ for (const name of ["kafka-3.9.1", "kafka-4.4.0"]) {
     for (const { name: topicName, config = {} } of manifest(name).topics) {
       const options = { brokerConfig: fixturePath(name, "server.properties") };
       const found = await settingsAt(path.join(logs, `${topicName}-0`), options);
-      assert.deepEqual(found.cluster.notes, []);
+      assert.deepEqual(found.node.notes, []);
       assert.ok(found.topic.isPolicyKnown);
       assert.equal(shown(found.topic, "cleanup.policy").value, config["cleanup.policy"] ?? "delete", topicName);
-      assert.deepEqual(found.cluster.metadata.image.topicsByName.get(topicName).replicas.get(0), [1]);
+      assert.deepEqual(found.node.metadata.image.topicsByName.get(topicName).partitions.get(0).replicas, [1]);
     }
     assert.deepEqual(treeOf(logs), before);
   });
@@ -89,7 +89,7 @@ test("a topic with no policy of its own has Kafka's, unless the cleaner has been
   fs.writeFileSync(path.join(logs, "cleaner-offset-checkpoint"), "0\n1\nother 0 5\n");
   const alone = (await settingsAt(orders)).topic;
   assert.deepEqual([alone.isPolicyKnown, alone.likelyPolicy], [false, DELETE]);
-  assert.match(alone.policyDoubt, /--broker-config/);
+  assert.match(alone.policyDoubt, /`brokerConfig`/);
   for (const [text, policy] of [
     ["node.id=1", DELETE],
     ["log.cleanup.policy=compact", COMPACT],
@@ -173,11 +173,11 @@ test("broker settings come from the same sources", async (t) => {
   const found = await settingsAt(orders, { brokerConfig: properties("node.id=2\nlog.cleaner.enable=FALSE") });
   const names = ["log.cleaner.enable", "log.cleaner.threads", "transaction.max.timeout.ms"];
   assert.deepEqual(
-    names.map((name) => found.cluster.broker.get(name)),
+    names.map((name) => found.node.broker.get(name)),
     [false, 0, 900_000],
   );
-  assert.equal(found.cluster.brokerId, 1);
-  assert.match(found.cluster.notes.join(), /is for node 2, but the log directory is that of node 1/);
+  assert.equal(found.node.id, 1);
+  assert.match(found.node.notes.join(), /is for node 2, but the log directory is that of node 1/);
 });
 
 test("a file that is no broker's is not taken for one that sets nothing", async (t) => {

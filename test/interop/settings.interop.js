@@ -15,7 +15,8 @@ import { callJava } from "./support/driver.js";
 import { LATEST } from "./support/releases.js";
 
 const ask = (method, request) => callJava(LATEST, `Settings.${method}`, request);
-const NAMES = Object.keys(TOPIC_SETTINGS);
+const isApache = (name) => !name.startsWith("confluent.");
+const NAMES = Object.keys(TOPIC_SETTINGS).filter(isApache);
 const REMOVED_IN_4 = ["message.downconversion.enable", "message.format.version", "message.timestamp.difference.max.ms"];
 
 function orElse(attempt, fallback) {
@@ -35,7 +36,8 @@ test("topic settings have Kafka's names, and its synonyms in its order", async (
 
 test("a server.properties gives the values that a broker takes from it, defaults included", async (t) => {
   const brokerConfig = path.join(scratchDirectory(t), "server.properties");
-  const node = "process.roles=broker\nnode.id=1\ncontroller.listener.names=C\ncontroller.quorum.voters=2@127.0.0.1:1\n";
+  const identity =
+    "process.roles=broker\nnode.id=1\ncontroller.listener.names=C\ncontroller.quorum.voters=2@127.0.0.1:1\n";
   for (const lines of [
     "listener.security.protocol.map=C:PLAINTEXT,PLAINTEXT:PLAINTEXT",
     "log.retention.hours=5\nlog.roll.hours = 2 ",
@@ -46,12 +48,12 @@ test("a server.properties gives the values that a broker takes from it, defaults
     "log.cleanup.policy=compact,delete\nlog.cleaner.min.cleanable.ratio=0.01\nlog.cleaner.delete.retention.ms=+010",
     "compression.type:zstd\ncompression.zstd.level -7\nmessage.max.bytes=5\\\n  000\ntransaction.max.timeout.ms=5",
   ]) {
-    fs.writeFileSync(brokerConfig, node + lines);
-    const expected = await ask("effective", { text: node + lines });
-    const { cluster, topic } = await settingsAt(fixturePath("kafka-2.1.1", "logs", "orders-0"), { brokerConfig });
+    fs.writeFileSync(brokerConfig, identity + lines);
+    const expected = await ask("effective", { text: identity + lines });
+    const { node, topic } = await settingsAt(fixturePath("kafka-2.1.1", "logs", "orders-0"), { brokerConfig });
     for (const name of NAMES) assert.equal(shown(topic, name).value, expected.topic[name], `${name} under ${lines}`);
-    for (const name of Object.keys(BROKER_SETTINGS)) {
-      assert.equal(shown(cluster.broker, name).value, expected.broker[name], name);
+    for (const name of Object.keys(BROKER_SETTINGS).filter(isApache)) {
+      assert.equal(shown(node.broker, name).value, expected.broker[name], name);
     }
   }
 });
@@ -120,8 +122,8 @@ test("the settings on disk are those that the broker reports, through every kind
     DYNAMIC_DEFAULT_BROKER_CONFIG: "cluster",
   };
   for (const [name, expected] of reported) {
-    const { cluster, topic } = await settingsAt(path.join(logs, `${name}-0`), { brokerConfig });
-    assert.deepEqual(cluster.notes, []);
+    const { node, topic } = await settingsAt(path.join(logs, `${name}-0`), { brokerConfig });
+    assert.deepEqual(node.notes, []);
     assert.ok(topic.isPolicyKnown);
     for (const setting of NAMES) {
       const { value, source } = expected[setting];

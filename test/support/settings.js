@@ -1,12 +1,12 @@
 import { locateTarget } from "#src/cluster/locate.js";
-import { loadSettings } from "#src/cluster/settings/settings.js";
+import { Node } from "#src/cluster/node.js";
 import { Context } from "#src/io/context.js";
 
-/** The settings that kseg finds for a partition: `{ cluster, topic }`. */
+/** The settings that kseg finds for a partition: `{ node, topic }`. */
 export async function settingsAt(directory, options = {}, context = new Context()) {
   const target = locateTarget(context.disk, directory);
-  const cluster = await loadSettings(context, target, options);
-  return { cluster, topic: cluster.forPartition(target.location) };
+  const node = await Node.open(context, target, options);
+  return { node, topic: node.settingsOf(target.location) };
 }
 
 /** One setting as a plan shows it: `{ name, value, source }`. */

@@ -33,6 +33,7 @@ export const TOPIC_SETTINGS = {
   "compression.zstd.level": define(integer(-131072, 22), "3", "compression.zstd.level"),
   "max.message.bytes": define(size(0, MAX_INT32), "1048588", "message.max.bytes"),
   "remote.storage.enable": define(flag, "false"),
+  "confluent.tier.enable": define(flag, "false", "confluent.tier.enable"),
 };
 
 export const BROKER_SETTINGS = {
@@ -42,6 +43,8 @@ export const BROKER_SETTINGS = {
   "producer.id.expiration.ms": define(duration(1), "86400000", "producer.id.expiration.ms"),
   "transaction.state.log.num.partitions": define(integer(1, MAX_INT32), "50", "transaction.state.log.num.partitions"),
   "offsets.topic.num.partitions": define(integer(1, MAX_INT32), "50", "offsets.topic.num.partitions"),
+  "remote.log.storage.system.enable": define(flag, "false", "remote.log.storage.system.enable"),
+  "confluent.tier.feature": define(flag, "false", "confluent.tier.feature"),
 };
 
 export type TopicSettingName = keyof typeof TOPIC_SETTINGS;

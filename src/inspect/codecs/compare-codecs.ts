@@ -1,5 +1,5 @@
 import { ByteBuilder, KiB, MiB, rangeOf } from "../../base/bytes.js";
-import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
+import { locateLogs, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
 import { V2 } from "../../codec/batch/layout.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -70,7 +70,7 @@ interface Sample {
 /** Measures each codec on a sample of a segment, a partition or a log directory. It only reads. */
 export async function compareCodecs(path: string, options: CompareCodecsOptions = {}): Promise<CodecComparison> {
   const context = new Context(options);
-  const target = locateTarget(context.disk, path);
+  const [target] = locateLogs(context.disk, path);
   const segments: Segment[] = [];
   for (const location of selectPartitions(context.disk, target, options)) {
     const partition =

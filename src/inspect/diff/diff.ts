@@ -3,7 +3,8 @@
 import { MiB, rangeOf } from "../../base/bytes.js";
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
-import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import { Node } from "../../cluster/node.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
@@ -125,7 +126,7 @@ async function openSide(context: Context, path: string, options: DiffOptions) {
   }
   const isFile = target.kind === "file";
   const partition = await (isFile ? openSegmentAsPartition(context, path, location) : openPartition(context, location));
-  const { likelyPolicy } = (await loadSettings(context, target, options)).forPartition(location);
+  const { likelyPolicy } = (await Node.open(context, target, options)).settingsOf(location);
   const range = {
     path: isFile ? path : location.directory,
     logStartOffset: logStartOffset(partition),

@@ -1,6 +1,8 @@
 /** What the parts of `explain` share. */
+
 import { shellPath, shellWord } from "../../base/shell.js";
-import type { ClusterSettings, SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
+import type { Node } from "../../cluster/node.js";
+import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import type { Context } from "../../io/context.js";
 import type { Partition } from "../../log/log.js";
 
@@ -49,7 +51,7 @@ export interface Cause {
 export interface ExplainJob {
   readonly context: Context;
   readonly partition: Partition;
-  readonly cluster: ClusterSettings;
+  readonly node: Node;
   readonly settings: TopicSettings;
   readonly options: SettingsOptions & { readonly now?: bigint; readonly highWatermark?: number | "end" };
   readonly nowMs: number;

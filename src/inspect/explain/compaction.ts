@@ -43,7 +43,7 @@ function rangeOf({ partition, settings, nowMs }: ExplainJob, outline: Outline, h
 }
 
 function disabledCleaner(job: ExplainJob, heldBytes: number): Cause[] {
-  const { broker } = job.cluster;
+  const { broker } = job.node;
   if (broker.get("log.cleaner.enable") && broker.get("log.cleaner.threads") > 0) return [];
   const setting = broker.get("log.cleaner.enable") ? "log.cleaner.threads=0" : "log.cleaner.enable=false";
   const explanation = `The broker has ${setting}, so it compacts nothing.`;

@@ -2,7 +2,8 @@
 
 import { usageError } from "../../base/errors.js";
 import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../cluster/locate.js";
-import { loadSettings, type SettingsOptions, type UsedSetting } from "../../cluster/settings/settings.js";
+import { Node } from "../../cluster/node.js";
+import type { SettingsOptions, UsedSetting } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { checkpointedOffset } from "../../log/location.js";
@@ -47,15 +48,15 @@ export async function explain(path: string, options: ExplainOptions = {}): Promi
   const context = new Context(options);
   const target = locateTarget(context.disk, path);
   const partition = await openPartition(context, onlyPartition(context, target, options));
-  const cluster = await loadSettings(context, target, options);
-  const settings = cluster.forPartition(partition);
+  const node = await Node.open(context, target, options);
+  const settings = node.settingsOf(partition);
   const now = options.now ?? BigInt(Date.now());
-  const notes = [...cluster.notes];
+  const notes = [...node.notes];
   const claimed = options.highWatermark ?? checkpointedOffset(partition, "highWatermark");
   if (claimed === undefined)
     notes.push("No high watermark is checkpointed, so the log counts as replicated to its end.");
   const highWatermark = typeof claimed === "number" ? claimed : Number.POSITIVE_INFINITY;
-  const job = { context, partition, cluster, settings, options, nowMs: Number(now), highWatermark };
+  const job = { context, partition, node, settings, options, nowMs: Number(now), highWatermark };
 
   const exemption = findExemption(job);
   const passes = exemption ? { compact: false, delete: false } : choosePasses(job, notes);
@@ -75,7 +76,7 @@ export async function explain(path: string, options: ExplainOptions = {}): Promi
     logEndOffset: end,
     causes: causes.sort((a, b) => b.heldBytes - a.heldBytes),
     keyReasons,
-    settings: [...settings.used(), ...cluster.broker.used().filter(({ source }) => source !== "default")],
+    settings: [...settings.used(), ...node.broker.used().filter(({ source }) => source !== "default")],
     notes,
   };
 }

@@ -2,7 +2,8 @@
 
 import { type ErrorFields, locate, MalformedError, usageError } from "../../base/errors.js";
 import { globPattern, locateTargets, type PartitionSelection, type Target } from "../../cluster/locate.js";
-import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import { Node } from "../../cluster/node.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { decodeConsumerOffsetsRecord } from "../../codec/schemas/tables/consumer-offsets.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
@@ -60,13 +61,13 @@ export interface GroupsResult {
 export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
   const context = new Context(options);
   const targets = locateTargets(context.disk, path);
-  const settings = await loadSettings(context, targets[0], options, targets);
+  const settings = (await Node.openAll(context, targets, options))(targets[0]);
   const partitions = (await Promise.all(targets.map((target) => openOffsetsPartitions(context, target)))).flat();
   requireOneReplica(partitions);
   const found = await replayGroups(context, partitions);
 
   const present = new Set(partitions.flatMap(({ name }) => name?.partition ?? []));
-  const known = settings.metadata?.image.topicsByName.get(OFFSETS_TOPIC)?.replicas.size;
+  const known = settings.metadata?.image.topicsByName.get(OFFSETS_TOPIC)?.partitions.size;
   const partitionCount = known ?? settings.broker.get("offsets.topic.num.partitions");
   const isRenamed = partitions.some(({ name }) => !name);
   return {
@@ -96,7 +97,9 @@ export async function groupsIn(
   context: Context,
   logDirectories: readonly LogDirectory[],
 ): Promise<Pick<GroupsResult, "groups" | "problems">> {
-  const locations = logDirectories.flatMap((logDirectory) => partitionsOfTopic(context, logDirectory, OFFSETS_TOPIC));
+  const locations = logDirectories.flatMap((logDirectory) =>
+    partitionsOfTopic(context, { path: logDirectory.path, logDirectory }, OFFSETS_TOPIC),
+  );
   return replayGroups(context, await openAll(context, locations));
 }
 
@@ -104,8 +107,7 @@ const openAll = (context: Context, locations: PartitionLocation[]): Promise<Part
   Promise.all(locations.map((location) => openPartition(context, location)));
 
 async function openOffsetsPartitions(context: Context, target: Target): Promise<Partition[]> {
-  if (target.kind === "log-directory")
-    return openAll(context, partitionsOfTopic(context, target.logDirectory, OFFSETS_TOPIC));
+  if (target.kind === "log-directory") return openAll(context, partitionsOfTopic(context, target, OFFSETS_TOPIC));
   const { location, path } = target;
   const isOtherTopic = location.logDirectory && location.name?.topic !== OFFSETS_TOPIC;
   if (isOtherTopic || (target.kind === "file" && target.fileKind !== "log")) {

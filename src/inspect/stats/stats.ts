@@ -2,8 +2,9 @@
 
 import { basename, join } from "node:path";
 import { describeError, type ErrorFields } from "../../base/errors.js";
-import { locateTarget, type PartitionSelection, selectInAll, type Target } from "../../cluster/locate.js";
-import { type ClusterSettings, loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import { locateLogs, type PartitionSelection, selectInAll, type Target } from "../../cluster/locate.js";
+import { Node } from "../../cluster/node.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
@@ -66,19 +67,19 @@ export interface StatsResult {
 export async function stats(path: string | readonly string[], options: StatsOptions = {}): Promise<StatsResult> {
   const context = new Context(options);
   const { disk } = context;
-  const targets = [path].flat().map((one) => locateTarget(disk, one));
+  const targets = locateLogs(disk, path);
+  const nodeOf = await Node.openAll(context, targets, options);
   const problems = new Problems();
   const census = options.deep ? new Census(context, problems) : undefined;
   const measured = new Map<string, PartitionStats>();
   for (const [target, locations] of selectInAll(disk, targets, options)) {
-    const cluster = await loadSettings(context, target, options, targets);
     for (const location of context.across("measuring", locations)) {
       try {
         await context.pace(0);
         const identity = disk.realPath(target.kind === "file" ? target.path : location.directory);
         if (measured.has(identity)) continue;
         const partition = await open(context, target, location);
-        const sizes = measure(context, partition, cluster, problems);
+        const sizes = measure(context, partition, nodeOf(target), problems);
         const segments = target.kind === "log-directory" ? undefined : await listSegments(context, partition, problems);
         measured.set(identity, { ...sizes, segments, content: await census?.take(partition) });
       } catch (error) {
@@ -102,12 +103,7 @@ const open = (context: Context, target: Target, location: PartitionLocation): Pr
   target.kind === "file" ? openSegmentAsPartition(context, target.path, location) : openPartition(context, location);
 
 /** A garbled checkpoint or setting is reported, and costs no partition its place in the count. */
-function measure(
-  { disk }: Context,
-  partition: Partition,
-  cluster: ClusterSettings,
-  problems: Problems,
-): PartitionStats {
+function measure({ disk }: Context, partition: Partition, node: Node, problems: Problems): PartitionStats {
   const { directory, name, segments, fileNames } = partition;
   const attempt = <T>(read: () => T): T | undefined => {
     try {
@@ -121,7 +117,7 @@ function measure(
   const leftOut = new Set([index, timeindex, ...segments.map(({ path }) => path)].map((path) => basename(path)));
   const others = fileNames.filter((file) => !leftOut.has(file)).map((file) => disk.stat(join(directory, file)));
   const policy = attempt(() => {
-    const { isPolicyKnown, likelyPolicy } = cluster.forPartition(partition);
+    const { isPolicyKnown, likelyPolicy } = node.settingsOf(partition);
     return isPolicyKnown ? (["compact", "delete"] as const).filter((pass) => likelyPolicy?.[pass]).join() : undefined;
   });
   return {

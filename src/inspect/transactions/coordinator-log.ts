@@ -1,18 +1,18 @@
 /** Reads a partition of a coordinator's topic, going on past damage. */
 
 import { locate, MalformedError } from "../../base/errors.js";
+import type { PartitionParent } from "../../cluster/locate.js";
 import { listPartitions } from "../../cluster/locate.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
 import type { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { logStartOffset, type Partition } from "../../log/log.js";
-import type { LogDirectory } from "../../log/log-directory.js";
 import { scanSegment } from "../../log/reader/segment-reader.js";
 import type { Segment } from "../../log/segment.js";
 
-export const partitionsOfTopic = ({ disk }: Context, logDirectory: LogDirectory, topic: string): PartitionLocation[] =>
-  listPartitions(disk, logDirectory).filter(({ name }) => name.topic === topic && name.state === "live");
+export const partitionsOfTopic = ({ disk }: Context, parent: PartitionParent, topic: string): PartitionLocation[] =>
+  listPartitions(disk, parent).filter(({ name }) => name.topic === topic && name.state === "live");
 
 /** Visits the intact batches from the log start on. Damage, and a MalformedError from `visit`, go to `problems`. */
 export async function replayPartition(

@@ -2,7 +2,7 @@
 
 import { usageError } from "../../base/errors.js";
 import { locateTarget, logDirectoryOf, type Target } from "../../cluster/locate.js";
-import type { ClusterSettings } from "../../cluster/settings/settings.js";
+import type { Node } from "../../cluster/node.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { PartitionName } from "../../codec/files/names.js";
 import {
@@ -43,17 +43,22 @@ export function findStatePartitions(
   targets: readonly Target[],
   paths: readonly string[],
 ): PartitionLocation[] {
-  const own = targets.flatMap((target) => logDirectoryOf(target) ?? []);
+  const own = [...new Set(targets.flatMap((target) => logDirectoryOf(target) ?? []))];
   const named = paths.flatMap((path) => {
     const other = locateTarget(context.disk, path);
-    const found = other.kind === "log-directory" ? partitionsOfTopic(context, other.logDirectory, STATE_TOPIC) : [];
+    const found = other.kind === "log-directory" ? partitionsOfTopic(context, other, STATE_TOPIC) : [];
     if (other.kind === "partition" && (other.location.name?.topic ?? STATE_TOPIC) === STATE_TOPIC)
       found.push(other.location);
     if (found.length > 0) return found;
     const remedy = "name one of its partitions, or a log directory that has some";
     throw usageError({ code: "not-transaction-log", file: path, problem: `there is no ${STATE_TOPIC} here`, remedy });
   });
-  return [...own.flatMap((logDirectory) => partitionsOfTopic(context, logDirectory, STATE_TOPIC)), ...named];
+  return [
+    ...own.flatMap((logDirectory) =>
+      partitionsOfTopic(context, { path: logDirectory.path, logDirectory }, STATE_TOPIC),
+    ),
+    ...named,
+  ];
 }
 
 /** A replica that lags would bring back a transaction that has ended. */
@@ -82,7 +87,7 @@ export class Coordinators {
     context: Context,
     locations: readonly PartitionLocation[],
     producerIds: ReadonlySet<bigint>,
-    settings: ClusterSettings,
+    settings: Node,
     problems: Problems,
   ): Promise<Coordinators> {
     const states = new Map<string, State>();
@@ -105,7 +110,7 @@ export class Coordinators {
       idsOf(state).map((id) => [id, { transactionalId, state }] as const),
     );
     const count =
-      settings.metadata?.image.topicsByName.get(STATE_TOPIC)?.replicas.size ??
+      settings.metadata?.image.topicsByName.get(STATE_TOPIC)?.partitions.size ??
       settings.broker.get("transaction.state.log.num.partitions");
     const present = new Set(locations.flatMap(({ name }) => name?.partition ?? []));
     return new Coordinators(new Map(byProducer), present.size >= count && problems.count === problemsBefore);

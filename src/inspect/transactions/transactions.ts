@@ -3,7 +3,8 @@
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { shellWord } from "../../base/shell.js";
 import { locateTargets, type PartitionSelection, selectInAll } from "../../cluster/locate.js";
-import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import { Node } from "../../cluster/node.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
 import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type CommonOptions, Context } from "../../io/context.js";
@@ -83,23 +84,26 @@ export async function transactions(
 ): Promise<TransactionsResult> {
   const context = new Context(options);
   const targets = locateTargets(context.disk, path);
-  const [target] = targets;
-  if (target.kind === "file") {
+  const file = targets.find((target) => target.kind === "file");
+  if (file) {
     const problem = "a single file does not show which transactions are open";
     throw usageError({
       code: "needs-partition",
-      file: target.path,
+      file: file.path,
       problem,
-      remedy: `name ${target.location.directory}`,
+      remedy: `name ${file.location.directory}`,
     });
   }
   const statePartitions = findStatePartitions(context, targets, options.transactionState ?? []);
-  const settings = await loadSettings(context, target, options, targets);
+  const settings = (await Node.openAll(context, targets, options))(targets[0]);
   const now = options.now ?? BigInt(Date.now());
   const maxTimeoutMs = settings.broker.get("transaction.max.timeout.ms");
   const problems = new Problems();
   const findings: Finding[] = [];
-  for (const location of selectInAll(context.disk, targets, options).flatMap(([, chosen]) => chosen)) {
+  const selected = selectInAll(context.disk, targets, options);
+  for (const { target, location } of selected.flatMap(([target, all]) =>
+    all.map((location) => ({ target, location })),
+  )) {
     const isServed = location.name?.state === "live" && location.name.topic !== METADATA_TOPIC;
     try {
       if (isServed || target.kind === "partition")

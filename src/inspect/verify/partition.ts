@@ -1,5 +1,6 @@
 /** Every check of one partition, in a single pass over its logs. */
 
+import type { Node } from "../../cluster/node.js";
 import { METADATA_TOPIC, offsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { labelOf } from "../../log/location.js";
@@ -9,7 +10,7 @@ import { runInOrder } from "../../parallel/in-order.js";
 import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries.js";
 import { checkEpochs, type SegmentEpochs } from "./epochs.js";
 import { describeFault, type Fault, type Finding } from "./findings.js";
-import { checkCheckpoints, checkpointOf, type Surroundings } from "./log-directory.js";
+import { checkCheckpoints, checkpointOf } from "./log-directory.js";
 import { ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
 import { checkSegmentTask, type SegmentJob, type SegmentReport } from "./segment.js";
 import { checkMetadataSnapshots, checkTopicId } from "./topic-ids.js";
@@ -34,65 +35,62 @@ export interface PartitionReport {
 export async function verifyPartition(
   context: Context,
   partition: Partition,
-  surroundings: Surroundings,
+  node: Node,
   options: CheckOptions = {},
 ): Promise<PartitionReport> {
   const { directory, segments } = partition;
   const sizeBytes = totalBytes(segments);
   context.startPhase(`${labelOf(partition)}: verifying`, sizeBytes);
-  const logs = await checkLogs(context, partition, surroundings, options);
+  const logs = await checkLogs(context, partition, node, options);
   const { batchCount, logEndOffset } = logs;
   const sideFaults = options.indexesOnly
     ? []
     : [
         ...checkEpochs(context.disk, directory, logs.epochs),
-        ...(await checkEntries(context, partition, surroundings)),
-        ...(logEndOffset === undefined ? [] : checkAgainstLogEnd(partition, surroundings, logEndOffset)),
+        ...(await checkEntries(context, partition, node)),
+        ...(logEndOffset === undefined ? [] : checkAgainstLogEnd(partition, logEndOffset)),
       ];
   const findings = [...logs.faults, ...sideFaults].map((fault) => describeFault(fault, directory, directory));
   return { findings, segmentCount: segments.length, batchCount, sizeBytes, logEndOffset };
 }
 
-function checkAgainstLogEnd({ name, snapshots }: Partition, { state }: Surroundings, logEndOffset: number): Fault[] {
+function checkAgainstLogEnd(partition: Partition, logEndOffset: number): Fault[] {
   const problem = `the log's next offset is ${logEndOffset}`;
   return [
-    ...(state && name ? checkCheckpoints(state, name, logEndOffset) : []),
-    ...snapshots
+    ...checkCheckpoints(partition, logEndOffset),
+    ...partition.snapshots
       .filter(({ offset }) => offset > logEndOffset)
       .map(({ offset, path }): Fault => ({ kind: "snapshot-past-end", file: path, offset, problem })),
   ];
 }
 
 /** What can be told without reading a log. */
-export async function checkEntries(context: Context, partition: Partition, around: Surroundings): Promise<Fault[]> {
+export async function checkEntries(context: Context, partition: Partition, node: Node): Promise<Fault[]> {
   const { disk } = context;
-  const { state, settings } = around;
+  const owner = partition.logDirectory && disk.stat(partition.logDirectory.path);
   return [
-    ...checkTopicId(disk, partition, state?.node?.isKRaft ?? false, settings),
+    ...checkTopicId(disk, partition, node),
     ...(partition.name?.topic === METADATA_TOPIC ? await checkMetadataSnapshots(context, partition) : []),
     ...checkFileNames(partition),
     ...checkLeftovers(disk, partition),
-    ...checkRights(disk, state?.owner, partition.directory, [".", ...partition.fileNames]),
+    ...checkRights(disk, owner, partition.directory, [".", ...partition.fileNames]),
   ];
 }
 
-export function planSegments(
-  partition: Partition,
-  { state, settings }: Surroundings,
-  options: CheckOptions,
-): SegmentJob[] {
-  const { name } = partition;
-  const recoveryPoint = checkpointOf(state, name, "recoveryPoint") ?? 0;
+export function planSegments(partition: Partition, node: Node, options: CheckOptions): SegmentJob[] {
+  const { name, logDirectory } = partition;
+  const wasShutDownCleanly = logDirectory?.wasShutDownCleanly;
+  const recoveryPoint = checkpointOf(partition, "recoveryPoint") ?? 0;
   const isMetadata = name?.topic === METADATA_TOPIC;
-  const { likelyPolicy, isPolicyKnown } = settings.forPartition(partition);
+  const { likelyPolicy, isPolicyKnown } = node.settingsOf(partition);
   const isCompacted = isMetadata ? false : likelyPolicy?.compact || (isPolicyKnown ? false : undefined);
   return partition.segments.map((segment) => {
     let start: SegmentJob["start"] = "unknown";
     if (isMetadata) {
       start = "recovers";
-    } else if (state && (name?.state === "live" || name?.state === "future")) {
+    } else if (logDirectory && (name?.state === "live" || name?.state === "future")) {
       const isFlushed = segment.nextBaseOffset !== undefined && segment.nextBaseOffset <= recoveryPoint;
-      start = state.wasShutDownCleanly || isFlushed ? "trusts" : "recovers";
+      start = wasShutDownCleanly || isFlushed ? "trusts" : "recovers";
     }
     return { segment, start, recoveryPoint, isCompacted, isDeep: options.deep && !options.indexesOnly };
   });
@@ -106,11 +104,11 @@ export function faultsOfSegment({ logFaults, indexFaults, isIntact }: SegmentRep
   return [...failures, ...(damage ? [{ ...damage, kind: "log-damaged", count: 1 } as const] : []), ...indexFaults];
 }
 
-async function checkLogs(context: Context, partition: Partition, around: Surroundings, options: CheckOptions) {
+async function checkLogs(context: Context, partition: Partition, node: Node, options: CheckOptions) {
   const faults: Fault[] = [];
   const snapshot = options.indexesOnly ? undefined : readSnapshots(context, partition, faults);
-  const jobs = planSegments(partition, around, options).map((job) => ({ ...job, snapshotOffset: snapshot?.offset }));
-  const logStartOffset = checkpointOf(around.state, partition.name, "logStart") ?? 0;
+  const jobs = planSegments(partition, node, options).map((job) => ({ ...job, snapshotOffset: snapshot?.offset }));
+  const logStartOffset = checkpointOf(partition, "logStart") ?? 0;
   const producers = new ProducerCheck(context, jobs, snapshot, logStartOffset);
   const epochs: SegmentEpochs[] = [];
   let batchCount = 0;

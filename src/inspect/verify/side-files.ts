@@ -1,13 +1,14 @@
 /** The small files beside the logs, each judged on its own. */
+
 import { MalformedError } from "../../base/errors.js";
+import { decodeIdentity } from "../../cluster/identity.js";
 import { CONTROL_TYPES, readControlType } from "../../codec/batch/control.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { decodeLeaderEpochs, decodeOffsetCheckpoint } from "../../codec/files/checkpoints.js";
 import { decodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import { decodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
-import { decodeProperties } from "../../codec/files/properties.js";
-import { excerpt, hasByteOrderMark } from "../../codec/files/text.js";
+import { hasByteOrderMark } from "../../codec/files/text.js";
 import { decodeTxnIndex } from "../../codec/index/txn-index.js";
 import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
@@ -40,41 +41,11 @@ const decodeTopicId = (bytes: Buffer) =>
     ),
   );
 
-export interface NodeIdentity {
-  readonly isKRaft: boolean;
-  readonly nodeId?: string;
-  readonly clusterId?: string;
-  readonly directoryId?: string;
-}
-
-function decodeMetaProperties(bytes: Buffer): NodeIdentity {
-  // Java takes the mark for part of the first line, which as written by a broker is a comment.
-  const properties = decodeProperties(hasByteOrderMark(bytes) ? Buffer.from(bytes.toString("latin1")) : bytes);
-  const version = properties.get("version") ?? "0";
-  if (version !== "0" && version !== "1") throw new MalformedError(`version is ${excerpt(version)}, not 0 or 1`);
-  const isKRaft = version === "1";
-  const idName = isKRaft ? "node.id" : "broker.id";
-  const nodeId = properties.get(idName);
-  if (nodeId === undefined) {
-    throw new MalformedError(
-      `it has no ${idName}${hasByteOrderMark(bytes) ? ", as read past its byte order mark" : ""}`,
-    );
-  }
-  if (!/^[-+]?\d{1,10}$/.test(nodeId)) throw new MalformedError(`${idName} is ${excerpt(nodeId)}, not a number`);
-  const clusterId = properties.get("cluster.id");
-  if (isKRaft && clusterId === undefined) throw new MalformedError("it has no cluster.id");
-  const directoryId = properties.get("directory.id");
-  if (directoryId !== undefined && !/^[\w-]{22}(==)?$/.test(directoryId)) {
-    throw new MalformedError(`directory.id is ${excerpt(directoryId)}, not 16 bytes in base64`);
-  }
-  return { isKRaft, nodeId, clusterId, directoryId };
-}
-
 export const SIDE_FILES = {
   "offset-checkpoint": { garbled: "checkpoint-garbled", decode: withoutMark(decodeOffsetCheckpoint) },
   "leader-epochs": { garbled: "epochs-garbled", decode: withoutMark(decodeLeaderEpochs) },
   "partition-metadata": { garbled: "topic-id-garbled", decode: decodeTopicId },
-  properties: { garbled: "meta-properties-garbled", decode: decodeMetaProperties },
+  properties: { garbled: "meta-properties-garbled", decode: decodeIdentity },
   snapshot: { garbled: "snapshot-corrupt", decode: decodeProducerSnapshot },
   txnindex: { garbled: "txnindex-unreadable", decode: decodeTxnIndex },
 } as const satisfies Record<string, SideFile<unknown>>;

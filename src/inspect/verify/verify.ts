@@ -1,7 +1,14 @@
 import { resolve } from "node:path";
 import { KsegError, usageError } from "../../base/errors.js";
-import { locateTarget, type PartitionSelection, selectInAll, type Target } from "../../cluster/locate.js";
-import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
+import {
+  locateTargets,
+  logDirectoryOf,
+  type PartitionSelection,
+  selectInAll,
+  type Target,
+} from "../../cluster/locate.js";
+import { Node } from "../../cluster/node.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { openPartition } from "../../log/log.js";
@@ -9,13 +16,7 @@ import { openLoneSegment, totalBytes } from "../../log/segment.js";
 import { overlapping } from "../../parallel/in-order.js";
 import type { Severity } from "./catalogue.js";
 import { BoundedList, describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
-import {
-  findDuplicates,
-  type LogDirectoryState,
-  readLogDirectory,
-  type Surroundings,
-  verifyLogDirectoryFiles,
-} from "./log-directory.js";
+import { findDuplicates, readCheckpoints, verifyLogDirectoryFiles } from "./log-directory.js";
 import { type CheckOptions, checkEntries, faultsOfSegment, planSegments, verifyPartition } from "./partition.js";
 import { readTxnIndex } from "./producers.js";
 import { checkSegment, type SegmentJob } from "./segment.js";
@@ -49,10 +50,12 @@ const FINDINGS_PER_KIND = 1000;
 export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
   const context = new Context(options);
   // A mistyped path should not wait for a terabyte to be read.
-  const targets = [path].flat().map((one) => locateTarget(context.disk, one));
-  const verifier = new Verifier(context, options, targets);
-  for (const [target, locations] of selectInAll(context.disk, targets, options))
-    await verifier.checkTarget(target, locations);
+  const targets = locateTargets(context.disk, path);
+  // Partitions are listed first, so that the metadata log knows every one that a running broker has made.
+  const selected = selectInAll(context.disk, targets, options);
+  const nodeOf = await Node.openAll(context, targets, options);
+  const verifier = new Verifier(context, options);
+  for (const [target, locations] of selected) await verifier.checkTarget(target, nodeOf(target), locations);
   return verifier.finish();
 }
 
@@ -73,30 +76,25 @@ async function bytesIn(context: Context, locations: readonly PartitionLocation[]
 class Verifier {
   private readonly findings = new BoundedList(FINDINGS_PER_KIND, kindOf);
   private readonly partitions: PartitionOutcome[] = [];
-  private readonly logDirectories: LogDirectoryState[] = [];
-  // A shell pattern may name thousands of partitions of one log directory, or of segments of one partition.
-  private readonly surroundings = new Map<string | undefined, Surroundings>();
+  private readonly wholeNodes = new Set<Node>();
+  // A shell pattern may name thousands of segments of one partition.
   private lastPlan: { directory: string; jobs: Map<string, SegmentJob> } | undefined;
   private readonly totals = { segmentCount: 0, batchCount: 0, sizeBytes: 0 };
 
   constructor(
     private readonly context: Context,
     private readonly options: VerifyOptions,
-    private readonly targets: readonly Target[],
   ) {}
 
-  /** `locations` are listed first, so that the metadata log knows every partition that a running broker has made. */
-  async checkTarget(target: Target, locations: readonly PartitionLocation[]): Promise<void> {
+  async checkTarget(target: Target, node: Node, locations: readonly PartitionLocation[]): Promise<void> {
     const { context, options } = this;
-    const surroundings = await this.surroundingsOf(target);
-    if (target.kind === "file") return this.checkFile(target, surroundings);
-    const { state } = surroundings;
-    if (target.kind === "log-directory" && state && !options.indexesOnly) {
-      this.logDirectories.push(state);
-      this.add(verifyLogDirectoryFiles(context, state));
+    readCheckpoints(logDirectoryOf(target));
+    if (target.kind === "file") return this.checkFile(target, node);
+    if (target.kind === "log-directory" && target.logDirectory && !options.indexesOnly) {
+      this.wholeNodes.add(node);
+      this.add(verifyLogDirectoryFiles(context, node, target.logDirectory));
     }
-    const check = (location: PartitionLocation) =>
-      this.checkPartition(location, surroundings, target.kind === "partition");
+    const check = (location: PartitionLocation) => this.checkPartition(location, node, target.kind === "partition");
     const checkAll = async () => {
       for await (const [location, findings] of overlapping(context, locations, check)) {
         const severity = SEVERITIES.find((one) => findings.some((finding) => finding.severity === one)) ?? null;
@@ -109,21 +107,11 @@ class Verifier {
   }
 
   finish(): VerifyResult {
-    this.add(findDuplicates(this.context, this.logDirectories));
+    for (const node of this.wholeNodes) this.add(findDuplicates(node));
     const counts = { error: 0, warning: 0, note: 0 };
     for (const { severity, count } of this.findings.items) counts[severity] += count;
     const findings = SEVERITIES.flatMap((severity) => this.findings.items.filter((one) => one.severity === severity));
     return { findings, counts, partitions: this.partitions, ...this.totals };
-  }
-
-  private async surroundingsOf(target: Target): Promise<Surroundings> {
-    const { logDirectory } = target.kind === "log-directory" ? target : target.location;
-    const surroundings = this.surroundings.get(logDirectory?.path) ?? {
-      state: logDirectory && readLogDirectory(this.context, logDirectory),
-      settings: await loadSettings(this.context, target, this.options, this.targets),
-    };
-    this.surroundings.set(logDirectory?.path, surroundings);
-    return surroundings;
   }
 
   private add(findings: readonly Finding[]): void {
@@ -137,7 +125,7 @@ class Verifier {
     this.totals.sizeBytes += sizeBytes;
   }
 
-  private async checkPartition(location: PartitionLocation, around: Surroundings, isNamed: boolean) {
+  private async checkPartition(location: PartitionLocation, node: Node, isNamed: boolean) {
     const { context, options } = this;
     const { directory, name } = location;
     const describe = (faults: Fault[]) => faults.map((fault) => describeFault(fault, directory, directory));
@@ -146,9 +134,9 @@ class Verifier {
       if (!isNamed && (name?.state === "delete" || name?.state === "stray")) {
         if (options.indexesOnly) return [];
         const setAside: Fault = { kind: "set-aside-directory", file: directory, problem: `it is marked ${name.state}` };
-        return describe([setAside, ...(await checkEntries(context, partition, around))]);
+        return describe([setAside, ...(await checkEntries(context, partition, node))]);
       }
-      const report = await verifyPartition(context, partition, around, options);
+      const report = await verifyPartition(context, partition, node, options);
       this.count(report.segmentCount, report.batchCount, report.sizeBytes);
       return report.findings;
     } catch (error) {
@@ -162,15 +150,12 @@ class Verifier {
   }
 
   /** A log is checked with its indexes, an index against its log, and any other file on its own. */
-  private async checkFile(
-    { path, fileKind, location }: Target & { kind: "file" },
-    around: Surroundings,
-  ): Promise<void> {
+  private async checkFile({ path, fileKind, location }: Target & { kind: "file" }, node: Node): Promise<void> {
     const { context, options } = this;
     const faults: Fault[] = [];
     let scope = location.directory;
     if (fileKind === "log" || fileKind === "index" || fileKind === "timeindex") {
-      const job = await this.jobFor(path, location, around);
+      const job = await this.jobFor(path, location, node);
       context.startPhase(`${path}: verifying`, job.segment.info.size);
       const report = await checkSegment(context, job);
       faults.push(...faultsOfSegment(report, { indexesOnly: options.indexesOnly || fileKind !== "log" }));
@@ -189,11 +174,11 @@ class Verifier {
   }
 
   /** A segment in its partition is judged by its place there. */
-  private async jobFor(path: string, location: PartitionLocation, around: Surroundings): Promise<SegmentJob> {
+  private async jobFor(path: string, location: PartitionLocation, node: Node): Promise<SegmentJob> {
     const segment = await openLoneSegment(this.context, path);
     const { directory, name } = location;
     if (this.lastPlan?.directory !== directory) {
-      const jobs = name ? planSegments(await openPartition(this.context, location), around, this.options) : [];
+      const jobs = name ? planSegments(await openPartition(this.context, location), node, this.options) : [];
       this.lastPlan = { directory, jobs: new Map(jobs.map((job) => [resolve(job.segment.path), job])) };
     }
     const job = this.lastPlan.jobs.get(resolve(segment.path));

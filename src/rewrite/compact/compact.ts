@@ -30,8 +30,8 @@ import {
   type CleaningOptions,
   claimedHighWatermark,
   isNamed,
-  loadCleaningSettings,
   requirePolicy,
+  requireSensibleCleaning,
 } from "../engine/eligibility.js";
 import { planRoll } from "../engine/log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
@@ -71,11 +71,11 @@ export function compact(
 ): Promise<RewriteReport<CompactDetails>> {
   const prepare = async (job: Job) => {
     if (options.scratch !== undefined) requireScratch(job, options.scratch);
-    const cluster = await loadCleaningSettings(job, options);
+    requireSensibleCleaning(job, options);
     return {
-      notes: cluster.notes,
+      notes: job.node.notes,
       order: await dirtiestFirst(job),
-      plan: (partition: Partition) => planCompaction(job, partition, cluster.forPartition(partition), options),
+      plan: (partition: Partition) => planCompaction(job, partition, job.node.settingsOf(partition), options),
     };
   };
   const threads = Math.min(options.threads ?? cores(), threadsWithin(options));

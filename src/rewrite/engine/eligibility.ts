@@ -2,12 +2,7 @@
 
 import { refusal, usageError } from "../../base/errors.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
-import {
-  type ClusterSettings,
-  loadSettings,
-  type SettingsOptions,
-  type TopicSettings,
-} from "../../cluster/settings/settings.js";
+import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { checkpointedOffset } from "../../log/location.js";
 import { isMetadataPartition, type Partition } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
@@ -46,7 +41,7 @@ export function requireUntiered({ directory: file }: Partition, settings: TopicS
 export const isNamed = ({ target }: Job, { topics }: PartitionSelection): boolean =>
   target.kind !== "log-directory" || topics !== undefined;
 
-export function loadCleaningSettings(job: Job, options: CleaningOptions): Promise<ClusterSettings> {
+export function requireSensibleCleaning(job: Job, options: CleaningOptions): void {
   if (options.config?.["cleanup.policy"] !== undefined && !isNamed(job, options)) {
     const problem = "on a log directory, --config cleanup.policy would apply to every topic";
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic" });
@@ -55,7 +50,6 @@ export function loadCleaningSettings(job: Job, options: CleaningOptions): Promis
     const problem = "one high watermark cannot hold for several partitions";
     throw usageError({ code: "needs-partition", problem, remedy: "name one partition, or give --high-watermark end" });
   }
-  return loadSettings(job.context, job.target, options, job.targets);
 }
 
 export function requirePolicy(

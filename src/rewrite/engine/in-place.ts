@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { type KsegError, refusal } from "../../base/errors.js";
-import { logDirectoryOf, type Target } from "../../cluster/locate.js";
+import { logDirectoryOf, selectPartitions, type Target } from "../../cluster/locate.js";
 import type { Context } from "../../io/context.js";
+import type { Disk } from "../../io/disk.js";
 import { tidyUp } from "../../io/files.js";
 import { DirectoryLock } from "../../io/lock.js";
 import { openPartition, type Partition } from "../../log/log.js";
@@ -15,40 +16,47 @@ import { PartitionFiles } from "./partition-files.js";
 import { type Footprint, type Plan, peakExtraBytes, type Step } from "./plan.js";
 import { settleLeftovers } from "./settle.js";
 
-/** The directory whose `.lock` guards a target. A partition on its own has nothing beside it, so its lock is inside it. */
-export function lockedDirectoryOf(target: Target): string {
-  return target.kind === "log-directory" ? target.path : (target.location.logDirectory?.path ?? target.path);
+/** The directories whose `.lock` guards a target. A partition on its own has nothing beside it, so its lock is inside it. */
+export function lockedDirectoriesOf(disk: Disk, target: Target): string[] {
+  const logDirectory = logDirectoryOf(target);
+  return logDirectory ? [logDirectory.path] : selectPartitions(disk, target).map(({ directory }) => directory);
 }
 
 /** Changes partitions where they are. Without `execute` it takes no lock, and is only asked to assign. */
 export class InPlace implements Destination {
-  private readonly lock: DirectoryLock;
+  private readonly locks: readonly DirectoryLock[];
 
+  /** Targets in one log directory share its lock through `locksByPath`. */
   constructor(
     private readonly context: Context,
     private readonly target: Target,
     private readonly options: RewriteOptions,
+    locksByPath: Map<string, DirectoryLock>,
   ) {
     const { disk } = context;
     if (options.backup !== undefined) {
       requireAside(disk, "--backup", options.backup, target);
       requireBackupDirectory(disk, options.backup);
     }
-    this.lock = new DirectoryLock(disk, lockedDirectoryOf(target));
+    this.locks = lockedDirectoriesOf(disk, target).map((path) => {
+      const lock = locksByPath.get(disk.realPath(path)) ?? new DirectoryLock(disk, path);
+      locksByPath.set(disk.realPath(path), lock);
+      return lock;
+    });
     if (!options.execute) return;
-    this.lock.takeExclusiveIfRoom();
     const logDirectory = logDirectoryOf(target);
     try {
+      for (const lock of this.locks) lock.takeExclusiveIfRoom();
       if (logDirectory) logDirectory.settle();
-      else this.lock.adoptFile();
+      else for (const lock of this.locks) lock.adoptFile();
     } catch (error) {
-      this.lock.release();
+      for (const lock of this.locks) lock.release();
       throw error;
     }
   }
 
   get obstacle(): KsegError | undefined {
-    return this.options.execute ? undefined : this.lock.foreseenRefusal();
+    return this.options.execute ? undefined : this.locks.map((lock) => lock.foreseenRefusal()).find(Boolean);
   }
 
   async assign(partition: Partition, plan: Plan<unknown>): Promise<Assignment> {
@@ -82,7 +90,7 @@ export class InPlace implements Destination {
 
   release(): void {
     tidyUp(() => logDirectoryOf(this.target)?.saveCleanerAdvances());
-    this.lock.release();
+    for (const lock of this.locks) lock.release();
   }
 
   private async carryOut(
@@ -90,14 +98,19 @@ export class InPlace implements Destination {
     plan: Plan<unknown>,
     backup: PartitionBackup | undefined,
   ): Promise<Footprint> {
-    const { context, lock } = this;
+    const { context, locks } = this;
     const files = new PartitionFiles(context, partition, partition.directory);
-    lock.takeExclusiveIfRoom();
+    for (const lock of locks) lock.takeExclusiveIfRoom();
     await settleLeftovers(files, partition.leftovers);
     await backup?.begin(files, await openPartition(context, partition), plan);
     files.keeper = backup;
     await new Executor(files, plan, {
-      beforeStep: (step) => (onlyRemoves(step) ? lock.takeExclusiveIfRoom() : lock.takeExclusive()),
+      beforeStep: (step) => {
+        for (const lock of locks) {
+          if (onlyRemoves(step)) lock.takeExclusiveIfRoom();
+          else lock.takeExclusive();
+        }
+      },
       setCheckpoint: (step) =>
         partition.name && partition.logDirectory && applyCheckpoint(partition.logDirectory, partition.name, step),
       whileUnclean: (commit) => (partition.logDirectory ? partition.logDirectory.whileUnclean(commit) : commit()),

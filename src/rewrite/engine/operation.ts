@@ -3,6 +3,7 @@
 import type { NewError } from "../../base/errors.js";
 import { type ErrorFields, KsegError } from "../../base/errors.js";
 import type { PartitionSelection, Target } from "../../cluster/locate.js";
+import type { Node } from "../../cluster/node.js";
 import type { UsedSetting } from "../../cluster/settings/settings.js";
 import type { CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
@@ -28,6 +29,7 @@ export interface Job {
   readonly target: Target;
   /** All that the user named, this one among them. Each has a job of its own. */
   readonly targets: readonly Target[];
+  readonly node: Node;
   /** The partitions that were selected. */
   readonly locations: readonly PartitionLocation[];
   readonly nowMs: number;

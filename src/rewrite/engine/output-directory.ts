@@ -6,7 +6,8 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { refusal } from "../../base/errors.js";
-import { listPartitions, type Target } from "../../cluster/locate.js";
+import type { Target } from "../../cluster/locate.js";
+import { logDirectoryOf, selectPartitions } from "../../cluster/locate.js";
 import { offsetCheckpointBytes } from "../../codec/files/checkpoints.js";
 import {
   CHECKPOINT_FILES,
@@ -26,7 +27,7 @@ import { LogDirectory } from "../../log/log-directory.js";
 import { existingAncestor, requireAside } from "./aside.js";
 import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
 import { Executor } from "./executor.js";
-import { lockedDirectoryOf } from "./in-place.js";
+import { lockedDirectoriesOf } from "./in-place.js";
 import type { RewriteOptions } from "./operation.js";
 import { PartitionFiles } from "./partition-files.js";
 import { type Footprint, footprintOf, type Plan, peakExtraBytes, type StepOf } from "./plan.js";
@@ -38,7 +39,7 @@ const COPIED_LAST = [CLEAN_SHUTDOWN_FILE, META_PROPERTIES_FILE];
 
 export class OutputDirectory implements Destination {
   private readonly disk: Disk;
-  private readonly sourceLock: DirectoryLock;
+  private readonly sourceLocks: readonly DirectoryLock[];
   private readonly lock: DirectoryLock;
   private readonly logDirectory: LogDirectory;
   private readonly marker: string;
@@ -56,13 +57,13 @@ export class OutputDirectory implements Destination {
     requireAside(disk, "--output", path, target);
     this.lock = new DirectoryLock(disk, path);
     this.logDirectory = new LogDirectory(disk, path);
-    this.sourceLock = new DirectoryLock(disk, lockedDirectoryOf(target));
-    this.sourceLock.takeShared();
+    this.sourceLocks = lockedDirectoriesOf(disk, target).map((source) => new DirectoryLock(disk, source));
     try {
+      for (const lock of this.sourceLocks) lock.takeShared();
       this.marker = MARKER_PREFIX + this.fingerprint(request);
       this.requireFree();
     } catch (error) {
-      this.sourceLock.release();
+      for (const lock of this.sourceLocks) lock.release();
       throw error;
     }
   }
@@ -94,7 +95,7 @@ export class OutputDirectory implements Destination {
   finish(): void {
     const { disk, path, target } = this;
     this.logDirectory.saveCleanerAdvances();
-    if (target.kind === "log-directory") {
+    if (target.kind === "log-directory" && target.logDirectory) {
       this.begin();
       const checkpoints: string[] = Object.values(CHECKPOINT_FILES);
       const others = disk
@@ -110,16 +111,14 @@ export class OutputDirectory implements Destination {
   release(): void {
     tidyUp(() => this.logDirectory.saveCleanerAdvances());
     this.lock.release();
-    this.sourceLock.release();
+    for (const lock of this.sourceLocks) lock.release();
   }
 
   /** Changes with the command, and with any log of the source. */
   private fingerprint(request: string): string {
     const { disk, target } = this;
     const hash = createHash("sha256").update(request).update(disk.realPath(target.path));
-    for (const { directory } of target.kind === "log-directory"
-      ? listPartitions(disk, target.logDirectory)
-      : [target.location]) {
+    for (const { directory } of selectPartitions(disk, target)) {
       for (const name of disk
         .list(directory)
         .filter((file) => file.endsWith(".log"))
@@ -149,13 +148,13 @@ export class OutputDirectory implements Destination {
   private begin(): void {
     if (this.isBegun) return;
     const { disk, path, target } = this;
-    ensureDirectory(disk, path, this.directoryOwnership(lockedDirectoryOf(target)));
+    ensureDirectory(disk, path, this.directoryOwnership(logDirectoryOf(target)?.path ?? target.path));
     this.lock.takeExclusive();
     this.lock.adoptFile();
     this.requireFree();
     if (!disk.stat(join(path, this.marker))) disk.create(join(path, this.marker), ownershipIn(disk, path)).close();
     disk.syncDirectory(path);
-    if (target.kind === "log-directory") this.carryOverCheckpoints(target.logDirectory);
+    if (target.kind === "log-directory" && target.logDirectory) this.carryOverCheckpoints(target.logDirectory);
     this.isBegun = true;
   }
 

@@ -2,8 +2,11 @@
 
 import { KsegError, usageError } from "../../base/errors.js";
 import { locateTargets, selectInAll, selectPartitions, type Target } from "../../cluster/locate.js";
+import { Node } from "../../cluster/node.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { Context } from "../../io/context.js";
 import { hasErrorCode } from "../../io/disk.js";
+import type { DirectoryLock } from "../../io/lock.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
 import { openPartition } from "../../log/log.js";
@@ -30,7 +33,7 @@ type Mode = RewriteReport<unknown>["mode"];
 export async function rewrite<Details>(
   path: string | readonly string[],
   operation: Operation<Details>,
-  options: RewriteOptions,
+  options: RewriteOptions & SettingsOptions,
 ): Promise<RewriteReport<Details>> {
   const context = new Context(options);
   const targets = locateTargets(context.disk, path);
@@ -38,18 +41,21 @@ export async function rewrite<Details>(
   const mode = options.output !== undefined ? "output" : options.execute ? "execute" : "plan";
   const now = options.now ?? BigInt(Date.now());
   const destinations: Destination[] = [];
+  const locks = new Map<string, DirectoryLock>();
   try {
     // Every log directory is locked and prepared before the first is changed.
     for (const target of targets) {
       destinations.push(
         options.output === undefined
-          ? new InPlace(context, target, options)
+          ? new InPlace(context, target, options, locks)
           : new OutputDirectory(context, target, options.output, describeRequest(operation, options), options),
       );
     }
     const runs: Run<Details>[] = [];
-    for (const [target, locations] of selectInAll(context.disk, targets, options)) {
-      const job = { context, target, targets, locations, nowMs: Number(now) };
+    const selected = selectInAll(context.disk, targets, options);
+    const nodeOf = await Node.openAll(context, targets, options);
+    for (const [target, locations] of selected) {
+      const job = { context, target, targets, node: nodeOf(target), locations, nowMs: Number(now) };
       runs.push(new Run(job, await operation.prepare(job), destinations[targets.indexOf(target)], mode));
     }
     let partitions: PartitionReport<Details>[] = [];
@@ -64,8 +70,9 @@ export async function rewrite<Details>(
   }
 }
 
-function requireSensible([target, ...others]: readonly Target[], { output, backup }: RewriteOptions): void {
-  if (target.kind === "file") {
+function requireSensible(targets: readonly Target[], { output, backup }: RewriteOptions): void {
+  const target = targets.find((one) => one.kind === "file");
+  if (target) {
     const problem = "a single file cannot be rewritten apart from its partition";
     throw usageError({
       code: "needs-partition",
@@ -74,7 +81,7 @@ function requireSensible([target, ...others]: readonly Target[], { output, backu
       remedy: `name the directory, ${target.location.directory}`,
     });
   }
-  if (output !== undefined && others.length > 0) {
+  if (output !== undefined && targets.length > 1) {
     throw usageError({
       code: "conflicting-options",
       problem: "--output makes one log directory, and several were named",

@@ -1,6 +1,6 @@
 import { usageError } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
-import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
+import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { parseOffsetFileName, parsePartitionName } from "../../codec/files/names.js";
 import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
@@ -55,10 +55,9 @@ export async function erase(
   const selector = new Selector(options);
   const prepare = async (job: Job) => {
     requireNarrowSelection(job, options, selector.hasOffsets);
-    const cluster = await loadSettings(job.context, job.target, options);
     return {
-      notes: cluster.notes,
-      plan: (partition: Partition) => planErasure(job, partition, cluster.forPartition(partition), selector, options),
+      notes: job.node.notes,
+      plan: (partition: Partition) => planErasure(job, partition, job.node.settingsOf(partition), selector, options),
     };
   };
   return rewrite(path, { name: "erase", prepare }, options);

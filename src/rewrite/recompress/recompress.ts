@@ -1,7 +1,7 @@
 import { MAX_INT32 } from "../../base/bytes.js";
 import { usageError } from "../../base/errors.js";
 import { formatBytes, plural } from "../../base/human.js";
-import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
+import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { type CodecName, requireLevel } from "../../codec/compression/codec.js";
 import { CODECS } from "../../codec/compression/codecs.js";
 import type { Partition } from "../../log/log.js";
@@ -47,10 +47,9 @@ export async function recompress(
   }
   if (level !== undefined && codec !== "topic") requireLevel(codec, CODECS[codec].levels, level);
   const prepare = async (job: Job) => {
-    const cluster = await loadSettings(job.context, job.target, options, job.targets);
     return {
-      notes: cluster.notes,
-      plan: (partition: Partition) => planRecompression(partition, cluster.forPartition(partition), options),
+      notes: job.node.notes,
+      plan: (partition: Partition) => planRecompression(partition, job.node.settingsOf(partition), options),
     };
   };
   return rewrite(path, { name: "recompress", prepare }, options);

@@ -1,13 +1,13 @@
+import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import type { Finding } from "../../inspect/verify/findings.js";
-import type { Surroundings } from "../../inspect/verify/log-directory.js";
 import { verifyPartition } from "../../inspect/verify/partition.js";
 import type { Context } from "../../io/context.js";
 import { logEndOffset, type Partition } from "../../log/log.js";
 import type { Job, RewriteOptions } from "../engine/operation.js";
 import { footprintOf, type Plan } from "../engine/plan.js";
 import { rewrite } from "../engine/rewrite.js";
-import { isHarmful, type MendingReport, mendOf, requireReadable, surroundingsOf } from "../repair/examination.js";
+import { isHarmful, type MendingReport, mendOf, requireReadable } from "../repair/examination.js";
 import { ABORTS_IN_DOUBT, deriveAborts, IndexRebuild } from "../repair/indexes.js";
 
 /** Entries are spaced by the setting `index.interval.bytes`. */
@@ -29,10 +29,9 @@ export async function reindex(
 ): Promise<MendingReport<ReindexDetails>> {
   const remaining: Finding[] = [];
   const prepare = async (job: Job) => {
-    const around = await surroundingsOf(job, options);
     return {
-      notes: around.settings.notes,
-      plan: (partition: Partition) => planReindexing(job.context, partition, around, options, remaining),
+      notes: job.node.notes,
+      plan: (partition: Partition) => planReindexing(job.context, partition, job.node, options, remaining),
     };
   };
   return { ...(await rewrite(path, { name: "reindex", prepare }, options)), remaining };
@@ -41,12 +40,12 @@ export async function reindex(
 async function planReindexing(
   context: Context,
   partition: Partition,
-  around: Surroundings,
+  node: Node,
   { all }: ReindexOptions,
   remaining: Finding[],
 ): Promise<Plan<ReindexDetails>> {
   const { segments } = partition;
-  const { findings } = await verifyPartition(context, partition, around);
+  const { findings } = await verifyPartition(context, partition, node);
   requireReadable(findings);
   const isDamaged = findings.some((finding) => mendOf(finding) === "salvage");
   const rebuild = new IndexRebuild(findings);
@@ -61,7 +60,7 @@ async function planReindexing(
     if (!isDamaged) rebuild.add(baseOffset, "txnindex");
   }
   const { steps, names } = rebuild.plan(segments, rebuild.needsAborts ? await deriveAborts(context, partition) : []);
-  const settings = around.settings.forPartition(partition);
+  const settings = node.settingsOf(partition);
   return {
     steps,
     logEndOffset: await logEndOffset(context, partition),

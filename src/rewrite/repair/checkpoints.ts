@@ -1,28 +1,27 @@
 /** The fixes of a log directory's four checkpoints. */
 
+import { readIfIntact } from "../../cluster/read-if-intact.js";
 import { readableCheckpointEntries } from "../../codec/files/checkpoints.js";
 import { CHECKPOINT_FILES, type CheckpointKind } from "../../codec/files/names.js";
-import type { LogDirectoryState } from "../../inspect/verify/log-directory.js";
+import { checkCheckpointFiles } from "../../inspect/verify/log-directory.js";
 import type { Context } from "../../io/context.js";
-import { readFile } from "../../io/files.js";
 import { checkpointedOffset } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
+import type { LogDirectory } from "../../log/log-directory.js";
 import type { Step } from "../engine/plan.js";
 import type { Account } from "./details.js";
 
 const KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];
 
 /** From here on, a garbled checkpoint reads as its sound lines. Nothing is written. */
-export function readPastGarbling({ disk }: Context, state: LogDirectoryState): LogDirectoryState {
-  const { logDirectory } = state;
-  const checkpoints = { ...state.checkpoints };
+export function readPastGarbling({ disk }: Context, logDirectory: LogDirectory): void {
+  const garbled = checkCheckpointFiles(disk, logDirectory).filter(({ kind }) => kind === "checkpoint-garbled");
   for (const kind of KINDS) {
     const path = logDirectory.checkpointPath(kind);
-    if (!state.faults.some((fault) => fault.kind === "checkpoint-garbled" && fault.file === path)) continue;
-    logDirectory.standIn(kind, readableCheckpointEntries(readFile(disk, path)));
-    checkpoints[kind] = new Map(Array.from(logDirectory.checkpoint(kind), ([key, { offset }]) => [key, offset]));
+    if (!garbled.some(({ file }) => file === path)) continue;
+    // One that is too large to be read has no sound lines.
+    logDirectory.standIn(kind, readIfIntact(disk, path, readableCheckpointEntries) ?? []);
   }
-  return { ...state, checkpoints };
 }
 
 /** Setting any line writes the whole file, so one partition's plan does it for all. */

@@ -1,23 +1,13 @@
 /** What `reindex` and `repair` share: both go by verify's findings, and both report those that they leave. */
 import { refusal } from "../../base/errors.js";
-import { loadSettings, type SettingsOptions } from "../../cluster/settings/settings.js";
 import { CATALOGUE, type Mend } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
-import { readLogDirectory, type Surroundings } from "../../inspect/verify/log-directory.js";
-import type { Job, RewriteReport } from "../engine/operation.js";
+import type { RewriteReport } from "../engine/operation.js";
 
 /** The report of `reindex` and `repair`, which also says what is still wrong. */
 export interface MendingReport<Details> extends RewriteReport<Details> {
   /** The errors and warnings that are left or, in a plan, would be. */
   readonly remaining: readonly Finding[];
-}
-
-export async function surroundingsOf({ context, target }: Job, options: SettingsOptions): Promise<Surroundings> {
-  const { logDirectory } = target.kind === "log-directory" ? target : target.location;
-  return {
-    state: logDirectory && readLogDirectory(context, logDirectory),
-    settings: await loadSettings(context, target, options),
-  };
 }
 
 /** What could not be read has not been judged, and a mend that went ahead would rest on half the facts. */

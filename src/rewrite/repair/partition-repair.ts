@@ -2,11 +2,12 @@
  * The plan for one partition. Damage hides other faults, so the logs are decided first, and all the rest is judged by
  * verifying the partition as it will read afterwards.
  */
+
 import { basename, join } from "node:path";
 import { KiB } from "../../base/bytes.js";
+import type { Node } from "../../cluster/node.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import { describeFault, type Finding, ksegCommand } from "../../inspect/verify/findings.js";
-import type { Surroundings } from "../../inspect/verify/log-directory.js";
 import { planSegments, verifyPartition } from "../../inspect/verify/partition.js";
 import { checkSegment } from "../../inspect/verify/segment.js";
 import type { Context } from "../../io/context.js";
@@ -59,13 +60,13 @@ export class PartitionRepair {
   constructor(
     private readonly context: Context,
     private readonly partition: Partition,
-    private readonly around: Surroundings,
+    private readonly node: Node,
     private readonly choices: RepairChoices,
   ) {}
 
   async plan(): Promise<Plan<RepairDetails>> {
-    const { context, partition, around, choices, account } = this;
-    const report = await verifyPartition(context, partition, around, { deep: choices.salvage });
+    const { context, partition, node, choices, account } = this;
+    const report = await verifyPartition(context, partition, node, { deep: choices.salvage });
     requireReadable(report.findings);
     const logs = await new LogMender(context, partition, report.findings, choices, account).decide();
     const repaired = await this.preview(logs, report.findings, report.logEndOffset);
@@ -109,7 +110,7 @@ export class PartitionRepair {
       }
     }
 
-    const settings = around.settings.forPartition(partition);
+    const settings = node.settingsOf(partition);
     const joined = groupsToJoin(logs.mends).reduce((sum, group) => sum + group.length - 1, 0);
     const buildsIndexes = steps.some(({ kind }) => kind === "reindex" || kind === "replace" || kind === "merge");
     return {
@@ -133,7 +134,7 @@ export class PartitionRepair {
     found: readonly Finding[],
     endOffset: number | undefined,
   ): Promise<RepairedLog> {
-    const { context, partition, around } = this;
+    const { context, partition, node } = this;
     // A fault in the form of one transaction index keeps all of them from being held against the markers.
     const unreadable = found.filter(
       ({ code, position }) => code === "txnindex-unreadable" || (code === "txnindex-wrong" && position !== undefined),
@@ -145,7 +146,7 @@ export class PartitionRepair {
     const afterCuts = await this.checkCuts(logs, view);
     if (!isReshaped && logs.rollOffset === undefined && unreadable.length === 0)
       return { view, findings: [...found.filter((finding) => !isHarmlessTail(finding)), ...afterCuts], endOffset };
-    const report = await verifyPartition(context, view, around);
+    const report = await verifyPartition(context, view, node);
     return { view, findings: [...report.findings, ...unreadable], endOffset: report.logEndOffset };
   }
 
@@ -154,7 +155,7 @@ export class PartitionRepair {
     const { directory } = view;
     const cuts = new Set(mends.flatMap(({ segment, change }) => (change === "cut" ? [segment.path] : [])));
     const findings: Finding[] = [];
-    for (const job of cuts.size > 0 ? planSegments(view, this.around, {}) : []) {
+    for (const job of cuts.size > 0 ? planSegments(view, this.node, {}) : []) {
       const { path: file, nextBaseOffset, kept } = job.segment;
       if (!cuts.has(file) || kept === undefined) continue;
       cuts.delete(file);
@@ -210,7 +211,7 @@ export class PartitionRepair {
 
   private planTopicId(findings: readonly Finding[]): Step[] {
     const finding = findings.find(({ code }) => code === "topic-id-missing" || code === "topic-id-garbled");
-    const step = finding && planTopicId(this.partition, this.around, this.account);
+    const step = finding && planTopicId(this.partition, this.node, this.account);
     if (finding && !step) this.remaining.push({ ...finding, remedy: TOPIC_ID_UNKNOWN, command: null });
     return step ? [step] : [];
   }

@@ -1,4 +1,5 @@
 import { usageError } from "../../base/errors.js";
+import { logDirectoryOf } from "../../cluster/locate.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC } from "../../codec/files/names.js";
 import type { Finding } from "../../inspect/verify/findings.js";
@@ -9,7 +10,7 @@ import type { Job, Planner, RewriteOptions } from "../engine/operation.js";
 import { rewrite } from "../engine/rewrite.js";
 import { readPastGarbling } from "./checkpoints.js";
 import type { RepairDetails } from "./details.js";
-import { isHarmful, type MendingReport, requireReadable, surroundingsOf } from "./examination.js";
+import { isHarmful, type MendingReport, requireReadable } from "./examination.js";
 import type { OverlapChoice } from "./logs.js";
 import { PartitionRepair } from "./partition-repair.js";
 
@@ -34,10 +35,11 @@ export async function repair(
   let remaining: Finding[] = [];
   let garbled: Finding[] = [];
   const prepare = async (job: Job): Promise<Planner<RepairDetails>> => {
-    const { context, target } = job;
-    const found = await surroundingsOf(job, options);
-    const around = { ...found, state: found.state && readPastGarbling(context, found.state) };
-    const own = target.kind === "log-directory" && around.state ? verifyLogDirectoryFiles(context, around.state) : [];
+    const { context, target, node } = job;
+    const logDirectory = logDirectoryOf(target);
+    if (logDirectory) readPastGarbling(context, logDirectory);
+    const own =
+      target.kind === "log-directory" && logDirectory ? verifyLogDirectoryFiles(context, node, logDirectory) : [];
     requireReadable(own);
     garbled = own.filter(({ code }) => code === "checkpoint-garbled");
     // A copy takes along no directory but partitions.
@@ -48,19 +50,19 @@ export async function repair(
     // The metadata log is never written, but what is wrong with it still keeps the node from starting.
     for (const location of target.kind === "log-directory" ? job.locations : []) {
       if (location.name?.topic !== METADATA_TOPIC) continue;
-      const { findings } = await verifyPartition(context, await openPartition(context, location), around);
+      const { findings } = await verifyPartition(context, await openPartition(context, location), node);
       requireReadable(findings);
       remaining.push(...findings.filter(isHarmful));
     }
     let mendsCheckpoints = true;
     const plan = async (partition: Partition) => {
-      const work = new PartitionRepair(context, partition, around, { salvage, overlap, isInPlace, mendsCheckpoints });
+      const work = new PartitionRepair(context, partition, node, { salvage, overlap, isInPlace, mendsCheckpoints });
       const result = await work.plan();
       for (const finding of work.remaining) remaining.push(finding);
       if (partition.name) [mendsCheckpoints, garbled] = [false, []];
       return result;
     };
-    return { notes: around.settings.notes, plan };
+    return { notes: job.node.notes, plan };
   };
   const report = await rewrite(path, { name: "repair", prepare }, options);
   return { ...report, remaining: [...garbled, ...remaining] };

@@ -1,12 +1,12 @@
 /** The fixes of a partition's leader epochs, topic id and leftovers. */
 
 import { basename, join } from "node:path";
+import type { Node } from "../../cluster/node.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type LeaderEpochEntry, leaderEpochBytes } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
 import { encodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import type { Finding } from "../../inspect/verify/findings.js";
-import type { Surroundings } from "../../inspect/verify/log-directory.js";
 import type { Context } from "../../io/context.js";
 import { labelOf } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
@@ -38,23 +38,24 @@ export async function planEpochs(context: Context, partition: Partition, account
   return { kind: "side-file", name: LEADER_EPOCH_FILE, bytes: leaderEpochBytes(entries) };
 }
 
-/** Undefined if the id is not known. A broker under ZooKeeper learns it again, so there a garbled file can just go. */
-export function planTopicId({ name, directory }: Partition, around: Surroundings, account: Account): Step | undefined {
-  const { settings, state } = around;
+/** Undefined if the id is not known. Without the file a KRaft broker drops the partition, so only under ZooKeeper is it removed. */
+export function planTopicId({ name, directory }: Partition, node: Node, account: Account): Step | undefined {
   const file = join(directory, PARTITION_METADATA_FILE);
-  const topic = name && settings.metadata?.image.topicsByName.get(name.topic);
-  const replicas = name && topic?.replicas.get(name.partition);
-  if (topic && replicas && (settings.brokerId === undefined || replicas.includes(settings.brokerId))) {
-    account.fixes.push({ file, action: `write the topic id ${topic.id}, from the metadata log` });
-    return { kind: "side-file", name: PARTITION_METADATA_FILE, bytes: encodePartitionMetadata({ topicId: topic.id }) };
+  if (node.mode.kind === "zookeeper") {
+    account.fixes.push({ file, action: "remove it, for the broker to write anew" });
+    return { kind: "side-file", name: PARTITION_METADATA_FILE };
   }
-  if (state?.node?.isKRaft !== false) return undefined;
-  account.fixes.push({ file, action: "remove it, for the broker to write anew" });
-  return { kind: "side-file", name: PARTITION_METADATA_FILE };
+  // A migration keeps topic ids, so this holds even where it is not known whether the migration was rolled back.
+  const topic = name && node.metadataLog?.isIntact ? node.metadataLog.image.topicsByName.get(name.topic) : undefined;
+  const replicas = name && topic?.partitions.get(name.partition)?.replicas;
+  if (!topic || !replicas || (node.id !== undefined && !replicas.includes(node.id))) return undefined;
+  account.fixes.push({ file, action: `write the topic id ${topic.id}, from the metadata log` });
+  return { kind: "side-file", name: PARTITION_METADATA_FILE, bytes: encodePartitionMetadata({ topicId: topic.id }) };
 }
 
 export const TOPIC_ID_UNKNOWN =
-  "No metadata log at hand gives this broker the partition. Name one with --metadata-dir, or copy the file from a replica.";
+  "The topic's id is not known. Give the broker's server.properties with `brokerConfig` or its metadata log with " +
+  "`metadataDirectory`, or copy the file from a replica. Do not delete it: a KRaft broker would then drop the partition.";
 
 /** Swaps are settled before any plan's steps, so they only have to be told. */
 export function planLeftovers(findings: readonly Finding[], account: Account): Step[] {

@@ -22,7 +22,7 @@ export class Readers {
   /** Offsets that cannot be read are no reason to leave the disk full. */
   static async load({ context, targets }: Job): Promise<Readers> {
     const readers = new Readers();
-    const logDirectories = targets.flatMap((target) => logDirectoryOf(target) ?? []);
+    const logDirectories = [...new Set(targets.flatMap((target) => logDirectoryOf(target) ?? []))];
     try {
       const { groups, problems } = await groupsIn(context, logDirectories);
       for (const { group, offsets } of groups) {

@@ -9,8 +9,8 @@ import {
   type CleaningOptions,
   claimedHighWatermark,
   isNamed,
-  loadCleaningSettings,
   requirePolicy,
+  requireSensibleCleaning,
 } from "../engine/eligibility.js";
 import { planDeletion, trimLeaderEpochs } from "../engine/log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
@@ -57,15 +57,15 @@ export async function retain(
   const prepare = async (job: Job) => {
     jobs.push(job);
     if (freeBytes !== undefined) requireOwnDisk(job, options.backup);
-    const cluster = await loadCleaningSettings(job, options);
+    requireSensibleCleaning(job, options);
     const admit = (partition: Partition) => {
-      requireEligible(job, partition, cluster.forPartition(partition), options);
+      requireEligible(job, partition, job.node.settingsOf(partition), options);
       return claimedHighWatermark(partition, options, []);
     };
     const room = freeBytes === undefined ? undefined : await findRoom(job, freeBytes, admit);
     return {
-      notes: [...cluster.notes, ...(room?.notes ?? [])],
-      plan: (partition: Partition) => planRetention(job, partition, cluster.forPartition(partition), options, room),
+      notes: [...job.node.notes, ...(room?.notes ?? [])],
+      plan: (partition: Partition) => planRetention(job, partition, job.node.settingsOf(partition), options, room),
     };
   };
   const report = await rewrite(path, { name: "retain", prepare }, options);

@@ -7,7 +7,7 @@
  */
 
 import { usageError } from "../../base/errors.js";
-import { loadSettings, type SettingsOptions, type TopicSettings } from "../../cluster/settings/settings.js";
+import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { CHECKPOINT_FILES, type CheckpointKind, offsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { checkpointedOffset, labelOf } from "../../log/location.js";
@@ -51,10 +51,9 @@ export async function truncate(
   const offsets = requireSensible(options);
   const prepare = async (job: Job) => {
     requireNarrowSelection(job, options, offsets.length > 0);
-    const cluster = await loadSettings(job.context, job.target, options);
     return {
-      notes: cluster.notes,
-      plan: (partition: Partition) => planTruncation(job.context, partition, cluster.forPartition(partition), options),
+      notes: job.node.notes,
+      plan: (partition: Partition) => planTruncation(job.context, partition, job.node.settingsOf(partition), options),
     };
   };
   return rewrite(path, { name: "truncate", prepare }, options);

@@ -1,0 +1,47 @@
+/** A broker's `server.properties`. */
+import { dirname, isAbsolute, join } from "node:path";
+import { usageError } from "../base/errors.js";
+import { decodeProperties } from "../codec/files/properties.js";
+import type { Disk } from "../io/disk.js";
+import { decodeFile } from "../io/files.js";
+import { BROKER_SETTINGS, TOPIC_SETTINGS } from "./settings/definitions.js";
+
+export interface BrokerConfig {
+  readonly file: string;
+  readonly values: ReadonlyMap<string, string>;
+  readonly nodeId?: number;
+  readonly logDirectories: readonly string[];
+  /** `metadata.log.dir`, if it is set. */
+  readonly metadataDirectory?: string;
+}
+
+// Any broker's file has one of these. A wrong file would pass Kafka's defaults off as this broker's settings.
+const BROKER_KEY = /^(log\.|(node|broker)\.id$|process\.roles$|zookeeper\.connect$|listeners$|metadata\.log\.dir$)/;
+
+export function readBrokerConfig(disk: Disk, file: string): BrokerConfig {
+  const remedy = "`brokerConfig` takes a broker's server.properties";
+  const refuse = (problem: string) => usageError({ code: "not-broker-config", file, problem, remedy });
+  const kind = disk.stat(file)?.kind;
+  if (kind !== "file") throw refuse(kind ? "this is not a regular file" : "there is no such file");
+  const values = decodeFile(disk, file, decodeProperties);
+  const synonyms = Object.values({ ...TOPIC_SETTINGS, ...BROKER_SETTINGS }).flatMap(({ synonyms }) => synonyms);
+  if (values.has("version") && values.has("cluster.id")) throw refuse("this is a meta.properties");
+  if (![...values.keys()].some((key) => BROKER_KEY.test(key) || synonyms.includes(key))) {
+    throw refuse("it holds no setting of a broker");
+  }
+
+  // The broker's working directory is unknown, so a relative path is taken from its file.
+  const pathsOf = (name: string) =>
+    (values.get(name)?.split(",") ?? [])
+      .map((path) => path.trim())
+      .filter((path) => path !== "" && !path.includes("\0"))
+      .map((path) => (isAbsolute(path) ? path : join(dirname(file), path)));
+  const id = ["node.id", "broker.id"].map((name) => values.get(name)?.trim() ?? "").find((id) => /^\d{1,10}$/.test(id));
+  return {
+    file,
+    values,
+    nodeId: id === undefined ? undefined : Number(id),
+    logDirectories: pathsOf(values.has("log.dirs") ? "log.dirs" : "log.dir"),
+    metadataDirectory: pathsOf("metadata.log.dir")[0],
+  };
+}
