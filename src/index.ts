@@ -2,6 +2,7 @@
  * The public library. Whatever is exported here keeps working in later releases, and is listed in surface.txt.
  * A function brings the types of its options, its result and the items that users pass around. Types nested deeper stay unnamed.
  */
+export * from "./api/dump.js";
 export * from "./api/inspect.js";
 export * from "./api/rewrite.js";
 export type { ErrorCode } from "./base/error-codes.js";
@@ -36,6 +37,10 @@ export {
 export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./codec/index/txn-index.js";
 export type { CodecComparison, CompareCodecsOptions } from "./inspect/codecs/compare-codecs.js";
 export type { DiffOptions, DiffResult } from "./inspect/diff/diff.js";
+export type { DumpOptions } from "./inspect/dump/dump.js";
+export type { KeyHistory, KeyHistoryOptions } from "./inspect/dump/key-history.js";
+export type { DumpDestination } from "./inspect/dump/reporter.js";
+export type { DumpLogOptions } from "./inspect/dump-log/options.js";
 export type { Cause, CauseCode } from "./inspect/explain/cause.js";
 export type { ExplainOptions, Explanation } from "./inspect/explain/explain.js";
 export type { ConsumerGroup, GroupsOptions, GroupsResult } from "./inspect/groups/groups.js";

@@ -24,17 +24,27 @@ const RECORDS = { ...READING, ...QUERY, onProblem: is.callback };
  * for await (const record of readRecords("orders-0", { isolation: "read_committed", tail: 10 })) console.log(record);
  * ```
  */
-export async function* readRecords(path: string, options: ReadOptions = {}): AsyncGenerator<StoredRecord> {
+export function readRecords(path: string, options?: ReadOptions): AsyncGenerator<StoredRecord>;
+export function readRecords(path: string | readonly string[], options?: ReadOptions): AsyncGenerator<StoredRecord>;
+export async function* readRecords(
+  path: string | readonly string[],
+  options: ReadOptions = {},
+): AsyncGenerator<StoredRecord> {
   const checked = is.checked(options, RECORDS);
   const { readRecords } = await import("../inspect/query/read.js");
-  for await (const some of readRecords(is.path(path, "path"), checked)) yield* some;
+  for await (const some of readRecords(is.paths(path), checked)) yield* some;
 }
 
 /** The batches that hold a match, each with all of its records, control batches too. `limit` and `tail` count batches. */
-export async function* readBatches(path: string, options: ReadOptions = {}): AsyncGenerator<StoredBatch> {
+export function readBatches(path: string, options?: ReadOptions): AsyncGenerator<StoredBatch>;
+export function readBatches(path: string | readonly string[], options?: ReadOptions): AsyncGenerator<StoredBatch>;
+export async function* readBatches(
+  path: string | readonly string[],
+  options: ReadOptions = {},
+): AsyncGenerator<StoredBatch> {
   const checked = is.checked(options, RECORDS);
   const { readBatches } = await import("../inspect/query/read.js");
-  for await (const some of readBatches(is.path(path, "path"), checked)) yield* some;
+  for await (const some of readBatches(is.paths(path), checked)) yield* some;
 }
 
 /** Opens a partition directory as a broker would load it. Of the log it reads only the end of the last segment. */

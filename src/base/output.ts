@@ -1,5 +1,4 @@
 import { ByteBuilder, KiB } from "./bytes.js";
-import type { ErrorFields } from "./errors.js";
 
 /** Where bytes end up. `write` takes them all before it returns. */
 export interface Sink {
@@ -7,9 +6,6 @@ export interface Sink {
   readonly columns?: number;
   write(bytes: Uint8Array): void;
 }
-
-/** A command that goes on after an input it cannot read must still stop at this. */
-export const isOutputFailure = (error: ErrorFields): boolean => error.file === "standard output";
 
 const FLUSH_BYTES = 64 * KiB;
 

@@ -61,7 +61,7 @@ test("the functions are found", () => {
 });
 
 for (const [name, { parameters, options }] of FUNCTIONS) {
-  const args = parameters.map((parameter) => (parameter === "batches" ? [] : NOWHERE));
+  const args = parameters.map((parameter) => ({ batches: [], destination: { write() {} } })[parameter] ?? NOWHERE);
   const needed = { codec: "gzip", key: name === "keyHistory" ? "k" : undefined };
 
   test(`${name} names the option that has a wrong value`, async () => {
@@ -75,7 +75,7 @@ for (const [name, { parameters, options }] of FUNCTIONS) {
 
   test(`${name} names the argument that has a wrong value`, async () => {
     for (const [slot, parameter] of [...parameters, "options"].entries()) {
-      for (const value of [null, 7, true, "a\0b", () => {}])
+      for (const value of [null, 7, true, parameter === "key" ? [] : "a\0b", () => {}])
         await assert.rejects(call(name, [...args, needed].with(slot, value)), naming(parameter));
     }
   });

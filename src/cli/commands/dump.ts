@@ -1,11 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../../base/errors.js";
+import { parseFormat } from "../../base/format-string.js";
 import { parseBytes, parseTime, parseWholeNumber } from "../../base/units.js";
 import { DECODER_NAMES } from "../../codec/schemas/decoder-names.js";
-import type { HeaderFilter } from "../../inspect/query/filter.js";
-import type { Isolation, Query } from "../../inspect/query/query.js";
-import { parseFormat } from "../dump/format-string.js";
-import { ENCODINGS, type PrintSettings } from "../dump/settings.js";
+import { type DumpOptions, dump } from "../../index.js";
+import { destinationOf, dumpOptionsOf } from "../dump-output.js";
 import {
   addCommonOptions,
   addExamples,
@@ -18,31 +17,16 @@ import {
 } from "../options.js";
 import type { CommandDefinition } from "../program.js";
 
-interface DumpFlags extends SelectionFlags, PrintSettings, Omit<Query, "keys" | "headers" | "pattern"> {
-  readonly records?: boolean;
+interface DumpFlags extends SelectionFlags, Omit<DumpOptions, "keys" | "headers" | "pattern"> {
   readonly control?: boolean;
-  readonly allFiles?: boolean;
   readonly key?: Buffer[];
-  readonly header?: HeaderFilter[];
+  readonly header?: DumpOptions["headers"];
   readonly grep?: RegExp;
   readonly ignoreCase?: boolean;
 }
 
-/** Each of these makes sense only for records, and so asks for them. */
-const RECORD_FLAGS = [
-  "records",
-  "control",
-  "key",
-  "header",
-  "grep",
-  "isolation",
-  "latest",
-  "format",
-  "decode",
-  "encoding",
-] as const;
-
-const ISOLATIONS: Isolation[] = ["read_uncommitted", "read_committed"];
+const ENCODINGS = ["utf8", "hex", "base64"];
+const ISOLATIONS = ["read_uncommitted", "read_committed"];
 
 export const defineDump: CommandDefinition = (program, terminal) => {
   const command = program
@@ -61,16 +45,10 @@ export const defineDump: CommandDefinition = (program, terminal) => {
     "kseg dump accounts-0 --latest --format '%k\\t%s\\n'": "each key's current value",
   });
   command.action(async (paths: string[], flags: DumpFlags) => {
-    const { key: keys, header: headers, grep, control: includeControl } = flags;
+    const { topic, partition, key: keys, header: headers, grep, control: includeControl, ...same } = flags;
     const pattern = grep && flags.ignoreCase ? new RegExp(grep, "i") : grep;
-    const { Dump } = await import("../dump/dump.js");
-    await new Dump(terminal, {
-      selection: selectionOf(flags),
-      query: { ...flags, keys, headers, pattern, includeControl },
-      settings: flags,
-      showsRecords: RECORD_FLAGS.some((flag) => flags[flag] !== undefined),
-      showsAllFiles: flags.allFiles ?? false,
-    }).paths(paths);
+    const options = { ...same, ...selectionOf(flags), keys, headers, pattern, includeControl };
+    await dump(paths, destinationOf(terminal), { ...options, ...dumpOptionsOf(terminal) });
   });
 };
 
@@ -82,7 +60,7 @@ function addShowingOptions(command: Command): Command {
     .option("--control", "records, with transaction markers and KRaft control records among them")
     .option("--all-files", "of a directory, also the indexes, snapshots and checkpoints")
     .addOption(new Option("--encoding <name>", "how to write keys and values (default: utf8)").choices(ENCODINGS))
-    .addOption(format.argParser(parsedBy(parseFormat)).conflicts(["json", "allFiles"]))
+    .addOption(format.argParser(parsedBy((text) => parseFormat(text) && text)).conflicts(["json", "allFiles"]))
     .addOption(new Option("--decode <name>", "by default the topic's name decides").choices([...DECODER_NAMES, "none"]))
     .option("--show-secrets", "do not hide passwords and SCRAM keys in metadata records");
 }

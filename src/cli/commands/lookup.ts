@@ -9,6 +9,7 @@ import {
   type SelectionFlags,
   selectionOf,
 } from "../options.js";
+import { printKeyHistory } from "../printers/key-history.js";
 import { exitCodeOfLookup, printLookup } from "../printers/lookup.js";
 import type { CommandDefinition } from "../program.js";
 import type { CommonFlags } from "../terminal.js";
@@ -41,8 +42,8 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
     .option("--show-secrets", "show passwords and keys in the KRaft metadata log")
     .action(async (path: string, flags: LookupFlags) => {
       if (flags.key) {
-        const { KeyHistory } = await import("../dump/key-history.js");
-        return new KeyHistory(terminal, flags.key, selectionOf(flags), flags).print(path);
+        const { json, showSecrets } = flags;
+        return printKeyHistory(terminal, path, flags.key, { ...selectionOf(flags), json, showSecrets });
       }
       const { offset, timestamp, showSecrets } = flags;
       const options = { ...terminal.libraryOptions, ...selectionOf(flags), offset, timestamp, showSecrets };

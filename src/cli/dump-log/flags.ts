@@ -1,13 +1,14 @@
 /** The flags of `kafka-dump-log.sh`, whose syntax commander cannot take: `-flag` is `--flag`, and bare words are ignored. */
+
 import { MAX_INT32 } from "../../base/bytes.js";
 import { editDistance } from "../../base/edit-distance.js";
 import { type KsegError, usageError } from "../../base/errors.js";
 import { parseSize } from "../../base/units.js";
-import type { DecoderName } from "../../codec/schemas/decoder-names.js";
+import type { DumpLogOptions } from "../../index.js";
 import { examplesText } from "../examples.js";
 
 /** In the order in which they win over each other. */
-const DECODER_FLAGS: readonly [string, DecoderName][] = [
+const DECODER_FLAGS: readonly [string, DumpLogOptions["decode"]][] = [
   ["offsets-decoder", "consumer-offsets"],
   ["transaction-log-decoder", "transaction-state"],
   ["cluster-metadata-decoder", "cluster-metadata"],
@@ -49,32 +50,13 @@ ${FLAGS.map(([name, argument, effect]) => `  ${`--${name} ${argument}`.padEnd(32
 ${examplesText(EXAMPLES)}
 `;
 
-export type FieldType = "string" | "integer" | "long";
+type FieldType = DumpLogOptions["keyDecoder"];
 
 const FIELD_TYPES = new Map<string, FieldType>([
   ["org.apache.kafka.tools.api.StringDecoder", "string"],
   ["org.apache.kafka.tools.api.IntegerDecoder", "integer"],
   ["org.apache.kafka.tools.api.LongDecoder", "long"],
 ]);
-
-/** What the lines of a log show. Plain data, so that it can be handed to another thread. */
-export interface LineSettings {
-  readonly isDeep: boolean;
-  readonly showsContents: boolean;
-  readonly skipsMetadata: boolean;
-  readonly decoder?: DecoderName;
-  readonly keyType: FieldType;
-  readonly valueType: FieldType;
-}
-
-export interface DumpLogFlags extends LineSettings {
-  readonly files: readonly string[];
-  readonly maxBytes: number;
-  readonly indexMode: "list" | "verify" | "sanity";
-  readonly threads?: number;
-  readonly maxBatchSize?: number;
-  readonly maxDecompressedSize?: number;
-}
 
 const wrongUsage = (problem: string, remedy = "add --help to see how it is used"): KsegError =>
   usageError({ code: "invalid-flag", problem, remedy });
@@ -102,30 +84,33 @@ export function splitFlags(args: readonly string[]): Map<string, string | undefi
   return given;
 }
 
-export function resolveFlags(given: Map<string, string | undefined>): DumpLogFlags {
+export function resolveFlags(given: Map<string, string | undefined>) {
   const files = given.get("files");
   if (files === undefined) throw wrongUsage('Missing required argument "[files]"');
-  const decoder = DECODER_FLAGS.find(([flag]) => given.has(flag))?.[1];
-  const showsContents =
-    decoder !== undefined || ["print-data-log", "key-decoder-class", "value-decoder-class"].some((f) => given.has(f));
-  const typeOf = (flag: string) => fieldType(decoder === undefined ? given.get(flag) : undefined);
+  const decode = DECODER_FLAGS.find(([flag]) => given.has(flag))?.[1];
+  const typeOf = (flag: string) => (given.has(flag) && !decode ? fieldType(given.get(flag)) : undefined);
   const sizeOf = (flag: string) =>
     given.has(flag) ? Math.min(parseSize(given.get(flag) ?? ""), MAX_INT32) : undefined;
   javaInteger(given, "max-message-size");
-  return {
-    files: files.replace(/,+$/, "").split(","),
-    isDeep: showsContents || given.has("deep-iteration"),
-    showsContents,
-    skipsMetadata: given.has("skip-record-metadata"),
-    decoder,
-    keyType: typeOf("key-decoder-class"),
-    valueType: typeOf("value-decoder-class"),
-    maxBytes: javaInteger(given, "max-bytes") ?? MAX_INT32,
-    indexMode: given.has("index-sanity-check") ? "sanity" : given.has("verify-index-only") ? "verify" : "list",
+  const maxBytes = javaInteger(given, "max-bytes");
+  const options: DumpLogOptions = {
+    deepIteration: given.has("deep-iteration"),
+    printDataLog: given.has("print-data-log"),
+    skipRecordMetadata: given.has("skip-record-metadata"),
+    decode,
+    keyDecoder: typeOf("key-decoder-class"),
+    valueDecoder: typeOf("value-decoder-class"),
+    // To Kafka, its largest integer means no limit.
+    maxBytes: maxBytes === MAX_INT32 ? undefined : maxBytes,
+    verifyIndexOnly: given.has("verify-index-only"),
+    indexSanityCheck: given.has("index-sanity-check"),
+  };
+  const common = {
     threads: javaInteger(given, "threads"),
     maxBatchSize: sizeOf("max-batch-size"),
     maxDecompressedSize: sizeOf("max-decompressed-size"),
   };
+  return { files: files.replace(/,+$/, "").split(","), options, common };
 }
 
 function fieldType(className: string | undefined): FieldType {

@@ -21,11 +21,13 @@ export interface SideFile {
   readonly problem?: MalformedError;
 }
 
+/** Only its log can tell what a renamed index counts from. */
+export const baseOffsetOfIndex = async (context: Context, path: string): Promise<number> =>
+  parseOffsetFileName(basename(path))?.offset ?? (await openLoneSegment(context, path)).baseOffset;
+
 export async function readSideFile(context: Context, path: string, kind: SideFileKind): Promise<SideFile> {
   const isIndex = kind === "index" || kind === "timeindex";
-  // Only its log can tell what a renamed index counts from.
-  const named = parseOffsetFileName(basename(path))?.offset;
-  const baseOffset = named ?? (isIndex ? (await openLoneSegment(context, path)).baseOffset : 0);
+  const baseOffset = isIndex ? await baseOffsetOfIndex(context, path) : 0;
   return decodeFile(context.disk, path, (bytes) => {
     const fixedSize = (entries: Iterable<object>, entryBytes: number) => ({
       entries,

@@ -3,6 +3,7 @@ import { KsegError } from "../../base/errors.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { Context } from "../../io/context.js";
 import { KeyTable } from "../../keys/table.js";
+import { labelOf } from "../../log/location.js";
 import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { RecordFilter, type RecordFilters } from "./filter.js";
@@ -53,7 +54,14 @@ export class QueryRun {
     if (latest) plan = await this.narrowToLatest(source, plan, problem);
     if (tail !== undefined) plan = await this.narrowToTail(source, plan, tail, visitor.batch !== undefined);
     const limit = Math.min(plan.limit, this.remaining);
-    const walk = new QueryWalk(this.context, source, { ...plan, limit }, { ...visitor, problem });
+    const seemsPastTime = (offset: number) => {
+      if (this.query.toOffset !== undefined) return;
+      const advice = `times need not rise, so the rest is read too, unless you add \`toOffset: ${offset}\``;
+      visitor.remark?.(
+        `${labelOf(source.partition)}: from offset ${offset} on, records seem to be later than \`toTime\`; ${advice}`,
+      );
+    };
+    const walk = new QueryWalk(this.context, source, { ...plan, limit }, { ...visitor, problem, seemsPastTime });
     yield* walk.run();
     this.remaining -= walk.count;
   }
@@ -66,7 +74,9 @@ export class QueryRun {
     if (isolation === "read_committed") {
       const undecided = await firstUndecidedOffset(this.context, partition);
       const sourceEnd = segments.at(-1)?.nextBaseOffset ?? Number.POSITIVE_INFINITY;
-      if (undecided < sourceEnd && undecided <= toOffset) visitor.heldBack?.(undecided);
+      if (undecided < sourceEnd && undecided <= toOffset) {
+        visitor.remark?.(`${labelOf(partition)}: an open transaction holds back offsets from ${undecided} on`);
+      }
       toOffset = Math.min(toOffset, undecided - 1);
     }
     const fromOffset = isolation ? Math.max(query.fromOffset ?? 0, logStart) : query.fromOffset;

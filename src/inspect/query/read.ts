@@ -1,12 +1,15 @@
 /** Queries for library users: objects that own their bytes, from an async iterator. */
+
 import { KsegError } from "../../base/errors.js";
-import { type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
+import type { PartitionSelection } from "../../cluster/locate.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../codec/batch/records.js";
+import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { MARK_COMBINATIONS, type Mark } from "./marks.js";
 import { type Query, QueryRun } from "./query.js";
-import { locateLog, openSource } from "./source.js";
+import type { Place } from "./source.js";
+import { openSource, selectLogs } from "./source.js";
 import type { QueryVisitor } from "./walk.js";
 
 /** The options of `readRecords` and `readBatches`. */
@@ -33,29 +36,43 @@ export interface StoredRecord extends LogRecord, Origin {
 /** A batch, and where it was read. */
 export interface StoredBatch extends RecordBatch, Origin {}
 
-export function readRecords(path: string, options: ReadOptions): AsyncGenerator<Iterable<StoredRecord>> {
-  return read<Omit<StoredRecord, keyof Origin>>(path, options, (emit) => ({
-    record: (batch, record, marks) => emit({ ...copyRecord(batch, record), isControl: batch.isControl }, marks),
+export function readRecords(
+  paths: string | readonly string[],
+  options: ReadOptions,
+): AsyncGenerator<Iterable<StoredRecord>> {
+  return read(paths, options, (emit, place) => ({
+    record: (batch, record, marks) => emit(storedRecord(place(), batch, record, marks)),
   }));
 }
 
-export function readBatches(path: string, options: ReadOptions): AsyncGenerator<Iterable<StoredBatch>> {
+export function readBatches(
+  paths: string | readonly string[],
+  options: ReadOptions,
+): AsyncGenerator<Iterable<StoredBatch>> {
   const records = new RecordCursor(new Context(options).limits);
-  return read<RecordBatch>(path, options, (emit) => ({
-    batch: (batch, marks) => emit(copyBatch(batch, records), marks),
+  return read(paths, options, (emit, place) => ({
+    batch(batch, marks) {
+      const { topic, partition, file } = place();
+      emit({ topic, partition, file, ...copyBatch(batch, records), marks: MARK_COMBINATIONS[marks] });
+    },
   }));
+}
+
+export function storedRecord(place: Place, batch: BatchView, record: RecordCursor, marks: number): StoredRecord {
+  const { topic, partition, file } = place;
+  const { isControl } = batch;
+  return { topic, partition, file, ...copyRecord(batch, record), isControl, marks: MARK_COMBINATIONS[marks] };
 }
 
 /** Yields a MiB or so at a time, since each async generator that a record passes through costs time. */
-async function* read<Item>(
-  path: string,
+async function* read<Item extends Origin>(
+  paths: string | readonly string[],
   options: ReadOptions,
-  gather: (emit: (item: Item, marks: number) => void) => Pick<QueryVisitor, "batch" | "record">,
-): AsyncGenerator<Iterable<Item & Origin>> {
+  gather: (emit: (item: Item) => void, place: () => Place) => Pick<QueryVisitor, "batch" | "record">,
+): AsyncGenerator<Iterable<Item>> {
   const context = new Context(options);
-  const target = locateLog(context, path);
   const run = new QueryRun(context, options);
-  const pending: ((Item & Origin) | KsegError)[] = [];
+  const pending: (Item | KsegError)[] = [];
   function* handOn() {
     for (const item of pending.splice(0)) {
       if (!(item instanceof KsegError)) yield item;
@@ -63,14 +80,16 @@ async function* read<Item>(
       else throw item;
     }
   }
-  for (const location of selectPartitions(context.disk, target, options)) {
+  for (const { target, location } of selectLogs(context, paths, options)) {
     if (run.isDone) return;
-    const { topic = null, partition = null } = location.name ?? {};
-    let file = "";
+    let place: Place;
     const visitor: QueryVisitor = {
-      ...gather((item, marks) => pending.push({ topic, partition, file, ...item, marks: MARK_COMBINATIONS[marks] })),
-      segment(segment) {
-        file = segment.path;
+      ...gather(
+        (item) => pending.push(item),
+        () => place,
+      ),
+      segment(next) {
+        place = next;
       },
       problem(problem) {
         // What is known to be damaged goes only to a caller who has asked to go on.

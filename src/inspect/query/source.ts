@@ -1,26 +1,47 @@
 import { basename } from "node:path";
 import { usageError } from "../../base/errors.js";
-import { locateTarget, type Target } from "../../cluster/locate.js";
+import type { PartitionSelection } from "../../cluster/locate.js";
+import { locateTarget, selectInAll, type Target } from "../../cluster/locate.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
+import { isMetadataLog } from "./secrecy.js";
 
 /** The segments that a query reads, and the partition whose log start and transaction markers apply to them. */
 export interface QuerySource {
   readonly partition: Partition;
   readonly segments: readonly Segment[];
+  readonly isInLogDirectory: boolean;
+}
+
+/** The file whose batches are being read. Topic and partition are null for a renamed copy. */
+export interface Place {
+  readonly topic: string | null;
+  readonly partition: number | null;
+  readonly file: string;
+  readonly isMetadataLog: boolean;
+  /** If so, its name can be trusted to say what it holds. */
+  readonly isInLogDirectory: boolean;
+}
+
+export function placeOf({ partition: log, isInLogDirectory }: QuerySource, file: string): Place {
+  const { topic = null, partition = null } = log.name ?? {};
+  return { topic, partition, file, isMetadataLog: isMetadataLog(log, file), isInLogDirectory };
 }
 
 export const isLogFile = (target: Target): boolean =>
   target.kind === "file" && (target.fileKind === "log" || target.fileKind === "kraft-snapshot");
 
 /** For a caller that has no use for a file without records. */
-export function locateLog({ disk }: Context, path: string): Target {
-  const target = locateTarget(disk, path);
-  if (target.kind !== "file" || isLogFile(target)) return target;
-  throw holdsNoRecords(path);
+export function selectLogs({ disk }: Context, paths: string | readonly string[], selection: PartitionSelection) {
+  const targets = [paths].flat().map((path) => locateTarget(disk, path));
+  const other = targets.find((target) => target.kind === "file" && !isLogFile(target));
+  if (other) throw holdsNoRecords(other.path);
+  return selectInAll(disk, targets, selection).flatMap(([target, locations]) =>
+    locations.map((location) => ({ target, location })),
+  );
 }
 
 export const holdsNoRecords = (file: string) =>
@@ -33,16 +54,17 @@ export const holdsNoRecords = (file: string) =>
 
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
 export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {
+  const isInLogDirectory = location.logDirectory !== undefined;
   if (target.kind !== "file") {
     const partition = await openPartition(context, location);
-    return { partition, segments: partition.segments };
+    return { partition, segments: partition.segments, isInLogDirectory };
   }
   const name = basename(target.path);
   if (location.name && parseOffsetFileName(name)?.part === "log") {
     const partition = await openPartition(context, location);
     const segment = partition.segments.find(({ path }) => basename(path) === name);
-    if (segment) return { partition, segments: [{ ...segment, path: target.path }] };
+    if (segment) return { partition, segments: [{ ...segment, path: target.path }], isInLogDirectory };
   }
   const partition = await openSegmentAsPartition(context, target.path, location);
-  return { partition, segments: partition.segments };
+  return { partition, segments: partition.segments, isInLogDirectory };
 }

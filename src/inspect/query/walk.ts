@@ -13,7 +13,8 @@ import { findSegment, type Segment } from "../../log/segment.js";
 import type { RecordFilter } from "./filter.js";
 import { MARK } from "./marks.js";
 import { OutcomeScout } from "./outcomes.js";
-import type { QuerySource } from "./source.js";
+import type { Place, QuerySource } from "./source.js";
+import { placeOf } from "./source.js";
 
 // So much of nothing but later records means that `toTime` is most likely behind.
 const LATE_BYTES = 16 * MiB;
@@ -21,14 +22,13 @@ const LATE_BYTES = 16 * MiB;
 /** The views that it is handed are valid only during the call. */
 export interface QueryVisitor {
   /** Comes before the batches or records of a segment, of which there may be none. */
-  segment?(segment: Segment): void;
+  segment?(place: Place): void;
   /** Of these two, the one that is present says what the query counts and matches. */
   batch?(batch: BatchView, marks: number): void;
   record?(batch: BatchView, record: RecordCursor, marks: number): void;
-  /** Under `read_committed`: a transaction that began at this offset is still open, and hides all that follows. */
-  heldBack?(offset: number): void;
   /** The batches from this offset on seem to be past `toTime`. Only reading them all can tell, so the walk goes on. */
   seemsPastTime?(offset: number): void;
+  remark?(text: string): void;
   /** Something could not be read. The walk goes on behind it. */
   problem(problem: KsegError): void;
 }
@@ -84,7 +84,7 @@ export class QueryWalk {
         reader = new SegmentReader(this.context, segment, { from: await this.seek(segment) });
         this.nextOffset = reader.position === 0 ? segment.baseOffset : undefined;
         this.dueOffset = segment.baseOffset;
-        this.visitor.segment?.(segment);
+        this.visitor.segment?.(placeOf(this.source, segment.path));
         for (let hasMore = true; hasMore; await reader.pace()) {
           hasMore = this.step(segment, reader);
           if (this.isWaiting) await this.scout.lookAhead(segment, reader.batch);
@@ -199,8 +199,8 @@ export class QueryWalk {
 
   private noteLate(batch: BatchView): void {
     const late = (this.late ??= { firstOffset: batch.baseOffset, bytes: 0 });
-    if (late.bytes < LATE_BYTES && (late.bytes += batch.size) >= LATE_BYTES)
-      this.visitor.seemsPastTime?.(late.firstOffset);
+    if (late.bytes >= LATE_BYTES || (late.bytes += batch.size) < LATE_BYTES) return;
+    this.visitor.seemsPastTime?.(late.firstOffset);
   }
 
   /** The walk itself may end before it gets there. */
@@ -209,7 +209,7 @@ export class QueryWalk {
     if (!obstacle || obstacle === this.reportedObstacle) return;
     this.reportedObstacle = obstacle;
     const problem = "a marker may be lost here, so the transactions open at this point are left out";
-    const remedy = "without --isolation their records are shown as undecided";
+    const remedy = "without `isolation` their records are shown as undecided";
     this.visitor.problem(new MalformedError(problem, { file: obstacle.file, position: obstacle.position, remedy }));
   }
 

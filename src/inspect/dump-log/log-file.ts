@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { MAX_INT32 } from "../../base/bytes.js";
+import { KsegError } from "../../base/errors.js";
 import { using } from "../../io/files.js";
 import { scanRanges } from "../../log/ranges.js";
 import { openLog } from "../../log/reader/segment-reader.js";
@@ -7,6 +7,7 @@ import type { LogFile } from "../../log/segment.js";
 import { openLoneSegment } from "../../log/segment.js";
 import type { DumpLogJob } from "./job.js";
 import { printLogRange } from "./log-task.js";
+import { lineSettingsOf } from "./options.js";
 
 export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> {
   const name = basename(path);
@@ -26,19 +27,19 @@ export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> 
 }
 
 async function printLog(job: DumpLogJob, log: LogFile): Promise<void> {
-  const { context, terminal } = job;
-  const { files, ...flags } = job.flags;
+  const { context, out } = job;
+  const settings = lineSettingsOf(job.options);
   const fileSize = using(openLog(context.disk, log.path), (file) => file.size());
-  const params = { flags, isTerminal: terminal.out.sink.isTerminal, fileSize };
-  const to = flags.maxBytes === MAX_INT32 ? fileSize : Math.min(flags.maxBytes, fileSize);
+  const params = { settings, isTerminal: out.sink.isTerminal, fileSize };
+  const to = Math.min(settings.maxBytes, fileSize);
   let previousOffset = -1;
   await scanRanges(context, printLogRange, [{ log, from: 0, to, params }], {
-    bytes: (bytes) => terminal.out.pass(bytes),
+    bytes: (bytes) => out.pass(bytes),
     summary({ failures, reversals, firstOffset, lastOffset }) {
       if (firstOffset !== undefined && firstOffset <= previousOffset) reversals.unshift([previousOffset, firstOffset]);
       previousOffset = lastOffset ?? previousOffset;
       for (const pair of reversals) job.note("nonConsecutive", log.path, ...pair);
-      for (const failure of failures) job.fail(failure);
+      for (const failure of failures) job.problem(new KsegError("refused", failure));
     },
   });
 }

@@ -1,21 +1,21 @@
-import { bufferOf, KiB } from "../../base/bytes.js";
+import { bufferOf } from "../../base/bytes.js";
+import type { FormatPart } from "../../base/format-string.js";
 import type { Output } from "../../base/output.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
-import { appendField, Literal } from "../byte-text.js";
+import type { Place } from "../query/source.js";
 import { appendEncoded } from "./byte-fields.js";
-import type { FormatPart } from "./format-string.js";
+import { appendField, forEachPiece, Literal } from "./byte-text.js";
 import type { RecordPrinter } from "./printer.js";
 import { ContentReader } from "./record-content.js";
-import type { Encoding, Place, PrintSettings } from "./settings.js";
+import type { Encoding, PrintSettings } from "./settings.js";
 
 const NO_LABEL = new Literal("");
 const HIDDEN_BYTES = Buffer.from(HIDDEN);
-const TEXT_PIECE_BYTES = 64 * KiB;
 
-/** Records as `--format` lays them out: their bytes as they are, unless the output is a terminal. */
+/** Records as `format` lays them out: their bytes as they are, unless the output is a terminal. */
 export class FormatPrinter implements RecordPrinter {
   private readonly parts: readonly FormatPart[];
   private readonly contents: ContentReader;
@@ -71,14 +71,11 @@ export class FormatPrinter implements RecordPrinter {
   }
 
   private plain(bytes: Uint8Array, start: number, end: number): void {
-    if (this.out.sink.isTerminal) {
-      const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-      for (let from = start; from < end; from += TEXT_PIECE_BYTES) {
-        const to = Math.min(from + TEXT_PIECE_BYTES, end);
-        this.out.text(printable(decoder.decode(bytes.subarray(from, to), { stream: to < end })));
-      }
-    } else {
-      this.out.append(bytes, start, end);
-    }
+    if (this.out.sink.isTerminal) this.escaped(bufferOf(bytes), start, end);
+    else this.out.append(bytes, start, end);
+  }
+
+  private escaped(bytes: Buffer, start: number, end: number): void {
+    forEachPiece(bytes, start, end, (from, to) => this.out.text(printable(bytes.toString("utf8", from, to))));
   }
 }

@@ -1,7 +1,7 @@
 import type { TimestampType } from "../../codec/batch/layout.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import { Literal } from "../byte-text.js";
+import { Literal } from "./byte-text.js";
 
 /**
  * Appends the lines of one file to a buffer. What it writes depends on its arguments alone, never on earlier batches, so
@@ -24,4 +24,10 @@ export function timestampTypeLiterals(text: (type: TimestampType) => string): (b
   const create = new Literal(text("CreateTime"));
   const logAppend = new Literal(text("LogAppendTime"));
   return (batch) => (batch.magic === 0 ? none : batch.isLogAppendTime ? logAppend : create);
+}
+
+/** The same for whether a batch is transactional and whether it is a control batch. */
+export function kindLiterals(text: (isTransactional: boolean, isControl: boolean) => string) {
+  const kinds = [0, 1, 2, 3].map((bits) => new Literal(text(bits % 2 === 1, bits > 1)));
+  return (batch: BatchView): Literal => kinds[Number(batch.isTransactional) + 2 * Number(batch.isControl)];
 }

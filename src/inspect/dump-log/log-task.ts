@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { MAX_INT32, MiB } from "../../base/bytes.js";
+import { MiB } from "../../base/bytes.js";
 import { DAMAGE_REMEDY, type ErrorFields, KsegError, locate } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -9,12 +9,12 @@ import type { Context } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
 import { type RangeOutput, rangeTask } from "../../log/ranges.js";
 import type { LogFile } from "../../log/segment.js";
-import { appendText } from "../byte-text.js";
-import type { DumpLogFlags } from "./flags.js";
+import { appendText } from "../dump/byte-text.js";
 import { LogLines } from "./log-lines.js";
+import type { LineSettings } from "./options.js";
 
 export interface LogParams {
-  readonly flags: Omit<DumpLogFlags, "files">;
+  readonly settings: LineSettings;
   readonly isTerminal: boolean;
   readonly fileSize: number;
 }
@@ -36,8 +36,8 @@ export const printLogRange = rangeTask<LogParams, LogSummary>({
   strideBytes: MiB,
   async open(context, params, output, log) {
     // Without records there is nothing to decode, and the decoders take long to load.
-    const recordText = params.flags.isDeep ? await import("../../codec/schemas/dump-log/record-text.js") : undefined;
-    const lines = new LogLines(output, params.flags, params.isTerminal, recordText);
+    const recordText = params.settings.isDeep ? await import("../../codec/schemas/dump-log/record-text.js") : undefined;
+    const lines = new LogLines(output, params.settings, params.isTerminal, recordText);
     const printer = new RangePrinter(context, params, output, log, lines);
     return {
       visit: (batch) => printer.printBatch(batch, true),
@@ -61,13 +61,13 @@ class RangePrinter {
     private readonly lines: LogLines,
   ) {
     this.records = new RecordCursor(context.limits);
-    this.maxBytes = params.flags.maxBytes === MAX_INT32 ? Number.POSITIVE_INFINITY : params.flags.maxBytes;
+    this.maxBytes = params.settings.maxBytes;
   }
 
   printBatch(batch: BatchView, hasValidCrc: boolean): void {
     if (batch.position + batch.size > this.maxBytes) return;
     this.lines.batch(batch, hasValidCrc);
-    if (this.params.flags.isDeep || batch.codecId >= CODEC_NAMES.length) this.printRecords(batch);
+    if (this.params.settings.isDeep || batch.codecId >= CODEC_NAMES.length) this.printRecords(batch);
     this.output.flushIfFull();
   }
 

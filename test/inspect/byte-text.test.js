@@ -5,8 +5,8 @@ import { ByteBuilder } from "#src/base/bytes.js";
 import { formatTime } from "#src/base/human.js";
 import { toInt64 } from "#src/base/int64.js";
 import { toJson } from "#src/base/json.js";
-import { append, Literal, putInteger, putTime } from "#src/cli/byte-text.js";
-import { ByteFields } from "#src/cli/dump/byte-fields.js";
+import { ByteFields } from "#src/inspect/dump/byte-fields.js";
+import { append, Literal, putInteger, putTime } from "#src/inspect/dump/byte-text.js";
 
 const check = (arbitrary, assertion) => fc.assert(fc.property(arbitrary, assertion), { seed: 6, numRuns: 2000 });
 

@@ -1,26 +1,22 @@
 import type { ByteBuilder } from "../../base/bytes.js";
 import { toJson } from "../../base/json.js";
-import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
-import { HIDDEN } from "../../codec/schemas/decoders.js";
-import { MARK_COMBINATIONS } from "../../inspect/query/marks.js";
-import { append, appendField, appendText, Literal, literals, put, putField } from "../byte-text.js";
+import { MARK_COMBINATIONS } from "../query/marks.js";
+import type { Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
-import { LINE_BYTES, type Printer, timestampTypeLiterals } from "./printer.js";
+import { append, appendField, appendText, Literal, literals, put, putField } from "./byte-text.js";
+import { kindLiterals, LINE_BYTES, type Printer, timestampTypeLiterals } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
-import type { Place, PrintSettings } from "./settings.js";
+import type { PrintSettings } from "./settings.js";
 
 const TEXT = literals({
   timestamp: ',"timestamp":',
   value: ',"value":',
-  hidden: toJson(HIDDEN),
   isSecretHidden: ',"isSecretHidden":true',
-  headers: ',"headers":[',
+  headers: ',"headers":',
   noHeaders: ',"headers":[]',
-  firstHeader: '{"key":',
-  nextHeader: '},{"key":',
-  headersEnd: "}]",
   keySchemaId: ',"keySchemaId":',
   valueSchemaId: ',"valueSchemaId":',
   sizeBytes: ',"sizeBytes":',
@@ -39,7 +35,7 @@ const TEXT = literals({
 const TYPE_THEN_KEY = timestampTypeLiterals((type) => `,"timestampType":"${type}","key":`);
 const TYPE_THEN_TIME = timestampTypeLiterals((type) => `,"timestampType":"${type}","maxTimestamp":`);
 const CODEC_THEN_CRC = Array.from({ length: 8 }, (_, id) => new Literal(`,"codec":${toJson(CODEC_NAMES[id])},"crc":`));
-const KINDS = [0, 1, 2, 3].map((bits) => new Literal(`,"isTransactional":${bits % 2 === 1},"isControl":${bits > 1}`));
+const KINDS = kindLiterals((transactional, control) => `,"isTransactional":${transactional},"isControl":${control}`);
 const ENDINGS = MARK_COMBINATIONS.map(
   (names) => new Literal(names.length > 0 ? `,"marks":${toJson(names)}}\n` : "}\n"),
 );
@@ -50,7 +46,6 @@ export class JsonPrinter implements Printer {
   private readonly contents: ContentReader;
   private readonly recordOpening: Literal;
   private readonly batchOpening: Literal;
-  private headerOpening = TEXT.firstHeader;
 
   constructor(
     private readonly out: ByteBuilder,
@@ -83,7 +78,7 @@ export class JsonPrinter implements Printer {
     at = putField(view, at, TEXT.producerId, batch.producerId);
     at = putField(view, at, TEXT.producerEpoch, batch.producerEpoch);
     at = putField(view, at, TEXT.baseSequence, batch.baseSequence);
-    at = put(view, at, KINDS[Number(batch.isTransactional) + 2 * Number(batch.isControl)]);
+    at = put(view, at, KINDS(batch));
     out.length = put(view, at, ENDINGS[marks]);
   }
 
@@ -97,29 +92,13 @@ export class JsonPrinter implements Printer {
     fields.readFrom(record.bytes);
     fields.field(record.keyStart, record.keyLength);
     append(out, TEXT.value);
-    if (content?.isSecretHidden) append(out, TEXT.hidden);
-    else fields.field(record.valueStart, record.valueLength);
-    this.headers(record);
+    fields.value(record, content?.isSecretHidden);
+    append(out, record.headerCount === 0 ? TEXT.noHeaders : TEXT.headers);
+    if (record.headerCount > 0) fields.headers(record);
     if (content) this.content(content);
     else this.schemaIds(record);
     append(out, ENDINGS[marks]);
   }
-
-  private headers(record: RecordCursor): void {
-    append(this.out, record.headerCount === 0 ? TEXT.noHeaders : TEXT.headers);
-    if (record.headerCount === 0) return;
-    this.headerOpening = TEXT.firstHeader;
-    record.forEachHeader(this.header);
-    append(this.out, TEXT.headersEnd);
-  }
-
-  private readonly header: HeaderVisitor = (keyStart, keyLength, valueStart, valueLength) => {
-    append(this.out, this.headerOpening);
-    this.headerOpening = TEXT.nextHeader;
-    this.fields.name(keyStart, keyLength);
-    append(this.out, TEXT.value);
-    this.fields.field(valueStart, valueLength);
-  };
 
   private content({ control, decoded, isSecretHidden }: RecordContent): void {
     if (isSecretHidden) append(this.out, TEXT.isSecretHidden);

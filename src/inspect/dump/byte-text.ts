@@ -2,9 +2,11 @@
  * Text written straight into a buffer, several times faster than building strings. Each `put` function takes a position
  * and returns the next one. The caller reserves the room, with {@link SLACK_BYTES} to spare, since they write whole words.
  */
-import type { ByteBuilder } from "../base/bytes.js";
-import { formatTime } from "../base/human.js";
-import type { Int64 } from "../base/int64.js";
+
+import type { ByteBuilder } from "../../base/bytes.js";
+import { KiB } from "../../base/bytes.js";
+import { formatTime } from "../../base/human.js";
+import type { Int64 } from "../../base/int64.js";
 
 export const SLACK_BYTES = 8;
 
@@ -40,6 +42,17 @@ export function append(out: ByteBuilder, literal: Literal): void {
 export function appendText(out: ByteBuilder, text: string): void {
   out.reserve(3 * text.length);
   out.length += out.bytes.write(text, out.length);
+}
+
+const TEXT_PIECE_BYTES = 64 * KiB;
+
+/** The largest values make more text than a string can hold, so UTF-8 is decoded in pieces, cut between characters. */
+export function forEachPiece(bytes: Uint8Array, start: number, end: number, visit: (from: number, to: number) => void) {
+  for (let from = start, to = start; from < end; from = to) {
+    to = Math.min(from + TEXT_PIECE_BYTES, end);
+    for (let extra = 0; extra < 3 && to < end && (bytes[to] & 0xc0) === 0x80; extra++) to++;
+    visit(from, to);
+  }
 }
 
 const TWO_DIGITS = Int32Array.from({ length: 100 }, (_, n) => 0x3030 + Math.floor(n / 10) + ((n % 10) << 8));

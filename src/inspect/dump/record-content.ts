@@ -12,9 +12,10 @@ import {
   redact,
 } from "../../codec/schemas/decoders.js";
 import { isKRaftControlType } from "../../codec/schemas/tables/kraft-control.js";
-import { MARK } from "../../inspect/query/marks.js";
-import { holdsSecret } from "../../inspect/query/secrecy.js";
-import type { Place, PrintSettings } from "./settings.js";
+import { MARK } from "../query/marks.js";
+import { holdsSecret } from "../query/secrecy.js";
+import type { Place } from "../query/source.js";
+import type { PrintSettings } from "./settings.js";
 
 export interface RecordContent {
   readonly control?: { readonly type: string | number; readonly coordinatorEpoch?: number };

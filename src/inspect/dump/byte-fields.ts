@@ -1,8 +1,11 @@
 /** Keys, values and headers as text that can neither steer a terminal nor break a line. */
+
 import { isUtf8 } from "node:buffer";
 import { type ByteBuilder, bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "../../base/bytes.js";
 import { printable } from "../../base/shell.js";
-import { append, appendText, Literal, literals, put, SLACK_BYTES } from "../byte-text.js";
+import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
+import { HIDDEN } from "../../codec/schemas/decoders.js";
+import { append, appendText, Literal, literals, put, SLACK_BYTES } from "./byte-text.js";
 import type { Encoding } from "./settings.js";
 
 const QUOTE = 0x22;
@@ -30,8 +33,26 @@ function needsCare(word: number): boolean {
   return ((low | word | ((word + 0x01010101) | 0)) & 0x80808080) !== 0;
 }
 
-const JSON_FORMS = literals({ hex: '{"hex":"', base64: '{"base64":"', end: '"}' });
-const TEXT_FORMS = literals({ hex: "hex:", base64: "base64:", end: "" });
+const JSON_FORMS = literals({
+  hex: '{"hex":"',
+  base64: '{"base64":"',
+  end: '"}',
+  hidden: JSON.stringify(HIDDEN),
+  firstHeader: '[{"key":',
+  nextHeader: '},{"key":',
+  headerValue: ',"value":',
+  headersEnd: "}]",
+});
+const TEXT_FORMS = literals({
+  hex: "hex:",
+  base64: "base64:",
+  end: "",
+  hidden: HIDDEN,
+  firstHeader: "{",
+  nextHeader: ",",
+  headerValue: ":",
+  headersEnd: "}",
+});
 const NULL = new Literal("null");
 
 /** Writes ranges of one buffer at a time. Text is quoted as in JSON, and matches what `toJson` gives. */
@@ -39,6 +60,7 @@ export class ByteFields {
   private bytes: Uint8Array = NO_BYTES;
   private view = dataViewOf(NO_BYTES);
   private readonly forms: typeof JSON_FORMS;
+  private isFirstHeader = true;
   private readonly binaryEncoding: "hex" | "base64";
 
   constructor(
@@ -62,8 +84,28 @@ export class ByteFields {
     else if (this.encoding !== "utf8" || !this.quoted(start, start + length)) this.binary(start, start + length);
   }
 
+  value(record: RecordCursor, isHidden = false): void {
+    if (isHidden) append(this.out, this.forms.hidden);
+    else this.field(record.valueStart, record.valueLength);
+  }
+
+  /** For a record that has some. */
+  headers(record: RecordCursor): void {
+    this.isFirstHeader = true;
+    record.forEachHeader(this.header);
+    append(this.out, this.forms.headersEnd);
+  }
+
+  private readonly header: HeaderVisitor = (keyStart, keyLength, valueStart, valueLength) => {
+    append(this.out, this.isFirstHeader ? this.forms.firstHeader : this.forms.nextHeader);
+    this.isFirstHeader = false;
+    this.name(keyStart, keyLength);
+    append(this.out, this.forms.headerValue);
+    this.field(valueStart, valueLength);
+  };
+
   /** A header's key, which Kafka defines as text: bytes that are not become U+FFFD. */
-  name(start: number, length: number): void {
+  private name(start: number, length: number): void {
     if (this.quoted(start, start + length)) return;
     appendText(this.out, printable(JSON.stringify(bufferOf(this.bytes).toString("utf8", start, start + length))));
   }

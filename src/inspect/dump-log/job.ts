@@ -1,13 +1,10 @@
 import { resolve } from "node:path";
-import type { ErrorFields } from "../../base/errors.js";
 import type { Int64 } from "../../base/int64.js";
 import { printable } from "../../base/shell.js";
 import { Context } from "../../io/context.js";
-import type { Terminal } from "../terminal.js";
-import type { DumpLogFlags } from "./flags.js";
-
-/** Kafka's one exit code besides 0. It means that the tool failed, and not that it found something. */
-export const FAILED = 1;
+import type { DumpDestination } from "../dump/reporter.js";
+import { Reporter } from "../dump/reporter.js";
+import type { DumpLogOptions } from "./options.js";
 
 type Pair = readonly [Int64, Int64];
 
@@ -36,27 +33,22 @@ const REPORTS = {
   nonConsecutive: { heading: "Non-consecutive offsets in ", line: ([a, b]) => `  ${a} is followed by ${b}`, order: 1 },
 } satisfies Record<string, Report>;
 
-/** One run over all its files. As in Kafka, findings are gathered and go to standard error at the end. */
-export class DumpLogJob {
+/** One run over all its files. As in Kafka, findings are gathered and are remarks at the end. */
+export class DumpLogJob extends Reporter {
   readonly context: Context;
   private readonly findings = new Map<string, Map<string, Pair[]>>();
 
   constructor(
-    readonly terminal: Terminal,
-    readonly flags: DumpLogFlags,
+    override readonly options: DumpLogOptions,
+    destination: DumpDestination,
   ) {
-    this.context = new Context(terminal.libraryOptions);
+    super(options, destination);
+    this.context = new Context(options);
   }
 
   /** For a line that holds a file's name. */
   line(text: string): void {
-    const { out } = this.terminal;
-    out.line(out.sink.isTerminal ? printable(text) : text);
-  }
-
-  fail(error: ErrorFields): void {
-    this.terminal.raiseExitCode(FAILED);
-    this.terminal.error(error);
+    this.out.line(this.out.sink.isTerminal ? printable(text) : text);
   }
 
   note(report: keyof typeof REPORTS, path: string, ...pair: Pair): void {
@@ -66,11 +58,11 @@ export class DumpLogJob {
     this.findings.set(report, byPath.set(path, pairs));
   }
 
-  printFindings(): void {
+  reportFindings(): void {
     for (const [name, { heading, line, order = 0 }] of Object.entries<Report>(REPORTS)) {
       for (const [path, pairs] of this.findings.get(name) ?? []) {
-        const lines = pairs.toSorted(([a], [b]) => order * (Number(a) - Number(b))).map(line);
-        this.terminal.writeError(`${heading}${printable(resolve(path))}\n${lines.join("\n")}\n`);
+        this.remark(heading + resolve(path));
+        for (const pair of pairs.sort(([a], [b]) => order * (Number(a) - Number(b)))) this.remark(line(pair));
       }
     }
   }

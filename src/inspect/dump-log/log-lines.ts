@@ -1,6 +1,7 @@
 /** The lines that `kafka-dump-log.sh` prints for a batch and its records. */
+
 import { isUtf8 } from "node:buffer";
-import { type ByteBuilder, bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "../../base/bytes.js";
+import { type ByteBuilder, bufferOf, dataViewOf, NO_BYTES, rangeOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import { readInt64 } from "../../base/int64.js";
 import { printable } from "../../base/shell.js";
@@ -11,9 +12,9 @@ import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import type * as RecordText from "../../codec/schemas/dump-log/record-text.js";
 import { decodeJavaUtf8 } from "../../codec/schemas/java-utf8.js";
-import { append, appendField, appendText, Literal, literals, put, putField } from "../byte-text.js";
-import { LINE_BYTES, timestampTypeLiterals } from "../dump/printer.js";
-import type { FieldType, LineSettings } from "./flags.js";
+import { append, appendField, appendText, forEachPiece, Literal, literals, put, putField } from "../dump/byte-text.js";
+import { kindLiterals, LINE_BYTES, timestampTypeLiterals } from "../dump/printer.js";
+import type { FieldType, LineSettings } from "./options.js";
 
 const TEXT = literals({
   baseOffset: "baseOffset: ",
@@ -46,8 +47,9 @@ const TEXT = literals({
   firstPayload: "| payload: ",
 });
 const TIME_LABEL = timestampTypeLiterals((type) => ` ${type}: `);
-const KINDS = [0, 1, 2, 3].map(
-  (bits) => new Literal(` isTransactional: ${bits % 2 === 1} isControl: ${bits > 1} deleteHorizonMs: OptionalLong`),
+const KINDS = kindLiterals(
+  (isTransactional, isControl) =>
+    ` isTransactional: ${isTransactional} isControl: ${isControl} deleteHorizonMs: OptionalLong`,
 );
 /** By 8 * magic + codec id. */
 const FORMATS = Array.from(
@@ -60,7 +62,6 @@ const COMMA = 0x2c;
 const CLOSING_BRACKET = 0x5d;
 // From here on, checking and copying natively is faster than a loop.
 const LONG_FIELD_BYTES = 320;
-const TEXT_PIECE_BYTES = 64 * KiB;
 
 /** What it writes depends on its arguments alone, so ranges of a file can be printed apart and joined. */
 export class LogLines {
@@ -179,15 +180,12 @@ export class LogLines {
   }
 
   private string(start: number, length: number): void {
-    if (!this.isTerminal && this.copyUtf8(start, length)) return;
+    if (this.isTerminal || !this.copyUtf8(start, length)) this.decode(start, length);
+  }
+
+  private decode(start: number, length: number): void {
     const bytes = bufferOf(this.bytes);
-    // In pieces, cut between characters, since the largest values make more text than a string can hold.
-    for (let from = start, end = start + length; from < end; ) {
-      let to = Math.min(from + TEXT_PIECE_BYTES, end);
-      for (let extra = 0; extra < 3 && to < end && (bytes[to] & 0xc0) === 0x80; extra++) to++;
-      this.text(decodeJavaUtf8(bytes, from, to));
-      from = to;
-    }
+    forEachPiece(bytes, start, start + length, (from, to) => this.text(decodeJavaUtf8(bytes, from, to)));
   }
 
   /** Keeps nothing, and returns false, unless the bytes are valid UTF-8. */
@@ -235,7 +233,7 @@ function putBatchHeader(view: DataView, start: number, batch: BatchView): number
   at = putField(view, at, TEXT.producerId, batch.producerId);
   at = putField(view, at, TEXT.producerEpoch, batch.producerEpoch);
   at = putField(view, at, TEXT.leaderEpoch, batch.leaderEpoch);
-  at = put(view, at, KINDS[Number(batch.isTransactional) + 2 * Number(batch.isControl)]);
+  at = put(view, at, KINDS(batch));
   const { deleteHorizon } = batch;
   if (deleteHorizon === undefined) return putField(view, at, TEXT.positionWithoutHorizon, batch.position);
   return putField(view, putField(view, at, TEXT.horizon, deleteHorizon), TEXT.positionAfterHorizon, batch.position);

@@ -2,22 +2,25 @@ import type { ByteBuilder } from "../../base/bytes.js";
 import type { Int64 } from "../../base/int64.js";
 import { toJson } from "../../base/json.js";
 import { NONE } from "../../codec/batch/layout.js";
-import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
-import { MARK_COMBINATIONS } from "../../inspect/query/marks.js";
-import { append, appendField, appendText, Literal, literals, put, putField, putTime } from "../byte-text.js";
-import type { Style } from "../style.js";
+import { MARK_COMBINATIONS } from "../query/marks.js";
+import type { Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
+import { append, appendField, appendText, Literal, literals, put, putField, putTime } from "./byte-text.js";
 import { LINE_BYTES, type Printer } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
-import type { Place, PrintSettings } from "./settings.js";
+import type { Colors, PrintSettings } from "./settings.js";
+import { NO_COLORS } from "./settings.js";
 
-function textsFor({ faint, warning, bad }: Style) {
+function textsFor({ faint, warning, bad }: Colors) {
   const label = (name: string) => ` ${faint(`${name}=`)}`;
   const mark = (name: string) => ` ${(name.startsWith("bad") ? bad : warning)(`[${name}]`)}`;
   return {
+    // Colours can be of any length, and no line has more than this many labels and marks.
+    lineBytes: LINE_BYTES + 20 * Buffer.byteLength(faint("x") + warning("x") + bad("x")),
     ...literals({
       offset: faint("offset="),
       offsets: faint("offsets="),
@@ -43,13 +46,9 @@ function textsFor({ faint, warning, bad }: Style) {
       undecoded: label("undecoded"),
       key: label("key"),
       value: label("value"),
-      hidden: HIDDEN,
       keySchemaId: label("keySchemaId"),
       valueSchemaId: label("valueSchemaId"),
-      firstHeader: `${label("headers")}{`,
-      nextHeader: ",",
-      headerValue: ":",
-      headersEnd: "}",
+      headers: label("headers"),
     }),
     codecs: Array.from(
       { length: 8 },
@@ -59,32 +58,30 @@ function textsFor({ faint, warning, bad }: Style) {
   };
 }
 
-const textsByStyle = new Map<Style, ReturnType<typeof textsFor>>();
+const textsByColors = new WeakMap<Colors, ReturnType<typeof textsFor>>();
 
 /** One line of `name=value` pairs for each batch or record. Fields that it does not have are left out. */
 export class TextPrinter implements Printer {
   private readonly text: ReturnType<typeof textsFor>;
   private readonly fields: ByteFields;
   private readonly contents: ContentReader;
-  private headerOpening: Literal;
 
   constructor(
     private readonly out: ByteBuilder,
     place: Place,
     settings: PrintSettings,
-    style: Style,
   ) {
-    this.text = textsByStyle.get(style) ?? textsFor(style);
-    textsByStyle.set(style, this.text);
+    const { colors = NO_COLORS } = settings;
+    this.text = textsByColors.get(colors) ?? textsFor(colors);
+    textsByColors.set(colors, this.text);
     this.fields = new ByteFields(out, settings.encoding ?? "utf8", false);
     this.contents = new ContentReader(place, settings);
-    this.headerOpening = this.text.firstHeader;
   }
 
   batch(batch: BatchView, marks: number): void {
     const { out, text } = this;
     const { recordCount, deleteHorizon, leaderEpoch, producerId, baseSequence } = batch;
-    out.reserve(LINE_BYTES);
+    out.reserve(text.lineBytes);
     const { view } = out;
     let at = out.length;
     if (recordCount === undefined) {
@@ -111,7 +108,7 @@ export class TextPrinter implements Printer {
   record(batch: BatchView, record: RecordCursor, marks: number): void {
     const { out, text } = this;
     const content = this.contents.read(batch, record, marks);
-    out.reserve(LINE_BYTES);
+    out.reserve(text.lineBytes);
     const at = putField(out.view, out.length, text.offset, record.offset);
     out.length = this.putTimes(at, batch.isLogAppendTime ? text.appendTime : text.time, record.timestamp);
     this.fields.readFrom(record.bytes);
@@ -122,9 +119,8 @@ export class TextPrinter implements Printer {
       this.field(text.value, text.valueSchemaId, record.bytes, record.valueStart, record.valueLength);
     }
     if (record.headerCount > 0) {
-      this.headerOpening = text.firstHeader;
-      record.forEachHeader(this.header);
-      append(out, text.headersEnd);
+      append(out, text.headers);
+      this.fields.headers(record);
     }
     append(out, text.endings[marks]);
   }
@@ -143,14 +139,6 @@ export class TextPrinter implements Printer {
     this.fields.field(start, length);
   }
 
-  private readonly header: HeaderVisitor = (keyStart, keyLength, valueStart, valueLength) => {
-    append(this.out, this.headerOpening);
-    this.headerOpening = this.text.nextHeader;
-    this.fields.name(keyStart, keyLength);
-    append(this.out, this.text.headerValue);
-    this.fields.field(valueStart, valueLength);
-  };
-
   private content(batch: BatchView, record: RecordCursor, { control, decoded, isSecretHidden }: RecordContent): void {
     const { out, text, fields } = this;
     if (control) this.labelled(text.control, String(control.type));
@@ -166,8 +154,7 @@ export class TextPrinter implements Printer {
       append(out, text.key);
       fields.field(record.keyStart, record.keyLength);
       append(out, text.value);
-      if (isSecretHidden) append(out, text.hidden);
-      else fields.field(record.valueStart, record.valueLength);
+      fields.value(record, isSecretHidden);
     }
   }
 

@@ -1,9 +1,8 @@
 /** What `kafka-dump-log.sh` prints for indexes and producer snapshots. */
-import { basename } from "node:path";
+
 import { MalformedError } from "../../base/errors.js";
 import { addToSequence, NONE } from "../../codec/batch/layout.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import { parseOffsetFileName } from "../../codec/files/names.js";
 import { decodeProducerSnapshot, type ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../codec/index/checks.js";
 import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../codec/index/indexes.js";
@@ -11,18 +10,15 @@ import { decodeTxnIndex } from "../../codec/index/txn-index.js";
 import { decodeFile, readFile } from "../../io/files.js";
 import { scanSegment } from "../../log/reader/segment-reader.js";
 import { openLoneSegment } from "../../log/segment.js";
+import { baseOffsetOfIndex } from "../dump/side-files.js";
 import type { DumpLogJob } from "./job.js";
 
-async function readIndex<Entry extends { offset: number }>(
-  { context, flags }: DumpLogJob,
-  path: string,
-  format: IndexFormat<Entry>,
-) {
-  const bytes = readFile(context.disk, path);
-  const baseOffset = parseOffsetFileName(basename(path))?.offset ?? (await openLoneSegment(context, path)).baseOffset;
+async function readIndex<Entry extends { offset: number }>(job: DumpLogJob, path: string, format: IndexFormat<Entry>) {
+  const bytes = readFile(job.context.disk, path);
+  const baseOffset = await baseOffsetOfIndex(job.context, path);
   const index = new IndexView(format, bytes, baseOffset);
   // Kafka takes a later entry at the base offset for the start of the padding, whatever follows it.
-  for (let slot = 1; flags.indexMode !== "sanity" && slot < index.length; slot++) {
+  for (let slot = 1; !job.options.indexSanityCheck && slot < index.length; slot++) {
     if (index.at(slot).offset !== baseOffset) continue;
     return { index: new IndexView(format, bytes.subarray(0, slot * format.entryBytes), baseOffset), baseOffset };
   }
@@ -31,13 +27,13 @@ async function readIndex<Entry extends { offset: number }>(
 
 export async function dumpOffsetIndex(job: DumpLogJob, path: string): Promise<void> {
   const { index, baseOffset } = await readIndex(job, path, OFFSET_INDEX);
-  const { indexMode } = job.flags;
-  if (index.length === 0 && (indexMode !== "sanity" || index.paddingBytes === 0)) return job.line(`${path} is empty.`);
-  if (indexMode === "sanity") return checkSanity(job, path, index, baseOffset);
-  if (indexMode === "list") {
-    for (const { offset, position } of index) job.terminal.out.line(`offset: ${offset} position: ${position}`);
+  const { indexSanityCheck, verifyIndexOnly } = job.options;
+  if (index.length === 0 && (!indexSanityCheck || index.paddingBytes === 0)) return job.line(`${path} is empty.`);
+  if (indexSanityCheck) return checkSanity(job, path, index, baseOffset);
+  if (!verifyIndexOnly) {
+    for (const { offset, position } of index) job.out.line(`offset: ${offset} position: ${position}`);
   }
-  await holdAgainstLog(
+  await checkAgainstLog(
     job,
     path,
     (report) => new OffsetIndexCheck(index, baseOffset, report),
@@ -47,18 +43,18 @@ export async function dumpOffsetIndex(job: DumpLogJob, path: string): Promise<vo
 
 export async function dumpTimeIndex(job: DumpLogJob, path: string): Promise<void> {
   const { index, baseOffset } = await readIndex(job, path, TIME_INDEX);
-  if (job.flags.indexMode === "sanity") {
+  if (job.options.indexSanityCheck) {
     if (index.length > 0 && index.at(index.length - 1).timestamp < index.at(0).timestamp) {
       throw corruptIndex(path, "its last timestamp is below its first");
     }
     return checkSanity(job, path, index, baseOffset);
   }
   if (index.length === 0) return;
-  if (job.flags.indexMode === "list") {
-    for (const { timestamp, offset } of index) job.terminal.out.line(`timestamp: ${timestamp} offset: ${offset}`);
+  if (!job.options.verifyIndexOnly) {
+    for (const { timestamp, offset } of index) job.out.line(`timestamp: ${timestamp} offset: ${offset}`);
   }
   const check = (report: FaultReport) => new TimeIndexCheck(index, { baseOffset, isClosed: false }, report);
-  await holdAgainstLog(job, path, check, (fault, batch) => {
+  await checkAgainstLog(job, path, check, (fault, batch) => {
     const slot = fault.position / TIME_INDEX.entryBytes;
     const { timestamp, offset } = index.at(slot);
     if (!batch) job.note("offsetNotFound", path, offset, NONE);
@@ -82,7 +78,7 @@ function checkSanity(job: DumpLogJob, path: string, index: IndexView<{ offset: n
 type FaultReport = (fault: IndexFault) => void;
 
 /** `onFault` gets the batch at which the fault showed, or none if the log ended first. */
-async function holdAgainstLog(
+async function checkAgainstLog(
   { context }: DumpLogJob,
   path: string,
   makeCheck: (report: FaultReport) => IndexCheck,
@@ -99,24 +95,19 @@ async function holdAgainstLog(
   check.finish();
 }
 
-export function dumpTxnIndex({ context, terminal }: DumpLogJob, path: string): void {
+export function dumpTxnIndex({ context, out, remark }: DumpLogJob, path: string): void {
   // Most segments have none, and Kafka takes a missing one for an empty one.
   const isPresent = context.disk.stat(path) !== undefined;
-  if (!isPresent) terminal.remark(`${path} does not exist`);
+  if (!isPresent) remark(`${path} does not exist`);
   const entries = isPresent ? decodeFile(context.disk, path, decodeTxnIndex) : [];
   for (const { producerId, firstOffset, lastOffset, lastStableOffset } of entries) {
     const offsets = `firstOffset: ${firstOffset} lastOffset: ${lastOffset} lastStableOffset: ${lastStableOffset}`;
-    terminal.out.line(`version: 0 producerId: ${producerId} ${offsets}`);
+    out.line(`version: 0 producerId: ${producerId} ${offsets}`);
   }
 }
 
-export function dumpProducerSnapshot({ context, terminal }: DumpLogJob, path: string): void {
-  try {
-    for (const entry of decodeFile(context.disk, path, decodeProducerSnapshot)) terminal.out.line(producerLine(entry));
-  } catch (error) {
-    if (!(error instanceof MalformedError)) throw error;
-    terminal.error(error);
-  }
+export function dumpProducerSnapshot({ context, out }: DumpLogJob, path: string): void {
+  for (const entry of decodeFile(context.disk, path, decodeProducerSnapshot)) out.line(producerLine(entry));
 }
 
 function producerLine(entry: ProducerEntry): string {

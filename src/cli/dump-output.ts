@@ -1,0 +1,24 @@
+/** Connects the library's dumps to the terminal. */
+
+import type { KsegError } from "../base/errors.js";
+import type { DumpDestination } from "../index.js";
+import { EXIT, exitCodeOf } from "./exit-codes.js";
+import { withFlagNames } from "./flag-names.js";
+import type { Terminal } from "./terminal.js";
+
+export const destinationOf = ({ out }: Terminal): DumpDestination => ({
+  isTTY: out.sink.isTerminal,
+  borrowsBytes: true,
+  write: (bytes) => out.pass(bytes),
+});
+
+/** The options with which `dump` and `lookup --key` colour their lines, and show what they could not read. */
+export const dumpOptionsOf = (terminal: Terminal) => ({
+  ...terminal.libraryOptions,
+  colors: terminal.style,
+  onRemark: (text: string) => terminal.remark(withFlagNames({ notes: text }, terminal.args).notes),
+  onProblem(problem: KsegError) {
+    terminal.raiseExitCode(["damaged", "not-found"].includes(problem.code) ? EXIT.found : exitCodeOf(problem));
+    terminal.error(problem);
+  },
+});
