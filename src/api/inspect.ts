@@ -1,4 +1,5 @@
 /** The functions that only read. Each checks its arguments, and only then loads its code. */
+
 import type { CodecComparison, CompareCodecsOptions } from "../inspect/codecs/compare-codecs.js";
 import type { DiffOptions, DiffResult } from "../inspect/diff/diff.js";
 import type { ExplainOptions, Explanation } from "../inspect/explain/explain.js";
@@ -11,11 +12,11 @@ import type { TransactionsOptions, TransactionsResult } from "../inspect/transac
 import type { VerifyOptions, VerifyResult } from "../inspect/verify/verify.js";
 import type { CommonOptions } from "../io/context.js";
 import * as is from "./checks.js";
-import { COMMON, now, QUERY, SELECTION, SETTINGS } from "./options.js";
+import { COMMON, KEY_MEMORY, now, QUERY, SELECTION, SETTINGS } from "./options.js";
 
 const READING = { ...COMMON, ...SELECTION };
 const WITH_SETTINGS = { ...READING, ...SETTINGS };
-const RECORDS = { ...READING, ...QUERY, onProblem: is.callback };
+const RECORDS = { ...READING, ...QUERY, ...KEY_MEMORY, onProblem: is.callback };
 
 /**
  * The records of segments, partitions or log directories, in order of partition and offset.
@@ -67,7 +68,7 @@ export async function verify(path: string | readonly string[], options: VerifyOp
 
 /** Adds up log directories, partitions or segments. Of a log directory, only `deep` reads the segments. */
 export async function stats(path: string | readonly string[], options: StatsOptions = {}): Promise<StatsResult> {
-  const checked = is.checked(options, { ...WITH_SETTINGS, deep: is.flag });
+  const checked = is.checked(options, { ...WITH_SETTINGS, ...KEY_MEMORY, deep: is.flag });
   return (await import("../inspect/stats/stats.js")).stats(is.paths(path), checked);
 }
 
@@ -95,6 +96,7 @@ export async function transactions(
 export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
   const checked = is.checked(options, {
     ...READING,
+    ...KEY_MEMORY,
     brokerConfig: is.path,
     metadataDirectory: is.path,
     groups: is.listOf(is.text),
@@ -104,7 +106,7 @@ export async function groups(path: string | readonly string[], options: GroupsOp
 
 /** Compares two replicas by their records. Each path is a partition, a segment, or a log directory. */
 export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
-  const checked = is.checked(options, { ...WITH_SETTINGS, memoryBytes: is.positive });
+  const checked = is.checked(options, { ...WITH_SETTINGS, ...KEY_MEMORY });
   return (await import("../inspect/diff/diff.js")).diff(is.path(pathA, "pathA"), is.path(pathB, "pathB"), checked);
 }
 

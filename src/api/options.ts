@@ -1,8 +1,9 @@
 /** The checks of the options that several functions share. */
+
 import type { PartitionSelection } from "../cluster/locate.js";
 import type { SettingsOptions } from "../cluster/settings/settings.js";
 import type { Query } from "../inspect/query/query.js";
-import type { CommonOptions } from "../io/context.js";
+import type { CommonOptions, KeyMemoryOptions } from "../io/context.js";
 import * as is from "./checks.js";
 
 export const COMMON: is.Checks<CommonOptions> = {
@@ -15,6 +16,8 @@ export const COMMON: is.Checks<CommonOptions> = {
   disk: is.unchecked,
   strideBytes: is.unchecked,
 };
+
+export const KEY_MEMORY: is.Checks<KeyMemoryOptions> = { memoryBytes: is.positive, scratch: is.path };
 
 export const SELECTION: is.Checks<PartitionSelection> = { topics: is.listOf(is.text), partitions: is.listOf(is.whole) };
 

@@ -1,4 +1,5 @@
 /** The functions that write. Each checks its arguments, and only then loads its code. */
+
 import type { NewBatch } from "../codec/batch/encoder.js";
 import { CODEC_NAMES } from "../codec/compression/codec.js";
 import type { CompactDetails, CompactOptions } from "../rewrite/compact/compact.js";
@@ -14,7 +15,7 @@ import type { TruncateDetails, TruncateOptions } from "../rewrite/truncate/trunc
 import type { UndoDetails, UndoOptions } from "../rewrite/undo/undo.js";
 import type { WriteSegmentOptions, WrittenSegment } from "../rewrite/write-segment/write-segment.js";
 import * as is from "./checks.js";
-import { COMMON, now, QUERY, SELECTION, SETTINGS } from "./options.js";
+import { COMMON, KEY_MEMORY, now, QUERY, SELECTION, SETTINGS } from "./options.js";
 
 const REWRITE = {
   ...COMMON,
@@ -55,8 +56,7 @@ export async function compact(
     includeActive: is.flag,
     tombstones: is.oneOf("expire", "purge", "keep"),
     minDirtyRatio: is.numberThat("a number from 0 to 1", (ratio) => ratio >= 0 && ratio <= 1),
-    memoryBytes: is.positive,
-    scratch: is.path,
+    ...KEY_MEMORY,
   });
   return (await import("../rewrite/compact/compact.js")).compact(is.paths(path), checked);
 }
@@ -125,6 +125,7 @@ export async function erase(
 ): Promise<RewriteReport<EraseDetails>> {
   const checked = is.checked(options, {
     ...REWRITE,
+    ...KEY_MEMORY,
     offsets: is.listOf(offsetRange),
     keys: QUERY.keys,
     headers: QUERY.headers,

@@ -56,6 +56,13 @@ export function addSelectionOptions(command: Command): Command {
     .option("--partition <n>", "only this partition number (repeatable)", repeated(parseWholeNumber));
 }
 
+export function addMemoryOptions(command: Command): Command {
+  return command
+    .optionsGroup("Memory for keys:")
+    .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
+    .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)");
+}
+
 /** Gives the flags of `CommonFlags`. */
 export function addCommonOptions(command: Command): Command {
   return command

@@ -2,7 +2,7 @@ import { describeError, type ErrorFields } from "../base/errors.js";
 import { toJson } from "../base/json.js";
 import { Output, type Sink } from "../base/output.js";
 import { printable } from "../base/shell.js";
-import type { CommonOptions } from "../io/context.js";
+import type { CommonOptions, KeyMemoryOptions } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
 import { OutputClosed } from "./descriptor-sink.js";
 import { withFlagNames } from "./flag-names.js";
@@ -28,6 +28,9 @@ export interface CommonFlags {
   readonly throttle?: number;
   readonly maxBatchSize?: number;
   readonly maxDecompressedSize?: number;
+  /** Only the commands that group by key have these two. */
+  readonly memory?: number;
+  readonly scratch?: string;
 }
 
 /** A command's way to the user: data to standard output, remarks to standard error. */
@@ -59,7 +62,7 @@ export class Terminal {
   }
 
   /** What the common flags mean to the library. */
-  get libraryOptions(): CommonOptions {
+  get libraryOptions(): CommonOptions & KeyMemoryOptions {
     return {
       disk: this.environment.disk,
       onProgress: this.progressBar && ((progress) => this.progressBar?.update(progress)),
@@ -67,6 +70,8 @@ export class Terminal {
       throttleBytesPerSecond: this.flags.throttle,
       maxBatchBytes: this.flags.maxBatchSize,
       maxDecompressedBytes: this.flags.maxDecompressedSize,
+      memoryBytes: this.flags.memory,
+      scratch: this.flags.scratch,
       ...this.environment.division,
     };
   }

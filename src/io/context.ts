@@ -30,6 +30,14 @@ export interface CommonOptions extends Partial<Limits> {
   readonly strideBytes?: number;
 }
 
+/** What every operation takes that groups records by key. Results do not depend on it. */
+export interface KeyMemoryOptions {
+  /** What the whole process may take; by default 512 MiB. Keys that do not fit go through `scratch`. */
+  readonly memoryBytes?: number;
+  /** A directory outside any log directory; by default the system's temporary one. */
+  readonly scratch?: string;
+}
+
 /** How much work goes between two turns of the event loop, which also frees the codecs' buffers. */
 export const PACE_BYTES = MiB;
 
@@ -44,6 +52,7 @@ export class Context {
   readonly disk: Disk;
   readonly limits: Limits;
   readonly strideBytes: number | undefined;
+  readonly keyMemory: KeyMemoryOptions;
   private progress = { phase: "", doneBytes: 0, totalBytes: 0 };
   private partitions: Progress["partitions"];
   private isPhaseHeld = false;
@@ -51,9 +60,10 @@ export class Context {
   private unpacedBytes = 0;
   private throttledUntilMs = 0;
 
-  constructor(private readonly options: CommonOptions = {}) {
+  constructor(private readonly options: CommonOptions & KeyMemoryOptions = {}) {
     this.disk = options.disk ?? nodeDisk;
     this.strideBytes = options.strideBytes;
+    this.keyMemory = options;
     this.limits = limitsOf(options);
   }
 

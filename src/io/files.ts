@@ -1,6 +1,6 @@
 /** Whole-file reading and writing over the disk interface. */
 
-import { dirname, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { MiB, rangeOf } from "../base/bytes.js";
 import { KsegError, locate, MalformedError } from "../base/errors.js";
 import { type Disk, diskError, hasErrorCode, type Ownership, type ReadableFile, type WritableFile } from "./disk.js";
@@ -143,4 +143,10 @@ export function ensureDirectory(disk: Disk, path: string, ownership: Ownership):
   } catch (error) {
     if (!existing || !hasErrorCode(error, "permission-denied")) throw error;
   }
+}
+
+/** `path` with the links resolved in as much of it as exists. */
+export function realPathOf(disk: Disk, path: string): string {
+  const absolute = resolve(path);
+  return disk.stat(absolute) ? disk.realPath(absolute) : join(realPathOf(disk, dirname(absolute)), basename(absolute));
 }

@@ -1,215 +1,171 @@
 /**
- * Maps keys to numbers, comparing keys whole: the broker compares MD5 digests, and deletes the older of two keys that share
- * one. Nothing here is a JavaScript object per key, so it holds far more keys than a Map can, at about 35 bytes plus the key.
- *
- * Entries (see key-entries.ts) lie in pages. A slot is an entry's hash and its address, or 0 if free; probing is linear.
+ * Groups records by key in bounded memory. Each record gives an entry: its key and a few integer fields. The entries of one key
+ * are merged, oldest first, into one. A table that is full is emptied into buckets on disk, and each bucket is read back at the
+ * end, in the same way if it is still too large. So the result is the same in any memory, but for the order of the keys.
  */
-import { discard } from "../base/discard.js";
-import { refusal } from "../base/errors.js";
-import { ENTRY, entryWords, randomSeed, setValue, valueAt, writeEntry } from "./entries.js";
+import { KiB, MiB } from "../base/bytes.js";
+import { invariant } from "../base/errors.js";
+import type { Context, KeyMemoryOptions } from "../io/context.js";
+import { ScratchFile } from "../io/scratch-file.js";
+import { Entry, entryWords, hashEntry, randomSeed, writeEntry } from "./entries.js";
+import { GROUP_ENTRIES, HashTable } from "./hash-table.js";
+import { scratchDirectory } from "./scratch-directory.js";
+import { BUCKETS, KeySpill } from "./spill.js";
 
-const { HASH, KEY, LENGTH, PROBE, VALUE_HIGH } = ENTRY;
+export interface KeyRules {
+  /** How many integers a key has. */
+  readonly fields: number;
+  /** Must be associative, since after a spill `later` is itself the result of `merge` and `match`. */
+  readonly merge: (stored: Entry, later: Entry) => void;
+  /** Gets each probe whose key is in the table. A probe adds no key, and a key's probes come after all its entries. */
+  readonly match?: (stored: Entry, probe: Entry) => void;
+}
 
-export const ABSENT = -1;
-/** How many entries `putGroup` takes at once. */
-export const GROUP_ENTRIES = 64;
+/** A key that is not null, as a RecordCursor gives it. */
+export interface KeyRange {
+  readonly bytes: Uint8Array;
+  readonly keyStart: number;
+  readonly keyLength: number;
+}
 
-const PAGE_BITS = 20;
-const PAGE_WORDS = 1 << PAGE_BITS;
-const MAX_PAGES = 2 ** (32 - PAGE_BITS);
-const MAX_LOAD = 0.7;
+const DEFAULT_MEMORY_BYTES = 512 * MiB;
+// What Node, the codecs and the buffers take beside the table.
+const BYTES_PER_THREAD = 68 * MiB;
+const BASE_BYTES = 56 * MiB;
+const MIN_TABLE_SHARE = 1 / 8;
+const MAX_THREADS_SHARE = 2 / 3;
+const QUEUE_WORDS = 4 * KiB;
+
+/** How many threads leave the keys their part of the memory. */
+export const threadsWithin = ({ memoryBytes = DEFAULT_MEMORY_BYTES }: KeyMemoryOptions): number =>
+  Math.max(Math.floor((MAX_THREADS_SHARE * memoryBytes - BASE_BYTES) / BYTES_PER_THREAD), 1);
 
 export class KeyTable {
-  size = 0;
-  /** What entries given to this table must be hashed with. */
+  /** What entries must be hashed with. */
   seed = randomSeed();
-  private slots = new Int32Array(2 * 1024);
-  private pages: Int32Array[] = [];
-  private pageEnds: number[] = [];
-  private sparePages: Int32Array[] = [];
-  private pageBytes = 0;
-  private entry = new Int32Array(64);
-  /** After `putGroup`: the values that it replaced, up to `replacedCount`. */
-  readonly replaced = new Float64Array(GROUP_ENTRIES);
-  replacedCount = 0;
-  /** Where each entry of a group starts, and where the last one ends. */
-  private readonly starts = new Int32Array(GROUP_ENTRIES + 1);
-  /** Also gives the reads in `warm` an effect, so that they are not optimised away. */
-  private readonly addresses = new Int32Array(GROUP_ENTRIES);
+  private readonly table: HashTable;
+  private readonly tableBytes: number;
+  private readonly entry: Entry;
+  /** Single entries wait here, since the hash table is much faster with many at once. */
+  private queue = new Int32Array(QUEUE_WORDS);
+  private queuedWords = 0;
+  private isProbing = false;
+  private file: ScratchFile | undefined;
+  private spill: { readonly entries: KeySpill; readonly probes: KeySpill } | undefined;
 
-  /** Stores a value from 0 to 2^53, and returns the one that it replaces, or ABSENT. */
-  put(bytes: Uint8Array, start: number, length: number, value: number): number {
-    this.putGroup(this.entryOf(bytes, start, length), 0, entryWords(length), value);
-    return this.replacedCount === 0 ? ABSENT : this.replaced[0];
+  /** `threads` is how many read the log meanwhile. */
+  constructor(
+    private readonly context: Context,
+    private readonly rules: KeyRules,
+    threads = 1,
+  ) {
+    const { memoryBytes = DEFAULT_MEMORY_BYTES, scratch } = context.keyMemory;
+    if (scratch !== undefined) scratchDirectory(context);
+    this.tableBytes = Math.max(memoryBytes - BASE_BYTES - BYTES_PER_THREAD * threads, MIN_TABLE_SHARE * memoryBytes);
+    this.table = new HashTable(rules.fields);
+    this.entry = new Entry(rules.fields);
   }
 
-  get(bytes: Uint8Array, start: number, length: number): number {
-    return this.getEntry(this.entryOf(bytes, start, length), 0);
+  /** Returns the new entry, whose fields are 0, to be filled in at once. */
+  add(key: KeyRange): Entry {
+    invariant(!this.isProbing, "probes come after all entries");
+    return this.enqueue(key);
   }
 
-  getEntry(words: Int32Array, at: number): number {
-    const address = this.slots[this.findSlot(words, at) + 1];
-    return address === 0 ? ABSENT : valueAt(this.pages[address >>> PAGE_BITS], address & (PAGE_WORDS - 1));
+  /** As `add`, for a probe. */
+  probe(key: KeyRange): Entry {
+    if (!this.isProbing) this.flush();
+    this.isProbing = true;
+    return this.enqueue(key);
   }
 
-  /** Stores the next entries, up to a probe, each with its own value plus `base`. Returns where it stopped. */
-  putGroup(words: Int32Array, start: number, end: number, base: number): number {
-    if (this.isFullAfter(GROUP_ENTRIES)) this.growSlots();
-    const count = this.warm(words, start, end);
-    const { slots, pages, starts, replaced } = this;
-    let replacedCount = 0;
-    for (let i = 0; i < count; i++) {
-      const at = starts[i];
-      const slot = this.findSlot(words, at);
-      const isNew = slots[slot + 1] === 0;
-      const address = isNew ? this.insert(slot, words, at) : slots[slot + 1];
-      const page = pages[address >>> PAGE_BITS];
-      if (!isNew) replaced[replacedCount++] = valueAt(page, address & (PAGE_WORDS - 1));
-      setValue(page, address & (PAGE_WORDS - 1), base + valueAt(words, at));
+  /** For entries that `writeEntry` has made, on any thread. */
+  addEntries(words: Int32Array, start: number, end: number): void {
+    const { table } = this;
+    for (let at = start; at < end; at = table.addGroup(words, at, end, this.rules.merge)) {
+      // A bucket of very few keys could not be divided by spilling it.
+      if (table.size > GROUP_ENTRIES && table.bytesAfterAdding(GROUP_ENTRIES) > this.tableBytes) this.spillTable();
     }
-    this.replacedCount = replacedCount;
-    return starts[count];
   }
 
-  /**
-   * Marks out a group and brings what it will need into the cache. Misses that overlap cost a fraction of misses in a row,
-   * and they overlap only in a loop that does not branch on what it reads.
-   */
-  private warm(words: Int32Array, start: number, end: number): number {
-    const { slots, pages, starts, addresses } = this;
-    const mask = slots.length - 1;
-    let count = 0;
-    let at = start;
-    for (; count < GROUP_ENTRIES && at < end && words[at + VALUE_HIGH] < PROBE; at += entryWords(words[at + LENGTH])) {
-      addresses[count] = slots[(words[at + HASH] << 1) & mask];
-      starts[count++] = at;
+  probeEntries(words: Int32Array, start: number, end: number): void {
+    for (const probe = this.entry.point(words, start); probe.at < end; probe.at += probe.wordCount) {
+      const stored = this.table.find(probe);
+      if (stored) this.rules.match?.(stored, probe);
+      else this.spill?.probes.add(probe);
     }
-    starts[count] = at;
-    if (pages.length === 0) return count;
-    for (let i = 0; i < count; i++) {
-      const hash = words[starts[i] + HASH];
-      let slot = (hash << 1) & mask;
-      while (slots[slot] !== hash && slots[slot + 1] !== 0) slot = (slot + 2) & mask;
-      addresses[i] = slots[slot + 1];
+  }
+
+  /** Gives each key's merged entry to `visit`, in no particular order. Returns the number of distinct keys. */
+  async finish(visit?: (entry: Entry) => void): Promise<number> {
+    this.flush();
+    const { table, spill } = this;
+    if (!spill) {
+      const { size } = table;
+      table.drain(visit);
+      return size;
     }
-    for (let i = 0; i < count; i++) {
-      const page = pages[addresses[i] >>> PAGE_BITS];
-      const first = addresses[i] & (PAGE_WORDS - 1);
-      addresses[i] = page[first] ^ page[Math.min(first + starts[i + 1] - starts[i], page.length) - 1];
+    this.spillTable();
+    let distinctKeys = 0;
+    for (let bucket = 0; bucket < BUCKETS; bucket++) {
+      this.spill = undefined;
+      // The keys of a bucket agree in the very bits that would have to divide them again.
+      this.seed = randomSeed();
+      for await (const run of this.rehashed(spill.entries.read(bucket))) this.addEntries(run, 0, run.length);
+      for await (const run of this.rehashed(spill.probes.read(bucket))) this.probeEntries(run, 0, run.length);
+      distinctKeys += await this.finish(visit);
     }
-    return count;
+    return distinctKeys;
   }
 
-  /** The most memory that it would hold while taking in this many more entries. */
-  bytesAfterAdding(count: number): number {
-    if (!this.isFullAfter(count)) return this.pageBytes + this.slots.byteLength;
-    return this.pageBytes + 4 * PAGE_WORDS * this.sparePages.length + 3 * this.slots.byteLength;
+  close(): void {
+    this.table.release();
+    this.file?.close();
   }
 
-  /** Gives every entry to `take`, and empties the table, which keeps its memory for the next ones. */
-  drain(take?: (words: Int32Array, at: number) => void): void {
-    for (const [slot, page] of this.pages.entries()) {
-      for (let at = 1; take && at < this.pageEnds[slot]; at += entryWords(page[at + LENGTH])) take(page, at);
-      if (page.length === PAGE_WORDS) this.sparePages.push(page);
-      else discard([page.buffer]);
+  private enqueue({ bytes, keyStart, keyLength }: KeyRange): Entry {
+    const count = entryWords(keyLength, this.rules.fields);
+    if (this.queuedWords + count > this.queue.length) this.flush();
+    if (count > this.queue.length) this.queue = new Int32Array(2 * count);
+    const at = this.queuedWords;
+    this.queuedWords += count;
+    writeEntry(this.queue, at, bytes, keyStart, keyLength, this.seed, this.rules.fields);
+    return this.entry.point(this.queue, at);
+  }
+
+  private flush(): void {
+    const end = this.queuedWords;
+    this.queuedWords = 0;
+    if (this.isProbing) this.probeEntries(this.queue, 0, end);
+    else this.addEntries(this.queue, 0, end);
+  }
+
+  private async *rehashed(runs: Iterable<Int32Array>): AsyncGenerator<Int32Array> {
+    for (const run of runs) {
+      for (const entry = this.entry.point(run, 0); entry.at < run.length; entry.at += entry.wordCount)
+        hashEntry(run, entry.at, this.seed, entry.fields);
+      yield run;
+      await this.context.pace(0, 2 * run.byteLength);
     }
-    this.slots.fill(0);
-    this.pages = [];
-    this.pageEnds = [];
-    this.size = this.pageBytes = 0;
   }
 
-  /** Frees its memory at once. It cannot be used afterwards. */
-  release(): void {
-    discard([this.slots, ...this.pages, ...this.sparePages].map(({ buffer }) => buffer));
-  }
-
-  private isFullAfter(count: number): boolean {
-    return this.size + count > (this.slots.length / 2) * MAX_LOAD;
-  }
-
-  private entryOf(bytes: Uint8Array, start: number, length: number): Int32Array {
-    if (entryWords(length) > this.entry.length) this.entry = new Int32Array(2 * entryWords(length));
-    writeEntry(this.entry, 0, bytes, start, length, this.seed);
-    return this.entry;
-  }
-
-  /** The slot that holds the key, or the free one where it belongs. */
-  private findSlot(words: Int32Array, at: number): number {
-    const { slots } = this;
-    const hash = words[at + HASH];
-    const mask = slots.length - 1;
-    let slot = (hash << 1) & mask;
-    while (slots[slot + 1] !== 0 && !(slots[slot] === hash && this.holdsKey(slots[slot + 1], words, at)))
-      slot = (slot + 2) & mask;
-    return slot;
-  }
-
-  private holdsKey(address: number, words: Int32Array, at: number): boolean {
-    const page = this.pages[address >>> PAGE_BITS];
-    const stored = address & (PAGE_WORDS - 1);
-    if (page[stored + LENGTH] !== words[at + LENGTH]) return false;
-    for (let i = KEY, end = entryWords(words[at + LENGTH]); i < end; i++)
-      if (page[stored + i] !== words[at + i]) return false;
-    return true;
-  }
-
-  private insert(slot: number, words: Int32Array, at: number): number {
-    const count = entryWords(words[at + LENGTH]);
-    let last = this.pages.length - 1;
-    if (last < 0 || this.pageEnds[last] + count > Math.min(this.pages[last].length, PAGE_WORDS))
-      last = this.addPage(count);
-    const page = this.pages[last];
-    const stored = this.pageEnds[last];
-    for (let i = 0; i < count; i++) page[stored + i] = words[at + i];
-    this.pageEnds[last] = stored + count;
-    const address = (last << PAGE_BITS) | stored;
-    this.slots[slot] = words[at + HASH];
-    this.slots[slot + 1] = address;
-    this.size++;
-    return address;
-  }
-
-  /** Pages start small, for the many partitions with few keys. A key longer than a page gets one to itself. */
-  private addPage(entryWordCount: number): number {
-    if (this.pages.length === MAX_PAGES) throw tooManyKeys(this.size);
-    const usualWords = Math.min(4096 * 4 ** this.pages.length, PAGE_WORDS);
-    const spare = entryWordCount < PAGE_WORDS ? this.sparePages.pop() : undefined;
-    const page = spare ?? this.allocate(Math.max(usualWords, 1 + entryWordCount));
-    this.pageBytes += page.byteLength;
-    // Word 0 stays unused, so that no address is 0.
-    this.pageEnds.push(1);
-    return this.pages.push(page) - 1;
-  }
-
-  private growSlots(): void {
-    const old = this.slots;
-    const slots = this.allocate(2 * old.length);
-    const mask = slots.length - 1;
-    for (let from = 0; from < old.length; from += 2) {
-      if (old[from + 1] === 0) continue;
-      let to = (old[from] << 1) & mask;
-      while (slots[to + 1] !== 0) to = (to + 2) & mask;
-      slots[to] = old[from];
-      slots[to + 1] = old[from + 1];
-    }
-    this.slots = slots;
-    discard([old.buffer]);
-  }
-
-  private allocate(words: number): Int32Array<ArrayBuffer> {
-    if (words > 2 ** 30) throw tooManyKeys(this.size);
-    try {
-      return new Int32Array(words);
-    } catch {
-      throw tooManyKeys(this.size);
-    }
+  private spillTable(): void {
+    const file = (this.file ??= new ScratchFile(this.context.disk, scratchDirectory(this.context)));
+    const { entries } = (this.spill ??= { entries: new KeySpill(file), probes: new KeySpill(file) });
+    this.table.drain((entry) => entries.add(entry));
   }
 }
 
-const tooManyKeys = (count: number) =>
-  refusal({
-    code: "out-of-memory",
-    problem: `no memory is left after ${count} distinct keys`,
-    remedy: "lower --memory if the command has it, or run this on a larger machine",
-  });
+/** Runs `work` with a table, whose memory and scratch file are freed afterwards. */
+export async function withKeyTable<T>(
+  context: Context,
+  rules: KeyRules,
+  work: (keys: KeyTable) => Promise<T>,
+): Promise<T> {
+  const keys = new KeyTable(context, rules);
+  try {
+    return await work(keys);
+  } finally {
+    keys.close();
+  }
+}

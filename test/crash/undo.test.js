@@ -305,7 +305,7 @@ test("a backup, scratch or output path inside the log directory is refused, with
         3,
         compact(partition, flag, place, ...(flag === "--output" ? [] : ["--execute"])),
       );
-      assert.match(stderr, new RegExp(`${flag} is inside .*stops\\s+the\\s+broker`, "s"));
+      assert.match(stderr, new RegExp(`${flag} is inside .*choose a directory outside`, "s"));
     }
   }
   assert.deepEqual(treeOf(logs), before);

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { Context } from "#src/io/context.js";
 import { ENTRY, entryWords, writeEntry } from "#src/keys/entries.js";
-import { ABSENT, KeyTable } from "#src/keys/table.js";
+import { OffsetSet } from "#src/keys/offset-set.js";
+import { KeyTable } from "#src/keys/table.js";
 import { seededRandom } from "../support/random.js";
 
 function hashOf(key, seed) {
@@ -10,22 +12,54 @@ function hashOf(key, seed) {
   return words[ENTRY.HASH];
 }
 
-test("it agrees with a Map, for keys of any length and values up to 2^53", () => {
-  const random = seededRandom(3);
-  const [table, model] = [new KeyTable(), new Map()];
-  for (let step = 0; step < 30_000; step++) {
-    const text = `${random.below(4000)}`.repeat(random.pick([0, 1, 1, 1, 2, 300])) + "\0".repeat(random.below(3));
-    const key = Buffer.from(text);
-    const value = random.pick([step, 2 ** 31 + step, 2 ** 53 - step]);
-    assert.equal(table.get(key, 0, key.length), model.get(text) ?? ABSENT);
-    assert.equal(table.put(key, 0, key.length, value), model.get(text) ?? ABSENT);
-    model.set(text, value);
-  }
-  assert.equal(table.size, model.size);
-});
+const SUM_AND_LAST = {
+  fields: 3,
+  merge: (stored, later) => stored.increase(0, later.get(0)).set(1, later.get(1)).increase(2, later.get(2)),
+  match: (stored, probe) => stored.increase(2, probe.get(0)),
+};
 
-test("two keys with one hash stay apart", () => {
-  const table = new KeyTable();
+const rangeOf = (bytes) => ({ bytes, keyStart: 0, keyLength: bytes.length });
+
+async function contentsOf(table) {
+  const contents = new Map();
+  const count = await table.finish((entry) =>
+    contents.set(
+      entry.copyKey().toString("hex"),
+      [0, 1, 2].map((field) => entry.get(field)),
+    ),
+  );
+  table.close();
+  assert.equal(count, contents.size);
+  return contents;
+}
+
+for (const memoryBytes of [undefined, 2 ** 21, 1]) {
+  test(`it agrees with a Map for keys of any length and any safe integer, with memoryBytes ${memoryBytes}`, async () => {
+    const random = seededRandom(3);
+    const [table, model] = [new KeyTable(new Context({ memoryBytes }), SUM_AND_LAST), new Map()];
+    const anyKey = () => {
+      const repeats = random.below(5000) === 0 ? 30_000 : random.pick([0, 1, 1, 1, 2, 30]);
+      return Buffer.from(`${random.below(2000)}é`.repeat(repeats) + "\0".repeat(random.below(3)));
+    };
+    for (let step = 0; step < 30_000; step++) {
+      const [key, value] = [
+        anyKey(),
+        random.pick([step, -1 - step, 2 ** 31 + step, 2 ** 53 - 1 - step, 1 + step - 2 ** 53]),
+      ];
+      table.add(rangeOf(key)).set(0, step).set(1, value);
+      model.set(key.toString("hex"), [(model.get(key.toString("hex"))?.[0] ?? 0) + step, value, 0]);
+    }
+    for (let step = 0; step < 5000; step++) {
+      const key = anyKey();
+      table.probe(rangeOf(key)).set(0, step);
+      if (model.has(key.toString("hex"))) model.get(key.toString("hex"))[2] += step;
+    }
+    assert.deepEqual(await contentsOf(table), model);
+  });
+}
+
+test("two keys with one hash stay apart", async () => {
+  const table = new KeyTable(new Context(), SUM_AND_LAST);
   table.seed = 1;
   const random = seededRandom(1);
   const seen = new Map();
@@ -35,14 +69,21 @@ test("two keys with one hash stay apart", () => {
     if (seen.has(hashOf(key, 1))) pair = [seen.get(hashOf(key, 1)), key];
     seen.set(hashOf(key, 1), key);
   }
-  assert.deepEqual(
-    pair.map((key, value) => table.put(key, 0, 8, value)),
-    [ABSENT, ABSENT],
-  );
-  assert.deepEqual(
-    pair.map((key) => table.get(key, 0, 8)),
-    [0, 1],
-  );
+  for (const key of pair) table.add(rangeOf(key));
+  assert.equal((await contentsOf(table)).size, 2);
+});
+
+test("a set of offsets agrees with a Set, in dense pages and sparse ones", () => {
+  const random = seededRandom(2);
+  const [set, model] = [new OffsetSet(), new Set()];
+  const anyOffset = () => random.pick([0, -40_000, 2 ** 52]) + random.below(random.pick([70_000, 70_000, 2 ** 22]));
+  for (let step = 0; step < 60_000; step++) {
+    const offset = anyOffset();
+    assert.equal(set.has(offset), model.has(offset));
+    set.add(offset);
+    model.add(offset);
+  }
+  for (const offset of model) assert.ok(set.has(offset));
 });
 
 test("keys made to collide under one seed spread out under another", () => {
@@ -54,5 +95,5 @@ test("keys made to collide under one seed spread out under another", () => {
   assert.equal(new Set(crafted.map((key) => hashOf(key, 7))).size, 1);
   for (const seed of [8, -1, 123_456_789])
     assert.ok(new Set(crafted.map((key) => hashOf(key, seed) & 0xffff)).size > 1900);
-  assert.notEqual(new KeyTable().seed, new KeyTable().seed);
+  assert.notEqual(new KeyTable(new Context(), SUM_AND_LAST).seed, new KeyTable(new Context(), SUM_AND_LAST).seed);
 });

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
 import { compact } from "../../index.js";
-import { addExamples, positiveSize } from "../options.js";
+import { addExamples, addMemoryOptions } from "../options.js";
 import { compactView } from "../printers/compact.js";
 import type { CommandDefinition } from "../program.js";
 import {
@@ -17,8 +17,6 @@ interface CompactFlags extends WritingFlags, HighWatermarkFlag {
   readonly purgeTombstones?: boolean;
   readonly keepTombstones?: boolean;
   readonly minDirtyRatio?: number;
-  readonly memory?: number;
-  readonly scratch?: string;
 }
 
 function ratio(text: string): number {
@@ -42,10 +40,8 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
     )
     .option("--keep-tombstones", "remove no tombstone, and set no horizon for one")
     .option("--min-dirty-ratio <ratio>", "skip logs with no more than this share uncleaned", ratio)
-    .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
-    .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)")
     .action(async (paths: string[], flags: CompactFlags) => {
-      const { includeActive, minDirtyRatio, highWatermark, memory: memoryBytes, scratch } = flags;
+      const { includeActive, minDirtyRatio, highWatermark } = flags;
       const tombstones = flags.purgeTombstones ? "purge" : flags.keepTombstones ? "keep" : "expire";
       const report = await compact(paths, {
         ...writingOptionsOf(terminal, flags),
@@ -53,12 +49,10 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
         minDirtyRatio,
         highWatermark,
         tombstones,
-        memoryBytes,
-        scratch,
       });
       await presentReport(terminal, flags, report, compactView);
     });
-  addExamples(addWritingOptions(addHighWatermarkOption(command)), {
+  addExamples(addWritingOptions(addMemoryOptions(addHighWatermarkOption(command))), {
     "kseg compact logs/__consumer_offsets-0": "See what would go",
     "kseg compact logs/accounts-0 --output /mnt/trial": "Try it on a copy",
     "kseg compact logs --execute --backup /mnt/backup": "Clean every compacted topic, and keep a way back",

@@ -3,8 +3,8 @@ import { EXIT } from "../exit-codes.js";
 import {
   addCommonOptions,
   addExamples,
+  addMemoryOptions,
   addSelectionOptions,
-  positiveSize,
   type SelectionFlags,
   selectionOf,
 } from "../options.js";
@@ -13,9 +13,7 @@ import type { CommandDefinition } from "../program.js";
 import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
 import type { CommonFlags } from "../terminal.js";
 
-interface DiffFlags extends CommonFlags, SelectionFlags, SettingsFlags {
-  readonly memory?: number;
-}
+interface DiffFlags extends CommonFlags, SelectionFlags, SettingsFlags {}
 
 export const defineDiff: CommandDefinition = (program, terminal) => {
   const command = program
@@ -27,15 +25,13 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
     )
     .argument("<a>", "a partition, a segment, or a log directory with --topic")
     .argument("<b>", "another")
-    .option("--memory <size>", "for keys; with less it reads more often (default: 256MiB)", positiveSize)
     .action(async (a: string, b: string, flags: DiffFlags) => {
-      const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
-      const result = await diff(a, b, { ...shared, memoryBytes: flags.memory });
+      const result = await diff(a, b, { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) });
       if (!["same", "equivalent"].includes(result.verdict) || result.problems.length > 0)
         terminal.raiseExitCode(EXIT.found);
       terminal.show(result, printDiff);
     });
-  addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
+  addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(command)))), {
     "kseg diff logs/orders-0 /disk2/kafka/orders-0": "Where do two replicas part?",
     "kseg diff accounts-0 logs/accounts-0": "Does a saved copy have the same value for every key?",
   });

@@ -8,6 +8,7 @@ import { destinationOf, dumpOptionsOf } from "../dump-output.js";
 import {
   addCommonOptions,
   addExamples,
+  addMemoryOptions,
   addSelectionOptions,
   parsedBy,
   parseHeader,
@@ -37,7 +38,7 @@ export const defineDump: CommandDefinition = (program, terminal) => {
       "Show the batches or records of a segment, partition or log directory, or the entries of any other file.",
     )
     .argument("<path...>", "files, partitions or log directories");
-  addCommonOptions(addSelectionOptions(addQueryOptions(addShowingOptions(command))));
+  addCommonOptions(addSelectionOptions(addMemoryOptions(addQueryOptions(addShowingOptions(command)))));
   addExamples(command, {
     "kseg dump orders-0": "every batch of a partition",
     "kseg dump orders-0 --records --tail 10": "its last ten records",

@@ -2,7 +2,7 @@ import { parseBytes, parseWholeNumber } from "../../base/units.js";
 import { erase } from "../../index.js";
 import type { HeaderFilter } from "../../inspect/query/filter.js";
 import type { OffsetRange } from "../../rewrite/erase/erase.js";
-import { addExamples, parseHeader, repeated } from "../options.js";
+import { addExamples, addMemoryOptions, parseHeader, repeated } from "../options.js";
 import { eraseView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
@@ -36,7 +36,7 @@ export const defineErase: CommandDefinition = (program, terminal) => {
       const report = await erase(path, { ...writingOptionsOf(terminal, flags), offsets, keys, headers });
       await presentReport(terminal, flags, report, eraseView);
     });
-  addExamples(addWritingOptions(command), {
+  addExamples(addWritingOptions(addMemoryOptions(command)), {
     "kseg erase logs/orders-0 --offset 42": "See what removing a poison record would do",
     "kseg erase logs --topic accounts --key key-20 --execute": "Remove every record of one key",
   });

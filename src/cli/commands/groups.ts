@@ -2,7 +2,14 @@ import { Option } from "commander";
 import { parseWholeNumber } from "../../base/units.js";
 import { groups } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
-import { addCommonOptions, addExamples, repeated, type SelectionFlags, selectionOf } from "../options.js";
+import {
+  addCommonOptions,
+  addExamples,
+  addMemoryOptions,
+  repeated,
+  type SelectionFlags,
+  selectionOf,
+} from "../options.js";
 import { printGroups, printGroupsCsv, printMissingPartitions } from "../printers/groups.js";
 import type { CommandDefinition } from "../program.js";
 import { addBrokerSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
@@ -34,7 +41,7 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
       terminal.show(result, flags.csv ? printGroupsCsv : printGroups);
       printMissingPartitions(terminal, result);
     });
-  addExamples(addCommonOptions(addBrokerSettingsOptions(command)), {
+  addExamples(addCommonOptions(addBrokerSettingsOptions(addMemoryOptions(command))), {
     "kseg groups logs": "Every group's offsets, and who writes the most",
     "kseg groups logs --group billing --csv > billing.csv": "Save one group's, to restore them later",
   });

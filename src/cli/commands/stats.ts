@@ -1,6 +1,13 @@
 import { stats } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
-import { addCommonOptions, addExamples, addSelectionOptions, type SelectionFlags, selectionOf } from "../options.js";
+import {
+  addCommonOptions,
+  addExamples,
+  addMemoryOptions,
+  addSelectionOptions,
+  type SelectionFlags,
+  selectionOf,
+} from "../options.js";
 import { printStats } from "../printers/stats.js";
 import type { CommandDefinition } from "../program.js";
 import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
@@ -28,7 +35,7 @@ export const defineStats: CommandDefinition = (program, terminal) => {
       if (result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
       terminal.show(result, (terminal, result) => printStats(terminal, result, flags.all === true));
     });
-  addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
+  addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(command)))), {
     "kseg stats /disk1/kafka /disk2/kafka": "What fills this broker?",
     "kseg stats logs/orders-0": "One partition, segment by segment",
     "kseg stats logs --topic accounts --deep": "How much of a compacted topic is still live?",

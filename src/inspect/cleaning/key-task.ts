@@ -2,7 +2,7 @@
  * The part of compaction's first pass that any thread can do: decoding records and hashing their keys. Its output is
  * sections of 32-bit words, each `kind, length in words` and then
  *
- *   KEYS   entries (see key-entries.ts), each with its record's ordinal within the range
+ *   KEYS   entries (see keys/entries.ts), each with its record's ordinal within the range
  *   BATCH  first ordinal, record count, and the header of a transactional or empty batch, or all of a control batch
  *
  * The keys of a transactional batch are the section that follows it, since only the main thread knows its outcome.
@@ -16,7 +16,7 @@ import type { Context } from "../../io/context.js";
 import { ENTRY, entryWords, writeEntry } from "../../keys/entries.js";
 import { type RangeOutput, rangeTask } from "../../log/ranges.js";
 
-const { PROBE, VALUE_HIGH, VALUE_LOW } = ENTRY;
+const { VALUE_LOW } = ENTRY;
 
 const KEYS = 0;
 const BATCH = 1;
@@ -100,7 +100,6 @@ class KeyReader {
       const at = this.claim(entryWords(records.keyLength));
       writeEntry(this.words, at, records.bytes, records.keyStart, records.keyLength, seed);
       this.words[at + VALUE_LOW] = summary.recordCount;
-      if (probes) this.words[at + VALUE_HIGH] = PROBE;
     }
   }
 

@@ -8,7 +8,7 @@ import { markerOf } from "../../codec/batch/control.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
-import { type KeyMemoryOptions, LatestKeys } from "../../keys/latest-keys.js";
+import { LatestKeys } from "../../keys/latest-keys.js";
 import { RecordSet } from "../../keys/record-set.js";
 import { scanRanges, wholeSegments } from "../../log/ranges.js";
 import type { LogFile } from "../../log/segment.js";
@@ -16,7 +16,7 @@ import { mtimeMsOf, type Segment } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
 import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-task.js";
 
-export interface CleaningPolicy extends KeyMemoryOptions {
+export interface CleaningPolicy {
   readonly nowMs: number;
   readonly deleteRetentionMs: number;
   /** `expire` goes by each tombstone's horizon, as a broker does. */
@@ -110,11 +110,7 @@ class Judge {
     private readonly policy: CleaningPolicy,
   ) {
     this.records = new RecordCursor(context.limits);
-    this.keys = new LatestKeys(context, policy, (ordinals, count) => {
-      const sizeBefore = this.dropped.size;
-      for (let i = 0; i < count; i++) this.dropped.add(ordinals[i]);
-      this.removed.superseded += this.dropped.size - sizeBefore;
-    });
+    this.keys = new LatestKeys(context, (ordinal) => this.drop(ordinal, "superseded"));
     // Readers can reach the high watermark only over the batch that ends there.
     this.keptHeaders = new Set([survey.highWatermark - 1, ...survey.producers.lastDataOffsets()]);
     const lastClean = survey.segments.findLast(({ segment }) => segment.baseOffset < policy.firstDirtyOffset);
@@ -137,7 +133,7 @@ class Judge {
         bytes: (bytes, log) =>
           readSections(bytes, {
             batch: (batch, first, count) => this.readBatch(batch, ordinal + first, count, notesOf(log)),
-            keys: (words, start, end) => this.keys.add(words, start, end, ordinal),
+            keys: (words, start, end) => this.keys.addRecords(words, start, end, ordinal),
           }),
         summary: (summary, { log, end }) => {
           this.noteRemovable(summary, ordinal);
@@ -173,7 +169,7 @@ class Judge {
         bytes: (bytes) =>
           readSections(bytes, {
             batch: (batch) => !this.isAborted(batch),
-            keys: (words, start, end) => this.keys.add(words, start, end, ordinal),
+            keys: (words, start, end) => this.keys.probeRecords(words, start, end, ordinal),
           }),
         summary: ({ recordCount }) => {
           ordinal += recordCount;

@@ -1,11 +1,13 @@
 /**
  * Whether a log cleaner accounts for the records that only one side has: it does if a reader of either side would end up
- * with the same value for every key. Keys that do not fit in memory are taken a share at a time, by their hash.
+ * with the same value for every key.
  */
+
 import type { Int64 } from "../../base/int64.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
-import { crc32 } from "../../codec/crc.js";
-import { ABSENT, KeyTable } from "../../keys/table.js";
+import type { Entry } from "../../keys/entries.js";
+import type { KeyRules, KeyTable } from "../../keys/table.js";
+import { withKeyTable } from "../../keys/table.js";
 import { totalBytes } from "../../log/segment.js";
 import type { TransactionLedger } from "../../log/transactions.js";
 import { type Pair, type PairVisitor, type Position, type Side, type WalkScope, walkPair } from "./walk.js";
@@ -27,61 +29,45 @@ export interface CompactionQuestion extends WalkScope {
   readonly firstConflictOffset: number;
   /** Unless it is, a record with no key shows that there is no cleaner: a compacted topic takes none. */
   readonly isKnownCompacted: boolean;
-  readonly memoryBytes: number;
 }
 
-const BYTES_PER_KEY = 96;
-const MAX_SHARES = 2 ** 16;
+/**
+ * A key has two fields for each side: whether it has a value there, and the record of it that the other side lacks, as its
+ * offset plus 1. A record leaves 0 in the fields that it does not change.
+ */
+const [HAS_VALUE, GAP, FIELDS] = [0, 2, 4];
+const [YES, NO] = [1, -1];
 
-const earlierGap = (a: Gap | undefined, b: Gap | undefined): Gap | undefined =>
-  a && b ? (a.offset <= b.offset ? a : b) : (a ?? b);
+const RULES: KeyRules = {
+  fields: FIELDS,
+  merge(stored, later) {
+    for (let field = 0; field < FIELDS; field++) if (later.get(field) !== 0) stored.set(field, later.get(field));
+  },
+};
 
-/** The first gap that no cleaner would have made, among the keys whose hash leaves `share` when divided by `shares`. */
-export async function findUnexplainedGap(
-  question: CompactionQuestion,
-  share = 0,
-  shares = 1,
-): Promise<Gap | undefined> {
+const otherSide = (side: Side): Side => (side === 0 ? 1 : 0);
+
+/** The first gap that no cleaner would have made. */
+export function findUnexplainedGap(question: CompactionQuestion): Promise<Gap | undefined> {
   const { context, partitions } = question;
-  const phase = shares === 1 ? "comparing keys" : `comparing 1/${shares} of the keys`;
-  context.startPhase(phase, totalBytes(partitions.flatMap(({ segments }) => segments)));
-  const outcome = await judgeShare(question, share, shares);
-  if (outcome !== "too-many") return outcome;
-  const first = await findUnexplainedGap(question, share, 2 * shares);
-  if (first === question.firstGap) return first;
-  return earlierGap(first, await findUnexplainedGap(question, share + shares, 2 * shares));
-}
-
-async function judgeShare(question: CompactionQuestion, share: number, shares: number) {
-  const keys = new KeyStates(question, share, shares);
-  const isFull = () => keys.usedBytes > question.memoryBytes && keys.count > 1 && shares < MAX_SHARES;
-  await walkPair(question, keys, () => isFull() || keys.isCleanerRuledOut);
-  if (keys.isCleanerRuledOut) return question.firstGap;
-  return isFull() ? "too-many" : keys.firstGap();
+  context.startPhase("comparing keys", totalBytes(partitions.flatMap(({ segments }) => segments)));
+  return withKeyTable(context, RULES, async (keys) => {
+    const states = new KeyStates(question, keys);
+    await walkPair(question, states, () => states.isCleanerRuledOut);
+    return states.isCleanerRuledOut ? question.firstGap : states.firstGap();
+  });
 }
 
 class KeyStates implements PairVisitor {
-  usedBytes = 0;
   isCleanerRuledOut = false;
-  private readonly slots = new KeyTable();
-  /** For each key, a bit for each side on which it has a value. */
-  private readonly holders: number[] = [];
-  /** For each key on which the sides disagree, the record that makes them: its offset, and the side that has it. */
-  private readonly gapOffsets: number[] = [];
-  private readonly gapSides: Side[] = [];
   /** The producers that have records on each side which no marker has followed yet. */
   private readonly unmarked: Pair<Set<Int64>> = [new Set(), new Set()];
   private transactionGap: Gap | undefined;
 
   constructor(
     private readonly question: CompactionQuestion,
-    private readonly share: number,
-    private readonly shares: number,
+    private readonly keys: KeyTable,
   ) {}
-
-  get count(): number {
-    return this.slots.size;
-  }
 
   both(a: Position, b: Position): void {
     this.trackTransaction(0, a);
@@ -98,7 +84,7 @@ class KeyStates implements PairVisitor {
   only(side: Side, position: Position): void {
     const { batch, record } = position;
     const { endOffset, longerSide } = this.question;
-    const other = side === 0 ? 1 : 0;
+    const other = otherSide(side);
     this.trackTransaction(side, position);
     if (record.offset >= endOffset) {
       // The longer side may have cleaned an older record away for this one, which the shorter has not seen.
@@ -115,34 +101,34 @@ class KeyStates implements PairVisitor {
     }
   }
 
-  firstGap(): Gap | undefined {
+  async firstGap(): Promise<Gap | undefined> {
     let first = this.transactionGap;
-    this.gapOffsets.forEach((offset, slot) => {
-      if (offset !== ABSENT) first = earlierGap(first, { offset, side: this.gapSides[slot] });
+    await this.keys.finish((entry) => {
+      if (entry.get(HAS_VALUE) !== YES && entry.get(HAS_VALUE + 1) !== YES) return;
+      const side = entry.get(GAP) > 0 ? 0 : 1;
+      const offset = entry.get(GAP + side) - 1;
+      if (offset >= 0 && (!first || offset < first.offset)) first = { offset, side };
     });
     return first;
   }
 
   private agreeOn(record: RecordCursor): void {
-    const slot = this.slotOf(record);
-    if (slot === ABSENT) return;
-    this.holders[slot] = record.valueLength < 0 ? 0 : 0b11;
-    this.gapOffsets[slot] = ABSENT;
+    const hasValue = record.valueLength < 0 ? NO : YES;
+    this.entryOf(record)
+      ?.set(HAS_VALUE, hasValue)
+      .set(HAS_VALUE + 1, hasValue)
+      .set(GAP, NO)
+      .set(GAP + 1, NO);
   }
 
   /** Accounts for an earlier record of this key that only `side` has. */
   private excuse(side: Side, record: RecordCursor): void {
-    const slot = this.slotOf(record);
-    if (slot !== ABSENT && this.gapSides[slot] === side) this.gapOffsets[slot] = ABSENT;
+    this.entryOf(record)?.set(GAP + side, NO);
   }
 
   private update(side: Side, record: RecordCursor): void {
-    const slot = this.slotOf(record);
-    if (slot === ABSENT) return;
-    const bit = 1 << side;
-    this.holders[slot] = record.valueLength < 0 ? this.holders[slot] & ~bit : this.holders[slot] | bit;
-    this.gapOffsets[slot] = this.holders[slot] === 0 ? ABSENT : record.offset;
-    this.gapSides[slot] = side;
+    const entry = this.entryOf(record)?.set(HAS_VALUE + side, record.valueLength < 0 ? NO : YES);
+    entry?.set(GAP + side, record.offset + 1).set(GAP + otherSide(side), NO);
   }
 
   private trackTransaction(side: Side, { batch }: Position): void {
@@ -161,19 +147,9 @@ class KeyStates implements PairVisitor {
     return batch.isTransactional && this.question.ledgers[side].isUndecided(batch.producerId, batch.lastOffset);
   }
 
-  /** ABSENT for a null key, and for one of another share. */
-  private slotOf({ bytes, keyStart, keyLength }: RecordCursor): number {
-    if (keyLength < 0) {
-      this.isCleanerRuledOut = !this.question.isKnownCompacted;
-      return ABSENT;
-    }
-    if (this.shares > 1 && crc32(bytes, keyStart, keyStart + keyLength) % this.shares !== this.share) return ABSENT;
-    const slot = this.slots.get(bytes, keyStart, keyLength);
-    if (slot !== ABSENT) return slot;
-    this.slots.put(bytes, keyStart, keyLength, this.holders.length);
-    this.usedBytes += BYTES_PER_KEY + keyLength;
-    this.gapOffsets.push(ABSENT);
-    this.gapSides.push(0);
-    return this.holders.push(0) - 1;
+  private entryOf(record: RecordCursor): Entry | undefined {
+    if (record.keyLength >= 0) return this.keys.add(record);
+    this.isCleanerRuledOut = !this.question.isKnownCompacted;
+    return undefined;
   }
 }

@@ -1,6 +1,6 @@
 /** Compares two partitions by their records, whatever their codecs, formats and segment boundaries. */
 
-import { MiB, rangeOf } from "../../base/bytes.js";
+import { rangeOf } from "../../base/bytes.js";
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
@@ -17,8 +17,9 @@ import { type Pair, type PairVisitor, type Position, type Side, walkPair } from 
 
 /** In a log directory, `topics` and `partitions` have to choose one partition. */
 export interface DiffOptions extends CommonOptions, PartitionSelection, SettingsOptions {
-  /** For keys, which are needed only where one side lacks records. By default 256 MiB; less means more passes. */
+  /** As for `compact`. Keys are needed only where one side lacks records. */
   readonly memoryBytes?: number;
+  readonly scratch?: string;
 }
 
 export interface DiffSide {
@@ -80,16 +81,7 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions = 
   const isPolicyUnknown = sides.every(({ isCompacted }) => isCompacted === undefined);
   let gap = firstGap;
   if (firstGap && (isKnownCompacted || isPolicyUnknown)) {
-    const memoryBytes = options.memoryBytes ?? 256 * MiB;
-    const question = {
-      endOffset,
-      longerSide,
-      ledgers,
-      firstGap,
-      firstConflictOffset,
-      isKnownCompacted,
-      memoryBytes,
-    } as const;
+    const question = { endOffset, longerSide, ledgers, firstGap, firstConflictOffset, isKnownCompacted } as const;
     gap = await findUnexplainedGap({ ...scope, ...question, problems: new Problems() });
   }
   const divergence: Divergence | undefined =

@@ -9,7 +9,7 @@ import { type Segment, totalBytes } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
 import { type CleanableRange, firstDirtyOffset } from "../../rules/cleanable-range.js";
 import { type CleaningVerdict, judgeRecords } from "../cleaning/pass.js";
-import { storedBytesOf } from "../stats/content.js";
+import { storedBytesOf } from "../stats/keys.js";
 import type { ExplainJob } from "./cause.js";
 
 export interface Pass {

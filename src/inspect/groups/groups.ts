@@ -1,35 +1,27 @@
 /** Each consumer group's committed offsets, from the `__consumer_offsets` partitions at hand. */
 
-import { type ErrorFields, locate, MalformedError, usageError } from "../../base/errors.js";
+import { type ErrorFields, usageError } from "../../base/errors.js";
 import { globPattern, locateTargets, type PartitionSelection, type Target } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
-import { decodeConsumerOffsetsRecord } from "../../codec/schemas/tables/consumer-offsets.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
 import { totalBytes } from "../../log/segment.js";
-import { partitionsOfTopic, replayPartition } from "../transactions/coordinator-log.js";
-import { type Commit, GroupReplay } from "./replay.js";
+import { partitionsOfTopic } from "../transactions/coordinator-log.js";
+import { type CommittedOffset, replayCommits } from "./replay.js";
 
 const OFFSETS_TOPIC = "__consumer_offsets";
 
 /** `topics` and `partitions` choose among what the groups consume. */
 export interface GroupsOptions extends CommonOptions, PartitionSelection, Omit<SettingsOptions, "config"> {
+  /** As for `compact`. The offsets that are returned come on top. */
+  readonly memoryBytes?: number;
+  readonly scratch?: string;
   /** Group ids, in which `*` and `?` are wildcards. Any one has to match. */
   readonly groups?: readonly string[];
-}
-
-export interface CommittedOffset {
-  readonly topic: string;
-  readonly partition: number;
-  /** The next that the group will read. */
-  readonly offset: number;
-  readonly leaderEpoch: number | null;
-  readonly metadata: string;
-  readonly commitTimestamp: bigint;
 }
 
 /** A group, with its committed offsets. */
@@ -127,18 +119,7 @@ async function replayGroups(context: Context, partitions: readonly Partition[]) 
   const problems = new Problems();
   const found: ConsumerGroup[] = [];
   for (const partition of partitions) {
-    const replay = new GroupReplay(context.limits);
-    await replayPartition(context, partition, problems, (batch) => replay.visit(batch));
-    const decode = (commit: Commit) => {
-      try {
-        return decodeCommit(commit);
-      } catch (error) {
-        problems.add(locate(error, partition.directory));
-        return [];
-      }
-    };
-    for (const [group, { records, bytes, commits }] of replay.groups) {
-      const offsets = [...commits.values()].flatMap(decode);
+    for (const [group, { records, bytes, offsets }] of await replayCommits(context, partition, problems)) {
       offsets.sort((a, b) => compareText(a.topic, b.topic) || a.partition - b.partition);
       const offsetsPartition = partition.name?.partition ?? null;
       found.push({ group, offsetsPartition, records, bytes: Math.round(bytes), offsets });
@@ -148,18 +129,6 @@ async function replayGroups(context: Context, partitions: readonly Partition[]) 
 }
 
 const compareText = (a: string, b: string): number => Number(a > b) - Number(a < b);
-
-function decodeCommit({ topic, partition, key, value, recordOffset }: Commit): CommittedOffset[] {
-  if (value === null) return [];
-  const record = decodeConsumerOffsetsRecord(key, value);
-  if (record.type !== "OffsetCommit" || record.value === null) {
-    const problem = `the commit at offset ${recordOffset} has version ${record.version}, which kseg does not know`;
-    throw new MalformedError(problem, { remedy: "try a newer kseg" });
-  }
-  const { offset, leaderEpoch = -1, metadata, commitTimestamp } = record.value;
-  const epoch = leaderEpoch < 0 ? null : leaderEpoch;
-  return [{ topic, partition, offset: Number(offset), leaderEpoch: epoch, metadata, commitTimestamp }];
-}
 
 function select(all: readonly ConsumerGroup[], options: GroupsOptions): ConsumerGroup[] {
   const { topics, partitions } = options;

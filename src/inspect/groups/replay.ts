@@ -1,118 +1,136 @@
 /** Replays one partition of `__consumer_offsets`. Keys are decoded once each, and only the values that win. */
-import { copyRange } from "../../base/bytes.js";
-import { MalformedError } from "../../base/errors.js";
-import type { Int64 } from "../../base/int64.js";
-import type { Limits } from "../../base/limits.js";
-import { markerOf } from "../../codec/batch/control.js";
+
+import { rangeOf } from "../../base/bytes.js";
+import { locate, MalformedError } from "../../base/errors.js";
 import { checkRecords } from "../../codec/batch/record-checks.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { decodeConsumerOffsetsRecord } from "../../codec/schemas/tables/consumer-offsets.js";
-import { ABSENT, KeyTable } from "../../keys/table.js";
+import type { Context } from "../../io/context.js";
+import { OffsetSet } from "../../keys/offset-set.js";
+import type { KeyRange, KeyRules, KeyTable } from "../../keys/table.js";
+import { withKeyTable } from "../../keys/table.js";
+import { Problems } from "../../log/damage.js";
+import type { Partition } from "../../log/log.js";
+import { TransactionLedger } from "../../log/transactions.js";
+import { fateOf } from "../stats/content.js";
+import { PARTS_PER_BYTE } from "../stats/keys.js";
+import { replayPartition } from "../transactions/coordinator-log.js";
+
+export interface CommittedOffset {
+  readonly topic: string;
+  readonly partition: number;
+  /** The next that the group will read. */
+  readonly offset: number;
+  readonly leaderEpoch: number | null;
+  readonly metadata: string;
+  readonly commitTimestamp: bigint;
+}
 
 export interface GroupTally {
   records: number;
   bytes: number;
-  /** By topic and partition. */
-  readonly commits: Map<string, Commit>;
+  readonly offsets: CommittedOffset[];
 }
 
-/** The newest record that counts for one group, topic and partition. */
-export interface Commit {
-  readonly topic: string;
-  readonly partition: number;
-  readonly key: Uint8Array;
-  recordOffset: number;
-  /** Null for a tombstone, and until a record counts. */
-  value: Uint8Array | null;
-}
+/** A key's fields: its records, their size, and the offset of the last one that counts, or NO_VALUE if that is a tombstone. */
+const [RECORDS, PARTS, LATEST] = [0, 1, 2];
+const [NO_VALUE, UNCOMMITTED] = [-1, -2];
 
-interface KnownKey {
-  readonly group?: GroupTally;
-  readonly commit?: Commit;
-}
+/** A commit takes its place by its own offset and not by its marker's, which is also how compaction sees it. */
+const RULES: KeyRules = {
+  fields: 3,
+  merge(stored, later) {
+    stored.increase(RECORDS, later.get(RECORDS)).increase(PARTS, later.get(PARTS));
+    if (later.get(LATEST) !== UNCOMMITTED) stored.set(LATEST, later.get(LATEST));
+  },
+};
 
-type Update = Pick<Commit, "recordOffset" | "value">;
-
-export class GroupReplay {
-  readonly groups = new Map<string, GroupTally>();
-  private readonly slots = new KeyTable();
-  private readonly keys: KnownKey[] = [];
-  /** What each producer's open transaction would commit. */
-  private readonly pending = new Map<Int64, Map<Commit, Update>>();
-  private readonly records: RecordCursor;
-
-  constructor(limits: Limits) {
-    this.records = new RecordCursor(limits);
-  }
-
-  /** A batch whose records cannot all be read counts for nothing, just as if it had been cut out. */
-  visit(batch: BatchView): void {
-    const { records } = this;
-    if (batch.isControl) {
-      this.endTransaction(batch);
-      return;
-    }
-    const count = checkRecords(batch, records);
+/** By group id. The first walk finds each key's last record, and the second decodes those. */
+export async function replayCommits(
+  context: Context,
+  partition: Partition,
+  problems: Problems,
+): Promise<Map<string, GroupTally>> {
+  const groups = new Map<string, GroupTally>();
+  const tallyOf = (name: string): GroupTally => {
+    const tally = groups.get(name) ?? { records: 0, bytes: 0, offsets: [] };
+    groups.set(name, tally);
+    return tally;
+  };
+  const records = new RecordCursor(context.limits);
+  const ledger = new TransactionLedger(context.limits);
+  await replayPartition(context, partition, new Problems(), (batch) => ledger.visit(batch));
+  const winners = new OffsetSet();
+  await withKeyTable(context, RULES, async (keys) => {
+    await replayPartition(context, partition, problems, (batch) => {
+      if (!batch.isControl) addBatch(keys, batch, records, fateOf(batch, ledger) === undefined);
+    });
+    await keys.finish((entry) => {
+      const { group, isCommit } = describeKey(entry.copyKey());
+      if (isCommit && entry.get(LATEST) >= 0) winners.add(entry.get(LATEST));
+      if (group === undefined) return;
+      const tally = tallyOf(group);
+      tally.records += entry.get(RECORDS);
+      tally.bytes += entry.get(PARTS) / PARTS_PER_BYTE;
+    });
+  });
+  await replayPartition(context, partition, new Problems(), (batch) => {
+    if (batch.isControl) return;
     for (records.open(batch); records.next(); ) {
-      const { group, commit } = this.keyOf(records);
-      if (!group) continue;
-      group.records++;
-      group.bytes += batch.size / count;
-      if (commit) store(records, batch.isTransactional ? this.pendingUpdate(batch.producerId, commit) : commit);
+      if (!winners.has(records.offset)) continue;
+      try {
+        const { group, ...offset } = decodeCommit(records);
+        tallyOf(group).offsets.push(offset);
+      } catch (error) {
+        problems.add(locate(error, partition.directory));
+      }
     }
-  }
+  });
+  return groups;
+}
 
-  /** A commit takes its place by its own offset and not by its marker's, which is also how compaction sees it. */
-  private endTransaction(batch: BatchView): void {
-    const marker = markerOf(batch, this.records);
-    if (!marker) return;
-    const updates = marker.outcome === "COMMIT" ? this.pending.get(batch.producerId) : undefined;
-    for (const [commit, update] of updates ?? []) {
-      if (update.recordOffset > commit.recordOffset) Object.assign(commit, update);
-    }
-    this.pending.delete(batch.producerId);
+/** A batch whose records cannot all be read counts for nothing, just as if it had been cut out. */
+function addBatch(keys: KeyTable, batch: BatchView, records: RecordCursor, isCommitted: boolean): void {
+  const parts = Math.round((batch.size * PARTS_PER_BYTE) / checkRecords(batch, records));
+  for (records.open(batch); records.next(); ) {
+    if (records.keyLength < 0) throw records.fault("has no key");
+    const latest = !isCommitted ? UNCOMMITTED : records.valueLength < 0 ? NO_VALUE : records.offset;
+    keys.add(currentKeyOf(records)).set(RECORDS, 1).set(PARTS, parts).set(LATEST, latest);
   }
+}
 
-  private pendingUpdate(producerId: Int64, commit: Commit): Update {
-    const updates = obtain(this.pending, producerId, () => new Map<Commit, Update>());
-    return obtain(updates, commit, () => ({ recordOffset: -1, value: null }));
-  }
+/** Keys of type 0 and 1 name the same thing, and the value of type 1 can be read in every version. */
+function currentKeyOf(record: RecordCursor): KeyRange {
+  const { bytes, keyStart, keyLength } = record;
+  if (keyLength < 2 || bytes[keyStart] !== 0 || bytes[keyStart + 1] !== 0) return record;
+  return { bytes: rangeOf(bytes, keyStart, keyStart + keyLength).with(1, 1), keyStart: 0, keyLength };
+}
 
-  private keyOf({ bytes, keyStart, keyLength, offset }: RecordCursor): KnownKey {
-    if (keyLength < 0) throw new MalformedError(`the record at offset ${offset} has no key`);
-    const slot = this.slots.get(bytes, keyStart, keyLength);
-    if (slot !== ABSENT) return this.keys[slot];
-    const known = this.describeKey(new Uint8Array(bytes.subarray(keyStart, keyStart + keyLength)));
-    this.slots.put(bytes, keyStart, keyLength, this.keys.push(known) - 1);
-    return known;
-  }
-
-  private describeKey(key: Uint8Array): KnownKey {
+/** A key that cannot be decoded passes for a commit's, so that the second walk meets it again and reports it. */
+function describeKey(key: Uint8Array): { group?: string; isCommit: boolean } {
+  try {
     const record = decodeConsumerOffsetsRecord(key, null);
-    if (record.type === "unknown") return {};
-    const name = "group" in record.key ? record.key.group : record.key.groupId;
-    const group = obtain(this.groups, name, () => ({ records: 0, bytes: 0, commits: new Map<string, Commit>() }));
-    if (record.type !== "OffsetCommit" && record.type !== "LegacyOffsetCommit") return { group };
-    // The two types of key name the same thing, and the newer one's value can be read in every version.
-    const { topic, partition } = record.key;
-    const make = () => ({ topic, partition, key: key.with(1, 1), recordOffset: -1, value: null });
-    return { group, commit: obtain(group.commits, `${topic}-${partition}`, make) };
+    if (record.type === "unknown") return { isCommit: false };
+    return {
+      group: "group" in record.key ? record.key.group : record.key.groupId,
+      isCommit: record.type === "OffsetCommit",
+    };
+  } catch (error) {
+    if (!(error instanceof MalformedError)) throw error;
+    return { isCommit: true };
   }
 }
 
-function store({ bytes, valueStart, valueLength, offset }: RecordCursor, update: Update): void {
-  update.recordOffset = offset;
-  if (valueLength < 0) {
-    update.value = null;
-    return;
+function decodeCommit(cursor: RecordCursor): CommittedOffset & { group: string } {
+  const { bytes, keyStart, keyLength } = currentKeyOf(cursor);
+  const record = decodeConsumerOffsetsRecord(rangeOf(bytes, keyStart, keyStart + keyLength), cursor.borrowValue());
+  if (record.type !== "OffsetCommit" || record.value === null) {
+    const problem = `the commit at offset ${cursor.offset} has version ${record.version}, which kseg does not know`;
+    throw new MalformedError(problem, { remedy: "try a newer kseg" });
   }
-  if (update.value?.length !== valueLength) update.value = new Uint8Array(valueLength);
-  copyRange(bytes, valueStart, valueStart + valueLength, update.value, 0);
-}
-
-function obtain<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
-  let value = map.get(key);
-  if (value === undefined) map.set(key, (value = make()));
-  return value;
+  const { group, topic, partition } = record.key;
+  const { offset, leaderEpoch = -1, metadata, commitTimestamp } = record.value;
+  const epoch = leaderEpoch < 0 ? null : leaderEpoch;
+  return { group, topic, partition, offset: Number(offset), leaderEpoch: epoch, metadata, commitTimestamp };
 }

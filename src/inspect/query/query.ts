@@ -1,8 +1,9 @@
 /** Turns a query into walks: for `latest` and `tail`, earlier ones find what the last one is to show. */
+
 import { KsegError } from "../../base/errors.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { Context } from "../../io/context.js";
-import { KeyTable } from "../../keys/table.js";
+import { findLatestOffsets } from "../../keys/latest-offsets.js";
 import { labelOf } from "../../log/location.js";
 import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
@@ -99,16 +100,16 @@ export class QueryRun {
   ): Promise<WalkPlan> {
     const { fromOffset, toOffset } = plan.filter;
     const filter = new RecordFilter({ fromOffset, toOffset, toTime: this.query.toTime, keys: this.query.keys });
-    const offsets = new KeyTable();
     let lastOffset = -1;
-    const record: QueryVisitor["record"] = (_batch, { bytes, keyStart, keyLength, offset }, marks) => {
-      lastOffset = Math.max(lastOffset, offset);
-      // A damaged record is shown beside the last good one, not in its place.
-      if (keyLength >= 0 && (marks & MARK["bad-crc"]) === 0) offsets.put(bytes, keyStart, keyLength, offset);
-    };
-    await this.survey(source, { ...plan, filter, includeControl: false }, { record, problem });
-    const isCurrent = ({ bytes, keyStart, keyLength, valueLength, offset }: RecordCursor) =>
-      keyLength >= 0 && valueLength >= 0 && offset >= offsets.get(bytes, keyStart, keyLength);
+    const latest = await findLatestOffsets(this.context, (add) => {
+      const record: QueryVisitor["record"] = (_batch, cursor, marks) => {
+        lastOffset = Math.max(lastOffset, cursor.offset);
+        add(cursor, (marks & MARK["bad-crc"]) !== 0);
+      };
+      return this.survey(source, { ...plan, filter, includeControl: false }, { record, problem });
+    });
+    const isCurrent = ({ keyLength, valueLength, offset }: RecordCursor) =>
+      keyLength >= 0 && valueLength >= 0 && latest.has(offset);
     // A broker may have appended since.
     const narrowed = new RecordFilter({ ...this.query, fromOffset, toOffset: lastOffset }, isCurrent);
     return { ...plan, filter: narrowed, includeControl: false };

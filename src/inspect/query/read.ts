@@ -14,6 +14,9 @@ import type { QueryVisitor } from "./walk.js";
 
 /** The options of `readRecords` and `readBatches`. */
 export interface ReadOptions extends Query, PartitionSelection, CommonOptions {
+  /** With `latest`: as for `compact`. */
+  readonly memoryBytes?: number;
+  readonly scratch?: string;
   /** Told of each batch, range or file that cannot be read, and reading goes on. Without it, the first is thrown. */
   readonly onProblem?: (problem: KsegError) => void;
 }

@@ -3,7 +3,11 @@
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
+import type { KeyTable } from "../../keys/table.js";
+import { withKeyTable } from "../../keys/table.js";
+
 import { Problems } from "../../log/damage.js";
+
 import { labelOf } from "../../log/location.js";
 import { logStartOffset, type Partition } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
@@ -11,7 +15,7 @@ import { TransactionLedger } from "../../log/transactions.js";
 import { isBelievable } from "../retention/segment-times.js";
 import { replaySegment } from "../transactions/coordinator-log.js";
 import { type BatchSizeBucket, BatchSizes, type TimeBucket, Timeline } from "./charts.js";
-import { HEAVIEST_KEYS, KeyWeights } from "./keys.js";
+import { addWeight, heaviestOf, storedBytesOf, sumWeights, WEIGHT_RULES } from "./keys.js";
 
 const KINDS = [
   "live",
@@ -94,21 +98,20 @@ export class Census {
       await replaySegment(context, segment, new Problems(), (batch) => ledger.visit(batch));
 
     const tally = noKinds();
-    const keys = new KeyWeights();
-    const visit = (batch: BatchView) => {
-      this.chart(batch);
-      this.sortRecords(batch, fateOf(batch, ledger), startOffset, tally, keys);
-    };
-    for (const segment of segments) await replaySegment(context, segment, this.problems, visit);
-
-    Object.assign(tally, keys.tally());
+    const keys = await withKeyTable(context, WEIGHT_RULES, async (table) => {
+      const visit = (batch: BatchView) => {
+        this.chart(batch);
+        this.sortRecords(batch, fateOf(batch, ledger), startOffset, tally, table);
+      };
+      for (const segment of segments) await replaySegment(context, segment, this.problems, visit);
+      return sumWeights(table);
+    });
+    Object.assign(tally, keys.kinds);
     const kinds = kindsFrom((kind) => ({ records: tally[kind].records, bytes: Math.round(tally[kind].bytes) }));
     for (const kind of KINDS) count(total.kinds[kind], kinds[kind].records, kinds[kind].bytes);
-    total.distinctKeys += keys.size;
-    this.heaviestKeys = [...this.heaviestKeys, ...keys.heaviest().map((key) => ({ directory, ...key }))]
-      .sort((a, b) => b.bytes - a.bytes)
-      .slice(0, HEAVIEST_KEYS);
-    return { kinds, distinctKeys: keys.size };
+    total.distinctKeys += keys.distinctKeys;
+    this.heaviestKeys = heaviestOf([...this.heaviestKeys, ...keys.heaviest.map((key) => ({ directory, ...key }))]);
+    return { kinds, distinctKeys: keys.distinctKeys };
   }
 
   result(): DeepStats {
@@ -127,7 +130,7 @@ export class Census {
     fate: RecordKind | undefined,
     startOffset: number,
     tally: Kinds,
-    keys: KeyWeights,
+    keys: KeyTable,
   ): void {
     const { records } = this;
     if (batch.recordCount === 0) tally.control.bytes += batch.size;
@@ -136,14 +139,10 @@ export class Census {
       if (records.offset < startOffset) count(tally.belowLogStart, 1, bytes);
       else if (fate) count(tally[fate], 1, bytes);
       else if (records.keyLength < 0) count(tally.keyless, 1, bytes);
-      else keys.add(records, bytes);
+      else addWeight(keys, records, bytes);
     }
   }
 }
-
-/** The record's share of its batch, header included. */
-export const storedBytesOf = (batch: BatchView, record: RecordCursor): number =>
-  (batch.size * (record.recordEnd - record.recordStart)) / (record.payloadEnd - record.payloadStart);
 
 /** Undefined for committed data. */
 export function fateOf(batch: BatchView, ledger: TransactionLedger): "control" | "aborted" | "undecided" | undefined {

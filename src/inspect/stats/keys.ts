@@ -1,71 +1,66 @@
-/** What each key of one partition weighs, with no object per key. */
+/** What each key of one partition weighs. */
+
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
-import { ABSENT, KeyTable } from "../../keys/table.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { KeyRules, KeyTable } from "../../keys/table.js";
+import type { HeavyKey } from "./content.js";
 
-export const HEAVIEST_KEYS = 10;
+type KeyWeight = Omit<HeavyKey, "directory">;
 
-/** A key's numbers. Those of its latest record are negative for a tombstone. */
-const [RECORDS, BYTES, LATEST_BYTES, FIELDS] = [0, 1, 2, 3];
-const KEYS_PER_PAGE = 4096;
+const HEAVIEST_KEYS = 10;
 
-export class KeyWeights {
-  private readonly numbers = new KeyTable();
-  private readonly pages: Float64Array[] = [];
-  /** Weights only grow, so a key that is not among these can get in only when it is seen again. */
-  private readonly leaders = new Map<number, Uint8Array>();
-  /** At most the weight of the lightest leader. */
-  private thresholdBytes = 0;
-  size = 0;
+/** Shares of a batch are whole parts of a byte, so that no sum of them depends on the order of its terms. */
+export const PARTS_PER_BYTE = 4096;
 
-  add(record: RecordCursor, bytes: number): void {
-    let number = this.numbers.get(record.bytes, record.keyStart, record.keyLength);
-    if (number === ABSENT) {
-      number = this.size++;
-      this.numbers.put(record.bytes, record.keyStart, record.keyLength, number);
-      if (number % KEYS_PER_PAGE === 0) this.pages.push(new Float64Array(KEYS_PER_PAGE * FIELDS));
-    }
-    const page = this.pages[Math.floor(number / KEYS_PER_PAGE)];
-    const at = (number % KEYS_PER_PAGE) * FIELDS;
-    page[at + RECORDS]++;
-    page[at + BYTES] += bytes;
-    page[at + LATEST_BYTES] = record.valueLength < 0 ? -bytes : bytes;
-    if (page[at + BYTES] > this.thresholdBytes && !this.leaders.has(number)) this.admit(number, record);
-  }
+/** The record's share of its batch, header included. */
+export function storedBytesOf(
+  { size }: BatchView,
+  { recordStart, recordEnd, payloadStart, payloadEnd }: RecordCursor,
+): number {
+  const scale = (size * PARTS_PER_BYTE) / (payloadEnd - payloadStart);
+  return (
+    (Math.round(scale * (recordEnd - payloadStart)) - Math.round(scale * (recordStart - payloadStart))) / PARTS_PER_BYTE
+  );
+}
 
-  tally() {
-    const [live, tombstone, superseded] = Array.from({ length: 3 }, () => ({ records: 0, bytes: 0 }));
-    for (let number = 0; number < this.size; number++) {
-      const latestBytes = this.field(number, LATEST_BYTES);
-      const latest = latestBytes < 0 ? tombstone : live;
-      latest.records++;
-      latest.bytes += Math.abs(latestBytes);
-      superseded.records += this.field(number, RECORDS) - 1;
-      superseded.bytes += this.field(number, BYTES) - Math.abs(latestBytes);
-    }
-    return { live, tombstone, superseded };
-  }
+/** A key's fields. The last two are about its latest record. */
+const [RECORDS, PARTS, LATEST_PARTS, IS_TOMBSTONE] = [0, 1, 2, 3];
 
-  heaviest(): { key: Uint8Array; records: number; bytes: number }[] {
-    return Array.from(this.leaders, ([number, key]) => ({
-      key,
-      records: this.field(number, RECORDS),
-      bytes: Math.round(this.field(number, BYTES)),
-    }));
-  }
+export const WEIGHT_RULES: KeyRules = {
+  fields: 4,
+  merge(stored, later) {
+    stored.increase(RECORDS, later.get(RECORDS)).increase(PARTS, later.get(PARTS));
+    stored.set(LATEST_PARTS, later.get(LATEST_PARTS)).set(IS_TOMBSTONE, later.get(IS_TOMBSTONE));
+  },
+};
 
-  private field(number: number, field: number): number {
-    return this.pages[Math.floor(number / KEYS_PER_PAGE)][(number % KEYS_PER_PAGE) * FIELDS + field];
-  }
+export function addWeight(keys: KeyTable, record: RecordCursor, bytes: number): void {
+  const parts = bytes * PARTS_PER_BYTE;
+  keys
+    .add(record)
+    .set(RECORDS, 1)
+    .set(PARTS, parts)
+    .set(LATEST_PARTS, parts)
+    .set(IS_TOMBSTONE, Number(record.valueLength < 0));
+}
 
-  private admit(number: number, record: RecordCursor): void {
-    const { leaders } = this;
-    if (leaders.size === HEAVIEST_KEYS) {
-      let lightest = number;
-      for (const leader of leaders.keys())
-        if (this.field(leader, BYTES) < this.field(lightest, BYTES)) lightest = leader;
-      this.thresholdBytes = this.field(lightest, BYTES);
-      if (!leaders.delete(lightest)) return;
-    }
-    leaders.set(number, Buffer.from(record.borrowKey() ?? []));
-  }
+export const heaviestOf = <T extends KeyWeight>(keys: readonly T[]): T[] =>
+  keys.toSorted((a, b) => b.bytes - a.bytes || Buffer.compare(a.key, b.key)).slice(0, HEAVIEST_KEYS);
+
+export async function sumWeights(keys: KeyTable) {
+  const [live, tombstone, superseded] = Array.from({ length: 3 }, () => ({ records: 0, bytes: 0 }));
+  let heaviest: KeyWeight[] = [];
+  const distinctKeys = await keys.finish((entry) => {
+    const latest = entry.get(IS_TOMBSTONE) ? tombstone : live;
+    const latestBytes = entry.get(LATEST_PARTS) / PARTS_PER_BYTE;
+    const [records, bytes] = [entry.get(RECORDS), entry.get(PARTS) / PARTS_PER_BYTE];
+    latest.records++;
+    latest.bytes += latestBytes;
+    superseded.records += records - 1;
+    superseded.bytes += bytes - latestBytes;
+    const lightest = heaviest.at(HEAVIEST_KEYS - 1);
+    if (lightest && (Math.round(bytes) - lightest.bytes || -entry.compareKey(lightest.key)) < 0) return;
+    heaviest = heaviestOf([...heaviest, { key: entry.copyKey(), records, bytes: Math.round(bytes) }]);
+  });
+  return { kinds: { live, tombstone, superseded }, distinctKeys, heaviest };
 }

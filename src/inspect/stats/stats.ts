@@ -6,6 +6,7 @@ import { locateLogs, type PartitionSelection, selectInAll, type Target } from ".
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import { scratchDirectory } from "../../keys/scratch-directory.js";
 import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
@@ -16,6 +17,9 @@ import { describeSegment, type SegmentStats } from "./segments.js";
 
 /** The options of `stats`. */
 export interface StatsOptions extends CommonOptions, PartitionSelection, SettingsOptions {
+  /** With `deep`: as for `compact`. */
+  readonly memoryBytes?: number;
+  readonly scratch?: string;
   /** Reads every record. */
   readonly deep?: boolean;
 }
@@ -69,6 +73,7 @@ export async function stats(path: string | readonly string[], options: StatsOpti
   const { disk } = context;
   const targets = locateLogs(disk, path);
   const nodeOf = await Node.openAll(context, targets, options);
+  if (options.scratch !== undefined) scratchDirectory(context);
   const problems = new Problems();
   const census = options.deep ? new Census(context, problems) : undefined;
   const measured = new Map<string, PartitionStats>();

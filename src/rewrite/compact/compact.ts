@@ -1,4 +1,4 @@
-import { KsegError, refusal, usageError } from "../../base/errors.js";
+import { KsegError, refusal } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
 import { addInt64 } from "../../base/int64.js";
 import { shellPath } from "../../base/shell.js";
@@ -10,8 +10,10 @@ import {
   judgeRecords,
   type RemovedRecords,
 } from "../../inspect/cleaning/pass.js";
+import type { KeyMemoryOptions } from "../../io/context.js";
 import { cores } from "../../io/context.js";
-import { type KeyMemoryOptions, threadsWithin } from "../../keys/latest-keys.js";
+import { scratchDirectory } from "../../keys/scratch-directory.js";
+import { threadsWithin } from "../../keys/table.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
 import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
@@ -25,7 +27,6 @@ import {
   findCleanableRange,
   firstDirtyOffset,
 } from "../../rules/cleanable-range.js";
-import { requireAside } from "../engine/aside.js";
 import {
   type CleaningOptions,
   claimedHighWatermark,
@@ -70,7 +71,7 @@ export function compact(
   options: CompactOptions = {},
 ): Promise<RewriteReport<CompactDetails>> {
   const prepare = async (job: Job) => {
-    if (options.scratch !== undefined) requireScratch(job, options.scratch);
+    if (options.scratch !== undefined) scratchDirectory(job.context);
     requireSensibleCleaning(job, options);
     return {
       notes: job.node.notes,
@@ -80,17 +81,6 @@ export function compact(
   };
   const threads = Math.min(options.threads ?? cores(), threadsWithin(options));
   return rewrite(path, { name: "compact", prepare }, { ...options, threads });
-}
-
-function requireScratch({ context, target }: Job, scratch: string): void {
-  requireAside(context.disk, "--scratch", scratch, target);
-  if (context.disk.stat(scratch)?.kind === "directory") return;
-  throw usageError({
-    code: "invalid-value",
-    file: scratch,
-    problem: "--scratch is not a directory",
-    remedy: "create it first",
-  });
 }
 
 /** By sizes alone, without reading a record. */
@@ -138,8 +128,6 @@ async function planCompaction(
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: options.tombstones ?? "expire",
-    memoryBytes: options.memoryBytes,
-    scratch: options.scratch,
     firstDirtyOffset: firstDirtyOffset(partition, survey.logEndOffset),
   };
   context.startPhase(`${labelOf(partition)}: reading keys`, totalBytes(cleanable));

@@ -1,14 +1,9 @@
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { dirname, resolve, sep } from "node:path";
 import { refusal } from "../../base/errors.js";
 import type { Target } from "../../cluster/locate.js";
 import type { Disk } from "../../io/disk.js";
+import { realPathOf } from "../../io/files.js";
 import { LogDirectory } from "../../log/log-directory.js";
-
-/** `path` with the links resolved in as much of it as exists. */
-export function realPathOf(disk: Disk, path: string): string {
-  const absolute = resolve(path);
-  return disk.stat(absolute) ? disk.realPath(absolute) : join(realPathOf(disk, dirname(absolute)), basename(absolute));
-}
 
 /** The nearest directory at or above `path` that exists, which tells the file system that `path` will be on. */
 export function existingAncestor(disk: Disk, path: string): string {

@@ -4,6 +4,7 @@ import type { SettingsOptions, TopicSettings } from "../../cluster/settings/sett
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { parseOffsetFileName, parsePartitionName } from "../../codec/files/names.js";
 import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
+
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { logEndOffset, type Partition } from "../../log/log.js";
@@ -15,7 +16,7 @@ import type { Job, RewriteOptions, RewriteReport } from "../engine/operation.js"
 import { type Plan, removeDeletedFiles } from "../engine/plan.js";
 import { neededHeaders, planRemoval, type RecordChoice, type Removal } from "../engine/removal.js";
 import { rewrite } from "../engine/rewrite.js";
-import { RevivalCheck } from "./revival.js";
+import { findRevived, type Revived } from "./revival.js";
 
 /** Both ends are included. */
 export interface OffsetRange {
@@ -25,6 +26,9 @@ export interface OffsetRange {
 
 /** A record is erased if it passes each of `offsets`, `keys` and `headers` that is given. At least one has to be. */
 export interface EraseOptions extends RewriteOptions, SettingsOptions, Pick<RecordFilters, "keys" | "headers"> {
+  /** As for `compact`. The erased keys are needed to find older values that would count again. */
+  readonly memoryBytes?: number;
+  readonly scratch?: string;
   /** Any one has to match. */
   readonly offsets?: readonly (number | OffsetRange)[];
 }
@@ -102,7 +106,6 @@ async function planErasure(
   const end = await logEndOffset(context, partition);
   const producers = await loadProducerState(partition, end);
   const mayRevive = !selector.takesWholeKeys && (!settings.isPolicyKnown || settings.likelyPolicy?.compact);
-  const revival = new RevivalCheck();
   const offsets: { firstOffset: number; lastOffset: number }[] = [];
   const choice: RecordChoice = {
     // A wrapper of an old format does not say where it starts.
@@ -112,7 +115,6 @@ async function planErasure(
       const run = offsets.at(-1);
       if (run?.lastOffset === record.offset - 1) run.lastOffset++;
       else if (offsets.length < MAX_LISTED) offsets.push({ firstOffset: record.offset, lastOffset: record.offset });
-      if (mayRevive) revival.add(record);
       return true;
     },
   };
@@ -126,7 +128,8 @@ async function planErasure(
     const removal = await planRemoval(partition, segment, choice, needsHeader);
     if (removal.records > 0) removals.push(removal);
   }
-  const revived = await revival.findRevived(context, partition, (record) => selector.takes(record));
+  const reviving = mayRevive ? removals.map(({ step }) => step.segment) : [];
+  const revived = await findRevived(context, partition, reviving, (record) => selector.takes(record), MAX_LISTED);
 
   const last = removals.at(-1);
   const rolls = last?.lowersEnd === true && last.step.segment === partition.segments.at(-1);
@@ -148,8 +151,8 @@ async function planErasure(
     details: {
       records: sum(({ records }) => records),
       offsets,
-      revivedRecords: revived.length,
-      revivedOffsets: revived.slice(0, MAX_LISTED),
+      revivedRecords: revived.count,
+      revivedOffsets: revived.offsets,
       leftoversRemoved: leftovers.length,
     },
     settings: settings.used(),
@@ -183,11 +186,11 @@ function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffs
   return [`${headers} will stay with no records, to keep a producer's state or let consumers reach the end.`];
 }
 
-function warnOfRevival(revived: readonly number[], { isPolicyKnown }: TopicSettings): string[] {
-  if (revived.length === 0) return [];
+function warnOfRevival(revived: Revived, { isPolicyKnown }: TopicSettings): string[] {
+  if (revived.count === 0) return [];
   return [
     `${isPolicyKnown ? "The topic is compacted, so" : "If the topic is compacted,"} this brings back an older value of ` +
-      `${plural(revived.length, "key")}, first the one at offset ${revived[0]}. With --key, all of a key's records go.`,
+      `${plural(revived.count, "key")}, first the one at offset ${revived.offsets[0]}. With --key, all of a key's records go.`,
   ];
 }
 

@@ -1,4 +1,5 @@
 /** Building logs from scratch, for library users. It only ever adds a segment, and never where a broker looks. */
+
 import { dirname } from "node:path";
 import { dataViewOf, MAX_INT32 } from "../../base/bytes.js";
 import { refusal, usageError } from "../../base/errors.js";
@@ -7,13 +8,13 @@ import { BatchView } from "../../codec/batch/view.js";
 import { describeSegment, type SegmentDescription } from "../../inspect/partition/describe.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { diskError } from "../../io/disk.js";
-import { ensureDirectory, ownershipIn, tidyUp } from "../../io/files.js";
+import { ensureDirectory, ownershipIn, realPathOf, tidyUp } from "../../io/files.js";
 import { DirectoryLock } from "../../io/lock.js";
 import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
 import { LogDirectory } from "../../log/log-directory.js";
 import { scanSegment } from "../../log/reader/segment-reader.js";
 import { TransactionLedger } from "../../log/transactions.js";
-import { existingAncestor, realPathOf } from "../engine/aside.js";
+import { existingAncestor } from "../engine/aside.js";
 import { PartitionFiles } from "../engine/partition-files.js";
 import { type SegmentLayout, SegmentWriter } from "../engine/segment-writer.js";
 import { settleLeftovers } from "../engine/settle.js";
