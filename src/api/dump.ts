@@ -1,4 +1,5 @@
 /** The functions that turn logs into text. Each checks its arguments, and only then loads its code. */
+
 import { usageError } from "../base/errors.js";
 import { DECODER_NAMES } from "../codec/schemas/decoder-names.js";
 import type { DumpOptions } from "../inspect/dump/dump.js";
@@ -6,7 +7,7 @@ import type { KeyHistory, KeyHistoryOptions } from "../inspect/dump/key-history.
 import type { DumpDestination } from "../inspect/dump/reporter.js";
 import type { DumpLogOptions } from "../inspect/dump-log/options.js";
 import * as is from "./checks.js";
-import { COMMON, QUERY, SELECTION } from "./options.js";
+import { COMMON, KEY_MEMORY, QUERY, SELECTION } from "./options.js";
 
 const hasMethods = (value: unknown, ...names: string[]) =>
   names.every((name) => typeof Object(value)[name] === "function");
@@ -40,7 +41,14 @@ export async function dump(
   destination: DumpDestination,
   options: DumpOptions = {},
 ): Promise<void> {
-  const checked = is.checked(options, { ...PRINTING, ...QUERY, records: is.flag, allFiles: is.flag, format: is.text });
+  const checked = is.checked(options, {
+    ...PRINTING,
+    ...QUERY,
+    ...KEY_MEMORY,
+    records: is.flag,
+    allFiles: is.flag,
+    format: is.text,
+  });
   if (checked.format !== undefined && (checked.json || checked.allFiles)) {
     throw usageError({ code: "conflicting-options", problem: "`format` cannot be used with `json` or `allFiles`" });
   }

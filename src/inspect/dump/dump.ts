@@ -10,7 +10,7 @@ import { printable } from "../../base/shell.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
 import { locateTarget, selectPartitions } from "../../cluster/locate.js";
 import { fileKindOf, parseOffsetFileName } from "../../codec/files/names.js";
-import type { CommonOptions } from "../../io/context.js";
+import type { CommonOptions, KeyMemoryOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
 import type { Query } from "../query/query.js";
 import { QueryRun } from "../query/query.js";
@@ -29,7 +29,13 @@ import { readSideFile } from "./side-files.js";
 import { TextPrinter } from "./text-printer.js";
 
 /** The options of `dump`. Those that only records can answer, such as `keys`, `latest` or `format`, imply `records`. */
-export interface DumpOptions extends Query, PartitionSelection, PrintSettings, ReportOptions, CommonOptions {
+export interface DumpOptions
+  extends Query,
+    PartitionSelection,
+    PrintSettings,
+    ReportOptions,
+    CommonOptions,
+    KeyMemoryOptions {
   /** Records in place of batches. */
   readonly records?: boolean;
   /** Of a directory, also the indexes, snapshots and checkpoints. */
