@@ -1,4 +1,4 @@
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { invariant, refusal } from "../base/errors.js";
 import type { CheckpointKind, PartitionName } from "../codec/files/names.js";
 import { METADATA_TOPIC, offsetFileName, parseOffsetFileName, QUORUM_STATE_FILE } from "../codec/files/names.js";
@@ -92,6 +92,7 @@ export class Log implements LogContents {
 
   /** One segment standing in for a partition, so that what reads partitions reads lone files too. */
   static async ofFile(context: Context, path: string, { directory, name }: PartitionLocation): Promise<Log> {
+    requireUsableOffsets(dirname(path), [basename(path)]);
     const segments = [await openLoneSegment(context, path)];
     const leftovers = await findLeftovers(context, directory, []);
     return new Log(context, { directory, name, segments, snapshots: [], fileNames: [basename(path)], leftovers });

@@ -89,16 +89,19 @@ test("a damaged offset is reported, and does not end a range early", async (t) =
   flipBit(logs[0], SIZE + 5);
   const { stdout, stderr } = await ksegExits(1, ["dump", directory, "--format", "%o ", "--to-offset", 7]);
   assert.equal(stdout, "0 1 4 5 6 7 ");
-  assert.match(stderr, new RegExp(`^[^\\n]*byte ${SIZE}: the batch reaches offset 65539,[^\\n]*\\n$`));
+  assert.match(
+    stderr,
+    new RegExp(`^[^\\n]*byte ${SIZE}: the batch at offset 65538 lies between offsets 1 and 4;[^\\n]*\\n$`),
+  );
   assert.match((await ksegExits(1, ["dump", directory])).stdout, /^offsets=65538\.\.65539 .* \[bad-offsets\]$/m);
 
   // No next segment bounds the active one.
   flipBit(logs[2], SIZE + 5);
   const active = await ksegExits(1, ["dump", logs[2]]);
-  assert.match(active.stderr, /^[^\n]*offset 20, where at least 65556 is due[^\n]*\n$/);
+  assert.match(active.stderr, /^[^\n]*offset 65554 lies between offsets 17 and 20[^\n]*\n$/);
 });
 
-test("a lost marker leaves its transaction undecided, not joined to the next", async (t) => {
+test("a lost marker leaves its transaction in doubt, not joined to the next", async (t) => {
   const data = { ...BATCH, producerId: 5n, producerEpoch: 0, baseSequence: 0, isTransactional: true };
   const batches = [data, marker("ABORT", 5n), data, marker("COMMIT", 5n)];
   const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [batches]);
@@ -106,11 +109,64 @@ test("a lost marker leaves its transaction undecided, not joined to the next", a
   const { records } = await dumpRecords(1, directory);
   assert.deepEqual(
     records.map(({ marks }) => marks?.[0]),
-    ["undecided", "undecided", undefined, undefined],
+    ["in-doubt", "in-doubt", undefined, undefined],
   );
   const { stdout, stderr } = await ksegExits(1, ["dump", directory, "--isolation", "read_committed", "--to-offset", 0]);
   assert.equal(stdout, "");
   assert.match(stderr, /a marker may be lost here/);
+  // The dump ends before the damage.
+  const first = await ksegExits(1, ["dump", directory, "--limit", 1]);
+  assert.match(first.stdout, / \[in-doubt\]\n$/);
+  assert.match(first.stderr, new RegExp(`^[^\\n]*byte ${SIZE}: the batch's stored CRC[^\\n]*\\n$`));
+});
+
+test("a damaged last marker is in doubt to a key's history and to the latest values, and not open", async (t) => {
+  const records = [{ key: "k", value: "new" }];
+  const data = { records, producerId: 5n, producerEpoch: 0, baseSequence: 0, isTransactional: true };
+  const batches = [{ records: [{ key: "k", value: "old" }] }, data, marker("ABORT", 5n), BATCH];
+  const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [batches]);
+  const [log] = filesOf(directory);
+  flipBit(log, fs.statSync(log).size - SIZE - 3);
+  const history = await ksegExits(1, ["lookup", directory, "--key", "k"]);
+  assert.match(history.stdout, /value="new" \[in-doubt\]\n\n.*current value is at offset 0\.\nThat is in doubt/);
+  const latest = await ksegExits(1, ["dump", directory, "--latest", "--format", "%s"]);
+  assert.equal(latest.stdout, "old");
+  assert.match(latest.stderr, /are in doubt, and hold back offsets from 1 on/);
+  assert.doesNotMatch(latest.stderr, /an open transaction/);
+});
+
+test("a last batch whose offset was raised puts the end in doubt", async (t) => {
+  const { directory, logs } = partitionOf(t);
+  flipBit(logs[2], 3 * SIZE + 2);
+  for (const flags of [[], ["--tail", 1], ["--latest"]]) {
+    const { stderr } = await ksegExits(1, ["dump", directory, ...flags]);
+    assert.match(stderr, new RegExp(`^[^\\n]*byte ${3 * SIZE}: the log's end is in doubt[^\\n]*\\n$`));
+  }
+});
+
+test("a segment named 2^60 is named as past the limit", async (t) => {
+  const { directory, logs } = partitionOf(t);
+  const far = path.join(directory, "01152921504606846976.log");
+  fs.writeFileSync(far, fs.readFileSync(logs[2]).subarray(0, SIZE));
+  editFile(far, (bytes) => void bytes.writeBigInt64BE(2n ** 60n));
+  for (const [status, args] of [
+    [3, ["dump", directory]],
+    [3, ["dump", far]],
+    [3, ["lookup", directory, "--key", "k"]],
+    [1, ["dump-log", "--files", far]],
+  ]) {
+    assert.match((await ksegExits(status, args)).stderr, /01152921504606846976\.log: .*past kseg's limit/);
+  }
+});
+
+test("a plain folder of partitions is read like a log directory", async (t) => {
+  const { directory } = partitionOf(t);
+  fs.cpSync(directory, path.join(directory, "../t-1"), { recursive: true });
+  const records = await dumpJson([path.dirname(directory), "--records", "--tail", 1]);
+  assert.deepEqual(
+    records.map(({ partition, offset }) => `${partition}:${offset}`),
+    ["0:23", "1:23"],
+  );
 });
 
 test("what cannot be read does not stop the rest", async (t) => {
@@ -148,7 +204,7 @@ test("a batch that a broker is still appending is no damage", async (t) => {
   const next = encodeBatch({ baseOffset: 24, ...BATCH });
   fs.appendFileSync(logs[2], next.subarray(0, 70));
   const disk = diskThat((name) => {
-    if (name !== logs[2]) return undefined;
+    if (name !== logs[2] || fs.statSync(name).size === 5 * SIZE) return undefined;
     const file = nodeDisk.open(name);
     const size = file.size();
     fs.appendFileSync(name, next.subarray(70));

@@ -122,7 +122,9 @@ test("keyHistory finds the records that Kafka's consumer gave", async () => {
     records.map(({ offset }) => offset),
     offsets,
   );
-  assert.deepEqual(partitions, [{ directory: ORDERS, recordCount: offsets.length, current: records.at(-1) }]);
+  assert.deepEqual(partitions, [
+    { directory: ORDERS, recordCount: offsets.length, current: records.at(-1), isInDoubt: false },
+  ]);
   assert.deepEqual(await keyHistory(LOGS, "absent"), { records: [], partitions: [] });
 });
 

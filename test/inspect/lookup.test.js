@@ -146,10 +146,10 @@ test("lookup and dump agree on how a transaction ended, whatever is damaged on t
   const tearMarker = (bytes) => bytes.subarray(0, decodeBatches(bytes)[2].position + 30);
   for (const [damage, state, mark] of [
     [flip(1, 65, 1), "aborted", "aborted"],
-    [flip(1, 8, 0x40), "unknown", "undecided"],
-    [flip(2, 70, 1), "unknown", "undecided"],
+    [flip(1, 8, 0x40), "unknown", "in-doubt"],
+    [flip(2, 70, 1), "unknown", "in-doubt"],
     // Without its control bit the marker looks like data, and the next transaction's would commit both.
-    [flip(2, 22, 0x20), "unknown", "undecided"],
+    [flip(2, 22, 0x20), "unknown", "in-doubt"],
     [tearMarker, "open", "undecided"],
   ]) {
     const directory = partitionOf(t, [log]);

@@ -44,12 +44,13 @@ export async function printKeyHistory(
 
 function printSummaries({ out, style }: Terminal, partitions: KeyHistory["partitions"], isAllRead: boolean): void {
   out.line(partitions.length === 0 ? style.bad(`No ${isAllRead ? "" : "readable "}record has this key.`) : "");
-  for (const { directory, recordCount, current } of partitions) {
+  for (const { directory, recordCount, current, isInDoubt } of partitions) {
     const name = style.strong(printable(basename(resolve(directory))));
     const state = !current
       ? "none of them counts for a consumer"
       : `${current.value === null ? "it was deleted" : "its current value is"} at offset ${current.offset}`;
     out.line(`${name} has ${plural(recordCount, "record")} with this key; ${state}.`);
+    if (isInDoubt) out.line(style.bad("That is in doubt: a later record's transaction marker may be lost."));
   }
   if (!isAllRead && partitions.length > 0) out.line(style.bad("What could not be read may hold a later one."));
 }

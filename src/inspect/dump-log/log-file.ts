@@ -2,7 +2,6 @@ import { basename } from "node:path";
 import { KsegError } from "../../base/errors.js";
 import { using } from "../../io/files.js";
 import { scanRanges } from "../../log/ranges.js";
-import { openLog } from "../../log/reader/segment-reader.js";
 import type { LogFile } from "../../log/segment.js";
 import { openLoneSegment } from "../../log/segment.js";
 import type { DumpLogJob } from "./job.js";
@@ -29,7 +28,7 @@ export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> 
 async function printLog(job: DumpLogJob, log: LogFile): Promise<void> {
   const { context, out } = job;
   const settings = lineSettingsOf(job.options);
-  const fileSize = using(openLog(context.disk, log.path), (file) => file.size());
+  const fileSize = using(context.disk.open(log.path), (file) => file.size());
   const params = { settings, isTerminal: out.sink.isTerminal, fileSize };
   const to = Math.min(settings.maxBytes, fileSize);
   let previousOffset = -1;

@@ -67,6 +67,10 @@ class RangePrinter {
   printBatch(batch: BatchView, hasValidCrc: boolean): void {
     if (batch.position + batch.size > this.maxBytes) return;
     this.lines.batch(batch, hasValidCrc);
+    if (!Number.isSafeInteger(batch.lastOffset)) {
+      const problem = "the batch's offsets are past kseg's limit of 2^53, so those shown are rounded";
+      this.summary.failures.push({ code: "limit-exceeded", file: this.log.path, position: batch.position, problem });
+    }
     if (this.params.settings.isDeep || batch.codecId >= CODEC_NAMES.length) this.printRecords(batch);
     this.output.flushIfFull();
   }

@@ -8,8 +8,8 @@ import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } fr
 import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../codec/index/indexes.js";
 import { decodeTxnIndex } from "../../codec/index/txn-index.js";
 import { decodeFile, readFile } from "../../io/files.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
 import { openLoneSegment } from "../../log/segment.js";
+import { batchesIn } from "../../log/walk.js";
 import { baseOffsetOfIndex } from "../dump/side-files.js";
 import type { DumpLogJob } from "./job.js";
 
@@ -90,7 +90,8 @@ async function checkAgainstLog(
     current = batch;
     check.visit(batch);
   };
-  await scanSegment(context, await openLoneSegment(context, path), visit, { onDamage: () => check.skipDamage() });
+  const segment = await openLoneSegment(context, path);
+  await batchesIn(context, segment, () => check.skipDamage(), { ignoresOrder: true }).each(visit);
   current = undefined;
   check.finish();
 }

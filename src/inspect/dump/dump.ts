@@ -12,11 +12,10 @@ import { locateTarget, selectPartitions } from "../../cluster/locate.js";
 import { fileKindOf, parseOffsetFileName } from "../../codec/files/names.js";
 import type { CommonOptions, KeyMemoryOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
-import type { Query } from "../query/query.js";
+import type { Query, ReportingVisitor } from "../query/query.js";
 import { QueryRun } from "../query/query.js";
 import type { Place, QuerySource } from "../query/source.js";
 import { isLogFile, openSource } from "../query/source.js";
-import type { QueryVisitor } from "../query/walk.js";
 import { FormatPrinter } from "./format-printer.js";
 import { JsonPrinter } from "./json-printer.js";
 import type { Printer, RecordPrinter } from "./printer.js";
@@ -68,7 +67,7 @@ export class Dump {
     private readonly options: DumpOptions,
   ) {
     this.context = new Context(options);
-    this.run = new QueryRun(this.context, options);
+    this.run = new QueryRun(options);
     this.reporter = new Reporter(options, destination);
     this.format = options.format === undefined ? undefined : parseFormat(options.format);
   }
@@ -109,7 +108,7 @@ export class Dump {
       this.heading(place.file);
       return printerFor(out, place, options);
     };
-    const visitor: QueryVisitor = {
+    const visitor: ReportingVisitor = {
       problem: problemOnce,
       remark,
       segment(next) {

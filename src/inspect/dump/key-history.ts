@@ -3,12 +3,13 @@ import type { PartitionSelection } from "../../cluster/locate.js";
 import type { CommonOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
 import { labelOf } from "../../log/location.js";
-import { firstUndecidedOffset, QueryRun } from "../query/query.js";
+import { MARK } from "../query/marks.js";
+import type { ReportingVisitor } from "../query/query.js";
+import { firstUndecided, QueryRun } from "../query/query.js";
 import type { StoredRecord } from "../query/read.js";
 import { storedRecord } from "../query/read.js";
 import type { Place } from "../query/source.js";
 import { openSource, selectLogs } from "../query/source.js";
-import type { QueryVisitor } from "../query/walk.js";
 import { printerFor } from "./dump.js";
 import type { Printer } from "./printer.js";
 import type { ReportOptions } from "./reporter.js";
@@ -31,6 +32,8 @@ export interface KeyHistory {
     readonly recordCount: number;
     /** The last record with no mark against it. If its value is null, the key was deleted. */
     readonly current: StoredRecord | null;
+    /** Whether a later record would be current if its transaction, whose marker is damaged, had committed. */
+    readonly isInDoubt: boolean;
   }[];
 }
 
@@ -45,10 +48,15 @@ export async function findKeyHistory(
   const partitions: KeyHistory["partitions"][number][] = [];
   const line = new ByteBuilder();
   for (const { target, location } of selectLogs(context, paths, options)) {
-    const summary = { directory: location.directory, recordCount: 0, current: null as StoredRecord | null };
+    const summary = {
+      directory: location.directory,
+      recordCount: 0,
+      current: null as StoredRecord | null,
+      isInDoubt: false,
+    };
     let place: Place;
     let printer: Printer | undefined;
-    const visitor: QueryVisitor = {
+    const visitor: ReportingVisitor = {
       problem: reporter.problemOnce,
       segment(next) {
         place = next;
@@ -65,18 +73,20 @@ export async function findKeyHistory(
         }
         if (summary.recordCount++ === 0) partitions.push(summary);
         if (marks === 0) summary.current = record;
+        if (marks === 0 || marks === MARK["in-doubt"]) summary.isInDoubt = marks !== 0;
       },
     };
     await reporter.attempt(async () => {
       const source = await openSource(context, target, location);
-      for await (const _ of new QueryRun(context, { keys: [key] }).over(source, visitor));
+      for await (const _ of new QueryRun({ keys: [key] }).over(source, visitor));
       if (!summary.current) return;
       // `latest` stops at an open transaction, and would seem to contradict a current value after it.
       const { offset } = summary.current;
-      const undecided = await firstUndecidedOffset(context, source.partition);
+      const { offset: undecided, doubt } = await firstUndecided(source.log);
       if (undecided > offset) return;
+      const wait = doubt ? `from ${undecided}, which is in doubt, ends` : `open from ${undecided} ends`;
       reporter.remark(
-        `${labelOf(location)}: read_committed consumers get offset ${offset} only once the transaction open from ${undecided} ends`,
+        `${labelOf(location)}: read_committed consumers get offset ${offset} only once the transaction ${wait}`,
       );
     });
   }

@@ -1,5 +1,12 @@
 /** What a reader should know about a batch or record before trusting it. Inside kseg, a set of marks is a bit mask. */
-export const MARK = { aborted: 1, undecided: 2, "below-log-start": 4, "bad-crc": 8, "bad-offsets": 16 } as const;
+export const MARK = {
+  aborted: 1,
+  undecided: 2,
+  "below-log-start": 4,
+  "bad-crc": 8,
+  "bad-offsets": 16,
+  "in-doubt": 32,
+} as const;
 
 export type Mark = keyof typeof MARK;
 

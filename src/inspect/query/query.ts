@@ -2,15 +2,14 @@
 
 import { KsegError } from "../../base/errors.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
-import type { Context } from "../../io/context.js";
 import { findLatestOffsets } from "../../keys/latest-offsets.js";
 import { labelOf } from "../../log/location.js";
-import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { RecordFilter, type RecordFilters } from "./filter.js";
 import { MARK } from "./marks.js";
 import type { QuerySource } from "./source.js";
-import { type QueryVisitor, QueryWalk, type WalkPlan } from "./walk.js";
+import { lostMarker, type QueryVisitor, QueryWalk, type WalkPlan } from "./walk.js";
 
 export type Isolation = "read_uncommitted" | "read_committed";
 
@@ -30,16 +29,15 @@ export interface Query extends RecordFilters {
   readonly limit?: number;
 }
 
+export type ReportingVisitor = QueryVisitor & Required<Pick<QueryVisitor, "problem">>;
+
 const TAIL_GROWTH = 4;
 
 /** A query's progress through any number of partitions. */
 export class QueryRun {
   private remaining: number;
 
-  constructor(
-    private readonly context: Context,
-    private readonly query: Query,
-  ) {
+  constructor(private readonly query: Query) {
     this.remaining = query.tail === 0 ? 0 : (query.limit ?? Number.POSITIVE_INFINITY);
   }
 
@@ -48,10 +46,18 @@ export class QueryRun {
   }
 
   /** Drives the visitor, yielding after each MiB or so. */
-  async *over(source: QuerySource, visitor: QueryVisitor): AsyncGenerator<void> {
+  async *over(source: QuerySource, visitor: ReportingVisitor): AsyncGenerator<void> {
     const { latest, tail } = this.query;
+    const { log } = source;
+    const reported = new Set<string>();
+    const isNew = ({ file, position }: KsegError) =>
+      !reported.has(`${file}:${position}`) && !reported.has(`${file}:undefined`);
+    const problem = (error: KsegError) => {
+      // The walks of `latest` cover the same bytes.
+      if (!latest || isNew(error)) visitor.problem(error);
+      reported.add(`${error.file}:${error.position}`);
+    };
     let plan = await this.planFor(source, visitor);
-    const problem = latest ? oncePerPlace(visitor) : visitor.problem;
     if (latest) plan = await this.narrowToLatest(source, plan, problem);
     if (tail !== undefined) plan = await this.narrowToTail(source, plan, tail, visitor.batch !== undefined);
     const limit = Math.min(plan.limit, this.remaining);
@@ -59,24 +65,31 @@ export class QueryRun {
       if (this.query.toOffset !== undefined) return;
       const advice = `times need not rise, so the rest is read too, unless you add \`toOffset: ${offset}\``;
       visitor.remark?.(
-        `${labelOf(source.partition)}: from offset ${offset} on, records seem to be later than \`toTime\`; ${advice}`,
+        `${labelOf(log)}: from offset ${offset} on, records seem to be later than \`toTime\`; ${advice}`,
       );
     };
-    const walk = new QueryWalk(this.context, source, { ...plan, limit }, { ...visitor, problem, seemsPastTime });
+    const walk = new QueryWalk(source, { ...plan, limit }, { ...visitor, problem, seemsPastTime });
     yield* walk.run();
     this.remaining -= walk.count;
+
+    for (const doubt of walk.doubts) if (isNew(doubt)) problem(doubt);
+    // A last batch whose offset was raised looks sound to the walk.
+    if (!walk.hasReadActive) return;
+    const { doubt } = await log.end();
+    if (doubt && isNew(doubt)) problem(doubt);
   }
 
-  private async planFor({ partition, segments }: QuerySource, visitor: QueryVisitor): Promise<WalkPlan> {
+  private async planFor({ log, segments }: QuerySource, visitor: ReportingVisitor): Promise<WalkPlan> {
     const { query } = this;
     const isolation = query.isolation ?? (query.latest ? "read_committed" : undefined);
-    const logStart = logStartOf(partition, visitor);
+    const logStart = logStartOf(log, visitor);
     let toOffset = query.toOffset ?? Number.POSITIVE_INFINITY;
     if (isolation === "read_committed") {
-      const undecided = await firstUndecidedOffset(this.context, partition);
+      const { offset: undecided, doubt } = await firstUndecided(log);
       const sourceEnd = segments.at(-1)?.nextBaseOffset ?? Number.POSITIVE_INFINITY;
       if (undecided < sourceEnd && undecided <= toOffset) {
-        visitor.remark?.(`${labelOf(partition)}: an open transaction holds back offsets from ${undecided} on`);
+        if (doubt) visitor.problem(lostMarker(doubt, `hold back offsets from ${undecided} on`));
+        else visitor.remark?.(`${labelOf(log)}: an open transaction holds back offsets from ${undecided} on`);
       }
       toOffset = Math.min(toOffset, undecided - 1);
     }
@@ -101,7 +114,7 @@ export class QueryRun {
     const { fromOffset, toOffset } = plan.filter;
     const filter = new RecordFilter({ fromOffset, toOffset, toTime: this.query.toTime, keys: this.query.keys });
     let lastOffset = -1;
-    const latest = await findLatestOffsets(this.context, (add) => {
+    const latest = await findLatestOffsets(source.log.context, (add) => {
       const record: QueryVisitor["record"] = (_batch, cursor, marks) => {
         lastOffset = Math.max(lastOffset, cursor.offset);
         add(cursor, (marks & MARK["bad-crc"]) !== 0);
@@ -115,7 +128,7 @@ export class QueryRun {
     return { ...plan, filter: narrowed, includeControl: false };
   }
 
-  /** Starts ever further back from the end, until enough matches lie behind the start. */
+  /** Starts ever further back from the end, until enough matches lie after the start. */
   private async narrowToTail(
     source: QuerySource,
     plan: WalkPlan,
@@ -123,7 +136,7 @@ export class QueryRun {
     countsBatches: boolean,
   ): Promise<WalkPlan> {
     const first = Math.max(plan.startOffset, source.segments[0]?.baseOffset ?? 0);
-    const logEnd = source.segments.at(-1)?.nextBaseOffset ?? (await logEndOffset(this.context, source.partition));
+    const logEnd = source.segments.at(-1)?.nextBaseOffset ?? (await source.log.end()).offset;
     const end = Math.min(logEnd, plan.filter.toOffset + 1);
     for (let span = tail; ; span *= TAIL_GROWTH) {
       const isWhole = end - span <= first;
@@ -134,8 +147,8 @@ export class QueryRun {
       };
       // Damage is left for the last walk to report.
       const counter: QueryVisitor = countsBatches
-        ? { batch: (batch) => note(batch.lastOffset), problem() {} }
-        : { record: (_, record) => note(record.offset), problem() {} };
+        ? { batch: (batch) => note(batch.lastOffset) }
+        : { record: (_, record) => note(record.offset) };
       await this.survey(source, isWhole ? plan : { ...plan, startOffset: end - span }, counter);
       if (count < tail && !isWhole) continue;
       const startOffset = count < tail ? plan.startOffset : newest[count % tail];
@@ -144,30 +157,22 @@ export class QueryRun {
   }
 
   private async survey(source: QuerySource, plan: WalkPlan, visitor: QueryVisitor): Promise<void> {
-    for await (const _ of new QueryWalk(this.context, source, plan, visitor).run());
+    for await (const _ of new QueryWalk(source, plan, visitor).run());
   }
 }
 
-/** For walks that cover the same bytes. */
-function oncePerPlace(visitor: QueryVisitor): QueryVisitor["problem"] {
-  const reported = new Set<string>();
-  return (problem) => {
-    const place = `${problem.file}:${problem.position}`;
-    if (!reported.has(place)) visitor.problem(problem);
-    reported.add(place);
-  };
-}
-
-/** Where `read_committed` consumers have to wait; Infinity if no transaction is open. */
-export async function firstUndecidedOffset(context: Context, partition: Partition): Promise<number> {
-  const end = await logEndOffset(context, partition);
-  return (await loadProducerState(partition, end)).firstUndecidedOffset();
+/** Where `read_committed` consumers have to wait, or Infinity; and the damage, if any, that may hide the marker. */
+export async function firstUndecided(log: Log): Promise<{ offset: number; doubt?: KsegError }> {
+  const state = await loadProducerState(log, (await log.end()).offset);
+  // Damage puts all that are open in doubt, and so the oldest too.
+  const [doubt] = state.doubts.values();
+  return { offset: state.firstUndecidedOffset(), doubt };
 }
 
 /** A garbled checkpoint is no reason to withhold the records. */
-function logStartOf(partition: Partition, visitor: QueryVisitor): number {
+function logStartOf(log: Log, visitor: ReportingVisitor): number {
   try {
-    return logStartOffset(partition);
+    return log.startOffset;
   } catch (error) {
     if (!(error instanceof KsegError)) throw error;
     visitor.problem(error);

@@ -7,6 +7,7 @@ import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../c
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { MARK_COMBINATIONS, type Mark } from "./marks.js";
+import type { ReportingVisitor } from "./query.js";
 import { type Query, QueryRun } from "./query.js";
 import type { Place } from "./source.js";
 import { openSource, selectLogs } from "./source.js";
@@ -74,7 +75,7 @@ async function* read<Item extends Origin>(
   gather: (emit: (item: Item) => void, place: () => Place) => Pick<QueryVisitor, "batch" | "record">,
 ): AsyncGenerator<Iterable<Item>> {
   const context = new Context(options);
-  const run = new QueryRun(context, options);
+  const run = new QueryRun(options);
   const pending: (Item | KsegError)[] = [];
   function* handOn() {
     for (const item of pending.splice(0)) {
@@ -86,7 +87,7 @@ async function* read<Item extends Origin>(
   for (const { target, location } of selectLogs(context, paths, options)) {
     if (run.isDone) return;
     let place: Place;
-    const visitor: QueryVisitor = {
+    const visitor: ReportingVisitor = {
       ...gather(
         (item) => pending.push(item),
         () => place,

@@ -1,13 +1,14 @@
 /** Which records hold passwords or keys. Dumps get pasted into tickets, so every command that shows records asks here. */
+
 import { basename } from "node:path";
 import { fileKindOf } from "../../codec/files/names.js";
 import { decodeRecord } from "../../codec/schemas/decoders.js";
-import { isMetadataPartition, type Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 
 const METADATA_FRAME_VERSION = 1;
 
-export const isMetadataLog = (partition: Partition, file: string): boolean =>
-  isMetadataPartition(partition) || fileKindOf(basename(file)) === "kraft-snapshot";
+export const isMetadataLog = (log: Log, file: string): boolean =>
+  log.isMetadata || fileKindOf(basename(file)) === "kraft-snapshot";
 
 /** Where nothing says that the log is the metadata log, a record counts as metadata if it decodes as such. */
 export function holdsSecret(isInMetadataLog: boolean, hasKey: boolean, value: Uint8Array | null): boolean {

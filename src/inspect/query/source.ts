@@ -1,17 +1,17 @@
 import { basename } from "node:path";
 import { usageError } from "../../base/errors.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
-import { locateTarget, selectInAll, type Target } from "../../cluster/locate.js";
+import { locateLogs, selectInAll, type Target } from "../../cluster/locate.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import { isMetadataLog } from "./secrecy.js";
 
-/** The segments that a query reads, and the partition whose log start and transaction markers apply to them. */
+/** The segments that a query reads, and the log whose log start and transaction markers apply to them. */
 export interface QuerySource {
-  readonly partition: Partition;
+  readonly log: Log;
   readonly segments: readonly Segment[];
   readonly isInLogDirectory: boolean;
 }
@@ -26,7 +26,7 @@ export interface Place {
   readonly isInLogDirectory: boolean;
 }
 
-export function placeOf({ partition: log, isInLogDirectory }: QuerySource, file: string): Place {
+export function placeOf({ log, isInLogDirectory }: QuerySource, file: string): Place {
   const { topic = null, partition = null } = log.name ?? {};
   return { topic, partition, file, isMetadataLog: isMetadataLog(log, file), isInLogDirectory };
 }
@@ -35,14 +35,10 @@ export const isLogFile = (target: Target): boolean =>
   target.kind === "file" && (target.fileKind === "log" || target.fileKind === "kraft-snapshot");
 
 /** For a caller that has no use for a file without records. */
-export function selectLogs({ disk }: Context, paths: string | readonly string[], selection: PartitionSelection) {
-  const targets = [paths].flat().map((path) => locateTarget(disk, path));
-  const other = targets.find((target) => target.kind === "file" && !isLogFile(target));
-  if (other) throw holdsNoRecords(other.path);
-  return selectInAll(disk, targets, selection).flatMap(([target, locations]) =>
+export const selectLogs = ({ disk }: Context, paths: string | readonly string[], selection: PartitionSelection) =>
+  selectInAll(disk, locateLogs(disk, paths), selection).flatMap(([target, locations]) =>
     locations.map((location) => ({ target, location })),
   );
-}
 
 export const holdsNoRecords = (file: string) =>
   usageError({
@@ -55,16 +51,13 @@ export const holdsNoRecords = (file: string) =>
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
 export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {
   const isInLogDirectory = location.logDirectory !== undefined;
-  if (target.kind !== "file") {
-    const partition = await openPartition(context, location);
-    return { partition, segments: partition.segments, isInLogDirectory };
-  }
   const name = basename(target.path);
-  if (location.name && parseOffsetFileName(name)?.part === "log") {
-    const partition = await openPartition(context, location);
-    const segment = partition.segments.find(({ path }) => basename(path) === name);
-    if (segment) return { partition, segments: [{ ...segment, path: target.path }], isInLogDirectory };
+  if (target.kind !== "file" || (location.name && parseOffsetFileName(name)?.part === "log")) {
+    const log = await Log.open(context, location);
+    if (target.kind !== "file") return { log, segments: log.segments, isInLogDirectory };
+    const segment = log.segments.find(({ path }) => basename(path) === name);
+    if (segment) return { log, segments: [{ ...segment, path: target.path }], isInLogDirectory };
   }
-  const partition = await openSegmentAsPartition(context, target.path, location);
-  return { partition, segments: partition.segments, isInLogDirectory };
+  const log = await Log.ofFile(context, target.path, location);
+  return { log, segments: log.segments, isInLogDirectory };
 }

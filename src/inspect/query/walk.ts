@@ -1,22 +1,24 @@
-/** One pass over the part of a log that a filter can match, reporting damage and going on behind it. */
+/** One pass over the part of a log that a filter can match, reporting damage and going on after it. */
 
-import { MiB } from "../../base/bytes.js";
+import { MAX_INT32, MiB } from "../../base/bytes.js";
 import { DAMAGE_REMEDY, KsegError, locate, MalformedError } from "../../base/errors.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import { type Context, PACE_BYTES } from "../../io/context.js";
+import { PACE_BYTES } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
-import { damageError } from "../../log/damage.js";
-import { seekOffset, seekTimestamp } from "../../log/reader/seek.js";
-import { SegmentReader } from "../../log/reader/segment-reader.js";
-import { findSegment, type Segment } from "../../log/segment.js";
+import { damageError, isMisplaced, isSpareRoom, VISIT } from "../../log/damage.js";
+import { OutcomeReader } from "../../log/outcomes.js";
+import type { Segment } from "../../log/segment.js";
+import { segmentsFrom } from "../../log/segment.js";
+import type { BatchWalk } from "../../log/walk.js";
 import type { RecordFilter } from "./filter.js";
 import { MARK } from "./marks.js";
-import { OutcomeScout } from "./outcomes.js";
 import type { Place, QuerySource } from "./source.js";
 import { placeOf } from "./source.js";
 
-// So much of nothing but later records means that `toTime` is most likely behind.
+const OUTCOME_MARKS = { committed: 0, aborted: MARK.aborted, open: MARK.undecided, "in-doubt": MARK["in-doubt"] };
+
+// So much of nothing but later records means that `toTime` has most likely been passed.
 const LATE_BYTES = 16 * MiB;
 
 /** The views that it is handed are valid only during the call. */
@@ -29,8 +31,8 @@ export interface QueryVisitor {
   /** The batches from this offset on seem to be past `toTime`. Only reading them all can tell, so the walk goes on. */
   seemsPastTime?(offset: number): void;
   remark?(text: string): void;
-  /** Something could not be read. The walk goes on behind it. */
-  problem(problem: KsegError): void;
+  /** Something could not be read, and the walk goes on. Absent for a walk that only counts what a later one will report. */
+  problem?(problem: KsegError): void;
 }
 
 export interface WalkPlan {
@@ -48,55 +50,56 @@ export interface WalkPlan {
 export class QueryWalk {
   /** How many batches or records the visitor has had. */
   count = 0;
+  /** Whether it has come to the end of the log. */
+  hasReadActive = false;
+  /** The damage in which the markers of the batches met may lie. The walk itself may end before it gets there. */
+  readonly doubts = new Set<KsegError>();
   private readonly records: RecordCursor;
-  private readonly scout: OutcomeScout;
-  /** The reader's batch waits for the scout. */
+  private readonly outcomes: OutcomeReader;
+  /** The walk's batch waits for its outcome. */
   private isWaiting = false;
   private isPastEnd = false;
   private decodedBytes = 0;
-  /** The offset behind the last batch. */
-  private nextOffset: number | undefined;
-  /** The same, going only by batches that can be believed. */
-  private dueOffset = 0;
+  /** The offset after the last batch. */
+  private nextOffset = 0;
   /** Held until the next batch tells which offsets it hid. */
   private gap: Damage | undefined;
-  private reportedObstacle: KsegError | undefined;
   /** The present run of batches that end after `toTime` and hold no match. */
   private late: { readonly firstOffset: number; bytes: number } | undefined;
 
   constructor(
-    private readonly context: Context,
     private readonly source: QuerySource,
     private readonly plan: WalkPlan,
     private readonly visitor: QueryVisitor,
   ) {
-    this.records = new RecordCursor(context.limits);
-    this.scout = new OutcomeScout(context, source.partition.segments);
+    this.records = new RecordCursor(source.log.context.limits);
+    this.outcomes = new OutcomeReader(source.log);
   }
 
   /** Yields after each MiB or so, which lets a caller hand on what its visitor has gathered. */
   async *run(): AsyncGenerator<void> {
-    const { segments } = this.source;
-    for (const segment of segments.slice(Math.max(findSegment(segments, this.plan.startOffset), 0))) {
-      if (this.isDone || segment.baseOffset > this.plan.filter.toOffset) return;
-      let reader: SegmentReader | undefined;
+    const { filter, startOffset: fromOffset } = this.plan;
+    // One by one, so that a segment that cannot be read does not end the walk.
+    for (const segment of segmentsFrom(this.source.segments, fromOffset)) {
+      if (this.isDone || segment.baseOffset > filter.toOffset) return;
+      const range = { segments: [segment], fromOffset, fromTimestamp: filter.fromTime };
+      const walk: BatchWalk = this.source.log.batches(range, (damage) => this.meetDamage(walk, damage));
+      this.nextOffset = segment.baseOffset;
       try {
-        reader = new SegmentReader(this.context, segment, { from: await this.seek(segment) });
-        this.nextOffset = reader.position === 0 ? segment.baseOffset : undefined;
-        this.dueOffset = segment.baseOffset;
         this.visitor.segment?.(placeOf(this.source, segment.path));
-        for (let hasMore = true; hasMore; await reader.pace()) {
-          hasMore = this.step(segment, reader);
-          if (this.isWaiting) await this.scout.lookAhead(segment, reader.batch);
+        while (!this.isDone && (await walk.more())) {
+          this.step(walk);
+          if (this.isWaiting) await this.outcomes.lookAhead(segment, walk.batch);
           yield;
         }
         this.closeGap(segment, segment.nextBaseOffset);
+        this.hasReadActive = segment.nextBaseOffset === undefined && !this.isDone;
       } catch (error) {
         if (!(error instanceof KsegError) || error.file !== segment.path) throw error;
         this.closeGap(segment, undefined);
-        this.visitor.problem(error);
+        this.visitor.problem?.(error);
       } finally {
-        reader?.close();
+        walk.close();
       }
     }
   }
@@ -105,52 +108,24 @@ export class QueryWalk {
     return this.isPastEnd || (this.count >= this.plan.limit && !this.plan.checksToEnd);
   }
 
-  private async seek(segment: Segment): Promise<number> {
-    const { startOffset, filter } = this.plan;
-    const byOffset = startOffset > segment.baseOffset ? seekOffset(this.context, segment, startOffset).position : 0;
-    if (filter.fromTime === undefined) return byOffset;
-    return Math.max(byOffset, (await seekTimestamp(this.context, segment, filter.fromTime)).position);
-  }
-
-  /** Returns whether the segment has more to give. */
-  private step(segment: Segment, reader: SegmentReader): boolean {
-    const { batch } = reader;
+  private step(walk: BatchWalk): void {
+    const { batch, segment } = walk;
     this.decodedBytes = 0;
-    while (this.isWaiting || (!this.isDone && reader.next())) {
-      const { damage } = reader;
-      if (damage && damage.kind !== "bad-crc" && damage.kind !== "bad-offsets") {
-        this.openGap(segment, damage, reader.fileSize);
-        continue;
-      }
+    while (this.isWaiting || (!this.isDone && this.decodedBytes < PACE_BYTES && walk.next())) {
+      const { damage } = walk;
       const isWanted = this.wants(batch);
-      this.isWaiting = isWanted && hasOutcome(batch) && !this.scout.knows(segment, batch);
-      if (this.isWaiting) return true;
+      this.isWaiting = isWanted && hasOutcome(batch) && !this.outcomes.knows(segment, batch);
+      if (this.isWaiting) return;
       if (this.gap) this.closeGap(segment, batch.baseOffset);
-      const fault = damage ?? this.checkOrder(segment, batch);
       if (batch.hasUsableOffsets) this.nextOffset = batch.lastOffset + 1;
-      if (isWanted) this.visit(segment, batch, fault ? MARK[fault.kind as keyof typeof MARK] : 0);
-      if (fault) this.visitor.problem(damageError(segment, fault));
-      // An offset is outside the CRC, so one that cannot be right must not end the walk.
-      else this.isPastEnd = batch.baseOffset > this.plan.filter.toOffset && !isMisplaced(batch, segment);
-      if (reader.isDueToPace || this.decodedBytes >= PACE_BYTES) return true;
+      if (isWanted)
+        this.visit(segment, batch, damage ? MARK[damage.kind === "bad-crc" ? "bad-crc" : "bad-offsets"] : 0);
+      if (damage) this.visitor.problem?.(damageError(segment, damage));
+      // An offset is outside the CRC, so one that no segment could hold must not end the walk.
+      else
+        this.isPastEnd =
+          batch.baseOffset > this.plan.filter.toOffset && batch.lastOffset - segment.baseOffset <= MAX_INT32;
     }
-    return false;
-  }
-
-  /** A base offset is outside the CRC, so only its neighbours can show that it is damaged. */
-  private checkOrder({ nextBaseOffset }: Segment, batch: BatchView): Damage | undefined {
-    const { baseOffset, lastOffset, position, size } = batch;
-    let problem: string;
-    if (nextBaseOffset !== undefined && lastOffset >= nextBaseOffset) {
-      problem = `the batch reaches offset ${lastOffset}, but the next segment starts at ${nextBaseOffset}`;
-    } else if (baseOffset < this.dueOffset) {
-      problem = `the batch has offset ${baseOffset}, where at least ${this.dueOffset} is due, so it or the one before is misplaced`;
-      this.dueOffset = lastOffset + 1;
-    } else {
-      this.dueOffset = lastOffset + 1;
-      return undefined;
-    }
-    return { kind: "bad-offsets", position, size, problem };
   }
 
   private wants(batch: BatchView): boolean {
@@ -160,12 +135,15 @@ export class QueryWalk {
     return batch.lastOffset >= startOffset && filter.admitsBatch(batch);
   }
 
-  private openGap(segment: Segment, damage: Damage, sizeWhenOpened: number): void {
-    const isSpareRoom = damage.kind === "zeros" && segment.nextBaseOffset === undefined;
-    const isBeingWritten = damage.kind === "torn" && (this.context.disk.stat(segment.path)?.size ?? 0) > sizeWhenOpened;
-    if (isSpareRoom || isBeingWritten) return;
+  /** A whole batch is shown with a mark. Anything else opens a gap. */
+  private meetDamage({ segment, fileSize }: BatchWalk, damage: Damage): typeof VISIT | undefined {
+    if (damage.kind === "bad-crc" || damage.kind === "bad-offsets" || isMisplaced(damage)) return VISIT;
+    const { disk } = this.source.log.context;
+    const isBeingWritten = damage.kind === "torn" && (disk.stat(segment.path)?.size ?? 0) > fileSize;
+    if (isSpareRoom(segment, damage) || isBeingWritten) return undefined;
     this.closeGap(segment, undefined);
     this.gap = damage;
+    return undefined;
   }
 
   private closeGap(segment: Segment, followingOffset: number | undefined): void {
@@ -173,17 +151,15 @@ export class QueryWalk {
     const { problem, position, size } = this.gap;
     this.gap = undefined;
     const skipped = `skipped bytes ${position} to ${position + size - 1}${describeGap(this.nextOffset, followingOffset)}`;
-    this.visitor.problem(
+    this.visitor.problem?.(
       new MalformedError(`${problem}: ${skipped}`, { file: segment.path, position, remedy: DAMAGE_REMEDY }),
     );
   }
 
   private visit(segment: Segment, batch: BatchView, damageMarks: number): void {
-    const outcome = hasOutcome(batch) ? this.scout.marksOf(batch) : 0;
-    if (outcome !== 0 && this.plan.isCommittedOnly) {
-      if (outcome === MARK.undecided) this.reportObstacle();
-      return;
-    }
+    const outcome = hasOutcome(batch) ? OUTCOME_MARKS[this.outcomes.transactions.outcomeOf(batch)] : 0;
+    if (outcome === MARK["in-doubt"]) this.noteDoubt(batch);
+    if (outcome !== 0 && this.plan.isCommittedOnly) return;
     const countBefore = this.count;
     try {
       if (this.visitor.batch) this.visitBatch(batch, damageMarks | outcome);
@@ -193,7 +169,7 @@ export class QueryWalk {
     } catch (error) {
       // What names a file of its own, such as the output, is not about this batch.
       if (!(error instanceof KsegError) || error.file !== undefined) throw error;
-      this.visitor.problem(locate(error, segment.path, batch.position) as KsegError);
+      this.visitor.problem?.(locate(error, segment.path, batch.position) as KsegError);
     }
   }
 
@@ -203,14 +179,10 @@ export class QueryWalk {
     this.visitor.seemsPastTime?.(late.firstOffset);
   }
 
-  /** The walk itself may end before it gets there. */
-  private reportObstacle(): void {
-    const { obstacle } = this.scout;
-    if (!obstacle || obstacle === this.reportedObstacle) return;
-    this.reportedObstacle = obstacle;
-    const problem = "a marker may be lost here, so the transactions open at this point are left out";
-    const remedy = "without `isolation` their records are shown as undecided";
-    this.visitor.problem(new MalformedError(problem, { file: obstacle.file, position: obstacle.position, remedy }));
+  private noteDoubt({ producerId, baseOffset }: BatchView): void {
+    const doubt = this.outcomes.transactions.doubtAbout(producerId, baseOffset) as KsegError;
+    if (this.plan.isCommittedOnly && !this.doubts.has(doubt)) this.visitor.problem?.(lostMarker(doubt, "are left out"));
+    this.doubts.add(doubt);
   }
 
   private visitBatch(batch: BatchView, marks: number): void {
@@ -241,11 +213,15 @@ export class QueryWalk {
 const hasOutcome = (batch: BatchView): boolean =>
   batch.isTransactional && !batch.isControl && batch.recordCount !== 0 && batch.hasUsableOffsets;
 
-const isMisplaced = (batch: BatchView, { baseOffset, nextBaseOffset }: Segment): boolean =>
-  batch.lastOffset >= (nextBaseOffset ?? baseOffset + 2 ** 31);
+/** `effect` says what becomes of the transactions. */
+export const lostMarker = ({ file, position }: KsegError, effect: string): KsegError =>
+  new MalformedError(`a marker may be lost here, so the transactions open at this point are in doubt, and ${effect}`, {
+    file,
+    position,
+    remedy: '`kseg dump --records` shows their records, marked "in-doubt"',
+  });
 
-function describeGap(firstOffset: number | undefined, followingOffset: number | undefined): string {
-  if (followingOffset === undefined) return firstOffset === undefined ? "" : ` and any offsets from ${firstOffset} on`;
-  if (firstOffset === undefined) return ` and offsets below ${followingOffset}`;
+function describeGap(firstOffset: number, followingOffset: number | undefined): string {
+  if (followingOffset === undefined) return ` and any offsets from ${firstOffset} on`;
   return firstOffset < followingOffset ? ` and offsets ${firstOffset} to ${followingOffset - 1}` : " and no offsets";
 }
