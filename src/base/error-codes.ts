@@ -29,7 +29,6 @@ export type ErrorCode =
   | "moved-on"
   | "needs-backup"
   | "needs-codec"
-  | "needs-log-directory"
   | "needs-partition"
   | "needs-topic"
   | "no-limit"

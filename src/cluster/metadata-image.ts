@@ -1,10 +1,12 @@
 /** The part of a KRaft cluster's state that kseg needs, built by replaying metadata records. */
+
 import { MalformedError } from "../base/errors.js";
 import {
   CLUSTER_METADATA_TYPES,
   type ClusterMetadataRecord,
   decodeClusterMetadataRecord,
 } from "../codec/schemas/tables/cluster-metadata.js";
+import { decodeKRaftControlRecord, KRAFT_CONTROL_TYPES } from "../codec/schemas/tables/kraft-control.js";
 
 export interface KnownPartition {
   /** The ids of the brokers that it is assigned to. */
@@ -18,6 +20,19 @@ export interface KnownTopic {
   readonly name: string;
   readonly id: string;
   readonly partitions: Map<number, KnownPartition>;
+}
+
+interface Registration {
+  readonly isMigratingZkBroker?: boolean;
+  /** The `directory.id` of each of its log directories that works. Absent before Kafka 3.7. */
+  readonly logDirs?: readonly string[];
+}
+
+interface ConfigChange {
+  readonly timeMs: number;
+  readonly key: string;
+  readonly name: string;
+  readonly previous: string | undefined;
 }
 
 const NO_LEADER_CHANGE = -2;
@@ -35,6 +50,7 @@ const NEEDED_TYPE_IDS = new Set(
       "PartitionChangeRecord",
       "ConfigRecord",
       "RegisterBrokerRecord",
+      "BrokerRegistrationChangeRecord",
       "ZkMigrationStateRecord",
       "BeginTransactionRecord",
       "EndTransactionRecord",
@@ -47,11 +63,18 @@ export class MetadataImage {
   readonly topicsById = new Map<string, KnownTopic>();
   readonly topicsByName = new Map<string, KnownTopic>();
   /** Each broker's latest registration. */
-  readonly brokers = new Map<number, { readonly isMigratingZkBroker?: boolean }>();
+  readonly brokers = new Map<number, Registration>();
   /** From ZooKeeper. One that has only begun can still be rolled back. */
   migration: (typeof MIGRATION_STATES)[number] = "none";
+  /** Only a dynamic quorum records them. */
+  voterIds: readonly number[] | undefined;
+  isEmpty = true;
   /** By resource type and name. */
   private readonly configs = new Map<string, Map<string, string>>();
+  /** Oldest first. Those in a snapshot, and those that a topic was created with, are left out. */
+  private readonly configChanges: ConfigChange[] = [];
+  private batchTimeMs: number | undefined;
+  private readonly topicsOfBatch = new Set<string>();
   /** The records of a metadata transaction that has not ended. */
   private pending: ClusterMetadataRecord[] | undefined;
 
@@ -70,12 +93,34 @@ export class MetadataImage {
     return [...this.configs].some(([key, values]) => key.startsWith(prefix) && key !== prefix && values.has(name));
   }
 
+  /** Only the settings, as they were this long before the last batch. Undefined if they have not changed since. */
+  withoutLastChanges(windowMs: number): MetadataImage | undefined {
+    const changes = this.configChanges.filter(({ timeMs }) => timeMs + windowMs > (this.batchTimeMs ?? 0));
+    if (changes.length === 0) return undefined;
+    const image = new MetadataImage();
+    for (const [key, values] of this.configs) image.configs.set(key, new Map(values));
+    for (const { key, name, previous } of changes.reverse()) image.setConfig(key, name, previous);
+    return image;
+  }
+
+  startBatch(timeMs: number): void {
+    this.batchTimeMs = timeMs;
+    if (this.topicsOfBatch.size > 0) this.topicsOfBatch.clear();
+  }
+
+  replayControl(type: number, value: Uint8Array | null): void {
+    if (type !== KRAFT_CONTROL_TYPES.VotersRecord.id) return;
+    const record = decodeKRaftControlRecord(type, value);
+    if (record.type === "VotersRecord") this.voterIds = record.value.voters.map(({ voterId }) => voterId);
+  }
+
   replay(value: Uint8Array | null): void {
+    this.isEmpty = false;
     // Most of a metadata log is heartbeats. The second byte is the type, so they need no decoding.
     if (value?.[0] === 1 && value[1] < 0x80 && !NEEDED_TYPE_IDS.has(value[1])) return;
     const record = decodeClusterMetadataRecord(value);
     // Registrations change their format often, and decide no topic's settings.
-    if (record.type === "unknown" && record.typeName !== undefined && record.typeName !== "RegisterBrokerRecord") {
+    if (record.type === "unknown" && record.typeName !== undefined && !record.typeName.includes("Regist")) {
       throw new MalformedError(`a ${record.typeName} has version ${record.version}, which is newer than kseg`);
     }
     if (record.type === "BeginTransactionRecord") {
@@ -96,6 +141,7 @@ export class MetadataImage {
         const topic = { name: record.value.name, id: record.value.topicId, partitions: new Map() };
         this.topicsById.set(topic.id, topic);
         this.topicsByName.set(topic.name, topic);
+        this.topicsOfBatch.add(`${RESOURCE.topic}/${topic.name}`);
         break;
       }
       case "RemoveTopicRecord": {
@@ -123,18 +169,30 @@ export class MetadataImage {
       case "RegisterBrokerRecord":
         this.brokers.set(record.value.brokerId, record.value);
         break;
+      case "BrokerRegistrationChangeRecord": {
+        const { brokerId, logDirs } = record.value;
+        if (logDirs?.length) this.brokers.set(brokerId, { ...this.brokers.get(brokerId), logDirs });
+        break;
+      }
       case "ZkMigrationStateRecord":
         this.migration = MIGRATION_STATES[record.value.zkMigrationState] ?? "begun";
         break;
       case "ConfigRecord": {
         const { resourceType, resourceName, name, value } = record.value;
         const key = `${resourceType}/${resourceName}`;
-        const values = this.configs.get(key) ?? new Map<string, string>();
-        if (value === null) values.delete(name);
-        else values.set(name, value);
-        this.configs.set(key, values);
+        const { batchTimeMs: timeMs } = this;
+        if (timeMs !== undefined && !this.topicsOfBatch.has(key))
+          this.configChanges.push({ timeMs, key, name, previous: this.configs.get(key)?.get(name) });
+        this.setConfig(key, name, value ?? undefined);
         break;
       }
     }
+  }
+
+  private setConfig(key: string, name: string, value: string | undefined): void {
+    const values = this.configs.get(key) ?? new Map<string, string>();
+    if (value === undefined) values.delete(name);
+    else values.set(name, value);
+    this.configs.set(key, values);
   }
 }

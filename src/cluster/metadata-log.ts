@@ -9,19 +9,28 @@ import { kraftSnapshotEndOf, METADATA_PARTITION, QUORUM_STATE_FILE } from "../co
 import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
 import { hasErrorCode } from "../io/disk.js";
-import type { Damage } from "../log/damage.js";
+import type { DamageHandler } from "../log/damage.js";
 import { damageError, isUnwrittenTail } from "../log/damage.js";
-import { openPartition, type Partition } from "../log/log.js";
-import { seekOffset } from "../log/reader/seek.js";
-import { scanSegment } from "../log/reader/segment-reader.js";
-import { findSegment } from "../log/segment.js";
+import { Log } from "../log/log.js";
+import { batchesIn } from "../log/walk.js";
 import { MetadataImage } from "./metadata-image.js";
+import { decodeQuorumState } from "./quorum-state.js";
+import { readIfIntact } from "./read-if-intact.js";
+
+// No file records the committed offset. A leader that cannot reach a majority resigns after three seconds, by default.
+const UNCOMMITTED_WINDOW_MS = 5000;
 
 export interface MetadataLog {
   readonly directory: string;
   readonly image: MetadataImage;
   /** If not, damage hides later changes, and `image` is only what once held. */
   readonly isIntact: boolean;
+  /** It holds no record, as after formatting. */
+  readonly isEmpty: boolean;
+  /** The controllers of its quorum, if its files name them. */
+  readonly voterIds: readonly number[];
+  /** Present if settings changed so near the log's end that the quorum may not have agreed: the image without those changes. */
+  readonly committedImage?: MetadataImage;
 }
 
 /** Takes the partition itself, under any name, or the directory that holds it. */
@@ -41,22 +50,31 @@ export function namedMetadataLog(disk: Disk, path: string): string {
 /** Damage is never thrown: it is explained in `notes`. */
 export async function readMetadataLog(context: Context, directory: string, notes: string[]): Promise<MetadataLog> {
   let image = new MetadataImage();
+  let isIntact = true;
   try {
-    const partition = await openPartition(context, { directory });
-    const snapshot = await readNewestSnapshot(context, partition, notes);
-    if (!snapshot && partition.segments.length === 0) {
-      throw new MalformedError("it has neither segments nor a snapshot", { file: directory });
-    }
+    const log = await Log.open(context, { directory });
+    const snapshot = await readNewestSnapshot(log, notes);
     image = snapshot?.image ?? image;
-    await replayLog(context, partition, snapshot?.endOffset ?? 0, image, notes);
-    return { directory, image, isIntact: true };
+    await replayLog(log, snapshot?.endOffset ?? 0, image, notes);
+    if (image.isEmpty && log.fileNames.some(kraftSnapshotEndOf))
+      throw new MalformedError("it has no segment and no intact snapshot", { file: directory });
   } catch (error) {
+    isIntact = false;
     notes.push(
       `the metadata log cannot be read to its end (${describeFailure(error)}), so its settings may be stale and count ` +
-        "only where they keep data; name an intact copy from another node with --metadata-dir, or give settings with --config",
+        "only where they keep data; name an intact copy from another node with `metadataDirectory`, or give settings with `config`",
     );
-    return { directory, image, isIntact: false };
   }
+  const state = readIfIntact(context.disk, join(directory, QUORUM_STATE_FILE), decodeQuorumState);
+  const voterIds = image.voterIds ?? state?.voterIds ?? [];
+  const committedImage = voterIds.length > 1 ? image.withoutLastChanges(UNCOMMITTED_WINDOW_MS) : undefined;
+  if (committedImage) {
+    notes.push(
+      "settings changed in the last seconds of the metadata log, and the quorum may not have committed that; " +
+        "of the old and the new value, the one that keeps more data counts, unless you give it with `config`",
+    );
+  }
+  return { directory, image, isIntact, isEmpty: isIntact && image.isEmpty, voterIds, committedImage };
 }
 
 /** Throws again what is no fault of the files. */
@@ -66,13 +84,15 @@ function describeFailure(error: unknown): string {
   return describeError({ ...failure.toJSON(), remedy: failure instanceof MalformedError ? undefined : failure.remedy });
 }
 
-async function readNewestSnapshot(context: Context, { directory, fileNames }: Partition, notes: string[]) {
+async function readNewestSnapshot({ context, directory, fileNames }: Log, notes: string[]) {
   for (const name of [...fileNames].reverse()) {
     const endOffset = kraftSnapshotEndOf(name) ?? 0;
     // One at offset 0 holds the bootstrap records, which the log repeats.
     if (endOffset === 0) continue;
     try {
-      return { endOffset, image: await readSnapshot(context, join(directory, name)) };
+      const image = new MetadataImage();
+      await readSnapshot(context, join(directory, name), (records, batch) => replay(image, records, batch));
+      return { endOffset, image };
     } catch (error) {
       notes.push(`a metadata snapshot was passed over (${describeFailure(error)})`);
     }
@@ -80,50 +100,50 @@ async function readNewestSnapshot(context: Context, { directory, fileNames }: Pa
   return undefined;
 }
 
-async function readSnapshot(context: Context, path: string): Promise<MetadataImage> {
-  const image = new MetadataImage();
+/** Throws if it is damaged or incomplete. */
+export async function readSnapshot(
+  context: Context,
+  path: string,
+  visit?: (records: RecordCursor, batch: BatchView) => void,
+): Promise<void> {
   const records = new RecordCursor(context.limits);
   let nextOffset = 0;
   let endsInFooter = false;
-  await scanSegment(context, { path, baseOffset: 0 }, (batch) => {
+  await batchesIn(context, { path, baseOffset: 0 }, "refuse").each((batch) => {
     if (batch.baseOffset !== nextOffset) throw gap(nextOffset, batch.baseOffset);
     nextOffset = batch.lastOffset + 1;
     for (records.open(batch); records.next(); ) {
       endsInFooter = batch.isControl && CONTROL_TYPES[readControlType(records)] === "SNAPSHOT_FOOTER";
-      if (!batch.isControl) image.replay(records.borrowValue());
+      visit?.(records, batch);
     }
   });
   if (!endsInFooter) throw new MalformedError("it ends before its footer", { file: path });
-  return image;
 }
 
 /** This log is never compacted, so any gap in its offsets is a loss. */
-async function replayLog(
-  context: Context,
-  { segments }: Partition,
-  startOffset: number,
-  image: MetadataImage,
-  notes: string[],
-): Promise<void> {
-  const records = new RecordCursor(context.limits);
+async function replayLog(log: Log, startOffset: number, image: MetadataImage, notes: string[]): Promise<void> {
+  const records = new RecordCursor(log.context.limits);
   let nextOffset = startOffset;
-  const visit = (batch: BatchView) => {
-    if (batch.lastOffset < startOffset && nextOffset === startOffset) return;
+  const onDamage: DamageHandler = (damage, _, segment) => {
+    if (!isUnwrittenTail(segment, damage)) throw damageError(segment, damage);
+    if (damage.kind === "zeros") return;
+    notes.push(`the metadata log ends in an unfinished write at offset ${nextOffset}, which a broker drops too`);
+  };
+  await log.batches({ fromOffset: startOffset }, onDamage).each((batch) => {
+    if (batch.lastOffset < startOffset) return;
     const straddlesStart = nextOffset === startOffset && batch.baseOffset < startOffset;
     if (batch.baseOffset !== nextOffset && !straddlesStart) throw gap(nextOffset, batch.baseOffset);
     nextOffset = batch.lastOffset + 1;
-    if (batch.isControl) return;
-    for (records.open(batch); records.next(); ) if (records.offset >= startOffset) image.replay(records.borrowValue());
-  };
-  for (const segment of segments.slice(Math.max(findSegment(segments, startOffset), 0))) {
-    if (segment.baseOffset > nextOffset) throw gap(nextOffset, segment.baseOffset, segment.path);
-    const onDamage = (damage: Damage) => {
-      if (!isUnwrittenTail(segment, damage)) throw damageError(segment, damage);
-      if (damage.kind === "zeros") return;
-      notes.push(`the metadata log ends in an unfinished write at offset ${nextOffset}, which a broker drops too`);
-    };
-    await scanSegment(context, segment, visit, { from: seekOffset(context, segment, nextOffset).position, onDamage });
-  }
+    image.startBatch(Number(batch.maxTimestamp));
+    for (records.open(batch); records.next(); ) if (records.offset >= startOffset) replay(image, records, batch);
+  });
+  const active = log.segments.at(-1);
+  if (active && active.baseOffset > nextOffset) throw gap(nextOffset, active.baseOffset, active.path);
+}
+
+function replay(image: MetadataImage, records: RecordCursor, batch: BatchView): void {
+  if (batch.isControl) image.replayControl(readControlType(records), records.borrowValue());
+  else image.replay(records.borrowValue());
 }
 
 const gap = (expected: number, found: number, file?: string): MalformedError =>

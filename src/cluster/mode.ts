@@ -35,7 +35,8 @@ export function modeOf(
     return zookeeper("it last registered as a ZooKeeper broker under migration");
   }
   if (image?.migration === "finished") return kraft("its metadata log records a finished migration");
-  if (!identity && image?.migration === "none") return kraft("its metadata log records no migration");
+  if (!identity && image && !image.isEmpty && image.migration === "none")
+    return kraft("its metadata log records no migration");
   if (identity && identity.clusterId === undefined) return zookeeper("its meta.properties is from before Kafka 2.4");
   const reason = identity
     ? "meta.properties has version=0, which a migrated broker can keep"

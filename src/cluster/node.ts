@@ -104,14 +104,20 @@ export class Node {
     if (config?.nodeId !== undefined && config.nodeId !== this.id) {
       notes.push(`${config.file} is for node ${config.nodeId}, but the log directory is that of node ${this.id}`);
     }
+    if (directories.length > 0 && !isComplete && this.mode.kind !== "zookeeper" && !metadataLog) {
+      notes.push(
+        `no metadata log is in ${directories.map(({ path }) => path).join(" or ")}, so topics' settings, ids and replicas are not known; ` +
+          `if it is on another disk, ${config ? "" : "give the broker's server.properties with `brokerConfig`, or "}name it with \`metadataDirectory\``,
+      );
+    }
     for (const { path, names } of directories) {
       if (names.length === 0) notes.push(`${config?.file} names ${path}, which is missing or empty`);
     }
   }
 
-  /** Whether a process holds the lock of one of its directories. That can be seen only on Linux, and on the broker's host. */
+  /** Whether a broker holds one of its locks; kseg's own show no process id. It can be seen only on Linux, on the broker's host. */
   get isRunning(): boolean {
-    return this.directories.some(({ path }) => this.disk.lockHolder(join(path, LOCK_FILE)));
+    return this.directories.some(({ path }) => this.disk.lockHolder(join(path, LOCK_FILE))?.pid !== undefined);
   }
 
   directoryOf(logDirectory: LogDirectory): NodeDirectory {
@@ -181,6 +187,7 @@ function doubtAboutMetadata(log: MetadataLog | undefined, { kind, reason }: Node
   if (kind === "zookeeper") return `ZooKeeper holds this broker's metadata, since ${reason}`;
   if (!log) return "no metadata log was found";
   if (!log.isIntact) return "the metadata log is damaged";
+  if (log.isEmpty) return "the metadata log is empty";
   if (kind === "kraft") return undefined;
   return "the metadata log may be left from a migration that was rolled back; `brokerConfig` settles that";
 }

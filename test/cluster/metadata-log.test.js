@@ -88,8 +88,8 @@ for (const [name, damage, cause] of [
   ["a bad CRC in the last batch", (logs) => flipBit(logs[2], 62), /CRC/],
   ["a closed segment that is cut", (logs) => editFile(logs[1], (bytes) => bytes.subarray(0, 70)), /batch needs/],
   ["a missing segment", (logs) => fs.rmSync(logs[1]), /offset 4 should come next, but 5 does/],
-  ["a changed offset", (logs) => flipBit(logs[1], 6), /offset 4 should come next/],
-  ["an offset changed back to 0", (logs) => editFile(logs[2], (bytes) => bytes.fill(0, 0, 8)), /offset 5 should come/],
+  ["a changed offset", (logs) => flipBit(logs[1], 6), /reaches offset 260/],
+  ["an offset changed back to 0", (logs) => editFile(logs[2], (bytes) => bytes.fill(0, 0, 8)), /at least 5 is due/],
 ]) {
   test(`after ${name}, settings serve only as a warning`, async (t) => {
     const early = [

@@ -22,6 +22,10 @@ export const partition = (id, number, replicas) =>
   hex("01 03 00", int32(number), uuid(id), ids(replicas), ids(replicas), "01 01", int32(1), int32(0), int32(0), "00");
 export const reassign = (id, number, replica) => hex("01 05 00", int32(number), uuid(id), "01 02 05", ids([replica]));
 export const changeLeader = (id, number) => hex("01 05 00", int32(number), uuid(id), "01 01 04", int32(7));
+/** By the state's number: 1 while a migration from ZooKeeper can be rolled back, 3 once it is final. */
+export const migration = (state) => hex("01 15 00", `0${state}`, "00");
+export const registration = (brokerId, isMigratingZkBroker) =>
+  hex("01 00 02", int32(brokerId), isMigratingZkBroker ? "01" : "00", uuid(9), "00".repeat(8), "01 01 00 00 00 00");
 export const NO_OP = hex("01 14 00 00");
 export const BEGIN = hex("01 17 00 00");
 export const END = hex("01 18 00 00");

@@ -6,9 +6,9 @@ import { Command } from "commander";
 import { addSettingsOptions, settingsOf } from "#src/cli/settings-options.js";
 import { checkOverrides } from "#src/cluster/settings/overrides.js";
 import { copyFixture, fixturePath, manifest } from "../support/fixtures.js";
-import { treeOf } from "../support/logs.js";
+import { treeOf, writePartition } from "../support/logs.js";
 import { settingsAt, shown } from "../support/settings.js";
-import { brokerConfig, cluster, topic, topicConfig } from "./metadata.js";
+import { brokerConfig, cluster, NO_OP, topic, topicConfig } from "./metadata.js";
 
 const COMPACT = { compact: true, delete: false };
 const DELETE = { compact: false, delete: true };
@@ -231,4 +231,44 @@ test("the flags become the library's options", () => {
     metadataDirectory: "m",
   });
   assert.throws(() => parse("--config compact"), /"compact" is not name=value/);
+});
+
+test("of a dynamic setting only the first synonym counts", async (t) => {
+  const records = [ORDERS, brokerConfig("", "log.retention.hours", "1"), brokerConfig("1", "log.roll.hours", "1")];
+  const found = (await settingsAt(cluster(t, records).orders)).topic;
+  assert.deepEqual([found.sourceOf("retention.ms"), found.sourceOf("segment.ms")], ["default", "default"]);
+});
+
+test("a topic's internal.segment.bytes outranks its segment.bytes, but not a flag", async (t) => {
+  const sizes = [
+    topicConfig("orders", "internal.segment.bytes", "500"),
+    topicConfig("orders", "segment.bytes", "2000000"),
+  ];
+  const { orders } = cluster(t, [ORDERS, ...sizes]);
+  const sizeWith = async (config) => (await settingsAt(orders, { config })).topic.get("segment.bytes");
+  assert.equal(await sizeWith({}), 500);
+  assert.equal(await sizeWith({ "segment.bytes": 700 }), 700);
+  assert.equal(await sizeWith({ "internal.segment.bytes": "1KiB" }), 1024);
+});
+
+test("a change that the quorum may not have committed counts only where it keeps data", async (t) => {
+  const at = (timestamp, ...values) => ({ records: values.map((value) => ({ value, timestamp })) });
+  const created = at(0n, ORDERS, topicConfig("orders", "retention.ms", "5000"));
+  const changed = at(60_000n, COMPACTED, topicConfig("orders", "retention.ms", "1"));
+  const settingsAfter = async (batches, voterIds) => {
+    const { orders, metadata } = cluster(t);
+    writePartition(metadata, [batches]);
+    const state = { leaderEpoch: 1, currentVoters: voterIds.map((voterId) => ({ voterId })), data_version: 0 };
+    fs.writeFileSync(path.join(metadata, "quorum-state"), JSON.stringify(state));
+    const found = (await settingsAt(orders)).topic;
+    return [found.isPolicyKnown, found.likelyPolicy, found.get("retention.ms")];
+  };
+  assert.deepEqual(await settingsAfter([created, changed], [1, 2, 3]), [
+    false,
+    { compact: false, delete: false },
+    5000,
+  ]);
+  assert.deepEqual(await settingsAfter([created, changed, at(70_000n, NO_OP)], [1, 2, 3]), [true, COMPACT, 1]);
+  assert.deepEqual(await settingsAfter([created, changed], [1]), [true, COMPACT, 1]);
+  assert.deepEqual(await settingsAfter([created], [1, 2, 3]), [true, DELETE, 5000]);
 });

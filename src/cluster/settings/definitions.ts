@@ -47,6 +47,9 @@ export const BROKER_SETTINGS = {
   "confluent.tier.feature": define(flag, "false", "confluent.tier.feature"),
 };
 
+/** From Kafka 4.1 a topic can set this in place of `segment.bytes`, to get below 1 MiB. */
+export const INTERNAL_SEGMENT_BYTES = "internal.segment.bytes";
+
 export type TopicSettingName = keyof typeof TOPIC_SETTINGS;
 
 /** Real topic settings that decide nothing offline. They are accepted, so that a topic's whole list can be pasted. */

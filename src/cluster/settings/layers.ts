@@ -1,7 +1,9 @@
 /** Looks a setting up through its sources, strongest first. */
+
 import { refusal } from "../../base/errors.js";
 import { excerpt } from "../../codec/files/text.js";
 import type { Definition } from "./definitions.js";
+import { INTERNAL_SEGMENT_BYTES } from "./definitions.js";
 import { isIntegerText } from "./values.js";
 
 export type SettingSource = "flag" | "topic" | "internal-topic" | "broker" | "cluster" | "broker-config" | "default";
@@ -19,8 +21,6 @@ export interface Layer {
   /** Where the values were read. */
   readonly file?: string;
 }
-
-const BROKER_SOURCES: readonly SettingSource[] = ["broker", "cluster", "broker-config"];
 
 export class LayeredSettings<Table extends Record<string, Definition>> {
   private readonly usedByName = new Map<string, UsedSetting>();
@@ -40,7 +40,7 @@ export class LayeredSettings<Table extends Record<string, Definition>> {
         code: "invalid-setting",
         file,
         problem: `${spelling} is ${excerpt(text)}, but must be ${type.expected}`,
-        remedy: source === "broker-config" ? "correct it" : `override it with --config ${name}=...`,
+        remedy: source === "broker-config" ? "correct it" : `override it with \`config: { "${name}": "..." }\``,
       });
     }
     this.usedByName.set(name, { name, value: text, source });
@@ -51,6 +51,11 @@ export class LayeredSettings<Table extends Record<string, Definition>> {
     return this.find(name).source;
   }
 
+  /** As it is spelled, valid or not. */
+  textOf(name: keyof Table & string): string {
+    return this.find(name).text;
+  }
+
   /** In the order of first use. */
   used(): UsedSetting[] {
     return [...this.usedByName.values()];
@@ -59,13 +64,21 @@ export class LayeredSettings<Table extends Record<string, Definition>> {
   private find(name: string): { text: string; source: SettingSource; file?: string; spelling?: string } {
     const { synonyms, defaultText } = this.table[name];
     for (const { source, values, file } of this.layers) {
-      for (const spelling of BROKER_SOURCES.includes(source) ? synonyms : [name]) {
+      for (const spelling of spellingsIn(source, name, synonyms)) {
         const text = values.get(spelling)?.trim();
         if (text !== undefined) return { text: inTopicUnits(spelling, text), source, file, spelling };
       }
     }
     return { text: defaultText, source: "default" };
   }
+}
+
+/** Strongest first. */
+function spellingsIn(source: SettingSource, name: string, synonyms: readonly string[]): readonly string[] {
+  if (source === "broker-config") return synonyms;
+  // A broker stores a dynamic `log.retention.hours`, and then ignores it.
+  if (source === "broker" || source === "cluster") return synonyms.slice(0, 1);
+  return name === "segment.bytes" ? [INTERNAL_SEGMENT_BYTES, name] : [name];
 }
 
 function inTopicUnits(spelling: string, text: string): string {

@@ -1,7 +1,8 @@
 /** Checks the topic settings that a user gives. */
+
 import { editDistance } from "../../base/edit-distance.js";
 import { KsegError, usageError } from "../../base/errors.js";
-import { type Definition, IGNORED_TOPIC_SETTINGS, TOPIC_SETTINGS } from "./definitions.js";
+import { type Definition, IGNORED_TOPIC_SETTINGS, INTERNAL_SEGMENT_BYTES, TOPIC_SETTINGS } from "./definitions.js";
 
 const DEFINITIONS = new Map<string, Definition>(Object.entries(TOPIC_SETTINGS));
 
@@ -9,7 +10,7 @@ const DEFINITIONS = new Map<string, Definition>(Object.entries(TOPIC_SETTINGS));
 export function checkOverrides(config: Readonly<Record<string, string | number>>): Map<string, string> {
   const overrides = new Map<string, string>();
   for (const [name, value] of Object.entries(config)) {
-    const definition = DEFINITIONS.get(name);
+    const definition = DEFINITIONS.get(name === INTERNAL_SEGMENT_BYTES ? "segment.bytes" : name);
     if (definition) overrides.set(name, checkValue(name, definition, String(value).trim()));
     else if (!IGNORED_TOPIC_SETTINGS.includes(name)) throw unknownName(name);
   }

@@ -43,7 +43,7 @@ export interface TopicSettings extends TopicValues {
   readonly likelyPolicy?: CleanupPolicy;
 }
 
-type NodeFacts = Pick<Node, "id" | "directories" | "config" | "metadata" | "metadataLog" | "metadataDoubt">;
+type NodeFacts = Pick<Node, "id" | "mode" | "directories" | "config" | "metadata" | "metadataLog" | "metadataDoubt">;
 
 /** Stacks the places that a node's settings come from. */
 export class SettingSources {
@@ -59,7 +59,7 @@ export class SettingSources {
   }
 
   forPartition({ name }: PartitionLocation, topicId: string | undefined): TopicSettings {
-    const { metadata, metadataLog } = this.node;
+    const { metadata, metadataLog, mode } = this.node;
     const topic = topicId === undefined ? undefined : metadataLog?.image.topicsById.get(topicId);
     const internal = INTERNAL_TOPICS.get(topic?.name ?? name?.topic ?? "");
     const layersFrom = (log: MetadataLog | undefined, known: KnownTopic | undefined): Layer[] => [
@@ -72,20 +72,34 @@ export class SettingSources {
     const likelyTopic = topic ?? metadataLog?.image.topicsByName.get(name?.topic ?? "");
     const likely = new LayeredSettings(TOPIC_SETTINGS, layersFrom(metadataLog, likelyTopic));
     const layers = layersFrom(metadata, topic);
-    if (likelyTopic && !areOverridesKnown) {
-      layers.unshift(...protectionsOf(likely, new LayeredSettings(TOPIC_SETTINGS, layers)));
-    }
+    // A metadata log that is not to be trusted, or the settings before a change that may not be committed.
+    const committed = metadata?.committedImage && { ...metadata, image: metadata.committedImage };
+    const rival = areOverridesKnown
+      ? committed && new LayeredSettings(TOPIC_SETTINGS, layersFrom(committed, topic))
+      : likelyTopic && likely;
+    if (rival) layers.unshift(...protectionsOf(rival, new LayeredSettings(TOPIC_SETTINGS, layers)));
     const settings = new LayeredSettings(TOPIC_SETTINGS, layers);
-    const policyDoubt = this.doubtAbout(settings.sourceOf("cleanup.policy"), topic, topicId !== undefined);
+    const isChanging = areOverridesKnown && rival && rival.textOf("cleanup.policy") !== likely.textOf("cleanup.policy");
+    const policyDoubt = isChanging
+      ? "it was changed in the last seconds of the metadata log, which may not be committed"
+      : this.doubtAbout(settings.sourceOf("cleanup.policy"), topic, topicId !== undefined);
     const isPolicyKnown = policyDoubt === undefined;
     const evidence = isPolicyKnown ? new LayeredSettings(TOPIC_SETTINGS, layers) : likelyTopic && likely;
+    let likelyPolicy = evidence?.get("cleanup.policy");
+    if (isChanging && likelyPolicy) {
+      const earlier = rival.get("cleanup.policy");
+      likelyPolicy = {
+        compact: earlier.compact && likelyPolicy.compact,
+        delete: earlier.delete && likelyPolicy.delete,
+      };
+    }
     return Object.assign(settings, {
       isInternal: internal !== undefined,
-      hasMetadataLog: metadataLog !== undefined,
+      hasMetadataLog: metadataLog !== undefined && mode.kind !== "zookeeper",
       areOverridesKnown,
       isPolicyKnown,
       policyDoubt,
-      likelyPolicy: evidence?.get("cleanup.policy"),
+      likelyPolicy,
     });
   }
 
@@ -151,7 +165,7 @@ function protectionsOf(doubtful: TopicValues, trusted: TopicValues): Layer[] {
     const source = doubtful.sourceOf(name);
     // Kafka's default retention is never applied, so there is nothing to protect from.
     const isUnlimited = name.startsWith("retention.") && trusted.sourceOf(name) === "default";
-    if (source === trusted.sourceOf(name) || isUnlimited) return [];
+    if (doubtful.textOf(name) === trusted.textOf(name) || isUnlimited) return [];
     if (reach(doubtful.get(name)) <= reach(trusted.get(name))) return [];
     const spellings = [name, ...TOPIC_SETTINGS[name].synonyms.slice(0, 1)];
     return [{ source, values: new Map(spellings.map((spelling) => [spelling, String(doubtful.get(name))])) }];

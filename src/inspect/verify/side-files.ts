@@ -2,9 +2,7 @@
 
 import { MalformedError } from "../../base/errors.js";
 import { decodeIdentity } from "../../cluster/identity.js";
-import { CONTROL_TYPES, readControlType } from "../../codec/batch/control.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
-import type { BatchView } from "../../codec/batch/view.js";
+import { readSnapshot } from "../../cluster/metadata-log.js";
 import { decodeLeaderEpochs, decodeOffsetCheckpoint } from "../../codec/files/checkpoints.js";
 import { decodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import { decodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
@@ -13,7 +11,6 @@ import { decodeTxnIndex } from "../../codec/index/txn-index.js";
 import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { decodeFile } from "../../io/files.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultsOfFailure } from "./findings.js";
 
@@ -65,18 +62,8 @@ export function readSideFile<Contents>(
   }
 }
 
-export async function checkMetadataSnapshot(context: Context, path: string): Promise<Fault[]> {
-  const records = new RecordCursor(context.limits);
-  let endsInFooter = false;
-  const visit = (batch: BatchView) => {
-    const isControl = batch.isControl && records.open(batch).next();
-    endsInFooter = isControl && CONTROL_TYPES[readControlType(records)] === "SNAPSHOT_FOOTER";
-  };
-  try {
-    await scanSegment(context, { path, baseOffset: 0 }, visit);
-    if (!endsInFooter) throw new MalformedError("it ends before its footer");
-    return [];
-  } catch (error) {
-    return faultsOfFailure(error, path, "metadata-snapshot-damaged");
-  }
-}
+export const checkMetadataSnapshot = (context: Context, path: string): Promise<Fault[]> =>
+  readSnapshot(context, path).then(
+    () => [],
+    (error) => faultsOfFailure(error, path, "metadata-snapshot-damaged"),
+  );

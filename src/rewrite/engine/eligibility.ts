@@ -72,7 +72,9 @@ export function requirePolicy(
   }
   if (!settings.isPolicyKnown && !wasNamed) {
     const problem = `its cleanup.policy is not known (${settings.policyDoubt})`;
-    const elsewhere = settings.hasMetadataLog ? "" : "if there is one elsewhere, give --metadata-dir; else, ";
+    const elsewhere = settings.hasMetadataLog
+      ? ""
+      : "if it is on another disk, give `brokerConfig` or `metadataDirectory`; else, ";
     throw new NotApplicable({
       code: "policy-unknown",
       file,
