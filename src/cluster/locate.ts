@@ -11,8 +11,10 @@ import {
   parseOffsetFileName,
   parsePartitionName,
 } from "../codec/files/names.js";
+import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
 import type { PartitionLocation } from "../log/location.js";
+import { Log } from "../log/log.js";
 import { LogDirectory } from "../log/log-directory.js";
 
 export type Target =
@@ -59,6 +61,10 @@ export function locateLogs(disk: Disk, paths: string | readonly string[]): Targe
   if (!other) return targets;
   throw notKafkaData(other.path, "this file holds no records", "name a .log file, a partition or a log directory");
 }
+
+/** One of the target's partitions, or the file that it names, standing in for one. */
+export const openTargetLog = (context: Context, target: Target, location: PartitionLocation): Promise<Log> =>
+  target.kind === "file" ? Log.ofFile(context, target.path, location) : Log.open(context, location);
 
 export const logDirectoryOf = (target: Target): LogDirectory | undefined =>
   (target.kind === "log-directory" ? target : target.location).logDirectory;

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { compact, diff, recompress } from "#src/index.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { copyFixture, fixturePath, manifest, passTime } from "../support/fixtures.js";
-import { filesOf, flipBit, marker, scratchDirectory, writePartition } from "../support/logs.js";
+import { editFile, filesOf, flipBit, marker, scratchDirectory, writePartition } from "../support/logs.js";
 
 const COMPACTED = { config: { "cleanup.policy": "compact" } };
 
@@ -114,4 +114,11 @@ test("it takes segments, and log directories in which one partition is chosen", 
   await ksegExits(0, ["diff", logs, path.join(logs, "orders-1"), "--topic", "orders", "--partition", 1]);
   await ksegExits(2, ["diff", logs, logs, "--topic", "orders"]);
   await ksegExits(2, ["diff", segment, segment.replace(/log$/, "index")]);
+});
+
+test("an end that is in doubt is reported", async (t) => {
+  const directory = path.join(copyFixture(t, "kafka-4.4.0"), "orders-0");
+  editFile(filesOf(directory).at(-1), (bytes) => bytes.writeUInt8(4, 2490));
+  const { stderr } = await ksegExits(1, ["diff", fixturePath("kafka-4.4.0", "logs", "orders-0"), directory]);
+  assert.match(stderr, /end is in doubt/);
 });

@@ -51,6 +51,16 @@ test("damage is reported, and what lies behind it still counts", async (t) => {
   );
 });
 
+test("a key that cannot be decoded is reported with its place, and the other commits count", async (t) => {
+  const directory = write(t, [[commit(1)], [{ records: [{ key: Buffer.from([0, 1, 0, 9]), value: "v" }] }]]);
+  const result = await groups(directory);
+  assert.deepEqual(offsetsOf(result), [1]);
+  assert.deepEqual(
+    result.problems.map(({ file, position }) => [file, position]),
+    [[filesOf(directory)[1], 0]],
+  );
+});
+
 test("the offsets partitions that are not here are named", async (t) => {
   const { stderr } = await ksegExits(0, ["groups", write(t, [[commit(1)]])]);
   assert.match(stderr, /50 partitions \(Kafka's default\).*0-2, 4-49/s);

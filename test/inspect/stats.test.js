@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { compact, stats } from "#src/index.js";
+import { diskError } from "#src/io/disk.js";
 import { nodeDisk } from "#src/io/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { aged, dated, daysAgo, logBytesIn, NOW, writeCheckpoint } from "../support/dated-logs.js";
@@ -15,17 +16,23 @@ import {
   fixturePath,
   manifest,
 } from "../support/fixtures.js";
-import { filesOf, flipBit, marker, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
+import { editFile, filesOf, flipBit, marker, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const keyed = (key, value, fields) => ({ records: [{ key, value, timestamp: BigInt(NOW) }], ...fields });
 
-test("a log directory is added up without opening a topic's segment", async () => {
+test("a log directory is added up without reading a topic's batches", async () => {
   const logs = fixturePath("kafka-4.4.0", "logs");
   const disk = Object.assign(Object.create(nodeDisk), {
     open(file) {
-      assert.ok(!file.endsWith(".log") || file.includes("__cluster_metadata"), file);
-      return nodeDisk.open(file);
+      const opened = nodeDisk.open(file);
+      if (!/orders-.*\.log$/.test(file)) return opened;
+      // Its last bytes tell whether it is preallocated.
+      const read = (target, start, length, position) => {
+        assert.ok(position >= opened.size() - 8, file);
+        return opened.read(target, start, length, position);
+      };
+      return { size: () => opened.size(), read, close: () => opened.close() };
     },
   });
   const { bytes, topics, partitions } = await stats(logs, { disk });
@@ -156,4 +163,60 @@ test("tables fit 80 columns, with long names whole", async (t) => {
     );
     assert.ok(stdout.includes(`${topic}-10`));
   }
+});
+
+test("the zeros that log.preallocate leaves are no data", async (t) => {
+  const logs = copyFixture(t, "kafka-4.4.0");
+  const directory = path.join(logs, "orders-0");
+  const measure = async () => {
+    const [all, one] = [await stats(logs), await stats(directory, { deep: true })];
+    return [all.bytes, all.topics, one.partitions, one.deep, all.problems, one.problems];
+  };
+  const before = await measure();
+  fs.truncateSync(filesOf(directory).at(-1), 2 * 2 ** 20);
+  assert.deepEqual(await measure(), before);
+});
+
+test("a file that is no segment is wrong usage", async () => {
+  for (const file of ["meta.properties", "orders-0/00000000000000000000.index", "orders-0/leader-epoch-checkpoint"]) {
+    const { stderr } = await ksegExits(2, ["stats", fixturePath("kafka-4.4.0", "logs", file)]);
+    assert.match(stderr, /holds no records/);
+  }
+});
+
+test("a tiered partition has a log start and a local start", async (t) => {
+  const logs = scratchDirectory(t);
+  const directory = writePartition(path.join(logs, "orders-0"), aged(2, 1), { startOffset: 100 });
+  writeCheckpoint(logs, "log-start", { "orders-0": 40 });
+  const startsOf = ({ partitions: [one] }) => [one.logStartOffset, one.localStartOffset];
+  const tiered = ["--config", "remote.storage.enable=true"];
+  assert.deepEqual(startsOf(await ksegJson(["stats", logs, ...tiered])), [40, 100]);
+  assert.match(
+    (await ksegExits(0, ["stats", logs, ...tiered])).stdout,
+    /Log start +Local start\norders-0 .* 40 +100\n/,
+  );
+  assert.match((await ksegExits(0, ["stats", directory, ...tiered])).stdout, /log start 40.*\nLocal start 100/);
+  assert.deepEqual(startsOf(await stats(logs)), [100, undefined], "elsewhere the checkpoint is only out of date");
+});
+
+test("an end that is in doubt is reported", async (t) => {
+  const directory = path.join(copyFixture(t, "kafka-4.4.0"), "orders-0");
+  editFile(filesOf(directory).at(-1), (bytes) => bytes.writeUInt8(4, 2490));
+  assert.match((await ksegExits(1, ["stats", directory])).stderr, /end is in doubt/);
+});
+
+test("a segment that cannot be opened costs its partition only the details", async (t) => {
+  const directory = writePartition(path.join(scratchDirectory(t), "orders-0"), aged(2, 1));
+  const [first] = filesOf(directory);
+  const disk = Object.assign(Object.create(nodeDisk), {
+    open(file) {
+      if (file === first) throw diskError("EACCES", "open", file);
+      return nodeDisk.open(file);
+    },
+  });
+  const { bytes, problems } = await stats(directory, { deep: true, disk });
+  assert.deepEqual(
+    [bytes, problems.map(({ file }) => file)],
+    [sum(filesOf(directory).map((file) => fs.statSync(file).size)), [first]],
+  );
 });

@@ -61,19 +61,24 @@ function printRanking({ out, style }: Terminal, { topics, partitions, bytes }: S
     TOPICS_SHOWN,
     "topic",
   );
+  const isTiered = partitions.some(({ localStartOffset }) => localStartOffset !== undefined);
+  const starts = ({ logStartOffset, localStartOffset = logStartOffset }: PartitionStats) =>
+    (isTiered ? [logStartOffset, localStartOffset] : [logStartOffset]).map(String);
   table(
-    ["Partition", ...SIZES, ">Log start"],
-    partitions.map((one) => [printable(labelOf(one)), ...sizes(one), String(one.logStartOffset)]),
+    ["Partition", ...SIZES, ">Log start", ...(isTiered ? [">Local start"] : [])],
+    partitions.map((one) => [printable(labelOf(one)), ...sizes(one), ...starts(one)]),
     PARTITIONS_SHOWN,
     "partition",
   );
 }
 
 function printSegments({ out, style }: Terminal, partition: PartitionStats, showsAll: boolean): void {
-  const { segments = [], policy, logStartOffset } = partition;
+  const { segments = [], policy, logStartOffset, localStartOffset } = partition;
   const records = segments.reduce((sum, segment) => sum + segment.records, 0);
   out.line(style.strong(printable(labelOf(partition))));
   out.line(`${plural(records, "record")}, log start ${logStartOffset}, cleanup.policy ${describePolicy(policy)}`);
+  if (localStartOffset !== undefined)
+    out.line(`Local start ${localStartOffset}: the records before it are in tiered storage.`);
   const codecs = new Set(segments.flatMap((segment) => segment.codecs));
   out.line(codecs.size > 1 ? `Codecs: ${[...codecs].join(", ")}\n` : "");
   const hidden = showsAll ? 0 : Math.max(segments.length - SEGMENTS_SHOWN, 0);

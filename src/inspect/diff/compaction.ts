@@ -8,8 +8,9 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { Entry } from "../../keys/entries.js";
 import type { KeyRules, KeyTable } from "../../keys/table.js";
 import { withKeyTable } from "../../keys/table.js";
-import { totalBytes } from "../../log/segment.js";
-import type { TransactionLedger } from "../../log/transactions.js";
+import { Problems } from "../../log/damage.js";
+import { reportingDoubts } from "../../log/outcome-walk.js";
+import type { Transactions } from "../../log/transactions.js";
 import { type Pair, type PairVisitor, type Position, type Side, type WalkScope, walkPair } from "./walk.js";
 
 /** A record that `side` has and the other lacks. */
@@ -22,7 +23,7 @@ export interface CompactionQuestion extends WalkScope {
   /** From here on only the longer side has records. */
   readonly endOffset: number;
   readonly longerSide: Side | undefined;
-  readonly ledgers: Pair<TransactionLedger>;
+  readonly transactions: Pair<Transactions>;
   /** The answer if there turns out to be no cleaner. */
   readonly firstGap: Gap;
   /** From here on, the two records at one offset may have different keys. */
@@ -49,11 +50,10 @@ const otherSide = (side: Side): Side => (side === 0 ? 1 : 0);
 
 /** The first gap that no cleaner would have made. */
 export function findUnexplainedGap(question: CompactionQuestion): Promise<Gap | undefined> {
-  const { context, partitions } = question;
-  context.startPhase("comparing keys", totalBytes(partitions.flatMap(({ segments }) => segments)));
-  return withKeyTable(context, RULES, async (keys) => {
+  return withKeyTable(question.logs[0].context, RULES, async (keys) => {
     const states = new KeyStates(question, keys);
-    await walkPair(question, states, () => states.isCleanerRuledOut);
+    // The first pass has reported the damage.
+    await walkPair({ ...question, problems: new Problems() }, states, () => states.isCleanerRuledOut);
     return states.isCleanerRuledOut ? question.firstGap : states.firstGap();
   });
 }
@@ -63,11 +63,14 @@ class KeyStates implements PairVisitor {
   /** The producers that have records on each side which no marker has followed yet. */
   private readonly unmarked: Pair<Set<Int64>> = [new Set(), new Set()];
   private transactionGap: Gap | undefined;
+  private readonly outcomeOf: ReturnType<typeof reportingDoubts>;
 
   constructor(
     private readonly question: CompactionQuestion,
     private readonly keys: KeyTable,
-  ) {}
+  ) {
+    this.outcomeOf = reportingDoubts(question.problems);
+  }
 
   both(a: Position, b: Position): void {
     this.trackTransaction(0, a);
@@ -94,7 +97,7 @@ class KeyStates implements PairVisitor {
     } else if (batch.isControl) {
       // A marker goes only after the last record of its transaction.
       if (this.unmarked[other].has(batch.producerId)) this.transactionGap ??= { offset: record.offset, side };
-    } else if (this.isUndecided(side, position)) {
+    } else if (this.outcomeOf(this.question.transactions[side], batch) !== "aborted") {
       // Only a side that has gone on to the marker can have cleaned the record, and with a tombstone what it hid.
       if (longerSide !== other) this.transactionGap ??= { offset: record.offset, side };
       else if (record.valueLength < 0) this.excuse(side, record);
@@ -137,14 +140,8 @@ class KeyStates implements PairVisitor {
   }
 
   /** Whether the record sets its key's value. */
-  private counts(side: Side, position: Position): boolean {
-    const { isControl, isTransactional, producerId, lastOffset } = position.batch;
-    if (isControl || this.isUndecided(side, position)) return false;
-    return !isTransactional || !this.question.ledgers[side].isAborted(producerId, lastOffset);
-  }
-
-  private isUndecided(side: Side, { batch }: Position): boolean {
-    return batch.isTransactional && this.question.ledgers[side].isUndecided(batch.producerId, batch.lastOffset);
+  private counts(side: Side, { batch }: Position): boolean {
+    return !batch.isControl && this.outcomeOf(this.question.transactions[side], batch) === "committed";
   }
 
   private entryOf(record: RecordCursor): Entry | undefined {

@@ -2,18 +2,16 @@
 
 import { rangeOf } from "../../base/bytes.js";
 import { type ErrorFields, usageError } from "../../base/errors.js";
-import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
+import { locateTarget, openTargetLog, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
-import { logEndOffset, logStartOffset, openPartition, openSegmentAsPartition } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
-import { TransactionLedger } from "../../log/transactions.js";
 import { findUnexplainedGap, type Gap } from "./compaction.js";
-import { type Pair, type PairVisitor, type Position, type Side, walkPair } from "./walk.js";
+import { type PairVisitor, type Position, type Side, walkPair } from "./walk.js";
 
 /** In a log directory, `topics` and `partitions` have to choose one partition. */
 export interface DiffOptions extends CommonOptions, PartitionSelection, SettingsOptions {
@@ -57,7 +55,7 @@ export interface DiffResult {
   readonly divergence: Divergence | null;
   /** Records were put down to compaction, though the topic's policy is unknown. */
   readonly isCompactionAssumed: boolean;
-  /** What could not be read, up to 100 places. Its records count as lacking. */
+  /** What could not be read or is in doubt, up to 100 places. Unreadable records count as lacking. */
   readonly problems: readonly ErrorFields[];
 }
 
@@ -69,20 +67,26 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions = 
   const startOffset = Math.max(a.range.logStartOffset, b.range.logStartOffset);
   const endOffset = Math.min(a.range.logEndOffset, b.range.logEndOffset);
   const longerSide = a.range.logEndOffset > endOffset ? 0 : b.range.logEndOffset > endOffset ? 1 : undefined;
-  const scope = { context, partitions: [a.partition, b.partition] as const, startOffset, problems: new Problems() };
-  const tally = new Tally(context, endOffset);
-  context.startPhase("comparing", totalBytes(scope.partitions.flatMap(({ segments }) => segments)));
+  const problems = new Problems();
+  const scope = { logs: [a.log, b.log], startOffset, problems } as const;
+  const tally = new Tally(endOffset);
+  const startPhase = (phase: string) => context.startPhase(phase, totalBytes([...a.log.segments, ...b.log.segments]));
+  startPhase("comparing");
   await walkPair(scope, tally);
+  for (const { doubt } of sides) if (doubt) problems.add(doubt);
 
-  const { conflict, ledgers } = tally;
+  const { conflict } = tally;
   const firstConflictOffset = conflict?.offset ?? Number.POSITIVE_INFINITY;
   const firstGap = tally.firstGap && tally.firstGap.offset < firstConflictOffset ? tally.firstGap : undefined;
   const isKnownCompacted = sides.some(({ isCompacted }) => isCompacted);
   const isPolicyUnknown = sides.every(({ isCompacted }) => isCompacted === undefined);
   let gap = firstGap;
   if (firstGap && (isKnownCompacted || isPolicyUnknown)) {
-    const question = { endOffset, longerSide, ledgers, firstGap, firstConflictOffset, isKnownCompacted } as const;
-    gap = await findUnexplainedGap({ ...scope, ...question, problems: new Problems() });
+    startPhase("reading transactions");
+    const transactions = [await a.log.transactions(), await b.log.transactions()] as const;
+    startPhase("comparing keys");
+    const question = { endOffset, longerSide, transactions, firstGap, firstConflictOffset, isKnownCompacted } as const;
+    gap = await findUnexplainedGap({ ...scope, ...question });
   }
   const divergence: Divergence | undefined =
     gap && gap.offset < firstConflictOffset
@@ -101,7 +105,7 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions = 
     differentRecords: tally.differentRecords,
     divergence: divergence ?? null,
     isCompactionAssumed: isPolicyUnknown && gap?.offset !== firstGap?.offset,
-    problems: scope.problems.list,
+    problems: problems.list,
   };
 }
 
@@ -113,39 +117,29 @@ async function openSide(context: Context, path: string, options: DiffOptions) {
       code: "needs-partition",
       file: path,
       problem: "this is not one partition or segment",
-      remedy: "name one, or choose one in a log directory with --topic and --partition",
+      remedy: "name one, or choose one in a log directory with `topics` and `partitions`",
     });
   }
-  const isFile = target.kind === "file";
-  const partition = await (isFile ? openSegmentAsPartition(context, path, location) : openPartition(context, location));
+  const log = await openTargetLog(context, target, location);
   const { likelyPolicy } = (await Node.open(context, target, options)).settingsOf(location);
+  const { offset: logEndOffset, doubt } = await log.end();
   const range = {
-    path: isFile ? path : location.directory,
-    logStartOffset: logStartOffset(partition),
-    logEndOffset: await logEndOffset(context, partition),
+    path: target.kind === "file" ? path : location.directory,
+    logStartOffset: log.startOffset,
+    logEndOffset,
   };
-  return { partition, range, isCompacted: likelyPolicy?.compact };
+  return { log, range, doubt, isCompacted: likelyPolicy?.compact };
 }
 
 /** The first pass, which needs no memory for keys. */
 class Tally implements PairVisitor {
-  readonly ledgers: Pair<TransactionLedger>;
   readonly own = [0, 1].map(() => ({ ownRecords: 0, firstOwnOffset: null as number | null }));
   equalRecords = 0;
   differentRecords = 0;
   conflict: Divergence | undefined;
   firstGap: Gap | undefined;
 
-  constructor(
-    { limits }: Context,
-    private readonly endOffset: number,
-  ) {
-    this.ledgers = [new TransactionLedger(limits), new TransactionLedger(limits)];
-  }
-
-  batch(side: Side, batch: BatchView): void {
-    this.ledgers[side].visit(batch);
-  }
+  constructor(private readonly endOffset: number) {}
 
   twins(batch: BatchView): void {
     this.equalRecords += batch.recordCount ?? 0;
@@ -189,6 +183,6 @@ function haveEqualHeaders(a: RecordCursor, b: RecordCursor): boolean {
   return areEqual(borrowHeaders(a), borrowHeaders(b));
 }
 
-/** They run from behind the value to the record's end, and have only one encoding. */
+/** They run from the end of the value to the record's end, and have only one encoding. */
 const borrowHeaders = ({ bytes, valueStart, valueLength, recordEnd }: RecordCursor): Uint8Array =>
   rangeOf(bytes, valueStart + Math.max(valueLength, 0), recordEnd);

@@ -8,7 +8,7 @@ import { Problems } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
 import { totalBytes } from "../../log/segment.js";
 import type { CleaningBound } from "../../rules/cleanable-range.js";
-import { fateOf } from "../stats/content.js";
+import { kindOfBatch } from "../stats/content.js";
 import { replaySegment } from "../transactions/coordinator-log.js";
 import type { ExplainJob } from "./cause.js";
 import type { Outline } from "./outline.js";
@@ -46,7 +46,7 @@ export interface KeyReason {
 
 interface Sighting {
   readonly offset: number;
-  readonly fate: ReturnType<typeof fateOf>;
+  readonly fate: ReturnType<typeof kindOfBatch>;
   readonly isTombstone: boolean;
   readonly isDropped: boolean;
   readonly horizon: Int64 | undefined;
@@ -87,7 +87,7 @@ export async function explainKey(
       if (Buffer.compare(records.borrowKey() ?? key, key) !== 0) continue;
       const record = {
         offset: records.offset,
-        fate: fateOf(batch, outline.transactions),
+        fate: kindOfBatch(batch, batch.isTransactional ? outline.transactions.outcomeOf(batch) : "committed"),
         isTombstone: records.valueLength < 0,
         isDropped: pass?.verdict?.dropped.has(ordinal) === true,
         horizon: batch.deleteHorizon,

@@ -1,15 +1,20 @@
-/** Each consumer group's committed offsets, from the `__consumer_offsets` partitions at hand. */
+/** Each consumer group's committed offsets, from the `__consumer_offsets` partitions that are here. */
 
 import { type ErrorFields, usageError } from "../../base/errors.js";
-import { globPattern, locateTargets, type PartitionSelection, type Target } from "../../cluster/locate.js";
+import {
+  globPattern,
+  locateTargets,
+  openTargetLog,
+  type PartitionSelection,
+  type Target,
+} from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
-import { totalBytes } from "../../log/segment.js";
 import { partitionsOfTopic } from "../transactions/coordinator-log.js";
 import { type CommittedOffset, replayCommits } from "./replay.js";
 
@@ -45,7 +50,7 @@ export interface GroupsResult {
   readonly isPartitionCountAssumed: boolean;
   /** Those that are not here, and whose groups are therefore not listed. */
   readonly missingPartitions: readonly number[];
-  /** What could not be read, up to 100 places. Behind each, an offset may be older than the true one. */
+  /** What could not be read or is in doubt, up to 100 places. Because of each, an offset may be older than the true one. */
   readonly problems: readonly ErrorFields[];
 }
 
@@ -53,28 +58,32 @@ export interface GroupsResult {
 export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
   const context = new Context(options);
   const targets = locateTargets(context.disk, path);
-  const settings = (await Node.openAll(context, targets, options))(targets[0]);
-  const partitions = (await Promise.all(targets.map((target) => openOffsetsPartitions(context, target)))).flat();
-  requireOneReplica(partitions);
-  const found = await replayGroups(context, partitions);
+  const node = (await Node.openAll(context, targets, options))(targets[0]);
+  const logs = await Promise.all(
+    targets.flatMap((target) =>
+      offsetsPartitionsOf(context, target).map((location) => openTargetLog(context, target, location)),
+    ),
+  );
+  requireOneReplica(logs);
+  const found = await replayGroups(context, logs);
 
-  const present = new Set(partitions.flatMap(({ name }) => name?.partition ?? []));
-  const known = settings.metadata?.image.topicsByName.get(OFFSETS_TOPIC)?.partitions.size;
-  const partitionCount = known ?? settings.broker.get("offsets.topic.num.partitions");
-  const isRenamed = partitions.some(({ name }) => !name);
+  const present = new Set(logs.flatMap(({ name }) => name?.partition ?? []));
+  const known = node.metadata?.image.topicsByName.get(OFFSETS_TOPIC)?.partitions.size;
+  const partitionCount = known ?? node.broker.get("offsets.topic.num.partitions");
+  const isRenamed = logs.some(({ name }) => !name);
   return {
     groups: select(found.groups, options),
     partitionCount,
-    isPartitionCountAssumed: !known && settings.broker.sourceOf("offsets.topic.num.partitions") === "default",
+    isPartitionCountAssumed: !known && node.broker.sourceOf("offsets.topic.num.partitions") === "default",
     missingPartitions: isRenamed ? [] : [...Array(partitionCount).keys()].filter((number) => !present.has(number)),
     problems: found.problems,
   };
 }
 
 /** Two replicas could give one group two answers. */
-function requireOneReplica(partitions: readonly Partition[]): void {
+function requireOneReplica(logs: readonly Log[]): void {
   const seen = new Map<number | undefined, string>();
-  for (const { name, directory } of partitions) {
+  for (const { name, directory } of logs) {
     const other = seen.get(name?.partition);
     if (other !== undefined) {
       const remedy = "name the log directories of one broker";
@@ -92,14 +101,11 @@ export async function groupsIn(
   const locations = logDirectories.flatMap((logDirectory) =>
     partitionsOfTopic(context, { path: logDirectory.path, logDirectory }, OFFSETS_TOPIC),
   );
-  return replayGroups(context, await openAll(context, locations));
+  return replayGroups(context, await Promise.all(locations.map((location) => Log.open(context, location))));
 }
 
-const openAll = (context: Context, locations: PartitionLocation[]): Promise<Partition[]> =>
-  Promise.all(locations.map((location) => openPartition(context, location)));
-
-async function openOffsetsPartitions(context: Context, target: Target): Promise<Partition[]> {
-  if (target.kind === "log-directory") return openAll(context, partitionsOfTopic(context, target, OFFSETS_TOPIC));
+function offsetsPartitionsOf(context: Context, target: Target): PartitionLocation[] {
+  if (target.kind === "log-directory") return partitionsOfTopic(context, target, OFFSETS_TOPIC);
   const { location, path } = target;
   const isOtherTopic = location.logDirectory && location.name?.topic !== OFFSETS_TOPIC;
   if (isOtherTopic || (target.kind === "file" && target.fileKind !== "log")) {
@@ -107,21 +113,19 @@ async function openOffsetsPartitions(context: Context, target: Target): Promise<
       code: "not-offsets-log",
       file: path,
       problem: `this is no log of ${OFFSETS_TOPIC}`,
-      remedy: "name the log directory, and choose what the groups consume with --topic",
+      remedy: "name the log directory, and choose what the groups consume with `topics`",
     });
   }
-  const own = { ...location, name: location.name?.topic === OFFSETS_TOPIC ? location.name : undefined };
-  return [await (target.kind === "file" ? openSegmentAsPartition(context, path, own) : openPartition(context, own))];
+  return [{ ...location, name: location.name?.topic === OFFSETS_TOPIC ? location.name : undefined }];
 }
 
-async function replayGroups(context: Context, partitions: readonly Partition[]) {
-  context.startPhase("reading committed offsets", totalBytes(partitions.flatMap(({ segments }) => segments)));
+async function replayGroups(context: Context, logs: readonly Log[]) {
   const problems = new Problems();
   const found: ConsumerGroup[] = [];
-  for (const partition of partitions) {
-    for (const [group, { records, bytes, offsets }] of await replayCommits(context, partition, problems)) {
+  for (const log of context.across("replaying", logs)) {
+    for (const [group, { records, bytes, offsets }] of await replayCommits(log, problems)) {
       offsets.sort((a, b) => compareText(a.topic, b.topic) || a.partition - b.partition);
-      const offsetsPartition = partition.name?.partition ?? null;
+      const offsetsPartition = log.name?.partition ?? null;
       found.push({ group, offsetsPartition, records, bytes: Math.round(bytes), offsets });
     }
   }

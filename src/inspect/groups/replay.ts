@@ -2,20 +2,17 @@
 
 import { rangeOf } from "../../base/bytes.js";
 import { locate, MalformedError } from "../../base/errors.js";
+import { firstWhere } from "../../base/search.js";
 import { checkRecords } from "../../codec/batch/record-checks.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { decodeConsumerOffsetsRecord } from "../../codec/schemas/tables/consumer-offsets.js";
-import type { Context } from "../../io/context.js";
-import { OffsetSet } from "../../keys/offset-set.js";
 import type { KeyRange, KeyRules, KeyTable } from "../../keys/table.js";
 import { withKeyTable } from "../../keys/table.js";
 import { Problems } from "../../log/damage.js";
-import type { Partition } from "../../log/log.js";
-import { TransactionLedger } from "../../log/transactions.js";
-import { fateOf } from "../stats/content.js";
+import type { Log } from "../../log/log.js";
+import { eachWithOutcome } from "../../log/outcome-walk.js";
 import { PARTS_PER_BYTE } from "../stats/keys.js";
-import { replayPartition } from "../transactions/coordinator-log.js";
 
 export interface CommittedOffset {
   readonly topic: string;
@@ -47,47 +44,59 @@ const RULES: KeyRules = {
 };
 
 /** By group id. The first walk finds each key's last record, and the second decodes those. */
-export async function replayCommits(
-  context: Context,
-  partition: Partition,
-  problems: Problems,
-): Promise<Map<string, GroupTally>> {
+export async function replayCommits(log: Log, problems: Problems): Promise<Map<string, GroupTally>> {
   const groups = new Map<string, GroupTally>();
   const tallyOf = (name: string): GroupTally => {
     const tally = groups.get(name) ?? { records: 0, bytes: 0, offsets: [] };
     groups.set(name, tally);
     return tally;
   };
-  const records = new RecordCursor(context.limits);
-  const ledger = new TransactionLedger(context.limits);
-  await replayPartition(context, partition, new Problems(), (batch) => ledger.visit(batch));
-  const winners = new OffsetSet();
-  await withKeyTable(context, RULES, async (keys) => {
-    await replayPartition(context, partition, problems, (batch) => {
-      if (!batch.isControl) addBatch(keys, batch, records, fateOf(batch, ledger) === undefined);
+  const records = new RecordCursor(log.context.limits);
+  const fromOffset = log.startOffset;
+  const winners: number[] = [];
+  log.startPhase("reading keys");
+  await withKeyTable(log.context, RULES, async (keys) => {
+    await eachWithOutcome(log, { fromOffset }, problems, (batch, outcome) => {
+      if (!batch.isControl && batch.lastOffset >= fromOffset) addBatch(keys, batch, records, outcome === "committed");
     });
     await keys.finish((entry) => {
       const { group, isCommit } = describeKey(entry.copyKey());
-      if (isCommit && entry.get(LATEST) >= 0) winners.add(entry.get(LATEST));
+      if (isCommit && entry.get(LATEST) >= 0) winners.push(entry.get(LATEST));
       if (group === undefined) return;
       const tally = tallyOf(group);
       tally.records += entry.get(RECORDS);
       tally.bytes += entry.get(PARTS) / PARTS_PER_BYTE;
     });
   });
-  await replayPartition(context, partition, new Problems(), (batch) => {
-    if (batch.isControl) return;
-    for (records.open(batch); records.next(); ) {
-      if (!winners.has(records.offset)) continue;
-      try {
-        const { group, ...offset } = decodeCommit(records);
-        tallyOf(group).offsets.push(offset);
-      } catch (error) {
-        problems.add(locate(error, partition.directory));
-      }
+  await eachRecordAt(log, Float64Array.from(winners).sort(), (record, file, position) => {
+    try {
+      const { group, ...offset } = decodeCommit(record);
+      tallyOf(group).offsets.push(offset);
+    } catch (error) {
+      problems.add(locate(error, file, position));
     }
   });
   return groups;
+}
+
+/** Decodes only the batches that hold one of the sorted `offsets`. */
+async function eachRecordAt(
+  log: Log,
+  offsets: Float64Array,
+  visit: (record: RecordCursor, file: string, position: number) => void,
+): Promise<void> {
+  if (offsets.length === 0) return;
+  const firstFrom = (offset: number) => offsets[firstWhere(offsets.length, (slot) => offsets[slot] >= offset)];
+  const records = new RecordCursor(log.context.limits);
+  log.startPhase("reading committed offsets");
+  // The first walk has reported the damage, and this one has to leave out the same batches.
+  await log.batches({ fromOffset: offsets[0] }, new Problems()).each((batch, { path }) => {
+    // A wrapper of an old format does not say where it starts.
+    if (batch.recordCount !== undefined && !(firstFrom(batch.baseOffset) <= batch.lastOffset)) return;
+    for (records.open(batch); records.next(); ) {
+      if (firstFrom(records.offset) === records.offset) visit(records, path, batch.position);
+    }
+  });
 }
 
 /** A batch whose records cannot all be read counts for nothing, just as if it had been cut out. */

@@ -5,15 +5,12 @@ import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
 import type { KeyTable } from "../../keys/table.js";
 import { withKeyTable } from "../../keys/table.js";
+import type { Problems } from "../../log/damage.js";
+import type { Log } from "../../log/log.js";
+import { eachWithOutcome } from "../../log/outcome-walk.js";
+import type { Outcome } from "../../log/transactions.js";
 
-import { Problems } from "../../log/damage.js";
-
-import { labelOf } from "../../log/location.js";
-import { logStartOffset, type Partition } from "../../log/log.js";
-import { totalBytes } from "../../log/segment.js";
-import { TransactionLedger } from "../../log/transactions.js";
 import { isBelievable } from "../retention/segment-times.js";
-import { replaySegment } from "../transactions/coordinator-log.js";
 import { type BatchSizeBucket, BatchSizes, type TimeBucket, Timeline } from "./charts.js";
 import { addWeight, heaviestOf, storedBytesOf, sumWeights, WEIGHT_RULES } from "./keys.js";
 
@@ -31,7 +28,7 @@ const KINDS = [
 /**
  * - `live`, `tombstone`: a key's latest committed record, with and without a value
  * - `superseded`: any earlier one
- * - `undecided`: in an open transaction
+ * - `undecided`: in a transaction that is open, or whose marker may be lost in damage
  * - `control`: markers, and the headers of batches that the cleaner emptied
  */
 export type RecordKind = (typeof KINDS)[number];
@@ -60,6 +57,17 @@ export interface DeepStats extends ContentStats {
   readonly undatedBytes: number;
 }
 
+const KIND_OF_OUTCOME = {
+  committed: undefined,
+  aborted: "aborted",
+  open: "undecided",
+  "in-doubt": "undecided",
+} as const;
+
+/** Undefined for committed data, whose kind depends on its key. */
+export const kindOfBatch = (batch: BatchView, outcome: Outcome): "control" | "aborted" | "undecided" | undefined =>
+  batch.isControl ? "control" : KIND_OF_OUTCOME[outcome];
+
 type Kinds = Record<RecordKind, { records: number; bytes: number }>;
 
 const kindsFrom = (of: (kind: RecordKind) => Kinds[RecordKind]) =>
@@ -72,7 +80,7 @@ function count(tally: Kinds[RecordKind], records: number, bytes: number): void {
   tally.bytes += bytes;
 }
 
-export class Census {
+export class ContentCounter {
   private readonly total = { kinds: noKinds(), distinctKeys: 0, undatedBytes: 0 };
   private readonly batchSizes = new BatchSizes();
   private readonly timeline = new Timeline();
@@ -81,29 +89,22 @@ export class Census {
   private heaviestKeys: HeavyKey[] = [];
 
   constructor(
-    private readonly context: Context,
+    context: Context,
     private readonly problems: Problems,
   ) {
     this.records = new RecordCursor(context.limits);
   }
 
-  async take(partition: Partition): Promise<ContentStats> {
-    const { context, total } = this;
-    const { segments, directory } = partition;
-    const startOffset = logStartOffset(partition);
-    context.startPhase(`${labelOf(partition)}: reading records`, 2 * totalBytes(segments));
-    const ledger = new TransactionLedger(context.limits);
-    // The second walk meets the same damage, and reports it.
-    for (const segment of segments)
-      await replaySegment(context, segment, new Problems(), (batch) => ledger.visit(batch));
-
+  async read(log: Log, startOffset: number): Promise<ContentStats> {
+    const { total } = this;
+    const { context, directory } = log;
+    log.startPhase("reading records");
     const tally = noKinds();
     const keys = await withKeyTable(context, WEIGHT_RULES, async (table) => {
-      const visit = (batch: BatchView) => {
+      await eachWithOutcome(log, {}, this.problems, (batch, outcome) => {
         this.chart(batch);
-        this.sortRecords(batch, fateOf(batch, ledger), startOffset, tally, table);
-      };
-      for (const segment of segments) await replaySegment(context, segment, this.problems, visit);
+        this.sortRecords(batch, kindOfBatch(batch, outcome), startOffset, tally, table);
+      });
       return sumWeights(table);
     });
     Object.assign(tally, keys.kinds);
@@ -127,7 +128,7 @@ export class Census {
 
   private sortRecords(
     batch: BatchView,
-    fate: RecordKind | undefined,
+    kind: RecordKind | undefined,
     startOffset: number,
     tally: Kinds,
     keys: KeyTable,
@@ -137,17 +138,9 @@ export class Census {
     for (records.open(batch); records.next(); ) {
       const bytes = storedBytesOf(batch, records);
       if (records.offset < startOffset) count(tally.belowLogStart, 1, bytes);
-      else if (fate) count(tally[fate], 1, bytes);
+      else if (kind) count(tally[kind], 1, bytes);
       else if (records.keyLength < 0) count(tally.keyless, 1, bytes);
       else addWeight(keys, records, bytes);
     }
   }
-}
-
-/** Undefined for committed data. */
-export function fateOf(batch: BatchView, ledger: TransactionLedger): "control" | "aborted" | "undecided" | undefined {
-  if (batch.isControl) return "control";
-  if (!batch.isTransactional) return undefined;
-  if (ledger.isAborted(batch.producerId, batch.lastOffset)) return "aborted";
-  return ledger.isUndecided(batch.producerId, batch.lastOffset) ? "undecided" : undefined;
 }

@@ -2,10 +2,9 @@ import type { Int64 } from "../../base/int64.js";
 import { NONE } from "../../codec/batch/layout.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { CodecName } from "../../codec/compression/codec.js";
-import type { Context } from "../../io/context.js";
 import type { Problems } from "../../log/damage.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
-import { replaySegment } from "../transactions/coordinator-log.js";
 
 export interface SegmentStats {
   readonly baseOffset: number;
@@ -22,13 +21,22 @@ export interface SegmentStats {
   readonly codecs: readonly CodecName[];
 }
 
+export async function listSegments(log: Log, problems: Problems): Promise<SegmentStats[]> {
+  log.startPhase("reading batch headers");
+  const segments: SegmentStats[] = [];
+  for (const segment of log.segments) segments.push(await describeSegment(log, segment, problems));
+  const { doubt } = await log.end();
+  if (doubt) problems.add(doubt);
+  return segments;
+}
+
 /** From the batch headers. Only a compressed batch of an old format has to be opened, since its header has no count. */
-export async function describeSegment(context: Context, segment: Segment, problems: Problems): Promise<SegmentStats> {
+async function describeSegment(log: Log, segment: Segment, problems: Problems): Promise<SegmentStats> {
   const codecs = new Set<CodecName>();
-  const cursor = new RecordCursor(context.limits);
+  const cursor = new RecordCursor(log.context.limits);
   let [lastOffset, batches, records] = [NONE as number, 0, 0];
   let [min, max]: Int64[] = [NONE, NONE];
-  await replaySegment(context, segment, problems, (batch) => {
+  await log.batches({ segments: [segment] }, problems).each((batch) => {
     const { maxTimestamp: time, recordCount } = batch;
     lastOffset = batch.lastOffset;
     batches++;
@@ -42,7 +50,7 @@ export async function describeSegment(context: Context, segment: Segment, proble
   return {
     baseOffset: segment.baseOffset,
     lastOffset: batches === 0 ? null : lastOffset,
-    bytes: segment.info.size,
+    bytes: log.sizeOf(segment),
     batches,
     records,
     minTimestamp: min < 0 ? null : BigInt(min),

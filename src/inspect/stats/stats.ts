@@ -2,18 +2,18 @@
 
 import { basename, join } from "node:path";
 import { describeError, type ErrorFields } from "../../base/errors.js";
-import { locateLogs, type PartitionSelection, selectInAll, type Target } from "../../cluster/locate.js";
+import { locateLogs, openTargetLog, type PartitionSelection, selectInAll } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
-import { scratchDirectory } from "../../keys/scratch-directory.js";
 import { Problems } from "../../log/damage.js";
-import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
-import { logStartOffset, openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
-import { Census, type ContentStats, type DeepStats } from "./content.js";
-import { describeSegment, type SegmentStats } from "./segments.js";
+import type { ContentStats, DeepStats } from "./content.js";
+import { ContentCounter } from "./content.js";
+import type { SegmentStats } from "./segments.js";
+import { listSegments } from "./segments.js";
 
 /** The options of `stats`. */
 export interface StatsOptions extends CommonOptions, PartitionSelection, SettingsOptions {
@@ -32,11 +32,13 @@ export interface PartitionStats {
   /** The topic's `cleanup.policy`; null if it is not known. */
   readonly policy: string | null;
   readonly segmentCount: number;
-  /** Of the `.log` files. */
+  /** Of the data in the `.log` files, without preallocated zeros. */
   readonly bytes: number;
   /** Indexes, snapshots and leftovers. The active segment's indexes are left out, as a broker keeps them sparse. */
   readonly otherBytes: number;
   readonly logStartOffset: number;
+  /** Where the log starts below its first segment: the records before this are in tiered storage. */
+  readonly localStartOffset?: number;
   /** Where the path named this partition or one of its segments. */
   readonly segments?: readonly SegmentStats[];
   /** With `deep`. */
@@ -63,53 +65,52 @@ export interface StatsResult {
   readonly partitions: readonly PartitionStats[];
   /** With `deep`: over all the partitions. */
   readonly deep?: DeepStats;
-  /** What could not be read, up to 100 places. */
+  /** What could not be read or is in doubt, up to 100 places. */
   readonly problems: readonly ErrorFields[];
 }
 
-/** Each path is a log directory, a partition or a segment. Of a log directory, only `deep` reads the segments. */
+/** Each path is a log directory, a partition or a segment. Of a log directory, only `deep` reads the batches. */
 export async function stats(path: string | readonly string[], options: StatsOptions = {}): Promise<StatsResult> {
   const context = new Context(options);
   const { disk } = context;
   const targets = locateLogs(disk, path);
   const nodeOf = await Node.openAll(context, targets, options);
-  if (options.scratch !== undefined) scratchDirectory(context);
   const problems = new Problems();
-  const census = options.deep ? new Census(context, problems) : undefined;
-  const measured = new Map<string, PartitionStats>();
+  const contents = options.deep ? new ContentCounter(context, problems) : undefined;
+  const partitions: PartitionStats[] = [];
   for (const [target, locations] of selectInAll(disk, targets, options)) {
     for (const location of context.across("measuring", locations)) {
-      try {
-        await context.pace(0);
-        const identity = disk.realPath(target.kind === "file" ? target.path : location.directory);
-        if (measured.has(identity)) continue;
-        const partition = await open(context, target, location);
-        const sizes = measure(context, partition, nodeOf(target), problems);
-        const segments = target.kind === "log-directory" ? undefined : await listSegments(context, partition, problems);
-        measured.set(identity, { ...sizes, segments, content: await census?.take(partition) });
-      } catch (error) {
-        problems.add(error);
-      }
+      await context.pace(0);
+      const log = await openTargetLog(context, target, location).catch((error) => problems.add(error));
+      if (!log) continue;
+      const sizes = measure(log, nodeOf(target), problems);
+      // Any other failure, such as a full scratch disk, would leave out just the largest partitions.
+      const unlessUnreadable = <T>(work: Promise<T> | undefined) =>
+        work?.catch((error) => {
+          if (!log.segments.some(({ path }) => path === error?.file)) throw error;
+          return void problems.add(error);
+        });
+      const segments =
+        target.kind === "log-directory" ? undefined : await unlessUnreadable(listSegments(log, problems));
+      const content = await unlessUnreadable(contents?.read(log, sizes.localStartOffset ?? sizes.logStartOffset));
+      partitions.push({ ...sizes, segments, content });
     }
   }
-  const partitions = [...measured.values()].sort((a, b) => b.bytes - a.bytes);
+  partitions.sort((a, b) => b.bytes - a.bytes);
   return {
     bytes: sumOf(partitions, "bytes"),
     otherBytes: sumOf(partitions, "otherBytes"),
     paths: targets.map(({ path }) => ({ path, freeBytes: disk.freeBytes(path) })),
     topics: byTopic(partitions),
     partitions,
-    deep: census?.result(),
+    deep: contents?.result(),
     problems: [...new Map(problems.list.map((problem) => [describeError(problem), problem])).values()],
   };
 }
 
-const open = (context: Context, target: Target, location: PartitionLocation): Promise<Partition> =>
-  target.kind === "file" ? openSegmentAsPartition(context, target.path, location) : openPartition(context, location);
-
-/** A garbled checkpoint or setting is reported, and costs no partition its place in the count. */
-function measure({ disk }: Context, partition: Partition, node: Node, problems: Problems): PartitionStats {
-  const { directory, name, segments, fileNames } = partition;
+/** A garbled checkpoint or setting, or a file that cannot be read, is reported, and costs no partition its place in the count. */
+function measure(log: Log, node: Node, problems: Problems): PartitionStats {
+  const { directory, name, segments, fileNames } = log;
   const attempt = <T>(read: () => T): T | undefined => {
     try {
       return read();
@@ -120,28 +121,29 @@ function measure({ disk }: Context, partition: Partition, node: Node, problems: 
   };
   const { index = "", timeindex = "" } = segments.at(-1)?.indexes ?? {};
   const leftOut = new Set([index, timeindex, ...segments.map(({ path }) => path)].map((path) => basename(path)));
-  const others = fileNames.filter((file) => !leftOut.has(file)).map((file) => disk.stat(join(directory, file)));
+  const others = fileNames
+    .filter((file) => !leftOut.has(file))
+    .map((file) => attempt(() => log.context.disk.stat(join(directory, file))));
   const policy = attempt(() => {
-    const { isPolicyKnown, likelyPolicy } = node.settingsOf(partition);
+    const { isPolicyKnown, likelyPolicy } = node.settingsOf(log);
     return isPolicyKnown ? (["compact", "delete"] as const).filter((pass) => likelyPolicy?.[pass]).join() : undefined;
   });
+  const localStartOffset = attempt(() => log.startOffset) ?? segments[0]?.baseOffset ?? 0;
+  // Without tiered storage, a checkpoint below the first segment is only out of date.
+  const remoteStartOffset = attempt(() =>
+    log.remoteStartOffset !== undefined && node.tieringOf(log) ? log.remoteStartOffset : undefined,
+  );
   return {
     directory,
     topic: name?.topic ?? null,
     partition: name?.partition ?? null,
     policy: policy ?? null,
     segmentCount: segments.length,
-    bytes: totalBytes(segments),
+    bytes: attempt(() => log.bytes()) ?? totalBytes(segments),
     otherBytes: others.reduce((sum, info) => sum + (info?.kind === "file" ? info.size : 0), 0),
-    logStartOffset: attempt(() => logStartOffset(partition)) ?? segments[0]?.baseOffset ?? 0,
+    logStartOffset: remoteStartOffset ?? localStartOffset,
+    ...(remoteStartOffset !== undefined && { localStartOffset }),
   };
-}
-
-async function listSegments(context: Context, partition: Partition, problems: Problems): Promise<SegmentStats[]> {
-  context.startPhase(`${labelOf(partition)}: reading batch headers`, totalBytes(partition.segments));
-  const segments: SegmentStats[] = [];
-  for (const segment of partition.segments) segments.push(await describeSegment(context, segment, problems));
-  return segments;
 }
 
 const sumOf = (partitions: readonly PartitionStats[], field: "bytes" | "otherBytes" | "segmentCount"): number =>

@@ -1,3 +1,5 @@
+import { basename } from "node:path";
+import type { ErrorFields } from "../../base/errors.js";
 import { usageError } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
@@ -129,7 +131,7 @@ async function planErasure(
     if (removal.records > 0) removals.push(removal);
   }
   const reviving = mayRevive ? removals.map(({ step }) => step.segment) : [];
-  const revived = await findRevived(context, partition, reviving, (record) => selector.takes(record), MAX_LISTED);
+  const revived = await findRevived(partition, reviving, (record) => selector.takes(record), MAX_LISTED);
 
   const last = removals.at(-1);
   const rolls = last?.lowersEnd === true && last.step.segment === partition.segments.at(-1);
@@ -163,6 +165,7 @@ async function planErasure(
     ),
     warnings: [
       ...warnOfRevival(revived, settings),
+      ...revived.problems.list.slice(0, 1).map(warnOfUnseenRevival),
       ...(last?.lowersEnd && last.endOffset === end ? [LAG_WARNING] : []),
       ...(removals.length > 0 ? [warnOfCopies(options)] : []),
       ...warnOfStrayLogs(partition),
@@ -193,6 +196,9 @@ function warnOfRevival(revived: Revived, { isPolicyKnown }: TopicSettings): stri
       `${plural(revived.count, "key")}, first the one at offset ${revived.offsets[0]}. With --key, all of a key's records go.`,
   ];
 }
+
+const warnOfUnseenRevival = ({ file, position, problem }: ErrorFields): string =>
+  `It is in doubt which older values come back. At byte ${position} of ${basename(file ?? "")}: ${problem}.`;
 
 function warnOfCopies({ backup, output }: EraseOptions): string {
   const own =

@@ -1,22 +1,20 @@
 /** In a compacted topic, erasing a key's newest record makes an older value the key's current one again. */
 
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
-import type { BatchView } from "../../codec/batch/view.js";
-import type { Context } from "../../io/context.js";
 import type { Entry } from "../../keys/entries.js";
 import type { KeyRules } from "../../keys/table.js";
 import { withKeyTable } from "../../keys/table.js";
-import { labelOf } from "../../log/location.js";
-import { logStartOffset, type Partition } from "../../log/log.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
+import { Problems } from "../../log/damage.js";
+import type { Log } from "../../log/log.js";
+import { eachWithOutcome } from "../../log/outcome-walk.js";
 import type { Segment } from "../../log/segment.js";
-import { totalBytes } from "../../log/segment.js";
-import { TransactionLedger } from "../../log/transactions.js";
 
 /** Values that would count again: how many, and the lowest of their offsets. */
 export interface Revived {
   count: number;
   offsets: number[];
+  /** What could not be read or is in doubt, and may hide more of them. */
+  readonly problems: Problems;
 }
 
 /** Whether a key's newest record is erased, and the offset of its last one that stays, or NO_VALUE for a tombstone. */
@@ -35,34 +33,27 @@ const RULES: KeyRules = {
 
 /** `segments` hold the records that are erased. Only the keys of those take memory. */
 export async function findRevived(
-  context: Context,
-  partition: Partition,
+  log: Log,
   segments: readonly Segment[],
   isErased: (record: RecordCursor) => boolean,
   maxListed: number,
 ): Promise<Revived> {
-  const revived: Revived = { count: 0, offsets: [] };
+  const revived: Revived = { count: 0, offsets: [], problems: new Problems() };
   if (segments.length === 0) return revived;
   const keepLowest = () => revived.offsets.sort((a, b) => a - b).splice(maxListed);
-  const startOffset = logStartOffset(partition);
-  const ledger = new TransactionLedger(context.limits);
+  const { context, startOffset } = log;
   const records = new RecordCursor(context.limits);
-  const readKeyed = async (segments: readonly Segment[], take: () => void) => {
-    const visit = (batch: BatchView) => {
-      if (batch.isControl || (batch.isTransactional && ledger.isAborted(batch.producerId, batch.baseOffset))) return;
+  const readKeyed = (segments: readonly Segment[], problems: Problems, take: () => void) => {
+    log.startPhase("looking for older values", segments);
+    return eachWithOutcome(log, { segments }, problems, (batch, outcome) => {
+      if (batch.isControl || outcome === "aborted") return;
       for (records.open(batch); records.next(); ) if (records.keyLength >= 0 && records.offset >= startOffset) take();
-    };
-    for (const segment of segments) await scanSegment(context, segment, visit, { onDamage() {} });
+    });
   };
-  context.startPhase(
-    `${labelOf(partition)}: looking for older values`,
-    2 * totalBytes(partition.segments) + totalBytes(segments),
-  );
-  for (const segment of partition.segments)
-    await scanSegment(context, segment, (batch) => ledger.visit(batch), { onDamage() {} });
   await withKeyTable(context, RULES, async (keys) => {
-    await readKeyed(segments, () => isErased(records) && keys.add(records).set(KEPT_VALUE, NO_VALUE));
-    await readKeyed(partition.segments, () => {
+    // The second walk meets the same damage, and reports it.
+    await readKeyed(segments, new Problems(), () => isErased(records) && keys.add(records).set(KEPT_VALUE, NO_VALUE));
+    await readKeyed(log.segments, revived.problems, () => {
       const kept = records.valueLength < 0 ? NO_VALUE : records.offset;
       keys
         .probe(records)

@@ -1,0 +1,64 @@
+/** The walk for those who read all records and have to know which count. */
+
+import { DAMAGE_REMEDY, describeError, locate, MalformedError } from "../base/errors.js";
+import type { BatchView } from "../codec/batch/view.js";
+import type { Problems } from "./damage.js";
+import type { Log, LogRange } from "./log.js";
+import { OutcomeReader } from "./outcomes.js";
+import type { Outcome, Transactions } from "./transactions.js";
+
+/**
+ * Gives each batch with the outcome of its transaction, which is `committed` for all but transactional data. Damage, records
+ * that `visit` cannot decode and outcomes in doubt go to `problems`. A log without transactions is read only once.
+ */
+export async function eachWithOutcome(
+  log: Log,
+  range: LogRange,
+  problems: Problems,
+  visit: (batch: BatchView, outcome: Outcome) => void,
+): Promise<void> {
+  const walk = log.batches(range, problems);
+  const reader = new OutcomeReader(log);
+  const outcomeOf = reportingDoubts(problems);
+  let isWaiting = false;
+  const run = (): void => {
+    while (isWaiting || walk.next()) {
+      const { batch, segment } = walk;
+      isWaiting = isTransactionData(batch) && !reader.knows(segment, batch);
+      if (isWaiting) return;
+      try {
+        visit(batch, outcomeOf(reader.transactions, batch));
+      } catch (error) {
+        if (!(error instanceof MalformedError)) throw error;
+        problems.add(locate(error, segment.path, batch.position));
+      }
+    }
+  };
+  try {
+    while (await walk.more()) {
+      for (run(); isWaiting; run()) await reader.lookAhead(walk.segment, walk.batch);
+    }
+  } finally {
+    walk.close();
+  }
+}
+
+/** An emptied batch can outlive its marker. */
+const isTransactionData = (batch: BatchView): boolean =>
+  batch.isTransactional && !batch.isControl && batch.recordCount !== 0;
+
+/** Tells any batch's outcome, and adds to `problems` each place where a marker that it needs may be lost. */
+export function reportingDoubts(problems: Problems): (transactions: Transactions, batch: BatchView) => Outcome {
+  const reported = new Set<string>();
+  return (transactions, batch) => {
+    if (!isTransactionData(batch)) return "committed";
+    const outcome = transactions.outcomeOf(batch);
+    const doubt = outcome === "in-doubt" ? transactions.doubtAbout(batch.producerId, batch.baseOffset) : undefined;
+    if (doubt && !reported.has(describeError(doubt))) {
+      reported.add(describeError(doubt));
+      const problem = "a marker may be lost here, so the transactions open at this point are in doubt";
+      problems.add(new MalformedError(problem, { file: doubt.file, position: doubt.position, remedy: DAMAGE_REMEDY }));
+    }
+    return outcome;
+  };
+}
