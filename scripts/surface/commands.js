@@ -7,15 +7,19 @@ const operandsOf = (command) =>
   command.registeredArguments.map((operand) => `<${operand.name()}${operand.variadic ? "..." : ""}>`);
 const usageOf = (command) => [command.name(), ...operandsOf(command)].join(" ");
 
+const RELEASED_WITH_ONE_PATH = ["lookup", "explain", "reindex", "repair", "erase", "truncate", "undo"];
+
 /** For each command, its names and all that it takes. */
 export const commandEntries = () =>
   commands.map((command) => {
     const flags = command.options.map(
       ({ flags, argChoices }) => flags + (argChoices ? `: ${argChoices.join(" | ")}` : ""),
     );
-    return [`kseg ${usageOf(command)}`, ...command.aliases().map((alias) => `alias ${alias}`), ...flags.sort()].join(
-      "\n  ",
-    );
+    const usage = `kseg ${usageOf(command)}`;
+    const forms = RELEASED_WITH_ONE_PATH.includes(command.name())
+      ? [usage.replace("...", ""), `also ${usage}`]
+      : [usage];
+    return [...forms, ...command.aliases().map((alias) => `alias ${alias}`), ...flags.sort()].join("\n  ");
   });
 
 const code = (text) => `\`${text}\``;

@@ -13,8 +13,11 @@ function listing(library) {
     "Library: exports of kseg/codec. Those given by name alone are the same as above": library
       .filter(({ isInCodec }) => isInCodec)
       .map(({ name, text, isExported }) => (isExported ? name : text)),
+    "Library: exports of kseg/text": library
+      .filter(({ isInText }) => isInText)
+      .map(({ name, text, isExported }) => (isExported ? name : text)),
     "Library: types that exports mention. Their shapes are permanent, and their names are not": library
-      .filter(({ isExported, isInCodec }) => !isExported && !isInCodec)
+      .filter(({ isExported, isInCodec, isInText }) => !isExported && !isInCodec && !isInText)
       .map(({ text }) => text),
     Commands: commandEntries(),
     "Exit codes": Object.entries(EXIT).map(([name, code]) => `${code} ${name}`),

@@ -10,27 +10,28 @@ const isOurs = (symbol) => symbol?.declarations.some(({ path }) => path.toLowerC
 const indented = (lines) => lines.map((line) => `\n  ${line}`).join("");
 
 /**
- * `{ name, text, isExported, isInCodec, isDocumented }` for each export of `kseg` or `kseg/codec`, and for each type that
- * can be reached from one.
+ * `{ name, text, isExported, isInCodec, isInText, isDocumented }` for each export of `kseg`, `kseg/codec` or `kseg/text`,
+ * and for each type that can be reached from one.
  */
 export function libraryEntries() {
   const api = new API();
   try {
-    const entries = [`${DIST}index.d.ts`, `${DIST}codec/index.d.ts`];
+    const entries = [`${DIST}index.d.ts`, `${DIST}codec/index.d.ts`, `${DIST}text.d.ts`];
     const program = api.createProgram(entries, { strict: true, types: ["node"] });
     const { checker } = program.getProject();
-    const [main, codec] = entries.map((entry) =>
+    const [main, codec, text] = entries.map((entry) =>
       checker
         .getExportsOfModule(checker.getSymbolOfSourceFile(entry))
         .map((symbol) => (symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol)),
     );
-    const printer = new DeclarationPrinter(checker, [...main, ...codec]);
+    const printer = new DeclarationPrinter(checker, [...main, ...codec, ...text]);
     // The set grows while it is read.
     return Array.from(printer.reached, (symbol) => ({
       name: symbol.name,
       text: printer.print(symbol),
       isExported: main.includes(symbol),
       isInCodec: codec.includes(symbol),
+      isInText: text.includes(symbol),
       isDocumented: checker.getDocumentationCommentOfSymbol(symbol) !== "",
     })).sort((a, b) => a.name.localeCompare(b.name, "en"));
   } finally {

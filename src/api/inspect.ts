@@ -55,9 +55,11 @@ export async function describePartition(directory: string, options: CommonOption
 }
 
 /** Finds a data record in a segment, a partition, or each chosen partition of a log directory. */
-export async function lookup(path: string, options: LookupOptions): Promise<LookupResult> {
+export function lookup(path: string, options: LookupOptions): Promise<LookupResult>;
+export function lookup(path: string | readonly string[], options: LookupOptions): Promise<LookupResult>;
+export async function lookup(path: string | readonly string[], options: LookupOptions): Promise<LookupResult> {
   const checked = is.checked(options, { ...READING, offset: is.integer, timestamp: is.time, showSecrets: is.flag });
-  return (await import("../inspect/lookup/lookup.js")).lookup(is.path(path, "path"), checked);
+  return (await import("../inspect/lookup/lookup.js")).lookup(is.paths(path), checked);
 }
 
 /** Checks files, partitions and log directories, and says what a broker would do with each thing that is wrong. */
@@ -73,9 +75,13 @@ export async function stats(path: string | readonly string[], options: StatsOpti
 }
 
 /** Says why a partition is not shrinking. `path` is a partition, or a log directory in which the options select one. */
-export async function explain(path: string, options: ExplainOptions = {}): Promise<Explanation> {
+export function explain(path: string, options?: ExplainOptions): Promise<Explanation>;
+/** Says it of each partition that the paths hold and the options select. */
+export function explain(path: readonly string[], options?: ExplainOptions): Promise<Explanation[]>;
+export async function explain(path: string | readonly string[], options: ExplainOptions = {}) {
   const checked = is.checked(options, { ...WITH_SETTINGS, now, highWatermark: is.wholeOrEnd, key: is.bytes });
-  return (await import("../inspect/explain/explain.js")).explain(is.path(path, "path"), checked);
+  const explanations = await (await import("../inspect/explain/explain.js")).explain(is.paths(path), checked);
+  return typeof path === "string" ? explanations[0] : explanations;
 }
 
 /** Lists the open transactions of partitions or log directories. */
@@ -111,7 +117,23 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions = 
 }
 
 /** Measures each codec on a sample of segments, partitions or log directories. */
-export async function compareCodecs(path: string, options: CompareCodecsOptions = {}): Promise<CodecComparison> {
+export function compareCodecs(path: string, options?: CompareCodecsOptions): Promise<CodecComparison>;
+export function compareCodecs(
+  path: string | readonly string[],
+  options?: CompareCodecsOptions,
+): Promise<CodecComparison>;
+export async function compareCodecs(
+  path: string | readonly string[],
+  options: CompareCodecsOptions = {},
+): Promise<CodecComparison> {
   const checked = is.checked(options, READING);
-  return (await import("../inspect/codecs/compare-codecs.js")).compareCodecs(is.path(path, "path"), checked);
+  return (await import("../inspect/codecs/compare-codecs.js")).compareCodecs(is.paths(path), checked);
+}
+
+/** The log directories that a broker's `server.properties` names and that hold data, its metadata directory included. */
+export async function logDirectories(brokerConfig: string, options: CommonOptions = {}): Promise<string[]> {
+  const checked = is.checked(options, COMMON);
+  const { Context } = await import("../io/context.js");
+  const { directoriesOfBroker } = await import("../cluster/directories.js");
+  return directoriesOfBroker(new Context(checked).disk, is.path(brokerConfig, "brokerConfig"));
 }

@@ -148,9 +148,14 @@ export async function truncate(
 }
 
 /** Puts back what a `backup` kept, in each partition that has not been written to since. The backup stays as it is. */
-export async function undo(backup: string, options: UndoOptions = {}): Promise<RewriteReport<UndoDetails>> {
+export function undo(backup: string, options?: UndoOptions): Promise<RewriteReport<UndoDetails>>;
+export function undo(backup: string | readonly string[], options?: UndoOptions): Promise<RewriteReport<UndoDetails>>;
+export async function undo(
+  backup: string | readonly string[],
+  options: UndoOptions = {},
+): Promise<RewriteReport<UndoDetails>> {
   const checked = is.checked(options, { ...COMMON, execute: is.flag });
-  return (await import("../rewrite/undo/undo.js")).undo(is.path(backup, "backup"), checked);
+  return (await import("../rewrite/undo/undo.js")).undo(is.paths(backup, "backup"), checked);
 }
 
 /**

@@ -3,6 +3,7 @@ import type { Int64 } from "./int64.js";
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 
+/** In binary units, such as `1.5 MiB`. */
 export function formatBytes(bytes: number): string {
   let value = bytes;
   let unit = 0;
@@ -13,6 +14,7 @@ export function formatBytes(bytes: number): string {
 /** With thousands separators. Not for offsets, which people paste into other commands. */
 export const formatCount = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
+/** A count with its noun, such as `1,200 records`. */
 export const plural = (count: number, one: string, many = `${one}s`): string =>
   `${formatCount(count)} ${count === 1 ? one : many}`;
 
@@ -23,6 +25,7 @@ const DURATION_UNITS: [string, number][] = [
   ["s", 1000],
 ];
 
+/** In its largest unit, such as `1.5d`. */
 export function formatDuration(ms: number): string {
   const [unit, scale] = DURATION_UNITS.find(([, size]) => Math.abs(ms) >= size) ?? ["ms", 1];
   return `${Number((ms / scale).toFixed(1))}${unit}`;
@@ -34,13 +37,3 @@ const LAST_MS_OF_9999 = 253_402_300_799_999;
 export function formatTime(epochMs: Int64): string {
   return epochMs >= 0 && epochMs <= LAST_MS_OF_9999 ? new Date(Number(epochMs)).toISOString() : String(epochMs);
 }
-
-/** Ascending numbers, with each run as a range: `0-3, 7`. */
-export function formatRuns(numbers: readonly number[]): string {
-  const starts = numbers.filter((number, slot) => numbers[slot - 1] !== number - 1);
-  const ends = numbers.filter((number, slot) => numbers[slot + 1] !== number + 1);
-  return starts.map((start, run) => (start === ends[run] ? start : `${start}-${ends[run]}`)).join(", ");
-}
-
-/** The same to the minute, for tables. */
-export const formatMinute = (epochMs: Int64): string => formatTime(epochMs).replace(/T(\d\d:\d\d).*/, " $1");

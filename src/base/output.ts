@@ -11,10 +11,7 @@ const FLUSH_BYTES = 64 * KiB;
 
 /** Buffered output. Hot paths append bytes directly, and call `flushIfFull` after each line. */
 export class Output extends ByteBuilder {
-  constructor(
-    readonly sink: Sink,
-    private readonly beforeFlush?: () => void,
-  ) {
+  constructor(readonly sink: Sink) {
     super(2 * FLUSH_BYTES);
   }
 
@@ -40,7 +37,6 @@ export class Output extends ByteBuilder {
   }
 
   flush(): void {
-    this.beforeFlush?.();
     const pending = this.borrow();
     this.clear();
     if (pending.length > 0) this.sink.write(pending);

@@ -1,7 +1,7 @@
 /** Connects the library's dumps to the terminal. */
 
-import type { KsegError } from "../base/errors.js";
 import type { DumpDestination } from "../index.js";
+import type { KsegError } from "../text.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
 import { withFlagNames } from "./flag-names.js";
 import type { Terminal } from "./terminal.js";
@@ -9,7 +9,10 @@ import type { Terminal } from "./terminal.js";
 export const destinationOf = ({ out }: Terminal): DumpDestination => ({
   isTTY: out.sink.isTerminal,
   borrowsBytes: true,
-  write: (bytes) => out.pass(bytes),
+  write(bytes) {
+    out.flush();
+    out.sink.write(bytes);
+  },
 });
 
 /** The options with which `dump` and `lookup --key` colour their lines, and show what they could not read. */

@@ -1,4 +1,4 @@
-import type { KsegError } from "../base/errors.js";
+import type { KsegError } from "../text.js";
 
 /** Across paths and partitions, the highest applies. */
 export const EXIT = {

@@ -1,4 +1,4 @@
-import { KsegError } from "../base/errors.js";
+import { KsegError } from "../text.js";
 import { descriptorSink, OutputClosed } from "./descriptor-sink.js";
 import { EXIT, exitCodeOf } from "./exit-codes.js";
 import { type Environment, Terminal } from "./terminal.js";

@@ -1,10 +1,11 @@
 /** The options that several commands share, so that they are spelled alike everywhere. */
+
 import { type Command, InvalidArgumentError } from "commander";
-import { KsegError } from "../base/errors.js";
-import { parseBytes, parseSize, parseWholeNumber } from "../base/units.js";
-import type { PartitionSelection } from "../cluster/locate.js";
-import type { HeaderFilter } from "../inspect/query/filter.js";
+import type { SettingsOptions } from "../index.js";
+import { KsegError, parseDuration, parseSize } from "../text.js";
 import { examplesText } from "./examples.js";
+import type { CommonFlags, Terminal } from "./terminal.js";
+import { parseAssignment, parseTime, parseWholeNumber } from "./values.js";
 
 /** Adapts one of our parsers to commander, which then names the flag. */
 export function parsedBy<T>(parse: (text: string) => T): (text: string) => T {
@@ -34,20 +35,31 @@ function threadCount(text: string): number {
   return count;
 }
 
-export function parseHeader(text: string): HeaderFilter {
-  const split = text.indexOf("=");
-  return split < 0 ? { key: text } : { key: text.slice(0, split), value: parseBytes(text.slice(split + 1)) };
-}
+/** What commander gives a command. A flag that is spelled like the library's option is passed on as it is. */
+export type Flags<Options> = CommonFlags &
+  Omit<Options, "config"> & {
+    readonly topic?: string[];
+    readonly partition?: number[];
+    readonly config?: [name: string, value: string][];
+    readonly metadataDir?: string;
+    readonly retentionMs?: number;
+    readonly retentionBytes?: number;
+  };
 
-export interface SelectionFlags {
-  readonly topic?: string[];
-  readonly partition?: number[];
+/** The library's options for these flags. Of two `--config` with one name, the later wins. */
+export function optionsOf<Given extends Flags<unknown>>(terminal: Terminal, flags: Given) {
+  const { config = [], ...others } = flags;
+  const limits = Object.entries({ "retention.ms": flags.retentionMs, "retention.bytes": flags.retentionBytes });
+  const settings = [...config, ...limits.flatMap(([name, limit]) => (limit === undefined ? [] : [[name, limit]]))];
+  return {
+    ...others,
+    ...terminal.libraryOptions,
+    topics: flags.topic,
+    partitions: flags.partition,
+    config: Object.fromEntries(settings) as SettingsOptions["config"],
+    metadataDirectory: flags.metadataDir,
+  };
 }
-
-export const selectionOf = (flags: SelectionFlags): PartitionSelection => ({
-  topics: flags.topic,
-  partitions: flags.partition,
-});
 
 export function addSelectionOptions(command: Command): Command {
   return command
@@ -62,6 +74,40 @@ export function addMemoryOptions(command: Command): Command {
     .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
     .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)");
 }
+
+export const addBrokerConfigOption = (command: Command): Command =>
+  command
+    .optionsGroup("Settings:")
+    .option("--broker-config <file>", "the broker's server.properties; with no path, its log directories are taken");
+
+/** For commands that go by no topic setting. */
+export const addBrokerSettingsOptions = (command: Command): Command =>
+  addBrokerConfigOption(command).option("--metadata-dir <dir>", "where __cluster_metadata-0 is, if elsewhere");
+
+export function addSettingsOptions(command: Command): Command {
+  command
+    .optionsGroup("Settings:")
+    .option("--config <name=value>", "a topic setting, by Kafka's name (repeatable)", repeated(parseAssignment));
+  return addBrokerSettingsOptions(command);
+}
+
+export const addNowOption = (command: Command): Command =>
+  command.option("--now <time>", "the clock to go by (default: the real one)", parsedBy(parseTime));
+
+export const addHighWatermarkOption = (command: Command): Command =>
+  command.option(
+    "--high-watermark <n|end>",
+    "how far the log is replicated, in place of the checkpoint",
+    parsedBy((text) => (text === "end" ? text : parseWholeNumber(text))),
+  );
+
+const limit = (parse: (text: string) => number) =>
+  parsedBy((text) => (text === "-1" ? -1 : Math.min(parse(text), Number.MAX_SAFE_INTEGER)));
+
+export const addLimitOptions = (command: Command): Command =>
+  command
+    .option("--retention-ms <duration>", "how long to keep records, such as 7d; -1 for ever", limit(parseDuration))
+    .option("--retention-bytes <size>", "how much to keep of each partition; -1 for all", limit(parseSize));
 
 /** Gives the flags of `CommonFlags`. */
 export function addCommonOptions(command: Command): Command {

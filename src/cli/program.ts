@@ -1,7 +1,7 @@
 import { Command, CommanderError } from "commander";
-import { lazyModule } from "../base/lazy.js";
-import { printable } from "../base/shell.js";
+import { printable } from "../text.js";
 import { EXIT } from "./exit-codes.js";
+import { ksegVersion } from "./load.js";
 import { addExamples } from "./options.js";
 import type { Terminal } from "./terminal.js";
 
@@ -36,8 +36,6 @@ const COMMANDS: Record<string, Record<string, Loader>> = {
   "Other:": { completion: async () => (await import("./commands/completion.js")).defineCompletion },
 };
 
-const manifest = lazyModule<{ version: string }>("../../package.json");
-
 export async function runProgram(terminal: Terminal): Promise<void> {
   try {
     const [name] = terminal.args;
@@ -54,7 +52,7 @@ export async function runProgram(terminal: Terminal): Promise<void> {
 export async function buildProgram(terminal: Terminal, only?: string): Promise<Command> {
   const program = new Command("kseg")
     .description("Inspect, check and rewrite Apache Kafka log directories, with no broker and no JVM.")
-    .version(manifest().version)
+    .version(ksegVersion())
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({
@@ -72,7 +70,10 @@ export async function buildProgram(terminal: Terminal, only?: string): Promise<C
       getErrHelpWidth: () => terminal.environment.stderr.columns ?? 80,
     })
     .showHelpAfterError("(add --help to see how it is used)")
-    .hook("preAction", (_, command) => terminal.configure(command.opts()));
+    .hook("preAction", async (_, command) => {
+      await terminal.configure(command.opts());
+      await findPaths(command, terminal);
+    });
   for (const [heading, group] of Object.entries(COMMANDS)) {
     const wanted = Object.entries(group).filter(([name]) => only === undefined || name === only);
     program.commandsGroup(heading);
@@ -83,4 +84,14 @@ export async function buildProgram(terminal: Terminal, only?: string): Promise<C
     "kseg dump /var/lib/kafka/data/orders-0 --records --tail 10": "A partition's last records",
     "kseg compact /var/lib/kafka/data": "Plan a compaction; nothing changes without --execute",
   });
+}
+
+/** With no path, --broker-config names the node's directories. */
+async function findPaths(command: Command, terminal: Terminal): Promise<void> {
+  const [paths] = command.processedArgs;
+  if (!Array.isArray(paths) || paths.length > 0) return;
+  const { brokerConfig } = command.opts();
+  if (brokerConfig === undefined) command.error("error: missing required argument 'path'");
+  const { logDirectories } = await import("../index.js");
+  paths.push(...(await logDirectories(brokerConfig, terminal.libraryOptions)));
 }

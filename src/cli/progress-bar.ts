@@ -1,7 +1,6 @@
-import { formatBytes, formatCount, formatDuration } from "../base/human.js";
-import type { Sink } from "../base/output.js";
-import { printable } from "../base/shell.js";
-import type { Progress } from "../io/context.js";
+import type { Progress } from "../index.js";
+import { formatBytes, formatCount, formatDuration, printable } from "../text.js";
+import type { Sink } from "./output.js";
 
 // Work that ends sooner shows no bar at all.
 const FIRST_DRAW_MS = 500;

@@ -1,4 +1,4 @@
-import type { Sink } from "../base/output.js";
+import type { Sink } from "./output.js";
 
 type Paint = (text: string) => string;
 

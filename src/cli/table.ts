@@ -1,8 +1,6 @@
 import type Table from "cli-table3";
-import { lazyModule } from "../base/lazy.js";
+import { load } from "./load.js";
 import type { Style } from "./style.js";
-
-const loadTable = lazyModule<typeof Table>("cli-table3");
 
 const NO_LINES = Object.fromEntries(
   ["top", "bottom", "left", "right", "mid"].flatMap((side) =>
@@ -23,14 +21,14 @@ const GAP = "  ";
 export function renderTable(style: Style, headings: readonly string[], rows: readonly (readonly string[])[]): string {
   const titles = headings.map((heading) => heading.replace(/^>/, ""));
   const all = [titles.map((title) => style.strong(title)), ...rows];
-  const widthOf = lazyModule<{ strlen(text: string): number }>("cli-table3/src/utils.js")().strlen;
+  const widthOf: (text: string) => number = load("cli-table3/src/utils.js").strlen;
   const colWidths = titles.map((_, column) => all.reduce((max, row) => Math.max(max, widthOf(row[column] ?? "")), 1));
   const room = colWidths.slice(1).reduce((rest, width) => rest - width - GAP.length, PAGE_WIDTH);
   colWidths[0] = Math.max(Math.min(colWidths[0], room), widthOf(titles[0]), 1);
   const isTooLong = ([first = ""]: readonly string[]) => widthOf(first) > colWidths[0];
   const lines: string[] = [];
   for (let start = 0; start < all.length; start += ROWS_PER_LAYOUT) {
-    const table = new (loadTable())({
+    const table = new (load("cli-table3") as typeof Table)({
       chars: { ...NO_LINES, middle: GAP },
       style: { "padding-left": 0, "padding-right": 0, head: [], border: [] },
       colAligns: headings.map((heading) => (heading.startsWith(">") ? "right" : "left")),

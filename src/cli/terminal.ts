@@ -1,11 +1,9 @@
-import { describeError, type ErrorFields } from "../base/errors.js";
-import { toJson } from "../base/json.js";
-import { Output, type Sink } from "../base/output.js";
-import { printable } from "../base/shell.js";
-import type { CommonOptions, KeyMemoryOptions } from "../io/context.js";
-import type { Disk } from "../io/disk.js";
+import type { CommonOptions, CompactOptions, ErrorFields } from "../index.js";
+import { KsegError, printable, toJson } from "../text.js";
 import { OutputClosed } from "./descriptor-sink.js";
+import { EXIT } from "./exit-codes.js";
 import { withFlagNames } from "./flag-names.js";
+import { Output, type Sink } from "./output.js";
 import type { ProgressBar } from "./progress-bar.js";
 import { PLAIN, type Style, styleFor } from "./style.js";
 
@@ -15,7 +13,7 @@ export interface Environment {
   readonly stderr: Sink;
   /** Called by commands that tidy up when stopped. Until then, signals end the process at once. */
   readonly catchSignals?: () => AbortSignal;
-  readonly disk?: Disk;
+  readonly disk?: CommonOptions["disk"];
   readonly division?: Pick<CommonOptions, "threads" | "strideBytes">;
 }
 
@@ -62,7 +60,7 @@ export class Terminal {
   }
 
   /** What the common flags mean to the library. */
-  get libraryOptions(): CommonOptions & KeyMemoryOptions {
+  get libraryOptions(): CommonOptions & Pick<CompactOptions, "memoryBytes" | "scratch"> {
     return {
       disk: this.environment.disk,
       onProgress: this.progressBar && ((progress) => this.progressBar?.update(progress)),
@@ -80,14 +78,11 @@ export class Terminal {
     this.exitCode = Math.max(this.exitCode, code);
   }
 
-  json(document: unknown): void {
-    this.out.line(toJson(document, ""));
-  }
-
-  /** Writes what the library gave, as JSON or through `print`, and then its problems. */
+  /** Writes what the library gave, as JSON or through `print`, and then its problems, which make the exit code 1. */
   show<Result extends object>(given: Result, print: (terminal: Terminal, result: Result) => void): void {
     const result: Result & { problems?: readonly ErrorFields[] } = withFlagNames(given, this.args);
-    if (this.flags.json) this.json(result);
+    if (result.problems?.length) this.raiseExitCode(EXIT.found);
+    if (this.flags.json) this.out.line(toJson(result, ""));
     else print(this, result);
     for (const problem of result.problems ?? []) this.error(problem);
   }
@@ -98,7 +93,8 @@ export class Terminal {
   }
 
   error(error: ErrorFields): void {
-    this.writeError(`${this.errorStyle.bad("kseg:")} ${printable(describeError(withFlagNames(error, this.args)))}\n`);
+    const { message } = new KsegError("refused", withFlagNames(error, this.args));
+    this.writeError(`${this.errorStyle.bad("kseg:")} ${printable(message)}\n`);
   }
 
   /** Pending data goes first, so that the two streams stay in order on one screen. */

@@ -213,6 +213,10 @@ export function selectInAll(disk: Disk, targets: readonly Target[], { topics, pa
   );
 }
 
+/** The same as one list. */
+export const selectEach = (disk: Disk, targets: readonly Target[], selection: PartitionSelection) =>
+  selectInAll(disk, targets, selection).flatMap(([target, all]) => all.map((location) => ({ target, location })));
+
 function nothingSelected(file: string, all: readonly PartitionLocation[]): KsegError {
   const known = [...new Set(all.flatMap(({ name }) => (name ? [name.topic] : [])))];
   return usageError({

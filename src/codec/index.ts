@@ -31,3 +31,4 @@ export {
   type TimeIndexEntry,
 } from "./index/indexes.js";
 export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./index/txn-index.js";
+export { DECODER_NAMES } from "./schemas/decoder-names.js";

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { parseBytes, parseDuration, parseInteger, parseSize, parseTime, parseWholeNumber } from "#src/base/units.js";
+import { parseDuration, parseSize } from "kseg/text";
+import { parseBytes, parseInteger, parseTime, parseWholeNumber } from "#src/cli/values.js";
 
 const NOON = 1_714_564_800_000n;
 

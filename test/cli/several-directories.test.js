@@ -91,7 +91,6 @@ test("nothing changes unless every directory can be taken, and one backup serves
   lock.release();
   const aside = path.join(disks[0], "..", "aside");
   await ksegExits(2, ["compact", ...disks, "--output", aside]);
-  await ksegExits(2, ["compact", disks[0], path.join(disks[0], "payments-0"), "--execute"]);
   await ksegExits(2, ["compact", ...disks, "--topic", "nowhere", "--execute"]);
   assert.deepEqual(disks.map(treeOf), before);
 

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { Command } from "commander";
-import { addSettingsOptions, settingsOf } from "#src/cli/settings-options.js";
+import { addSettingsOptions, optionsOf } from "#src/cli/options.js";
 import { checkOverrides } from "#src/cluster/settings/overrides.js";
 import { copyFixture, fixturePath, manifest } from "../support/fixtures.js";
 import { treeOf, writePartition } from "../support/logs.js";
@@ -223,7 +223,11 @@ test("a wrong --config is a usage error that says what would do", () => {
 test("the flags become the library's options", () => {
   const parse = (line) => {
     const command = addSettingsOptions(new Command().exitOverride().configureOutput({ writeErr() {} }));
-    return settingsOf(command.parse(line.split(" "), { from: "user" }).opts());
+    const { config, brokerConfig, metadataDirectory } = optionsOf(
+      {},
+      command.parse(line.split(" "), { from: "user" }).opts(),
+    );
+    return { config, brokerConfig, metadataDirectory };
   };
   assert.deepEqual(parse("--config a=1 --config b=x=y --config a=2 --broker-config s --metadata-dir m"), {
     config: { a: "2", b: "x=y" },

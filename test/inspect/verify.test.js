@@ -70,11 +70,11 @@ test("a finding has its place, what a broker does, and a command that is safe to
   const { position } = batchAt(file, 2);
   flipBit(file, position + 65);
   const { findings, counts } = await ksegJson(["verify", directory], 1);
-  const [{ problem, broker, remedy, ...finding }] = findings;
+  const [{ title, problem, broker, remedy, ...finding }] = findings;
   const command = `kseg repair '${directory}' --salvage --backup DIR`;
   const place = { directory, file, position, offset: 2, lastOffset: 2 };
   assert.deepEqual(finding, { code: "bad-crc", severity: "error", count: 1, ...place, command });
-  assert.match(`${problem} ${broker}`, /stored CRC.*consumers stop/);
+  assert.match(`${title} ${problem} ${broker}`, /checksum.*stored CRC.*consumers stop/);
   assert.deepEqual(counts, { error: 1, warning: 0, note: 0 });
 });
 

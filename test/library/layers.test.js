@@ -23,13 +23,15 @@ const LAYERS = [
 ];
 
 const fileOf = (layer) => `../${layer}/x.js`;
-const IMPORTS = [...LAYERS.map(fileOf), "../index.js", "node:fs", "node:fs/promises", "commander"];
+const IMPORTS = [...LAYERS.map(fileOf), "../index.js", "../codec/index.js", "node:fs", "node:fs/promises", "commander"];
 
 function isAllowed(layer, wanted) {
   if (wanted.startsWith("node:fs")) return layer === "io";
   if (wanted === "commander") return layer === "cli";
   if (wanted === "../index.js") return layer === "cli" || layer === "api";
+  if (wanted === "../codec/index.js") return layer === "cli" || layer === "api";
   const [, other] = wanted.split("/");
+  if (layer === "cli") return other === "cli";
   if (layer === "rules" && ["io", "parallel"].includes(other)) return false;
   return LAYERS.indexOf(other) <= LAYERS.indexOf(layer);
 }
@@ -38,7 +40,7 @@ test("the linter holds each layer to its imports", (t) => {
   const root = scratchDirectory(t);
   const config = JSON.parse(fs.readFileSync(new URL("../../biome.json", import.meta.url), "utf8"));
   fs.writeFileSync(path.join(root, "biome.json"), JSON.stringify({ ...config, $schema: undefined, vcs: undefined }));
-  const cases = LAYERS.slice(0, -1).flatMap((layer) =>
+  const cases = LAYERS.flatMap((layer) =>
     IMPORTS.map((wanted, slot) => ({ layer, wanted, file: `src/${layer}/case-${slot}.ts` })),
   );
   for (const { layer, wanted, file } of cases) {

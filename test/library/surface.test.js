@@ -15,7 +15,7 @@ for (const [file, text] of surfaceFiles(library)) {
 }
 
 test("every export has a doc comment", () => {
-  const exported = library.filter(({ isExported, isInCodec }) => isExported || isInCodec);
+  const exported = library.filter(({ isExported, isInCodec, isInText }) => isExported || isInCodec || isInText);
   assert.deepEqual(namesOf(exported.filter(({ isDocumented }) => !isDocumented)), []);
 });
 
@@ -27,7 +27,9 @@ test("the manual names every function", async () => {
   const manual = fs.readFileSync(new URL("../../docs/library.md", import.meta.url), "utf8");
   const isNamed = (name) => new RegExp(`\`${name}[\`(]`).test(manual);
   assert.deepEqual(
-    Object.keys({ ...(await import("kseg")), ...(await import("kseg/codec")) }).filter((name) => !isNamed(name)),
+    Object.keys({ ...(await import("kseg")), ...(await import("kseg/codec")), ...(await import("kseg/text")) }).filter(
+      (name) => !isNamed(name),
+    ),
     [],
   );
 });

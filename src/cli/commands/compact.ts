@@ -1,23 +1,11 @@
 import { InvalidArgumentError, Option } from "commander";
-import { compact } from "../../index.js";
-import { addExamples, addMemoryOptions } from "../options.js";
+import { type CompactOptions, compact } from "../../index.js";
+import { addExamples, addHighWatermarkOption, addMemoryOptions, type Flags } from "../options.js";
 import { compactView } from "../printers/compact.js";
 import type { CommandDefinition } from "../program.js";
-import {
-  addHighWatermarkOption,
-  addWritingOptions,
-  type HighWatermarkFlag,
-  presentReport,
-  type WritingFlags,
-  writingOptionsOf,
-} from "../writing.js";
+import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
-interface CompactFlags extends WritingFlags, HighWatermarkFlag {
-  readonly includeActive?: boolean;
-  readonly purgeTombstones?: boolean;
-  readonly keepTombstones?: boolean;
-  readonly minDirtyRatio?: number;
-}
+type CompactFlags = Flags<CompactOptions> & { readonly purgeTombstones?: boolean; readonly keepTombstones?: boolean };
 
 function ratio(text: string): number {
   if (!/^(0?\.\d+|[01](\.0*)?)$/.test(text)) throw new InvalidArgumentError("It must be a number from 0 to 1.");
@@ -33,7 +21,7 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
       "Removes superseded records, aborted transactions and expired tombstones by the rules of Kafka's log cleaner, and " +
         "merges small segments. In a log directory it takes the topics that are known to be compacted.",
     )
-    .argument("<path...>", "a partition, or one or more log directories")
+    .argument("[path...]", "partitions or log directories")
     .option("--include-active", "roll the active segment first, and clean it too")
     .addOption(
       new Option("--purge-tombstones", "remove tombstones now, whatever their horizon").conflicts("keepTombstones"),
@@ -41,16 +29,9 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
     .option("--keep-tombstones", "remove no tombstone, and set no horizon for one")
     .option("--min-dirty-ratio <ratio>", "skip logs with no more than this share uncleaned", ratio)
     .action(async (paths: string[], flags: CompactFlags) => {
-      const { includeActive, minDirtyRatio, highWatermark } = flags;
       const tombstones = flags.purgeTombstones ? "purge" : flags.keepTombstones ? "keep" : "expire";
-      const report = await compact(paths, {
-        ...writingOptionsOf(terminal, flags),
-        includeActive,
-        minDirtyRatio,
-        highWatermark,
-        tombstones,
-      });
-      await presentReport(terminal, flags, report, compactView);
+      const report = await compact(paths, { ...writingOptionsOf(terminal, flags), tombstones });
+      presentReport(terminal, flags, report, compactView);
     });
   addExamples(addWritingOptions(addMemoryOptions(addHighWatermarkOption(command))), {
     "kseg compact logs/__consumer_offsets-0": "See what would go",

@@ -1,19 +1,16 @@
-import { diff } from "../../index.js";
+import { type DiffOptions, diff } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import {
   addCommonOptions,
   addExamples,
   addMemoryOptions,
   addSelectionOptions,
-  type SelectionFlags,
-  selectionOf,
+  addSettingsOptions,
+  type Flags,
+  optionsOf,
 } from "../options.js";
 import { printDiff } from "../printers/diff.js";
 import type { CommandDefinition } from "../program.js";
-import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
-import type { CommonFlags } from "../terminal.js";
-
-interface DiffFlags extends CommonFlags, SelectionFlags, SettingsFlags {}
 
 export const defineDiff: CommandDefinition = (program, terminal) => {
   const command = program
@@ -25,10 +22,9 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
     )
     .argument("<a>", "a partition, a segment, or a log directory with --topic")
     .argument("<b>", "another")
-    .action(async (a: string, b: string, flags: DiffFlags) => {
-      const result = await diff(a, b, { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) });
-      if (!["same", "equivalent"].includes(result.verdict) || result.problems.length > 0)
-        terminal.raiseExitCode(EXIT.found);
+    .action(async (a: string, b: string, flags: Flags<DiffOptions>) => {
+      const result = await diff(a, b, optionsOf(terminal, flags));
+      if (!["same", "equivalent"].includes(result.verdict)) terminal.raiseExitCode(EXIT.found);
       terminal.show(result, printDiff);
     });
   addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(command)))), {

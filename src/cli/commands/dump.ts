@@ -1,24 +1,22 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { messageOf } from "../../base/errors.js";
-import { parseFormat } from "../../base/format-string.js";
-import { parseBytes, parseTime, parseWholeNumber } from "../../base/units.js";
-import { DECODER_NAMES } from "../../codec/schemas/decoder-names.js";
+import { DECODER_NAMES } from "../../codec/index.js";
 import { type DumpOptions, dump } from "../../index.js";
 import { destinationOf, dumpOptionsOf } from "../dump-output.js";
 import {
+  addBrokerConfigOption,
   addCommonOptions,
   addExamples,
   addMemoryOptions,
   addSelectionOptions,
+  type Flags,
+  optionsOf,
   parsedBy,
-  parseHeader,
   repeated,
-  type SelectionFlags,
-  selectionOf,
 } from "../options.js";
 import type { CommandDefinition } from "../program.js";
+import { parseBytes, parseHeader, parseTime, parseWholeNumber } from "../values.js";
 
-interface DumpFlags extends SelectionFlags, Omit<DumpOptions, "keys" | "headers" | "pattern"> {
+interface DumpFlags extends Flags<DumpOptions> {
   readonly control?: boolean;
   readonly key?: Buffer[];
   readonly header?: DumpOptions["headers"];
@@ -37,8 +35,10 @@ export const defineDump: CommandDefinition = (program, terminal) => {
     .description(
       "Show the batches or records of a segment, partition or log directory, or the entries of any other file.",
     )
-    .argument("<path...>", "files, partitions or log directories");
-  addCommonOptions(addSelectionOptions(addMemoryOptions(addQueryOptions(addShowingOptions(command)))));
+    .argument("[path...]", "files, partitions or log directories");
+  addCommonOptions(
+    addBrokerConfigOption(addSelectionOptions(addMemoryOptions(addQueryOptions(addShowingOptions(command))))),
+  );
   addExamples(command, {
     "kseg dump orders-0": "every batch of a partition",
     "kseg dump orders-0 --records --tail 10": "its last ten records",
@@ -46,9 +46,9 @@ export const defineDump: CommandDefinition = (program, terminal) => {
     "kseg dump accounts-0 --latest --format '%k\\t%s\\n'": "each key's current value",
   });
   command.action(async (paths: string[], flags: DumpFlags) => {
-    const { topic, partition, key: keys, header: headers, grep, control: includeControl, ...same } = flags;
+    const { key: keys, header: headers, grep, control: includeControl } = flags;
     const pattern = grep && flags.ignoreCase ? new RegExp(grep, "i") : grep;
-    const options = { ...same, ...selectionOf(flags), keys, headers, pattern, includeControl };
+    const options = { ...optionsOf(terminal, flags), keys, headers, pattern, includeControl };
     await dump(paths, destinationOf(terminal), { ...options, ...dumpOptionsOf(terminal) });
   });
 };
@@ -61,7 +61,7 @@ function addShowingOptions(command: Command): Command {
     .option("--control", "records, with transaction markers and KRaft control records among them")
     .option("--all-files", "of a directory, also the indexes, snapshots and checkpoints")
     .addOption(new Option("--encoding <name>", "how to write keys and values (default: utf8)").choices(ENCODINGS))
-    .addOption(format.argParser(parsedBy((text) => parseFormat(text) && text)).conflicts(["json", "allFiles"]))
+    .addOption(format.conflicts(["json", "allFiles"]))
     .addOption(new Option("--decode <name>", "by default the topic's name decides").choices([...DECODER_NAMES, "none"]))
     .option("--show-secrets", "do not hide passwords and SCRAM keys in metadata records");
 }
@@ -103,6 +103,6 @@ function parsePattern(text: string): RegExp {
   try {
     return new RegExp(text);
   } catch (error) {
-    throw new InvalidArgumentError(`${messageOf(error)}.`);
+    throw new InvalidArgumentError(`${(error as SyntaxError).message}.`);
   }
 }

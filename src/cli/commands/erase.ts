@@ -1,19 +1,17 @@
-import { parseBytes, parseWholeNumber } from "../../base/units.js";
-import { erase } from "../../index.js";
-import type { HeaderFilter } from "../../inspect/query/filter.js";
-import type { OffsetRange } from "../../rewrite/erase/erase.js";
-import { addExamples, addMemoryOptions, parseHeader, repeated } from "../options.js";
+import { type EraseOptions, erase } from "../../index.js";
+import { addExamples, addMemoryOptions, type Flags, repeated } from "../options.js";
 import { eraseView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
-import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
+import { parseBytes, parseHeader, parseWholeNumber } from "../values.js";
+import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
-interface EraseFlags extends WritingFlags {
-  readonly offset?: OffsetRange[];
-  readonly key?: Uint8Array[];
-  readonly header?: HeaderFilter[];
+interface EraseFlags extends Flags<EraseOptions> {
+  readonly offset?: EraseOptions["offsets"];
+  readonly key?: EraseOptions["keys"];
+  readonly header?: EraseOptions["headers"];
 }
 
-function parseRange(text: string): OffsetRange {
+function parseRange(text: string) {
   const [, first = text, last = text] = /^(\d+)-(\d+)$/.exec(text) ?? [];
   return { firstOffset: parseWholeNumber(first), lastOffset: parseWholeNumber(last) };
 }
@@ -26,15 +24,15 @@ export const defineErase: CommandDefinition = (program, terminal) => {
       "Removes the records that pass all the given filters, from closed and active segments alike. All other records " +
         "keep their offsets, and transaction markers, producer state and the log's end stay as they are.",
     )
-    .argument("<path>", "a partition, or a log directory with --topic")
+    .argument("[path...]", "partitions, or log directories with --topic")
     .optionsGroup("Which records:")
     .option("--offset <n[-m]>", "at this offset or in this range (repeatable: any)", repeated(parseRange))
     .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
     .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
-    .action(async (path: string, flags: EraseFlags) => {
+    .action(async (paths: string[], flags: EraseFlags) => {
       const { offset: offsets, key: keys, header: headers } = flags;
-      const report = await erase(path, { ...writingOptionsOf(terminal, flags), offsets, keys, headers });
-      await presentReport(terminal, flags, report, eraseView);
+      const report = await erase(paths, { ...writingOptionsOf(terminal, flags), offsets, keys, headers });
+      presentReport(terminal, flags, report, eraseView);
     });
   addExamples(addWritingOptions(addMemoryOptions(command)), {
     "kseg erase logs/orders-0 --offset 42": "See what removing a poison record would do",

@@ -1,12 +1,8 @@
-import { reindex } from "../../index.js";
-import { addExamples } from "../options.js";
+import { type ReindexOptions, reindex } from "../../index.js";
+import { addExamples, type Flags } from "../options.js";
 import { reindexView, remainingOf } from "../printers/repair.js";
 import type { CommandDefinition } from "../program.js";
-import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
-
-interface ReindexFlags extends WritingFlags {
-  readonly all?: boolean;
-}
+import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
 export const defineReindex: CommandDefinition = (program, terminal) => {
   const command = program
@@ -16,11 +12,11 @@ export const defineReindex: CommandDefinition = (program, terminal) => {
       "Rebuilds the offset, time and transaction indexes that are wrong or missing, as a broker's recovery would, and " +
         "changes no batch. Exits with 1 if an error or a warning is left.",
     )
-    .argument("<path>", "a partition or a log directory")
+    .argument("[path...]", "partitions or log directories")
     .option("--all", "rebuild sound indexes too")
-    .action(async (path: string, flags: ReindexFlags) => {
-      const report = await reindex(path, { ...writingOptionsOf(terminal, flags), all: flags.all });
-      await presentReport(terminal, flags, report, { ...reindexView, ...remainingOf(terminal, report) });
+    .action(async (paths: string[], flags: Flags<ReindexOptions>) => {
+      const report = await reindex(paths, writingOptionsOf(terminal, flags));
+      presentReport(terminal, flags, report, { ...reindexView, ...remainingOf(terminal, report) });
     });
   addExamples(addWritingOptions(command), {
     "kseg reindex logs": "See which indexes are wrong",

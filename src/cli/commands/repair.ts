@@ -1,18 +1,13 @@
 import { Option } from "commander";
-import { repair } from "../../index.js";
-import type { OverlapChoice } from "../../rewrite/repair/logs.js";
+import { type RepairOptions, repair } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
-import { addExamples } from "../options.js";
+import { addExamples, type Flags } from "../options.js";
 import { remainingOf, repairView } from "../printers/repair.js";
 import type { CommandDefinition } from "../program.js";
-import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
+import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
-interface RepairFlags extends Omit<WritingFlags, "backup"> {
-  readonly salvage?: boolean;
-  readonly overlap?: OverlapChoice;
-  /** False for `--no-backup`. */
-  readonly backup?: string | false;
-}
+/** `backup` is false for `--no-backup`. */
+type RepairFlags = Flags<Omit<RepairOptions, "backup">> & { readonly backup?: string | false };
 
 export const defineRepair: CommandDefinition = (program, terminal) => {
   const command = program
@@ -20,10 +15,10 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
     .summary("fix what verify finds")
     .description(
       "Applies every fix that loses no whole record, and lists what needs a decision. With --salvage it also cuts out " +
-        "damaged ranges, and keeps every intact batch behind them. Exits with 1 if an error or a warning is left, and " +
+        "damaged ranges, and keeps every intact batch after them. Exits with 1 if an error or a warning is left, and " +
         "with 4 if records were lost.",
     )
-    .argument("<path>", "a partition or a log directory")
+    .argument("[path...]", "partitions or log directories")
     .optionsGroup("Fixes that lose records:")
     .option("--salvage", "cut out damaged ranges; needs --backup or --no-backup")
     .addOption(
@@ -32,16 +27,15 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
         "later",
       ]),
     )
-    .action(async (path: string, { salvage, overlap, backup, ...others }: RepairFlags) => {
-      const flags = { ...others, backup: backup === false ? undefined : backup };
-      const noBackup = backup === false;
-      const report = await repair(path, { ...writingOptionsOf(terminal, flags), salvage, overlap, noBackup });
+    .action(async (paths: string[], { backup, ...others }: RepairFlags) => {
+      const flags = { ...others, backup: backup || undefined, noBackup: backup === false };
+      const report = await repair(paths, writingOptionsOf(terminal, flags));
       if (report.partitions.some(({ outcome, details }) => outcome === "done" && details?.losses.length))
         terminal.raiseExitCode(EXIT.lossy);
-      const lacking = salvage && backup === undefined ? ["--backup", "DIR"] : [];
-      await presentReport(terminal, flags, report, { ...repairView, ...remainingOf(terminal, report) }, lacking);
+      const lacking = flags.salvage && backup === undefined ? ["--backup", "DIR"] : [];
+      presentReport(terminal, flags, report, { ...repairView, ...remainingOf(terminal, report) }, lacking);
     });
-  // Declared behind --backup, so that commander does not make a backup the default.
+  // Declared after --backup, so that commander does not make a backup the default.
   addWritingOptions(command)
     .optionsGroup("Fixes that lose records:")
     .option("--no-backup", "discard those ranges for good");

@@ -1,22 +1,15 @@
-import { stats } from "../../index.js";
-import { EXIT } from "../exit-codes.js";
+import { type StatsOptions, stats } from "../../index.js";
 import {
   addCommonOptions,
   addExamples,
   addMemoryOptions,
   addSelectionOptions,
-  type SelectionFlags,
-  selectionOf,
+  addSettingsOptions,
+  type Flags,
+  optionsOf,
 } from "../options.js";
 import { printStats } from "../printers/stats.js";
 import type { CommandDefinition } from "../program.js";
-import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
-import type { CommonFlags } from "../terminal.js";
-
-interface StatsFlags extends CommonFlags, SelectionFlags, SettingsFlags {
-  readonly deep?: boolean;
-  readonly all?: boolean;
-}
 
 export const defineStats: CommandDefinition = (program, terminal) => {
   const command = program
@@ -26,14 +19,12 @@ export const defineStats: CommandDefinition = (program, terminal) => {
       "Adds up a log directory by topic and partition from file sizes alone, or lists a partition's segments with their " +
         "offsets, times and codecs.",
     )
-    .argument("<path...>", "log directories, partitions or segments")
+    .argument("[path...]", "log directories, partitions or segments")
     .option("--deep", "also read every record: what is live, which keys weigh most")
     .option("--all", "list every row, however long the tables get")
-    .action(async (paths: string[], flags: StatsFlags) => {
-      const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
-      const result = await stats(paths, { ...options, deep: flags.deep });
-      if (result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
-      terminal.show(result, (terminal, result) => printStats(terminal, result, flags.all === true));
+    .action(async (paths: string[], flags: Flags<StatsOptions> & { readonly all?: boolean }) => {
+      const result = await stats(paths, optionsOf(terminal, flags));
+      terminal.show(result, (_, shown) => printStats(terminal, shown, flags.all === true));
     });
   addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(command)))), {
     "kseg stats /disk1/kafka /disk2/kafka": "What fills this broker?",

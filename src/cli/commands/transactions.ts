@@ -1,25 +1,18 @@
-import { parseTime } from "../../base/units.js";
-import { transactions } from "../../index.js";
+import { type TransactionsOptions, transactions } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import {
+  addBrokerSettingsOptions,
   addCommonOptions,
   addExamples,
   addSelectionOptions,
+  type Flags,
+  optionsOf,
   parsedBy,
   repeated,
-  type SelectionFlags,
-  selectionOf,
 } from "../options.js";
 import { printTransactions } from "../printers/transactions.js";
 import type { CommandDefinition } from "../program.js";
-import { addBrokerSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
-import type { CommonFlags } from "../terminal.js";
-
-interface TransactionsFlags extends CommonFlags, SelectionFlags, SettingsFlags {
-  readonly now?: bigint;
-  readonly transactionState?: string[];
-  readonly bootstrapServer?: string;
-}
+import { parseTime } from "../values.js";
 
 export const defineTransactions: CommandDefinition = (program, terminal) => {
   const command = program
@@ -29,16 +22,14 @@ export const defineTransactions: CommandDefinition = (program, terminal) => {
       "Lists the transactions that hold read_committed consumers back, and checks them against __transaction_state. " +
         "For one that has outlived transaction.max.timeout.ms, it prints the command that aborts it.",
     )
-    .argument("<path...>", "a partition, or a broker's log directories")
+    .argument("[path...]", "partitions or log directories")
     .option("--transaction-state <path>", "where more of __transaction_state is (repeatable)", repeated(String))
     .option("--bootstrap-server <host:port>", "to write into the abort command (default: localhost:9092)")
     .option("--now <time>", "the clock; for a copy, when it was taken", parsedBy(parseTime))
-    .action(async (paths: string[], flags: TransactionsFlags) => {
-      const { now, transactionState, bootstrapServer } = flags;
-      const shared = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
-      const result = await transactions(paths, { ...shared, now, transactionState, bootstrapServer });
+    .action(async (paths: string[], flags: Flags<TransactionsOptions>) => {
+      const result = await transactions(paths, optionsOf(terminal, flags));
       const hasOverdue = result.partitions.some((one) => one.transactions.some(({ isOverdue }) => isOverdue));
-      if (hasOverdue || result.problems.length > 0) terminal.raiseExitCode(EXIT.found);
+      if (hasOverdue) terminal.raiseExitCode(EXIT.found);
       terminal.show(result, printTransactions);
     });
   addExamples(addCommonOptions(addBrokerSettingsOptions(addSelectionOptions(command))), {

@@ -1,18 +1,12 @@
-import { parseInteger, parseTime } from "../../base/units.js";
-import { truncate } from "../../index.js";
-import type { LogPoint } from "../../rewrite/truncate/points.js";
-import { addExamples, parsedBy } from "../options.js";
+import { type TruncateOptions, truncate } from "../../index.js";
+import { addExamples, type Flags, parsedBy } from "../options.js";
 import { truncateView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
-import { addWritingOptions, presentReport, type WritingFlags, writingOptionsOf } from "../writing.js";
-
-interface TruncateFlags extends WritingFlags {
-  readonly before?: LogPoint;
-  readonly after?: LogPoint;
-}
+import { parseInteger, parseTime } from "../values.js";
+import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
 /** A bare number is always an offset, so epoch milliseconds need a sign of their own. */
-function parsePoint(text: string): LogPoint {
+function parsePoint(text: string): TruncateOptions["after"] {
   return /^-?\d+$/.test(text) ? { offset: parseInteger(text) } : { timestamp: parseTime(text.replace(/^@/, "")) };
 }
 
@@ -24,14 +18,12 @@ export const defineTruncate: CommandDefinition = (program, terminal) => {
       "Removes all records before a point, after a point, or both, and keeps epochs, snapshots, transaction indexes and " +
         "checkpoints right. A point is an offset, which itself stays, or a time: ISO 8601, or @ and epoch milliseconds.",
     )
-    .argument("<path>", "a partition, or a log directory with --topic")
+    .argument("[path...]", "partitions, or log directories with --topic")
     .optionsGroup("Where to cut:")
     .option("--before <offset|time>", "remove what comes before this", parsedBy(parsePoint))
     .option("--after <offset|time>", "remove what comes after this, which lowers the log's end", parsedBy(parsePoint))
-    .action(async (path: string, flags: TruncateFlags) => {
-      const { before, after } = flags;
-      const report = await truncate(path, { ...writingOptionsOf(terminal, flags), before, after });
-      await presentReport(terminal, flags, report, truncateView);
+    .action(async (paths: string[], flags: Flags<TruncateOptions>) => {
+      presentReport(terminal, flags, await truncate(paths, writingOptionsOf(terminal, flags)), truncateView);
     });
   addExamples(addWritingOptions(command), {
     "kseg truncate logs/orders-0 --after 99 --backup /mnt/safe --execute": "Make 99 the last record",

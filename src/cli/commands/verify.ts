@@ -1,21 +1,23 @@
 import type { Command } from "commander";
-import { verify } from "../../index.js";
-import { addCommonOptions, addExamples, addSelectionOptions, type SelectionFlags, selectionOf } from "../options.js";
+import { type VerifyOptions, verify } from "../../index.js";
+import {
+  addBrokerConfigOption,
+  addCommonOptions,
+  addExamples,
+  addSelectionOptions,
+  addSettingsOptions,
+  type Flags,
+  optionsOf,
+} from "../options.js";
 import { exitCodeOfFindings, printVerification } from "../printers/findings.js";
 import type { CommandDefinition } from "../program.js";
-import { addSettingsOptions, type SettingsFlags, settingsOf } from "../settings-options.js";
-import type { CommonFlags, Terminal } from "../terminal.js";
-
-interface VerifyFlags extends CommonFlags, SelectionFlags, SettingsFlags {
-  readonly deep?: boolean;
-}
+import type { Terminal } from "../terminal.js";
 
 function addAction(command: Command, terminal: Terminal, indexesOnly: boolean): Command {
   return command
-    .argument("<path...>", "files, partitions or log directories")
-    .action(async (paths: string[], flags: VerifyFlags) => {
-      const options = { ...terminal.libraryOptions, ...selectionOf(flags), ...settingsOf(flags) };
-      const result = await verify(paths, { ...options, deep: flags.deep, indexesOnly });
+    .argument("[path...]", "files, partitions or log directories")
+    .action(async (paths: string[], flags: Flags<VerifyOptions>) => {
+      const result = await verify(paths, { ...optionsOf(terminal, flags), indexesOnly });
       terminal.raiseExitCode(exitCodeOfFindings(result.findings));
       terminal.show(result, printVerification);
     });
@@ -39,7 +41,7 @@ export const defineVerifyIndex: CommandDefinition = (program, terminal) => {
   const command = addAction(program.command("verify-index"), terminal, true)
     .summary("check the indexes against their logs")
     .description("Holds every entry of the offset, time and transaction indexes against the log.");
-  addExamples(addCommonOptions(addSelectionOptions(command)), {
+  addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(command))), {
     "kseg verify-index logs --topic 'orders*'": "The indexes of some topics",
   });
 };

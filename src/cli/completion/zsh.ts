@@ -1,4 +1,4 @@
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../text.js";
 import type { Flag, Grammar, Subcommand, Value } from "./grammar.js";
 
 const ACTIONS = { path: "_files", directory: "_files -/", text: " " };

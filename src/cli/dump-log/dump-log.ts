@@ -1,7 +1,7 @@
-import { KsegError } from "../../base/errors.js";
-import { lazyModule } from "../../base/lazy.js";
 import { dumpLog } from "../../index.js";
+import { KsegError } from "../../text.js";
 import { destinationOf } from "../dump-output.js";
+import { ksegVersion } from "../load.js";
 import type { Terminal } from "../terminal.js";
 import { resolveFlags, splitFlags, USAGE } from "./flags.js";
 
@@ -9,8 +9,6 @@ const KAFKA_VERSION = "4.4.0";
 
 /** Kafka's one exit code besides 0. It means that the tool failed, and not that it found something. */
 const FAILED = 1;
-
-const manifest = lazyModule<{ version: string }>("../../package.json");
 
 export async function runDumpLog(terminal: Terminal, args: readonly string[]): Promise<void> {
   const onProblem = (problem: KsegError) => {
@@ -24,7 +22,7 @@ export async function runDumpLog(terminal: Terminal, args: readonly string[]): P
       terminal.raiseExitCode(FAILED);
       terminal.writeError(USAGE);
     } else if (given.has("version")) {
-      terminal.out.line(`${KAFKA_VERSION} (kseg ${manifest().version})`);
+      terminal.out.line(`${KAFKA_VERSION} (kseg ${ksegVersion()})`);
     } else {
       const { files, common, options } = resolveFlags(given);
       await terminal.configure({ ...common, color: false });

@@ -1,11 +1,10 @@
 /** The flags of `kafka-dump-log.sh`, whose syntax commander cannot take: `-flag` is `--flag`, and bare words are ignored. */
-
-import { MAX_INT32 } from "../../base/bytes.js";
-import { editDistance } from "../../base/edit-distance.js";
-import { type KsegError, usageError } from "../../base/errors.js";
-import { parseSize } from "../../base/units.js";
 import type { DumpLogOptions } from "../../index.js";
+import { editDistance, type KsegError, parseSize } from "../../text.js";
 import { examplesText } from "../examples.js";
+import { usageError } from "../values.js";
+
+const MAX_INT32 = 2 ** 31 - 1;
 
 /** In the order in which they win over each other. */
 const DECODER_FLAGS: readonly [string, DumpLogOptions["decode"]][] = [
@@ -59,7 +58,7 @@ const FIELD_TYPES = new Map<string, FieldType>([
 ]);
 
 const wrongUsage = (problem: string, remedy = "add --help to see how it is used"): KsegError =>
-  usageError({ code: "invalid-flag", problem, remedy });
+  usageError("invalid-flag", problem, remedy);
 
 function suggestFlag(typed: string): string | undefined {
   const [nearest] = FLAGS.map(([name]) => name).sort((a, b) => editDistance(typed, a) - editDistance(typed, b));

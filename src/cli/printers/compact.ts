@@ -1,6 +1,7 @@
-import { formatCount, plural } from "../../base/human.js";
-import type { CompactDetails } from "../../rewrite/compact/compact.js";
-import { change, type DetailsView } from "./rewrite.js";
+import type { CompactDetails } from "../../index.js";
+import { formatCount, plural } from "../../text.js";
+import type { DetailsView } from "./rewrite.js";
+import { change } from "./words.js";
 
 const records = ({ recordsBefore, recordsAfter }: CompactDetails) =>
   change(formatCount(recordsBefore), formatCount(recordsAfter));

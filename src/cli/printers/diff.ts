@@ -1,8 +1,10 @@
-import { formatCount, plural } from "../../base/human.js";
-import { printable, shellPath } from "../../base/shell.js";
-import type { DiffResult, DiffSide, Divergence } from "../../inspect/diff/diff.js";
+import type { DiffResult } from "../../index.js";
+import { formatCount, plural, printable, shellPath } from "../../text.js";
 import { renderTable, shorten, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
+
+type DiffSide = DiffResult["a"];
+type Divergence = NonNullable<DiffResult["divergence"]>;
 
 const PATH_WIDTH = 36;
 

@@ -1,20 +1,21 @@
 import { basename } from "node:path";
-import { formatBytes, formatTime, plural } from "../../base/human.js";
-import { printable } from "../../base/shell.js";
-import type { Cause } from "../../inspect/explain/cause.js";
-import type { Explanation } from "../../inspect/explain/explain.js";
-import type { KeyReason } from "../../inspect/explain/key.js";
-import { labelOf } from "../../log/location.js";
+import type { Cause, Explanation } from "../../index.js";
+import { formatBytes, formatTime, plural, printable } from "../../text.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import { describeSetting, printSection } from "./rewrite.js";
+import { nameOf } from "./words.js";
 
 const INDENT = "  ";
 
-export function printExplanation(terminal: Terminal, result: Explanation): void {
+export function printExplanations(terminal: Terminal, results: Explanation | Explanation[]): void {
+  for (const result of [results].flat()) printExplanation(terminal, result);
+}
+
+function printExplanation(terminal: Terminal, result: Explanation): void {
   const { out, style } = terminal;
   const { bytes, segmentCount, logStartOffset, logEndOffset, causes, keyReasons } = result;
-  out.line(style.strong(printable(labelOf(result))));
+  out.line(style.strong(nameOf(result)));
   out.line(
     `${formatBytes(bytes)} in ${plural(segmentCount, "segment")}, log start ${logStartOffset}, log end ${logEndOffset}\n`,
   );
@@ -44,7 +45,7 @@ function printCause(
   out.line();
 }
 
-function printKeyReasons({ out, style }: Terminal, reasons: readonly KeyReason[]): void {
+function printKeyReasons({ out, style }: Terminal, reasons: NonNullable<Explanation["keyReasons"]>): void {
   const total = reasons.reduce((sum, { records }) => sum + records, 0);
   out.line(style.strong(total === 0 ? "No record has this key." : `The key has ${plural(total, "record")}`));
   for (const { records, firstOffset, lastOffset, explanation } of reasons) {

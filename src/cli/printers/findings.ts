@@ -1,9 +1,6 @@
 import { dirname, sep } from "node:path";
-import { formatBytes, formatCount, plural } from "../../base/human.js";
-import { printable } from "../../base/shell.js";
-import { CATALOGUE, type Severity } from "../../inspect/verify/catalogue.js";
-import { type Finding, kindOf, ksegCommand } from "../../inspect/verify/findings.js";
-import type { VerifyResult } from "../../inspect/verify/verify.js";
+import type { Finding, Severity, VerifyResult } from "../../index.js";
+import { formatBytes, formatCount, plural, printable, shellPath } from "../../text.js";
 import { EXIT } from "../exit-codes.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
@@ -47,8 +44,9 @@ export function printFindings(terminal: Terminal, findings: readonly Finding[]):
   for (const { severity, heading, paint } of SECTIONS) {
     const groups = new Map<string, Finding[]>();
     for (const finding of findings.filter((one) => one.severity === severity)) {
-      const group = groups.get(kindOf(finding)) ?? [];
-      groups.set(kindOf(finding), group);
+      const kind = `${finding.code}/${finding.situation}`;
+      const group = groups.get(kind) ?? [];
+      groups.set(kind, group);
       group.push(finding);
     }
     if (groups.size > 0) out.line(style.strong(style[paint](heading)));
@@ -60,7 +58,7 @@ function printGroup({ out, style }: Terminal, group: readonly Finding[]): void {
   const [first] = group;
   const count = group.reduce((sum, finding) => sum + finding.count, 0);
   const times = count > 1 ? ` (${formatCount(count)} times)` : "";
-  out.line(style.strong(wrap(`${first.code}: ${CATALOGUE[kindOf(first)].title}${times}`, "  ")));
+  out.line(style.strong(wrap(`${first.code}: ${first.title}${times}`, "  ")));
   const listed = group.length > MAX_LISTED ? [first] : group;
   for (const finding of listed) {
     out.line(wrapPath(printable(finding.file)));
@@ -85,7 +83,7 @@ function placeOf({ position, offset, lastOffset }: Finding): string[] {
   return parts.length > 0 ? [parts.join(", ")] : [];
 }
 
-/** A path that is too long for the line breaks behind a separator. */
+/** A path that is too long for the line breaks after a separator. */
 function wrapPath(path: string): string {
   const lines = [INDENT];
   for (const part of path.split(sep).map((name, slot, all) => (slot < all.length - 1 ? name + sep : name))) {
@@ -96,13 +94,14 @@ function wrapPath(path: string): string {
   return lines.join("\n");
 }
 
-/** Many partitions of one log directory are mended by one kseg command. */
+/** One command on a log directory fixes many of its partitions. */
 function commandsOf(group: readonly Finding[]): string[] {
-  const { mend } = CATALOGUE[kindOf(group[0])];
-  const distinct = (commandOf: (finding: Finding) => string | null | undefined) => [
-    ...new Set(group.flatMap((finding) => (finding.command && commandOf(finding)) ?? [])),
-  ];
-  const commands = distinct(({ command }) => command);
-  if (commands.length <= MAX_LISTED) return commands;
-  return distinct(({ directory, command }) => (directory && ksegCommand(mend, dirname(directory))) ?? command);
+  const distinct = (commands: (string | null)[]) => [...new Set(commands.filter((command) => command !== null))];
+  const widened = ({ command, directory }: Finding) => {
+    const [, start, rest] = /^(kseg (?:repair|reindex) )(.*)$/.exec(command ?? "") ?? [];
+    if (directory === undefined || !`${rest} `.startsWith(`${shellPath(directory)} `)) return command;
+    return start + rest.replace(shellPath(directory), () => shellPath(dirname(directory)));
+  };
+  const commands = distinct(group.map(({ command }) => command));
+  return commands.length <= MAX_LISTED ? commands : distinct(group.map(widened));
 }

@@ -1,6 +1,5 @@
-import { formatBytes, formatCount, formatRuns, formatTime, plural } from "../../base/human.js";
-import { printable } from "../../base/shell.js";
-import type { ConsumerGroup, GroupsResult } from "../../inspect/groups/groups.js";
+import type { ConsumerGroup, GroupsResult } from "../../index.js";
+import { formatBytes, formatCount, formatTime, plural, printable } from "../../text.js";
 import { renderTable, shorten, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 
@@ -58,4 +57,11 @@ export function printMissingPartitions(terminal: Terminal, result: GroupsResult)
   const text = `Of the ${count} of __consumer_offsets, these are not here, so their groups are not listed: `;
   const ranges = formatRuns(missing);
   for (const line of wrap(text + ranges).split("\n")) terminal.remark(line);
+}
+
+/** Ascending numbers, with each run as a range: `0-3, 7`. */
+function formatRuns(numbers: readonly number[]): string {
+  const starts = numbers.filter((number, slot) => numbers[slot - 1] !== number - 1);
+  const ends = numbers.filter((number, slot) => numbers[slot + 1] !== number + 1);
+  return starts.map((start, run) => (start === ends[run] ? start : `${start}-${ends[run]}`)).join(", ");
 }

@@ -1,13 +1,11 @@
 /** `lookup --key`. A busy key has millions of records, so its history streams as a dump does, even as one JSON document. */
 
-import { basename, resolve } from "node:path";
-import { plural } from "../../base/human.js";
-import { printable } from "../../base/shell.js";
-import type { KeyHistory, KeyHistoryOptions, StoredRecord } from "../../index.js";
-import { keyHistory } from "../../index.js";
+import { type KeyHistory, type KeyHistoryOptions, keyHistory, type StoredRecord } from "../../index.js";
+import { plural, printable } from "../../text.js";
 import { dumpOptionsOf } from "../dump-output.js";
 import { EXIT } from "../exit-codes.js";
 import type { Terminal } from "../terminal.js";
+import { nameOf } from "./words.js";
 
 const OPENING = '{\n  "history": [';
 
@@ -24,8 +22,7 @@ export async function printKeyHistory(
     if (given.json) out.text(file === undefined ? `${OPENING}\n    ` : ",\n    ");
     else if (record.file !== file) out.line(style.strong(`# ${printable(record.file)}`));
     const text = given.json ? line.subarray(0, -1) : line;
-    out.append(text);
-    out.flushIfFull();
+    out.text(text);
     file = record.file;
     if (record.marks.length === 0) currentJson = text;
   };
@@ -37,7 +34,7 @@ export async function printKeyHistory(
   // No order holds between partitions.
   if (partitions.length <= 1) {
     out.text(',\n  "record": ');
-    out.append(currentJson);
+    out.text(currentJson);
   }
   out.line("\n}");
 }
@@ -45,7 +42,7 @@ export async function printKeyHistory(
 function printSummaries({ out, style }: Terminal, partitions: KeyHistory["partitions"], isAllRead: boolean): void {
   out.line(partitions.length === 0 ? style.bad(`No ${isAllRead ? "" : "readable "}record has this key.`) : "");
   for (const { directory, recordCount, current, isInDoubt } of partitions) {
-    const name = style.strong(printable(basename(resolve(directory))));
+    const name = style.strong(nameOf({ directory }));
     const state = !current
       ? "none of them counts for a consumer"
       : `${current.value === null ? "it was deleted" : "its current value is"} at offset ${current.offset}`;

@@ -1,20 +1,12 @@
 import { basename } from "node:path";
-import { formatBytes, formatTime, plural } from "../../base/human.js";
-import { toJson } from "../../base/json.js";
-import { printable, shellPath } from "../../base/shell.js";
-import { HIDDEN } from "../../codec/schemas/decoders.js";
-import type {
-  LookupDamage,
-  LookupOptions,
-  LookupResult,
-  LookupStep,
-  PartitionLookup,
-  PlacedRecord,
-} from "../../inspect/lookup/lookup.js";
-import type { IndexSearch } from "../../log/reader/seek.js";
+import type { LookupOptions, LookupResult } from "../../index.js";
+import { formatBytes, formatTime, plural, printable, shellPath, toJson } from "../../text.js";
 import { EXIT } from "../exit-codes.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
+
+type PartitionLookup = LookupResult["partitions"][number];
+type LookupStep = PartitionLookup["steps"][number];
 
 type Row = [label: string, text: string];
 
@@ -78,7 +70,10 @@ function indexRows({ timeIndex, offsetIndex }: LookupStep): Row[] {
   return rows;
 }
 
-function describeSearch<Entry>(search: IndexSearch<Entry>, describe: (entry: Entry) => string): string {
+function describeSearch<Entry>(
+  search: Omit<NonNullable<LookupStep["offsetIndex"]>, "entry"> & { entry?: Entry },
+  describe: (entry: Entry) => string,
+): string {
   if (search.outcome === "missing") return "missing or unreadable";
   const probes = plural(search.probes, "probe");
   if (!search.entry) return search.probes === 0 ? "empty" : `no entry is low enough (${probes})`;
@@ -107,7 +102,7 @@ function verdictOf({ outcome, record, range, damage }: PartitionLookup, { offset
   return `Offset ${offset} ${reason}. ${record ? `The next record is at offset ${record.offset}.` : "No record follows it."}`;
 }
 
-function printDamage({ out, style }: Terminal, damage: LookupDamage, path: string): void {
+function printDamage({ out, style }: Terminal, damage: NonNullable<PartitionLookup["damage"]>, path: string): void {
   const { firstOffset, nextIntactOffset: intact, nextServableOffset: servable } = damage;
   const offsets = intact === null ? `from ${firstOffset} on` : `${firstOffset} to ${intact - 1}`;
   const sentences = [
@@ -123,7 +118,10 @@ function printDamage({ out, style }: Terminal, damage: LookupDamage, path: strin
   out.line(`  For the full picture: ${style.command(`kseg verify ${shellPath(path)}`)}`);
 }
 
-function recordRows({ batch, transaction, isSecretHidden }: PartitionLookup, record: PlacedRecord): Row[] {
+function recordRows(
+  { batch, transaction, isSecretHidden }: PartitionLookup,
+  record: NonNullable<PartitionLookup["record"]>,
+): Row[] {
   const { decoded } = record;
   const { key, value } = decoded ?? record;
   const time = record.timestamp < 0 ? "none" : `${formatTime(record.timestamp)} (${record.timestampType})`;
@@ -132,7 +130,7 @@ function recordRows({ batch, transaction, isSecretHidden }: PartitionLookup, rec
     ["timestamp", time],
     ...(decoded?.type ? [["type", decoded.type] as Row] : []),
     ["key", toJson(key)],
-    ["value", isSecretHidden && !decoded?.value ? HIDDEN : toJson(value)],
+    ["value", isSecretHidden && !decoded?.value ? "(hidden)" : toJson(value)],
     ...(isSecretHidden ? [["", "it holds a secret, which --show-secrets shows"] as Row] : []),
     ...record.headers.map((header): Row => ["header", `${toJson(header.key)}: ${toJson(header.value)}`]),
   ];

@@ -1,6 +1,5 @@
-import { formatBytes, formatCount, plural } from "../../base/human.js";
-import type { CodecComparison } from "../../inspect/codecs/compare-codecs.js";
-import type { RecompressDetails } from "../../rewrite/recompress/recompress.js";
+import type { CodecComparison, RecompressDetails } from "../../index.js";
+import { formatBytes, formatCount, plural } from "../../text.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import type { DetailsView } from "./rewrite.js";

@@ -1,12 +1,12 @@
 import { basename } from "node:path";
-import { formatBytes, formatCount, plural } from "../../base/human.js";
-import type { ReindexDetails } from "../../rewrite/reindex/reindex.js";
-import type { Loss, RepairDetails } from "../../rewrite/repair/details.js";
-import type { MendingReport } from "../../rewrite/repair/examination.js";
+import type { MendingReport, ReindexDetails, RepairDetails } from "../../index.js";
+import { formatBytes, formatCount, plural } from "../../text.js";
 import { withFlagNames } from "../flag-names.js";
 import type { Terminal } from "../terminal.js";
 import { exitCodeOfFindings, printFindings } from "./findings.js";
 import type { DetailsView } from "./rewrite.js";
+
+type Loss = RepairDetails["losses"][number];
 
 const FILES_SHOWN = 6;
 const FIXES_SHOWN = 20;

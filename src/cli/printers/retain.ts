@@ -1,6 +1,7 @@
-import { formatMinute, formatTime, plural } from "../../base/human.js";
-import type { RetainDetails } from "../../rewrite/retain/retain.js";
-import { change, type DetailsView } from "./rewrite.js";
+import type { RetainDetails } from "../../index.js";
+import { formatTime, plural } from "../../text.js";
+import type { DetailsView } from "./rewrite.js";
+import { change, formatMinute } from "./words.js";
 
 const RULES = {
   "log-start": "below the log start",
@@ -9,8 +10,7 @@ const RULES = {
   free: "to make room",
 };
 
-const logStart = (details: RetainDetails) =>
-  change(String(details.logStartOffsetBefore), String(details.logStartOffsetAfter));
+const logStart = (details: RetainDetails) => change(details.logStartOffsetBefore, details.logStartOffsetAfter);
 
 const oldestLeft = ({ oldestTimestampAfter: time }: RetainDetails): [string, string][] =>
   time === null ? [] : [["Oldest left", formatTime(time)]];

@@ -1,10 +1,8 @@
-import { basename, resolve } from "node:path";
-import { formatBytes, formatCount, formatTime, plural } from "../../base/human.js";
-import { printable, shellPath } from "../../base/shell.js";
-import type { UsedSetting } from "../../cluster/settings/settings.js";
-import type { PartitionReport, RewriteReport } from "../../rewrite/engine/operation.js";
+import type { PartitionReport, RewriteReport } from "../../index.js";
+import { formatBytes, formatCount, formatTime, plural, printable, shellPath } from "../../text.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
+import { change, nameOf } from "./words.js";
 
 /** How one operation's own findings are shown. */
 export interface DetailsView<Details> {
@@ -38,11 +36,8 @@ const LABEL_WIDTH = 14;
 const NAMES_SHOWN = 4;
 const REFUSALS_SHOWN = 20;
 
-export const change = (before: string, after: string): string => (before === after ? before : `${before} -> ${after}`);
-
-const nameOf = ({ directory }: PartitionReport<unknown>): string => printable(basename(resolve(directory)));
-
-export const describeSetting = ({ name, value, source }: UsedSetting): string => `${name}=${value}, ${SOURCES[source]}`;
+export const describeSetting = ({ name, value, source }: PartitionReport<unknown>["settings"][number]): string =>
+  `${name}=${value}, ${SOURCES[source]}`;
 
 export function printSection({ out }: Terminal, title: string, lines: readonly string[]): void {
   if (lines.length > 0)

@@ -1,13 +1,12 @@
 import { isUtf8 } from "node:buffer";
-import { bufferOf } from "../../base/bytes.js";
-import { formatBytes, formatCount, formatDuration, formatTime, plural } from "../../base/human.js";
-import { printable } from "../../base/shell.js";
-import { decodeRecord, decoderForTopic } from "../../codec/schemas/decoders.js";
-import type { DeepStats, HeavyKey, RecordKind } from "../../inspect/stats/content.js";
-import type { PartitionStats } from "../../inspect/stats/stats.js";
-import { labelOf } from "../../log/location.js";
+import type { StatsResult } from "../../index.js";
+import { formatBytes, formatCount, formatDuration, formatTime, plural, printable } from "../../text.js";
 import { renderTable } from "../table.js";
 import type { Terminal } from "../terminal.js";
+import { nameOf } from "./words.js";
+
+type DeepStats = NonNullable<StatsResult["deep"]>;
+type RecordKind = keyof DeepStats["kinds"];
 
 const BAR_WIDTH = 24;
 const KEY_WIDTH = 54;
@@ -31,7 +30,7 @@ function withBars<T>(items: readonly T[], sizeOf: (item: T) => number, cellsOf: 
   return items.map((item) => [...cellsOf(item), "#".repeat(Math.ceil((BAR_WIDTH * sizeOf(item)) / most))]);
 }
 
-export function printDeepStats({ out, style }: Terminal, deep: DeepStats, partitions: readonly PartitionStats[]): void {
+export function printDeepStats({ out, style }: Terminal, deep: DeepStats, namesPartitions: boolean): void {
   const table = (headings: string[], rows: string[][]) => {
     if (rows.length > 0) out.line(`${renderTable(style, headings, rows)}\n`);
   };
@@ -50,7 +49,7 @@ export function printDeepStats({ out, style }: Terminal, deep: DeepStats, partit
   table(
     [`Heaviest of ${plural(deep.distinctKeys, "key")}`, ">Records", ">Size"],
     deep.heaviestKeys.map((heavy) => [
-      describeKey(heavy, partitions),
+      describeKey(heavy, namesPartitions),
       formatCount(heavy.records),
       formatBytes(heavy.bytes),
     ]),
@@ -79,19 +78,11 @@ export function printDeepStats({ out, style }: Terminal, deep: DeepStats, partit
   );
 }
 
-function describeKey({ directory, key }: HeavyKey, partitions: readonly PartitionStats[]): string {
-  const topic = partitions.find((partition) => partition.directory === directory)?.topic;
-  const bytes = bufferOf(key);
+function describeKey(heavy: DeepStats["heaviestKeys"][number], namesPartition: boolean): string {
+  const bytes = Buffer.from(heavy.key);
   const isText = isUtf8(bytes) && printable(bytes.toString()) === bytes.toString();
   const plain = isText ? bytes.toString() || '""' : `hex:${bytes.toString("hex")}`;
-  const text = describeInternalKey(topic ?? "", key) ?? plain;
-  const characters = [...printable(partitions.length > 1 ? `${labelOf({ directory })}: ${text}` : text)];
+  const text = heavy.decodedKey ? Object.values(heavy.decodedKey).join(" ") : plain;
+  const characters = [...printable(namesPartition ? `${nameOf(heavy)}: ${text}` : text)];
   return characters.length > KEY_WIDTH ? `${characters.slice(0, KEY_WIDTH - 3).join("")}...` : characters.join("");
-}
-
-/** The keys of Kafka's own topics are binary. */
-function describeInternalKey(topic: string, key: Uint8Array): string | undefined {
-  const decoder = decoderForTopic(topic);
-  const fields = decoder && decodeRecord(decoder, key, null).key;
-  return fields && !(fields instanceof Uint8Array) ? Object.values(fields).join(" ") : undefined;
 }

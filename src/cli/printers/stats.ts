@@ -1,11 +1,12 @@
-import { formatBytes, formatCount, formatMinute, plural } from "../../base/human.js";
-import { printable, shellPath } from "../../base/shell.js";
-import type { SegmentStats } from "../../inspect/stats/segments.js";
-import type { PartitionStats, StatsResult } from "../../inspect/stats/stats.js";
-import { labelOf } from "../../log/location.js";
+import type { StatsResult } from "../../index.js";
+import { formatBytes, formatCount, plural, printable, shellPath } from "../../text.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import { formatShare, printDeepStats } from "./stats-deep.js";
+import { formatMinute, nameOf } from "./words.js";
+
+type PartitionStats = StatsResult["partitions"][number];
+type SegmentStats = NonNullable<PartitionStats["segments"]>[number];
 
 const TOPICS_SHOWN = 20;
 const PARTITIONS_SHOWN = 10;
@@ -19,7 +20,7 @@ export function printStats(terminal: Terminal, result: StatsResult, showsAll: bo
   const listed = partitions.filter(({ segments }) => segments);
   for (const partition of listed) printSegments(terminal, partition, showsAll);
   if (partitions.length > Math.min(listed.length, 1)) printRanking(terminal, result, showsAll);
-  if (deep) printDeepStats(terminal, deep, partitions);
+  if (deep) printDeepStats(terminal, deep, partitions.length > 1);
 
   const segments = plural(
     topics.reduce((sum, { segmentCount }) => sum + segmentCount, 0),
@@ -66,7 +67,7 @@ function printRanking({ out, style }: Terminal, { topics, partitions, bytes }: S
     (isTiered ? [logStartOffset, localStartOffset] : [logStartOffset]).map(String);
   table(
     ["Partition", ...SIZES, ">Log start", ...(isTiered ? [">Local start"] : [])],
-    partitions.map((one) => [printable(labelOf(one)), ...sizes(one), ...starts(one)]),
+    partitions.map((one) => [nameOf(one), ...sizes(one), ...starts(one)]),
     PARTITIONS_SHOWN,
     "partition",
   );
@@ -75,7 +76,7 @@ function printRanking({ out, style }: Terminal, { topics, partitions, bytes }: S
 function printSegments({ out, style }: Terminal, partition: PartitionStats, showsAll: boolean): void {
   const { segments = [], policy, logStartOffset, localStartOffset } = partition;
   const records = segments.reduce((sum, segment) => sum + segment.records, 0);
-  out.line(style.strong(printable(labelOf(partition))));
+  out.line(style.strong(nameOf(partition)));
   out.line(`${plural(records, "record")}, log start ${logStartOffset}, cleanup.policy ${describePolicy(policy)}`);
   if (localStartOffset !== undefined)
     out.line(`Local start ${localStartOffset}: the records before it are in tiered storage.`);

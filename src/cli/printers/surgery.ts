@@ -1,7 +1,7 @@
-import { formatCount, plural } from "../../base/human.js";
-import type { EraseDetails } from "../../rewrite/erase/erase.js";
-import type { TruncateDetails } from "../../rewrite/truncate/truncate.js";
-import { change, type DetailsView } from "./rewrite.js";
+import type { EraseDetails, TruncateDetails } from "../../index.js";
+import { formatCount, plural } from "../../text.js";
+import type { DetailsView } from "./rewrite.js";
+import { change } from "./words.js";
 
 const RUNS_SHOWN = 8;
 
@@ -23,8 +23,7 @@ export const eraseView: DetailsView<EraseDetails> = {
   columns: { ">Erased": ({ records }) => formatCount(records) },
 };
 
-const logStart = (details: TruncateDetails) =>
-  change(String(details.logStartOffsetBefore), String(details.logStartOffsetAfter));
+const logStart = (details: TruncateDetails) => change(details.logStartOffsetBefore, details.logStartOffsetAfter);
 
 export const truncateView: DetailsView<TruncateDetails> = {
   facts(details, isPlan) {
@@ -39,7 +38,7 @@ export const truncateView: DetailsView<TruncateDetails> = {
         removed.length > 0 ? `offsets ${removed.join(" and ")}` : "no readable record",
       ],
       ["Log start", logStart(details)],
-      ["Log end", change(String(logEndOffsetBefore), String(logEndOffsetAfter))],
+      ["Log end", change(logEndOffsetBefore, logEndOffsetAfter)],
     ];
   },
   columns: {

@@ -1,13 +1,10 @@
-import { basename, resolve } from "node:path";
-import { formatDuration, formatTime, plural } from "../../base/human.js";
-import { printable } from "../../base/shell.js";
-import type {
-  OpenTransaction,
-  PartitionTransactions,
-  TransactionsResult,
-} from "../../inspect/transactions/transactions.js";
+import type { OpenTransaction, TransactionsResult } from "../../index.js";
+import { formatDuration, formatTime, plural, printable } from "../../text.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
+import { nameOf } from "./words.js";
+
+type PartitionTransactions = TransactionsResult["partitions"][number];
 
 const HEADINGS = [">Producer", ">Epoch", ">Coordinator epoch", ">First offset", ">Age", "State"];
 
@@ -32,8 +29,8 @@ export function printTransactions(terminal: Terminal, { partitions, maxTimeoutMs
 }
 
 function printPartition({ out, style }: Terminal, partition: PartitionTransactions): void {
-  const { directory, lastStableOffset, logEndOffset, transactions } = partition;
-  out.line(style.strong(printable(basename(resolve(directory)))));
+  const { lastStableOffset, logEndOffset, transactions } = partition;
+  out.line(style.strong(nameOf(partition)));
   out.line(`  Last stable offset ${lastStableOffset}, log end ${logEndOffset}\n`);
   if (transactions.length === 0) return;
   const stateOf = ({ isOverdue, coordinator }: OpenTransaction) => {

@@ -1,6 +1,6 @@
 // Apart from the decoders, so that listing them in a command's help loads no tables.
 
-/** Each is its topic's name, with dashes and without the leading underscores. */
+/** The decoders for Kafka's own topics. Each is its topic's name, with dashes and without the leading underscores. */
 export const DECODER_NAMES = [
   "consumer-offsets",
   "transaction-state",

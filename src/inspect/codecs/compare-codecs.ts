@@ -1,5 +1,5 @@
 import { ByteBuilder, KiB, MiB, rangeOf } from "../../base/bytes.js";
-import { locateLogs, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
+import { locateLogs, type PartitionSelection, selectEach } from "../../cluster/locate.js";
 import { V2 } from "../../codec/batch/layout.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -68,13 +68,17 @@ interface Sample {
 }
 
 /** Measures each codec on a sample of a segment, a partition or a log directory. It only reads. */
-export async function compareCodecs(path: string, options: CompareCodecsOptions = {}): Promise<CodecComparison> {
+export async function compareCodecs(
+  path: string | readonly string[],
+  options: CompareCodecsOptions = {},
+): Promise<CodecComparison> {
   const context = new Context(options);
-  const [target] = locateLogs(context.disk, path);
   const segments: Segment[] = [];
-  for (const location of selectPartitions(context.disk, target, options)) {
+  for (const { target, location } of selectEach(context.disk, locateLogs(context.disk, path), options)) {
     const partition =
-      target.kind === "file" ? openSegmentAsPartition(context, path, location) : openPartition(context, location);
+      target.kind === "file"
+        ? openSegmentAsPartition(context, target.path, location)
+        : openPartition(context, location);
     for (const segment of (await partition).segments) segments.push(segment);
   }
   const places = choosePlaces(segments);

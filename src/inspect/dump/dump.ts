@@ -2,8 +2,6 @@
 
 import { join } from "node:path";
 import type { ByteBuilder } from "../../base/bytes.js";
-import type { FormatPart } from "../../base/format-string.js";
-import { parseFormat } from "../../base/format-string.js";
 import { formatTime } from "../../base/human.js";
 import { toJson } from "../../base/json.js";
 import { printable } from "../../base/shell.js";
@@ -17,6 +15,8 @@ import { QueryRun } from "../query/query.js";
 import type { Place, QuerySource } from "../query/source.js";
 import { isLogFile, openSource } from "../query/source.js";
 import { FormatPrinter } from "./format-printer.js";
+import type { FormatPart } from "./format-string.js";
+import { parseFormat } from "./format-string.js";
 import { JsonPrinter } from "./json-printer.js";
 import type { Printer, RecordPrinter } from "./printer.js";
 import type { DumpDestination, ReportOptions } from "./reporter.js";

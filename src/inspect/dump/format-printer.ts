@@ -1,5 +1,4 @@
 import { bufferOf } from "../../base/bytes.js";
-import type { FormatPart } from "../../base/format-string.js";
 import type { Output } from "../../base/output.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -8,6 +7,7 @@ import { HIDDEN } from "../../codec/schemas/decoders.js";
 import type { Place } from "../query/source.js";
 import { appendEncoded } from "./byte-fields.js";
 import { appendField, forEachPiece, Literal } from "./byte-text.js";
+import type { FormatPart } from "./format-string.js";
 import type { RecordPrinter } from "./printer.js";
 import { ContentReader } from "./record-content.js";
 import type { Encoding, PrintSettings } from "./settings.js";

@@ -1,7 +1,8 @@
 /** Why a partition is not shrinking. The verdicts are those of `compact` and `retain`; this only says what bounds them. */
 
 import { usageError } from "../../base/errors.js";
-import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../cluster/locate.js";
+import type { PartitionSelection } from "../../cluster/locate.js";
+import { locateTargets, selectEach } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions, UsedSetting } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
@@ -43,12 +44,37 @@ export interface Explanation {
   readonly notes: readonly string[];
 }
 
-/** `path` is a partition, or a log directory of which `topics` and `partitions` select one. */
-export async function explain(path: string, options: ExplainOptions = {}): Promise<Explanation> {
+/** Of a list of paths, each partition that the options select. Of a single path, they must select one. */
+export async function explain(path: string | readonly string[], options: ExplainOptions): Promise<Explanation[]> {
   const context = new Context(options);
-  const target = locateTarget(context.disk, path);
-  const partition = await openPartition(context, onlyPartition(context, target, options));
-  const node = await Node.open(context, target, options);
+  const targets = locateTargets(context.disk, path);
+  const selected = selectEach(context.disk, targets, options);
+  const needsPartition = (file: string, remedy: string, problem = "explain takes one partition") =>
+    usageError({ code: "needs-partition", file, problem, remedy });
+  const file = targets.find((target) => target.kind === "file");
+  if (file) throw needsPartition(file.path, `name the directory, ${file.location.directory}`);
+  if (typeof path === "string" && selected.length !== 1)
+    throw needsPartition(path, "`kseg stats` shows which are the largest");
+  if (typeof options.highWatermark === "number" && selected.length > 1)
+    throw needsPartition(
+      targets[0].path,
+      "name one partition",
+      "one high watermark cannot hold for several partitions",
+    );
+  const nodeOf = await Node.openAll(context, targets, options);
+  const explanations: Explanation[] = [];
+  for (const { target, location } of selected)
+    explanations.push(await explainPartition(context, nodeOf(target), location, options));
+  return explanations;
+}
+
+async function explainPartition(
+  context: Context,
+  node: Node,
+  location: PartitionLocation,
+  options: ExplainOptions,
+): Promise<Explanation> {
+  const partition = await openPartition(context, location);
   const settings = node.settingsOf(partition);
   const now = options.now ?? BigInt(Date.now());
   const notes = [...node.notes];
@@ -79,20 +105,6 @@ export async function explain(path: string, options: ExplainOptions = {}): Promi
     settings: [...settings.used(), ...node.broker.used().filter(({ source }) => source !== "default")],
     notes,
   };
-}
-
-function onlyPartition({ disk }: Context, target: Target, selection: PartitionSelection): PartitionLocation {
-  const locations = selectPartitions(disk, target, selection);
-  if (locations.length === 1 && target.kind !== "file") return locations[0];
-  throw usageError({
-    code: "needs-partition",
-    file: target.path,
-    problem: "explain takes one partition",
-    remedy:
-      target.kind === "file"
-        ? `name the directory, ${target.location.directory}`
-        : "`kseg stats` shows which are the largest",
-  });
 }
 
 function findExemption({ partition, settings }: ExplainJob): Cause | undefined {

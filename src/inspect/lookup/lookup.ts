@@ -1,6 +1,7 @@
 import { type ErrorFields, KsegError, usageError } from "../../base/errors.js";
 import { toInt64 } from "../../base/int64.js";
-import { locateTarget, type PartitionSelection, selectPartitions, type Target } from "../../cluster/locate.js";
+import type { PartitionSelection, Target } from "../../cluster/locate.js";
+import { locateTargets, selectEach } from "../../cluster/locate.js";
 import type { LogRecord } from "../../codec/batch/records.js";
 import { type DecodedRecord, decodeRecord, decoderFor, HIDDEN, redact } from "../../codec/schemas/decoders.js";
 import { type CommonOptions, Context } from "../../io/context.js";
@@ -82,13 +83,12 @@ export interface LookupResult {
 }
 
 /** Finds a data record in a segment, a partition, or each chosen partition of a log directory. */
-export async function lookup(path: string, options: LookupOptions): Promise<LookupResult> {
+export async function lookup(path: string | readonly string[], options: LookupOptions): Promise<LookupResult> {
   checkQuery(options);
   const context = new Context(options);
-  const target = locateTarget(context.disk, path);
-  const locations = selectPartitions(context.disk, target, options);
+  const locations = selectEach(context.disk, locateTargets(context.disk, path), options);
   const partitions: PartitionLookup[] = [];
-  for (const location of locations) {
+  for (const { target, location } of locations) {
     try {
       partitions.push(await lookUpIn(context, target, location, options));
     } catch (error) {

@@ -2,6 +2,8 @@
 
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import { decodeRecord, decoderForTopic } from "../../codec/schemas/decoders.js";
+import type { Struct } from "../../codec/schemas/fields.js";
 import type { Context } from "../../io/context.js";
 import type { KeyTable } from "../../keys/table.js";
 import { withKeyTable } from "../../keys/table.js";
@@ -43,6 +45,8 @@ export interface ContentStats {
 export interface HeavyKey {
   readonly directory: string;
   readonly key: Uint8Array;
+  /** The fields of a key of one of Kafka's own topics. */
+  readonly decodedKey?: Struct;
   /** Of all its committed records. */
   readonly records: number;
   readonly bytes: number;
@@ -111,7 +115,12 @@ export class ContentCounter {
     const kinds = kindsFrom((kind) => ({ records: tally[kind].records, bytes: Math.round(tally[kind].bytes) }));
     for (const kind of KINDS) count(total.kinds[kind], kinds[kind].records, kinds[kind].bytes);
     total.distinctKeys += keys.distinctKeys;
-    this.heaviestKeys = heaviestOf([...this.heaviestKeys, ...keys.heaviest.map((key) => ({ directory, ...key }))]);
+    const decoder = decoderForTopic(log.name?.topic ?? "");
+    const heaviest = keys.heaviest.map((heavy) => {
+      const fields = decoder && decodeRecord(decoder, heavy.key, null).key;
+      return { directory, ...heavy, ...(fields && !(fields instanceof Uint8Array) && { decodedKey: fields }) };
+    });
+    this.heaviestKeys = heaviestOf([...this.heaviestKeys, ...heaviest]);
     return { kinds, distinctKeys: keys.distinctKeys };
   }
 

@@ -2,7 +2,7 @@
 
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { shellWord } from "../../base/shell.js";
-import { locateTargets, type PartitionSelection, selectInAll } from "../../cluster/locate.js";
+import { locateTargets, type PartitionSelection, selectEach } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
@@ -100,10 +100,7 @@ export async function transactions(
   const maxTimeoutMs = settings.broker.get("transaction.max.timeout.ms");
   const problems = new Problems();
   const findings: Finding[] = [];
-  const selected = selectInAll(context.disk, targets, options);
-  for (const { target, location } of selected.flatMap(([target, all]) =>
-    all.map((location) => ({ target, location })),
-  )) {
+  for (const { target, location } of selectEach(context.disk, targets, options)) {
     const isServed = location.name?.state === "live" && location.name.topic !== METADATA_TOPIC;
     try {
       if (isServed || target.kind === "partition")

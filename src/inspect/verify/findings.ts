@@ -30,6 +30,8 @@ export interface Finding extends Evidence {
   /** Present where circumstances change what a broker does with this code, such as `recovered` or `compacted`. */
   readonly situation?: string;
   readonly severity: Severity;
+  /** What the code means, in a few words. */
+  readonly title: string;
   /** More than 1 where this also stands for later ones of its kind, which are not listed. */
   readonly count: number;
   /** The directory of the partition concerned. */
@@ -88,9 +90,22 @@ export function ksegCommand(mend: Mend | undefined, scope: string): string | und
 /** `scope` is what a kseg command should be given. */
 export function describeFault(fault: Fault, scope: string, directory?: string): Finding {
   const { kind, file, position, offset, lastOffset, problem, count = 1 } = fault;
-  const { severity, broker, mend, remedy } = CATALOGUE[kind];
+  const { severity, title, broker, mend, remedy } = CATALOGUE[kind];
   const [code, situation] = kind.split("/") as [FindingCode, string?];
-  const finding = { code, situation, severity, count, directory, file, position, offset, lastOffset, problem, broker };
+  const finding = {
+    code,
+    situation,
+    severity,
+    title,
+    count,
+    directory,
+    file,
+    position,
+    offset,
+    lastOffset,
+    problem,
+    broker,
+  };
   const command = ksegCommand(mend, scope);
   if (command !== undefined && basename(resolve(scope)) === `${METADATA_TOPIC}-0`) {
     const instead = "kseg never writes the metadata log. Restore it from another node.";

@@ -2,6 +2,7 @@
 
 import { refusal, usageError } from "../../base/errors.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
+import { selectEach } from "../../cluster/locate.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { checkpointedOffset } from "../../log/location.js";
 import { isMetadataPartition, type Partition } from "../../log/log.js";
@@ -111,7 +112,7 @@ export function requireNarrowSelection(job: Job, selection: PartitionSelection, 
     const problem = "on a log directory, this would remove records from every topic";
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic, or name a partition" });
   }
-  if (goesByOffset && job.locations.length > 1) {
+  if (goesByOffset && selectEach(job.context.disk, job.targets, selection).length > 1) {
     const problem = "an offset means something else in each partition";
     throw usageError({ code: "needs-partition", problem, remedy: "choose one with --partition" });
   }

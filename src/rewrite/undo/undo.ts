@@ -41,12 +41,15 @@ interface Backup {
 }
 
 /** Puts back what a `backup` kept, in each partition that has not moved on since. The backup itself stays as it is. */
-export async function undo(backup: string, options: UndoOptions = {}): Promise<RewriteReport<UndoDetails>> {
+export async function undo(
+  backup: string | readonly string[],
+  options: UndoOptions = {},
+): Promise<RewriteReport<UndoDetails>> {
   const now = BigInt(Date.now());
   const partitions: PartitionReport<UndoDetails>[] = [];
   let obstacle: RewriteReport<UndoDetails>["obstacle"];
   const context = new Context(options);
-  for (const [path, backups] of byTarget(context, findBackups(context, backup))) {
+  for (const [path, backups] of byTarget(context, findAllBackups(context, [backup].flat()))) {
     const prepare = async (job: Job) => {
       const locations = new Map(job.locations.map((location) => [location.directory, location]));
       const locationOf = ([source, { folder }]: [string, Backup]) => {
@@ -97,6 +100,22 @@ function byTarget({ disk }: Context, backups: readonly Backup[]): Map<string, Ma
   return targets;
 }
 
+function findAllBackups(context: Context, paths: readonly string[]): Backup[] {
+  const bySource = new Map<string, Backup>();
+  for (const backup of paths.flatMap((path) => findBackups(context, path))) {
+    const { folder } = bySource.get(backup.manifest.source) ?? backup;
+    if (context.disk.realPath(folder) !== context.disk.realPath(backup.folder)) {
+      const problem = `${folder} is a backup of the same partition`;
+      const remedy = "undo them one at a time, the newest first";
+      throw usageError({ code: "conflicting-options", file: backup.folder, problem, remedy });
+    }
+    bySource.set(backup.manifest.source, backup);
+  }
+  // Whoever found a checkpoint file absent or empty was the first to write it, and has to be the last to leave it.
+  const wasFirst = ({ manifest }: Backup) => Number(Object.values(manifest.checkpoints).some((line) => line.whenEmpty));
+  return [...bySource.values()].sort((a, b) => wasFirst(a) - wasFirst(b));
+}
+
 /** `path` is a whole backup, or the folder of one partition in it. */
 function findBackups({ disk }: Context, path: string): Backup[] {
   const names = disk.stat(path)?.kind === "directory" ? disk.list(path).sort() : [];
@@ -115,9 +134,7 @@ function findBackups({ disk }: Context, path: string): Backup[] {
       remedy: "name the directory that was given to --backup",
     });
   }
-  // Whoever found a checkpoint file absent or empty was the first to write it, and has to be the last to leave it.
-  const wasFirst = ({ manifest }: Backup) => Number(Object.values(manifest.checkpoints).some((line) => line.whenEmpty));
-  return found.sort((a, b) => wasFirst(a) - wasFirst(b));
+  return found;
 }
 
 async function planUndo(

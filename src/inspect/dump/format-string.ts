@@ -1,5 +1,5 @@
 /** The format strings of kcat's `-f`. */
-import { usageError } from "./errors.js";
+import { usageError } from "../../base/errors.js";
 
 const TOKENS = "tpoTkKsSRh";
 const ESCAPES: Record<string, string> = { "\\n": "\n", "\\r": "\r", "\\t": "\t", "\\\\": "\\", "%%": "%" };

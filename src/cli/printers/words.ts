@@ -1,0 +1,14 @@
+/** Pieces of text that several printers use. */
+
+import { basename, resolve } from "node:path";
+import { formatTime, printable } from "../../text.js";
+
+export const change = (before: string | number, after: string | number): string =>
+  before === after ? String(before) : `${before} -> ${after}`;
+
+/** A partition's, even where its path is `.`. */
+export const nameOf = ({ directory }: { readonly directory: string }): string =>
+  printable(basename(resolve(directory)));
+
+/** For tables. */
+export const formatMinute = (epochMs: bigint): string => formatTime(epochMs).replace(/T(\d\d:\d\d).*/, " $1");
