@@ -59,7 +59,7 @@ export type { EraseDetails, EraseOptions } from "./rewrite/erase/erase.js";
 export type { RecompressDetails, RecompressOptions } from "./rewrite/recompress/recompress.js";
 export type { ReindexDetails, ReindexOptions } from "./rewrite/reindex/reindex.js";
 export type { RepairDetails } from "./rewrite/repair/details.js";
-export type { MendingReport } from "./rewrite/repair/examination.js";
+export type { RepairReport } from "./rewrite/repair/examination.js";
 export type { RepairOptions } from "./rewrite/repair/repair.js";
 export type { RetainDetails, RetainOptions } from "./rewrite/retain/retain.js";
 export type { TruncateDetails, TruncateOptions } from "./rewrite/truncate/truncate.js";

@@ -8,7 +8,7 @@ import type { EraseDetails, EraseOptions } from "../rewrite/erase/erase.js";
 import type { RecompressDetails, RecompressOptions } from "../rewrite/recompress/recompress.js";
 import type { ReindexDetails, ReindexOptions } from "../rewrite/reindex/reindex.js";
 import type { RepairDetails } from "../rewrite/repair/details.js";
-import type { MendingReport } from "../rewrite/repair/examination.js";
+import type { RepairReport } from "../rewrite/repair/examination.js";
 import type { RepairOptions } from "../rewrite/repair/repair.js";
 import type { RetainDetails, RetainOptions } from "../rewrite/retain/retain.js";
 import type { TruncateDetails, TruncateOptions } from "../rewrite/truncate/truncate.js";
@@ -16,6 +16,14 @@ import type { UndoDetails, UndoOptions } from "../rewrite/undo/undo.js";
 import type { WriteSegmentOptions, WrittenSegment } from "../rewrite/write-segment/write-segment.js";
 import * as is from "./checks.js";
 import { COMMON, KEY_MEMORY, now, QUERY, SELECTION, SETTINGS } from "./options.js";
+
+/**
+ * The earlier name of {@link RepairReport}.
+ * @deprecated
+ */
+export interface MendingReport<Details> extends RewriteReport<Details> {
+  readonly remaining: RepairReport<Details>["remaining"];
+}
 
 const REWRITE = {
   ...COMMON,
@@ -84,29 +92,26 @@ export async function recompress(
 }
 
 /** Rebuilds the indexes that are wrong or missing, as a broker's recovery would. It changes no batch. */
-export function reindex(path: string, options?: ReindexOptions): Promise<MendingReport<ReindexDetails>>;
 export function reindex(
   path: string | readonly string[],
   options?: ReindexOptions,
-): Promise<MendingReport<ReindexDetails>>;
+): Promise<RepairReport<ReindexDetails>>;
+export function reindex(path: string, options?: ReindexOptions): Promise<MendingReport<ReindexDetails>>;
 export async function reindex(
   path: string | readonly string[],
   options: ReindexOptions = {},
-): Promise<MendingReport<ReindexDetails>> {
+): Promise<RepairReport<ReindexDetails>> {
   const checked = is.checked(options, { ...REWRITE, all: is.flag });
   return (await import("../rewrite/reindex/reindex.js")).reindex(is.paths(path), checked);
 }
 
 /** Applies every fix for what `verify` finds that loses no whole record, and lists what needs a decision. */
+export function repair(path: string | readonly string[], options?: RepairOptions): Promise<RepairReport<RepairDetails>>;
 export function repair(path: string, options?: RepairOptions): Promise<MendingReport<RepairDetails>>;
-export function repair(
-  path: string | readonly string[],
-  options?: RepairOptions,
-): Promise<MendingReport<RepairDetails>>;
 export async function repair(
   path: string | readonly string[],
   options: RepairOptions = {},
-): Promise<MendingReport<RepairDetails>> {
+): Promise<RepairReport<RepairDetails>> {
   const checked = is.checked(options, {
     ...REWRITE,
     salvage: is.flag,

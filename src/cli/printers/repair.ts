@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { MendingReport, ReindexDetails, RepairDetails } from "../../index.js";
+import type { ReindexDetails, RepairDetails, RepairReport } from "../../index.js";
 import { formatBytes, formatCount, plural } from "../../text.js";
 import { withFlagNames } from "../flag-names.js";
 import type { Terminal } from "../terminal.js";
@@ -53,7 +53,7 @@ export const repairView: DetailsView<RepairDetails> = {
 /** Sets the exit code by the findings that are left, and gives a view the means to show them. */
 export function remainingOf(
   terminal: Terminal,
-  { remaining }: MendingReport<unknown>,
+  { remaining }: RepairReport<unknown>,
 ): Pick<DetailsView<unknown>, "printRemaining"> {
   if (remaining.length === 0) return {};
   terminal.raiseExitCode(exitCodeOfFindings(remaining));

@@ -7,7 +7,7 @@ import { logEndOffset, type Partition } from "../../log/log.js";
 import type { Job, RewriteOptions } from "../engine/operation.js";
 import { footprintOf, type Plan } from "../engine/plan.js";
 import { rewrite } from "../engine/rewrite.js";
-import { isHarmful, type MendingReport, mendOf, requireReadable } from "../repair/examination.js";
+import { isHarmful, mendOf, type RepairReport, requireReadable } from "../repair/examination.js";
 import { ABORTS_IN_DOUBT, deriveAborts, IndexRebuild } from "../repair/indexes.js";
 
 /** Entries are spaced by the setting `index.interval.bytes`. */
@@ -26,7 +26,7 @@ export interface ReindexDetails {
 export async function reindex(
   path: string | readonly string[],
   options: ReindexOptions = {},
-): Promise<MendingReport<ReindexDetails>> {
+): Promise<RepairReport<ReindexDetails>> {
   const remaining: Finding[] = [];
   const prepare = async (job: Job) => {
     return {

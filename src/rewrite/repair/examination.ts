@@ -5,7 +5,7 @@ import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import type { RewriteReport } from "../engine/operation.js";
 
 /** The report of `reindex` and `repair`, which also says what is still wrong. */
-export interface MendingReport<Details> extends RewriteReport<Details> {
+export interface RepairReport<Details> extends RewriteReport<Details> {
   /** The errors and warnings that are left or, in a plan, would be. */
   readonly remaining: readonly Finding[];
 }

@@ -10,7 +10,7 @@ import type { Job, Planner, RewriteOptions } from "../engine/operation.js";
 import { rewrite } from "../engine/rewrite.js";
 import { readPastGarbling } from "./checkpoints.js";
 import type { RepairDetails } from "./details.js";
-import { isHarmful, type MendingReport, requireReadable } from "./examination.js";
+import { isHarmful, type RepairReport, requireReadable } from "./examination.js";
 import type { OverlapChoice } from "./logs.js";
 import { PartitionRepair } from "./partition-repair.js";
 
@@ -28,7 +28,7 @@ export interface RepairOptions extends RewriteOptions, SettingsOptions {
 export async function repair(
   path: string | readonly string[],
   options: RepairOptions = {},
-): Promise<MendingReport<RepairDetails>> {
+): Promise<RepairReport<RepairDetails>> {
   requireSensible(options);
   const { salvage, overlap } = options;
   const isInPlace = options.output === undefined;
