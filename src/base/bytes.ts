@@ -64,6 +64,11 @@ export class ByteBuilder {
     copyRange(source, start, end, this.bytes, at);
   }
 
+  text(text: string): void {
+    this.reserve(3 * text.length);
+    this.length += this.bytes.write(text, this.length);
+  }
+
   int8(value: number): void {
     const at = this.claim(1);
     this.bytes[at] = value;

@@ -16,11 +16,6 @@ export class Output extends ByteBuilder {
   }
 
   /** Written as it is: pass text that came from a file through `printable` first. */
-  text(text: string): void {
-    this.reserve(3 * text.length);
-    this.length += this.bytes.write(text, this.length);
-  }
-
   line(text = ""): void {
     this.text(`${text}\n`);
     this.flushIfFull();

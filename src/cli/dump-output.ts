@@ -16,12 +16,17 @@ export const destinationOf = ({ out }: Terminal): DumpDestination => ({
 });
 
 /** The options with which `dump` and `lookup --key` colour their lines, and show what they could not read. */
-export const dumpOptionsOf = (terminal: Terminal) => ({
-  ...terminal.libraryOptions,
-  colors: terminal.style,
-  onRemark: (text: string) => terminal.remark(withFlagNames({ notes: text }, terminal.args).notes),
-  onProblem(problem: KsegError) {
-    terminal.raiseExitCode(["damaged", "not-found"].includes(problem.code) ? EXIT.found : exitCodeOf(problem));
-    terminal.error(problem);
-  },
-});
+export function dumpOptionsOf(terminal: Terminal) {
+  const shown = new Set<string>();
+  return {
+    ...terminal.libraryOptions,
+    colors: terminal.style,
+    onRemark: (text: string) => terminal.remark(withFlagNames({ notes: text }, terminal.args).notes),
+    onProblem(problem: KsegError) {
+      terminal.raiseExitCode(["damaged", "not-found"].includes(problem.code) ? EXIT.found : exitCodeOf(problem));
+      // Every partition of a log directory meets the same garbled checkpoint.
+      if (!shown.has(problem.message)) terminal.error(problem);
+      if (problem.position === undefined) shown.add(problem.message);
+    },
+  };
+}

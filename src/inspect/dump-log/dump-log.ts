@@ -1,6 +1,11 @@
 /** The drop-in for `kafka-dump-log.sh`. Scripts call it once for each file, so it loads only what that file needs. */
+
+import { resolve } from "node:path";
+import type { Int64 } from "../../base/int64.js";
+import { printable } from "../../base/shell.js";
+import { Context } from "../../io/context.js";
 import type { DumpDestination } from "../dump/reporter.js";
-import { DumpLogJob } from "./job.js";
+import { Reporter } from "../dump/reporter.js";
 import type { DumpLogOptions } from "./options.js";
 
 const logFile = () => import("./log-file.js");
@@ -26,8 +31,70 @@ export async function dumpFiles(
     const path = given.replace(/\/+/g, "/").replace(/(.)\/$/, "$1");
     const read = READERS.get(path.slice(path.lastIndexOf(".")));
     job.line(`Dumping ${path}`);
-    if (read) await job.attempt(() => read(job, path), job.problem);
+    if (read) await job.attempt(() => read(job, path));
     else job.remark(`Ignoring unknown file ${path}`);
   }
   job.reportFindings();
+}
+
+type Pair = readonly [Int64, Int64];
+
+interface Report {
+  readonly heading: string;
+  line(pair: Pair): string;
+  /** By the first number; otherwise as found. */
+  readonly order?: 1 | -1;
+}
+
+/** In the order in which they are printed. */
+const REPORTS = {
+  offsetMismatch: { heading: "Mismatches in :", line: ([a, b]) => `  Index offset: ${a}, log offset: ${b}`, order: -1 },
+  timeMismatch: {
+    heading: "Found timestamp mismatch in :",
+    line: ([a, b]) => `  Index timestamp: ${a}, log timestamp: ${b}`,
+  },
+  timeOutOfOrder: {
+    heading: "Found out of order timestamp in :",
+    line: ([a, b]) => `  Index timestamp: ${a}, Previously indexed timestamp: ${b}`,
+  },
+  offsetNotFound: {
+    heading: "The following indexed offsets are not found in :",
+    line: ([a, b]) => `Indexed offset: ${a}, found log offset: ${b}`,
+  },
+  nonConsecutive: { heading: "Non-consecutive offsets in ", line: ([a, b]) => `  ${a} is followed by ${b}`, order: 1 },
+} satisfies Record<string, Report>;
+
+/** One run over all its files. As in Kafka, findings are gathered and are remarks at the end. */
+export class DumpLogJob extends Reporter {
+  readonly context: Context;
+  private readonly findings = new Map<string, Map<string, Pair[]>>();
+
+  constructor(
+    override readonly options: DumpLogOptions,
+    destination: DumpDestination,
+  ) {
+    super(options, destination);
+    this.context = new Context(options);
+  }
+
+  /** For a line that holds a file's name. */
+  line(text: string): void {
+    this.out.line(this.out.sink.isTerminal ? printable(text) : text);
+  }
+
+  note(report: keyof typeof REPORTS, path: string, ...pair: Pair): void {
+    const byPath = this.findings.get(report) ?? new Map<string, Pair[]>();
+    const pairs = byPath.get(path) ?? [];
+    pairs.push(pair);
+    this.findings.set(report, byPath.set(path, pairs));
+  }
+
+  reportFindings(): void {
+    for (const [name, { heading, line, order = 0 }] of Object.entries<Report>(REPORTS)) {
+      for (const [path, pairs] of this.findings.get(name) ?? []) {
+        this.remark(heading + resolve(path));
+        for (const pair of pairs.sort(([a], [b]) => order * (Number(a) - Number(b)))) this.remark(line(pair));
+      }
+    }
+  }
 }

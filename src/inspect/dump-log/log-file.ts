@@ -1,19 +1,28 @@
 import { basename } from "node:path";
-import { KsegError } from "../../base/errors.js";
+import { MiB } from "../../base/bytes.js";
+import type { ErrorFields } from "../../base/errors.js";
+import { DAMAGE_REMEDY, KsegError, locate } from "../../base/errors.js";
+import { printable } from "../../base/shell.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import { CODEC_NAMES } from "../../codec/compression/codec.js";
+import type { Context } from "../../io/context.js";
 import { using } from "../../io/files.js";
-import { scanRanges } from "../../log/ranges.js";
+import type { Damage } from "../../log/damage.js";
+import type { RangeOutput, RangeVisitor } from "../../log/ranges.js";
+import { rangeTask, scanRanges } from "../../log/ranges.js";
 import type { LogFile } from "../../log/segment.js";
 import { openLoneSegment } from "../../log/segment.js";
-import type { DumpLogJob } from "./job.js";
-import { printLogRange } from "./log-task.js";
+import type { DumpLogJob } from "./dump-log.js";
+import { LogLines } from "./log-lines.js";
+import type { LineSettings } from "./options.js";
 import { lineSettingsOf } from "./options.js";
 
 export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> {
   const name = basename(path);
   const digits = /^(\d+)\./.exec(name)?.[1];
-  const isSnapshot = name.endsWith(".checkpoint");
   let baseOffset = 0;
-  if (isSnapshot) {
+  if (name.endsWith(".checkpoint")) {
     const [, endOffset, epoch] = /^(\d+)-(\d+)\.checkpoint$/.exec(name) ?? [];
     if (name === "bootstrap.checkpoint") job.line("KRaft bootstrap snapshot");
     else if (epoch !== undefined) job.line(`Snapshot end offset: ${BigInt(endOffset)}, epoch: ${Number(epoch)}`);
@@ -41,4 +50,83 @@ async function printLog(job: DumpLogJob, log: LogFile): Promise<void> {
       for (const failure of failures) job.problem(new KsegError("refused", failure));
     },
   });
+}
+
+interface LogParams {
+  readonly settings: LineSettings;
+  readonly isTerminal: boolean;
+  readonly fileSize: number;
+}
+
+interface LogSummary {
+  readonly failures: ErrorFields[];
+  /** Each record's offset that is not above the one before it, with that one. */
+  readonly reversals: [number, number][];
+  /** Of the records that were printed. */
+  firstOffset?: number;
+  lastOffset?: number;
+}
+
+/** The lines for a range of a log. */
+export const printLogRange = rangeTask<LogParams, LogSummary>({
+  module: import.meta.url,
+  name: "printLogRange",
+  bytesPerWorker: 32 * MiB,
+  strideBytes: MiB,
+  open: openRange,
+});
+
+async function openRange(
+  context: Context,
+  params: LogParams,
+  output: RangeOutput,
+  { path: file }: LogFile,
+): Promise<RangeVisitor<LogSummary>> {
+  const { settings, isTerminal, fileSize } = params;
+  // Without records there is nothing to decode, and the decoders take long to load.
+  const recordText = settings.isDeep ? await import("../../codec/schemas/dump-log/record-text.js") : undefined;
+  const lines = new LogLines(output, settings, isTerminal, recordText);
+  const records = new RecordCursor(context.limits);
+  const summary: LogSummary = { failures: [], reversals: [] };
+
+  function printBatch(batch: BatchView, hasValidCrc: boolean): void {
+    if (batch.position + batch.size > settings.maxBytes) return;
+    lines.batch(batch, hasValidCrc);
+    if (!Number.isSafeInteger(batch.lastOffset)) {
+      const problem = "the batch's offsets are past kseg's limit of 2^53, so those shown are rounded";
+      summary.failures.push({ code: "limit-exceeded", file, position: batch.position, problem });
+    }
+    if (settings.isDeep || batch.codecId >= CODEC_NAMES.length) printRecords(batch);
+    output.flushIfFull();
+  }
+
+  function printRecords(batch: BatchView): void {
+    try {
+      for (records.open(batch); records.next(); summary.lastOffset = records.offset) {
+        // Kafka reports gaps too, which every compacted log has.
+        if (summary.lastOffset === undefined) summary.firstOffset = records.offset;
+        else if (records.offset <= summary.lastOffset) summary.reversals.push([summary.lastOffset, records.offset]);
+        lines.record(batch, records);
+        output.flushIfFull();
+      }
+    } catch (error) {
+      if (!(error instanceof KsegError) || error.file !== undefined) throw error;
+      summary.failures.push((locate(error, file, batch.position) as KsegError).toJSON());
+    }
+  }
+
+  function onDamage({ kind, position, size, problem }: Damage, batch: BatchView): void {
+    if (kind === "bad-crc" || kind === "bad-offsets") {
+      printBatch(batch, kind !== "bad-crc");
+    } else if (position + size < fileSize) {
+      const failure = { code: "damaged", file, position, problem: `${problem}: skipped ${size} bytes` } as const;
+      if (position + size <= settings.maxBytes) summary.failures.push({ ...failure, remedy: DAMAGE_REMEDY });
+    } else if (!Number.isFinite(settings.maxBytes)) {
+      output.text(
+        `Found ${size} invalid bytes at the end of ${isTerminal ? printable(basename(file)) : basename(file)}\n`,
+      );
+    }
+  }
+
+  return { visit: (batch) => printBatch(batch, true), onDamage, ignoresOrder: true, finish: () => summary };
 }

@@ -12,7 +12,7 @@ import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import type * as RecordText from "../../codec/schemas/dump-log/record-text.js";
 import { decodeJavaUtf8 } from "../../codec/schemas/java-utf8.js";
-import { append, appendField, appendText, forEachPiece, Literal, literals, put, putField } from "../dump/byte-text.js";
+import { append, appendField, forEachPiece, Literal, literals, put, putField } from "../dump/byte-text.js";
 import { kindLiterals, LINE_BYTES, timestampTypeLiterals } from "../dump/printer.js";
 import type { FieldType, LineSettings } from "./options.js";
 
@@ -220,7 +220,7 @@ export class LogLines {
   }
 
   private text(text: string): void {
-    appendText(this.out, this.isTerminal ? printable(text) : text);
+    this.out.text(this.isTerminal ? printable(text) : text);
   }
 }
 

@@ -11,7 +11,7 @@ import { decodeFile, readFile } from "../../io/files.js";
 import { openLoneSegment } from "../../log/segment.js";
 import { batchesIn } from "../../log/walk.js";
 import { baseOffsetOfIndex } from "../dump/side-files.js";
-import type { DumpLogJob } from "./job.js";
+import type { DumpLogJob } from "./dump-log.js";
 
 async function readIndex<Entry extends { offset: number }>(job: DumpLogJob, path: string, format: IndexFormat<Entry>) {
   const bytes = readFile(job.context.disk, path);

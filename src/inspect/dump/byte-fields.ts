@@ -5,7 +5,7 @@ import { type ByteBuilder, bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "
 import { printable } from "../../base/shell.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
-import { append, appendText, Literal, literals, put, SLACK_BYTES } from "./byte-text.js";
+import { append, Literal, literals, put, SLACK_BYTES } from "./byte-text.js";
 import type { Encoding } from "./settings.js";
 
 const QUOTE = 0x22;
@@ -107,7 +107,7 @@ export class ByteFields {
   /** A header's key, which Kafka defines as text: bytes that are not become U+FFFD. */
   private name(start: number, length: number): void {
     if (this.quoted(start, start + length)) return;
-    appendText(this.out, printable(JSON.stringify(bufferOf(this.bytes).toString("utf8", start, start + length))));
+    this.out.text(printable(JSON.stringify(bufferOf(this.bytes).toString("utf8", start, start + length))));
   }
 
   private binary(start: number, end: number): void {
@@ -174,6 +174,6 @@ export function appendEncoded(
   encoding: "hex" | "base64",
 ): void {
   for (let from = start; from < end; from += ENCODED_PIECE_BYTES) {
-    appendText(out, bytes.toString(encoding, from, Math.min(from + ENCODED_PIECE_BYTES, end)));
+    out.text(bytes.toString(encoding, from, Math.min(from + ENCODED_PIECE_BYTES, end)));
   }
 }

@@ -39,11 +39,6 @@ export function append(out: ByteBuilder, literal: Literal): void {
   out.length = put(out.view, out.length, literal);
 }
 
-export function appendText(out: ByteBuilder, text: string): void {
-  out.reserve(3 * text.length);
-  out.length += out.bytes.write(text, out.length);
-}
-
 const TEXT_PIECE_BYTES = 64 * KiB;
 
 /** The largest values make more text than a string can hold, so UTF-8 is decoded in pieces, cut between characters. */

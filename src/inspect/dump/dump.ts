@@ -13,12 +13,13 @@ import { Context } from "../../io/context.js";
 import type { Query, ReportingVisitor } from "../query/query.js";
 import { QueryRun } from "../query/query.js";
 import type { Place, QuerySource } from "../query/source.js";
-import { isLogFile, openSource } from "../query/source.js";
+import { openSource } from "../query/source.js";
 import { FormatPrinter } from "./format-printer.js";
 import type { FormatPart } from "./format-string.js";
 import { parseFormat } from "./format-string.js";
 import { JsonPrinter } from "./json-printer.js";
-import type { Printer, RecordPrinter } from "./printer.js";
+import type { Printer } from "./printer.js";
+import { perFile } from "./printer.js";
 import type { DumpDestination, ReportOptions } from "./reporter.js";
 import { Reporter } from "./reporter.js";
 import type { PrintSettings } from "./settings.js";
@@ -75,7 +76,8 @@ export class Dump {
   path(path: string): Promise<void> {
     return this.attempt(async () => {
       const target = locateTarget(this.context.disk, path);
-      if (target.kind === "file" && !isLogFile(target)) return this.sideFile(path, target.fileKind as SideFileKind);
+      if (target.kind === "file" && target.fileKind !== "log" && target.fileKind !== "kraft-snapshot")
+        return this.sideFile(path, target.fileKind);
       const locations = selectPartitions(this.context.disk, target, this.options);
       if (target.kind === "log-directory") await this.otherFiles(path);
       for (const location of locations) {
@@ -99,33 +101,22 @@ export class Dump {
 
   private async log(source: QuerySource): Promise<void> {
     const { options, format } = this;
-    const { out, problemOnce, remark } = this.reporter;
-    let place: Place;
-    // Made at a segment's first match, so that one with nothing to show gets no heading.
-    let recordPrinter: RecordPrinter | undefined;
-    let batchPrinter: Printer | undefined;
-    const begin = () => {
+    const { out, problem, remark } = this.reporter;
+    const begin = (place: Place) => {
       this.heading(place.file);
       return printerFor(out, place, options);
     };
-    const visitor: ReportingVisitor = {
-      problem: problemOnce,
-      remark,
-      segment(next) {
-        place = next;
-        recordPrinter = batchPrinter = undefined;
-      },
-    };
+    const visitor: ReportingVisitor = { problem, remark };
     if (RECORD_OPTIONS.some((name) => (options[name] ?? false) !== false)) {
-      visitor.record = (batch, record, marks) => {
-        recordPrinter ??= format ? new FormatPrinter(out, place, options, format) : begin();
-        recordPrinter.record(batch, record, marks);
+      const printerOf = perFile((place) => (format ? new FormatPrinter(out, place, options, format) : begin(place)));
+      visitor.record = (batch, record, marks, place) => {
+        printerOf(place).record(batch, record, marks);
         out.flushIfFull();
       };
     } else {
-      visitor.batch = (batch, marks) => {
-        batchPrinter ??= begin();
-        batchPrinter.batch(batch, marks);
+      const printerOf = perFile(begin);
+      visitor.batch = (batch, marks, place) => {
+        printerOf(place).batch(batch, marks);
         out.flushIfFull();
       };
     }

@@ -6,7 +6,7 @@ import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { MARK_COMBINATIONS } from "../query/marks.js";
 import type { Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
-import { append, appendField, appendText, Literal, literals, put, putField } from "./byte-text.js";
+import { append, appendField, Literal, literals, put, putField } from "./byte-text.js";
 import { kindLiterals, LINE_BYTES, type Printer, timestampTypeLiterals } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
 import type { PrintSettings } from "./settings.js";
@@ -102,8 +102,8 @@ export class JsonPrinter implements Printer {
 
   private content({ control, decoded, isSecretHidden }: RecordContent): void {
     if (isSecretHidden) append(this.out, TEXT.isSecretHidden);
-    if (control) appendText(this.out, `,"control":${toJson(control)}`);
-    if (decoded) appendText(this.out, `,"decoded":${toJson(decoded)}`);
+    if (control) this.out.text(`,"control":${toJson(control)}`);
+    if (decoded) this.out.text(`,"decoded":${toJson(decoded)}`);
   }
 
   private schemaIds(record: RecordCursor): void {

@@ -1,6 +1,7 @@
 import type { TimestampType } from "../../codec/batch/layout.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import type { Place } from "../query/source.js";
 import { Literal } from "./byte-text.js";
 
 /**
@@ -13,6 +14,12 @@ export interface RecordPrinter {
 
 export interface Printer extends RecordPrinter {
   batch(batch: BatchView, marks: number): void;
+}
+
+/** Makes a printer at each file's first match, so that one with nothing to show gets no heading. */
+export function perFile<Made>(make: (place: Place) => Made): (place: Place) => Made {
+  let last: { place: Place; made: Made } | undefined;
+  return (place) => (last?.place === place ? last : (last = { place, made: make(place) })).made;
 }
 
 /** More than the labels and numbers of any one line take. */

@@ -13,7 +13,7 @@ import {
 } from "../../codec/schemas/decoders.js";
 import { isKRaftControlType } from "../../codec/schemas/tables/kraft-control.js";
 import { MARK } from "../query/marks.js";
-import { holdsSecret } from "../query/secrecy.js";
+import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
 import type { Place } from "../query/source.js";
 import type { PrintSettings } from "./settings.js";
 
@@ -27,11 +27,13 @@ export class ContentReader {
   private readonly decoder: DecoderName | undefined;
   private readonly secrecy: "metadata" | "possibly-metadata" | "none";
 
-  constructor(place: Place, { decode, showSecrets }: PrintSettings) {
-    this.decoder = decode === "none" ? undefined : (decode ?? decoderFor(place.topic, place.isMetadataLog));
+  constructor({ topic, file, log }: Place, { decode, showSecrets }: PrintSettings) {
+    const isMetadata = isMetadataLog(log, file);
+    this.decoder = decode === "none" ? undefined : (decode ?? decoderFor(topic, isMetadata));
     if (showSecrets) this.secrecy = "none";
-    else if (place.isMetadataLog || decode === "cluster-metadata") this.secrecy = "metadata";
-    else this.secrecy = place.isInLogDirectory && place.topic !== null ? "none" : "possibly-metadata";
+    else if (isMetadata || decode === "cluster-metadata") this.secrecy = "metadata";
+    // Only in a log directory can a name be trusted to say what a partition holds.
+    else this.secrecy = log.logDirectory && topic !== null ? "none" : "possibly-metadata";
   }
 
   /** Undefined for an ordinary record. */

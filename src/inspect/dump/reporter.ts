@@ -20,7 +20,6 @@ export interface ReportOptions {
 /** Gives a caller output, problems and remarks in the order in which they arise. Whatever the caller throws ends the run. */
 export class Reporter {
   readonly out: Output;
-  private readonly reported = new Set<string>();
   private stop: { readonly error: unknown } | undefined;
 
   constructor(
@@ -41,31 +40,24 @@ export class Reporter {
     });
   };
 
-  /** Every partition of a log directory meets the same garbled checkpoint. */
-  readonly problemOnce = (problem: KsegError): void => {
-    if (!this.stop && this.reported.has(problem.message)) return;
-    if (problem.position === undefined) this.reported.add(problem.message);
-    this.problem(problem);
-  };
-
   readonly remark = (text: string): void => {
     this.out.flush();
     this.call(() => this.options.onRemark?.(text));
   };
 
   /** Does one part of the work, so that the next can go on if this one's input cannot be read. */
-  async attempt(work: () => Promise<void>, report = this.problemOnce): Promise<void> {
+  async attempt(work: () => Promise<void>): Promise<void> {
     try {
       await work();
     } catch (error) {
       if (!(error instanceof KsegError)) throw error;
-      report(error);
+      this.problem(error);
     }
     this.out.flush();
   }
 
   /** Runs the caller's code, unless that has thrown before. */
-  call(callback: () => unknown): void {
+  private call(callback: () => unknown): void {
     if (this.stop) throw this.stop.error;
     try {
       callback();

@@ -9,7 +9,7 @@ import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { MARK_COMBINATIONS } from "../query/marks.js";
 import type { Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
-import { append, appendField, appendText, Literal, literals, put, putField, putTime } from "./byte-text.js";
+import { append, appendField, Literal, literals, put, putField, putTime } from "./byte-text.js";
 import { LINE_BYTES, type Printer } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
 import type { Colors, PrintSettings } from "./settings.js";
@@ -160,6 +160,6 @@ export class TextPrinter implements Printer {
 
   private labelled(label: Literal, value: string): void {
     append(this.out, label);
-    appendText(this.out, value);
+    this.out.text(value);
   }
 }

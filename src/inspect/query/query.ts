@@ -61,14 +61,7 @@ export class QueryRun {
     if (latest) plan = await this.narrowToLatest(source, plan, problem);
     if (tail !== undefined) plan = await this.narrowToTail(source, plan, tail, visitor.batch !== undefined);
     const limit = Math.min(plan.limit, this.remaining);
-    const seemsPastTime = (offset: number) => {
-      if (this.query.toOffset !== undefined) return;
-      const advice = `times need not rise, so the rest is read too, unless you add \`toOffset: ${offset}\``;
-      visitor.remark?.(
-        `${labelOf(log)}: from offset ${offset} on, records seem to be later than \`toTime\`; ${advice}`,
-      );
-    };
-    const walk = new QueryWalk(source, { ...plan, limit }, { ...visitor, problem, seemsPastTime });
+    const walk = new QueryWalk(source, { ...plan, limit }, { ...visitor, problem });
     yield* walk.run();
     this.remaining -= walk.count;
 
@@ -99,6 +92,7 @@ export class QueryRun {
       filter,
       startOffset: filter.fromOffset,
       includeControl: query.includeControl ?? false,
+      hasToOffset: query.toOffset !== undefined,
       isCommittedOnly: isolation === "read_committed",
       logStartOffset: logStart,
       limit: Number.POSITIVE_INFINITY,

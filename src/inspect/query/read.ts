@@ -2,15 +2,15 @@
 
 import { KsegError } from "../../base/errors.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
+import { locateLogs, selectInAll } from "../../cluster/locate.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { MARK_COMBINATIONS, type Mark } from "./marks.js";
-import type { ReportingVisitor } from "./query.js";
 import { type Query, QueryRun } from "./query.js";
 import type { Place } from "./source.js";
-import { openSource, selectLogs } from "./source.js";
+import { openSource } from "./source.js";
 import type { QueryVisitor } from "./walk.js";
 
 /** The options of `readRecords` and `readBatches`. */
@@ -44,8 +44,8 @@ export function readRecords(
   paths: string | readonly string[],
   options: ReadOptions,
 ): AsyncGenerator<Iterable<StoredRecord>> {
-  return read(paths, options, (emit, place) => ({
-    record: (batch, record, marks) => emit(storedRecord(place(), batch, record, marks)),
+  return read(paths, options, (emit) => ({
+    record: (batch, record, marks, place) => emit(storedRecord(batch, record, marks, place)),
   }));
 }
 
@@ -54,25 +54,24 @@ export function readBatches(
   options: ReadOptions,
 ): AsyncGenerator<Iterable<StoredBatch>> {
   const records = new RecordCursor(new Context(options).limits);
-  return read(paths, options, (emit, place) => ({
-    batch(batch, marks) {
-      const { topic, partition, file } = place();
+  return read(paths, options, (emit) => ({
+    batch(batch, marks, { topic, partition, file }) {
       emit({ topic, partition, file, ...copyBatch(batch, records), marks: MARK_COMBINATIONS[marks] });
     },
   }));
 }
 
-export function storedRecord(place: Place, batch: BatchView, record: RecordCursor, marks: number): StoredRecord {
+export function storedRecord(batch: BatchView, record: RecordCursor, marks: number, place: Place): StoredRecord {
   const { topic, partition, file } = place;
   const { isControl } = batch;
   return { topic, partition, file, ...copyRecord(batch, record), isControl, marks: MARK_COMBINATIONS[marks] };
 }
 
 /** Yields a MiB or so at a time, since each async generator that a record passes through costs time. */
-async function* read<Item extends Origin>(
+export async function* read<Item extends Pick<Origin, "marks">>(
   paths: string | readonly string[],
   options: ReadOptions,
-  gather: (emit: (item: Item) => void, place: () => Place) => Pick<QueryVisitor, "batch" | "record">,
+  gather: (emit: (item: Item) => void) => Pick<QueryVisitor, "batch" | "record">,
 ): AsyncGenerator<Iterable<Item>> {
   const context = new Context(options);
   const run = new QueryRun(options);
@@ -84,31 +83,25 @@ async function* read<Item extends Origin>(
       else throw item;
     }
   }
-  for (const { target, location } of selectLogs(context, paths, options)) {
-    if (run.isDone) return;
-    let place: Place;
-    const visitor: ReportingVisitor = {
-      ...gather(
-        (item) => pending.push(item),
-        () => place,
-      ),
-      segment(next) {
-        place = next;
-      },
-      problem(problem) {
-        // What is known to be damaged goes only to a caller who has asked to go on.
-        const isOfBadBatch = (item: (typeof pending)[number] | undefined) =>
-          item !== undefined && !(item instanceof KsegError) && item.marks.some((mark) => mark.startsWith("bad-"));
-        while (!options.onProblem && isOfBadBatch(pending.at(-1))) pending.pop();
-        pending.push(problem);
-      },
-    };
-    try {
-      for await (const _ of run.over(await openSource(context, target, location), visitor)) yield handOn();
-    } catch (error) {
-      if (!(error instanceof KsegError) || error.file === undefined || !options.onProblem) throw error;
-      pending.push(error);
+  const isOfBadBatch = (item: Item | KsegError | undefined) =>
+    item !== undefined && !(item instanceof KsegError) && item.marks.some((mark) => mark.startsWith("bad-"));
+  const visitor = {
+    ...gather((item) => pending.push(item)),
+    problem(problem: KsegError) {
+      // What is known to be damaged goes only to a caller who has asked to go on.
+      while (!options.onProblem && isOfBadBatch(pending.at(-1))) pending.pop();
+      pending.push(problem);
+    },
+  };
+  for (const [target, locations] of selectInAll(context.disk, locateLogs(context.disk, paths), options))
+    for (const location of locations) {
+      if (run.isDone) return;
+      try {
+        for await (const _ of run.over(await openSource(context, target, location), visitor)) yield handOn();
+      } catch (error) {
+        if (!(error instanceof KsegError) || error.file === undefined || !options.onProblem) throw error;
+        pending.push(error);
+      }
+      yield handOn();
     }
-    yield handOn();
-  }
 }

@@ -1,19 +1,16 @@
 import { basename } from "node:path";
 import { usageError } from "../../base/errors.js";
-import type { PartitionSelection } from "../../cluster/locate.js";
-import { locateLogs, selectInAll, type Target } from "../../cluster/locate.js";
+import type { Target } from "../../cluster/locate.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
-import { isMetadataLog } from "./secrecy.js";
 
 /** The segments that a query reads, and the log whose log start and transaction markers apply to them. */
 export interface QuerySource {
   readonly log: Log;
   readonly segments: readonly Segment[];
-  readonly isInLogDirectory: boolean;
 }
 
 /** The file whose batches are being read. Topic and partition are null for a renamed copy. */
@@ -21,24 +18,8 @@ export interface Place {
   readonly topic: string | null;
   readonly partition: number | null;
   readonly file: string;
-  readonly isMetadataLog: boolean;
-  /** If so, its name can be trusted to say what it holds. */
-  readonly isInLogDirectory: boolean;
+  readonly log: Log;
 }
-
-export function placeOf({ log, isInLogDirectory }: QuerySource, file: string): Place {
-  const { topic = null, partition = null } = log.name ?? {};
-  return { topic, partition, file, isMetadataLog: isMetadataLog(log, file), isInLogDirectory };
-}
-
-export const isLogFile = (target: Target): boolean =>
-  target.kind === "file" && (target.fileKind === "log" || target.fileKind === "kraft-snapshot");
-
-/** For a caller that has no use for a file without records. */
-export const selectLogs = ({ disk }: Context, paths: string | readonly string[], selection: PartitionSelection) =>
-  selectInAll(disk, locateLogs(disk, paths), selection).flatMap(([target, locations]) =>
-    locations.map((location) => ({ target, location })),
-  );
 
 export const holdsNoRecords = (file: string) =>
   usageError({
@@ -50,14 +31,13 @@ export const holdsNoRecords = (file: string) =>
 
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
 export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {
-  const isInLogDirectory = location.logDirectory !== undefined;
   const name = basename(target.path);
   if (target.kind !== "file" || (location.name && parseOffsetFileName(name)?.part === "log")) {
     const log = await Log.open(context, location);
-    if (target.kind !== "file") return { log, segments: log.segments, isInLogDirectory };
+    if (target.kind !== "file") return { log, segments: log.segments };
     const segment = log.segments.find(({ path }) => basename(path) === name);
-    if (segment) return { log, segments: [{ ...segment, path: target.path }], isInLogDirectory };
+    if (segment) return { log, segments: [{ ...segment, path: target.path }] };
   }
   const log = await Log.ofFile(context, target.path, location);
-  return { log, segments: log.segments, isInLogDirectory };
+  return { log, segments: log.segments };
 }

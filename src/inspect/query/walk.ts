@@ -7,6 +7,7 @@ import type { BatchView } from "../../codec/batch/view.js";
 import { PACE_BYTES } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
 import { damageError, isMisplaced, isSpareRoom, VISIT } from "../../log/damage.js";
+import { labelOf } from "../../log/location.js";
 import { OutcomeReader } from "../../log/outcomes.js";
 import type { Segment } from "../../log/segment.js";
 import { segmentsFrom } from "../../log/segment.js";
@@ -14,7 +15,6 @@ import type { BatchWalk } from "../../log/walk.js";
 import type { RecordFilter } from "./filter.js";
 import { MARK } from "./marks.js";
 import type { Place, QuerySource } from "./source.js";
-import { placeOf } from "./source.js";
 
 const OUTCOME_MARKS = { committed: 0, aborted: MARK.aborted, open: MARK.undecided, "in-doubt": MARK["in-doubt"] };
 
@@ -23,13 +23,9 @@ const LATE_BYTES = 16 * MiB;
 
 /** The views that it is handed are valid only during the call. */
 export interface QueryVisitor {
-  /** Comes before the batches or records of a segment, of which there may be none. */
-  segment?(place: Place): void;
   /** Of these two, the one that is present says what the query counts and matches. */
-  batch?(batch: BatchView, marks: number): void;
-  record?(batch: BatchView, record: RecordCursor, marks: number): void;
-  /** The batches from this offset on seem to be past `toTime`. Only reading them all can tell, so the walk goes on. */
-  seemsPastTime?(offset: number): void;
+  batch?(batch: BatchView, marks: number, place: Place): void;
+  record?(batch: BatchView, record: RecordCursor, marks: number, place: Place): void;
   remark?(text: string): void;
   /** Something could not be read, and the walk goes on. Absent for a walk that only counts what a later one will report. */
   problem?(problem: KsegError): void;
@@ -40,6 +36,8 @@ export interface WalkPlan {
   /** Records below it, and batches that end below it, are passed over. */
   readonly startOffset: number;
   readonly includeControl: boolean;
+  /** Whether the caller gave one, as the filter may have one anyway. */
+  readonly hasToOffset: boolean;
   readonly isCommittedOnly: boolean;
   readonly logStartOffset: number;
   readonly limit: number;
@@ -58,6 +56,7 @@ export class QueryWalk {
   private readonly outcomes: OutcomeReader;
   /** The walk's batch waits for its outcome. */
   private isWaiting = false;
+  private place!: Place;
   private isPastEnd = false;
   private decodedBytes = 0;
   /** The offset after the last batch. */
@@ -79,14 +78,16 @@ export class QueryWalk {
   /** Yields after each MiB or so, which lets a caller hand on what its visitor has gathered. */
   async *run(): AsyncGenerator<void> {
     const { filter, startOffset: fromOffset } = this.plan;
+    const { log, segments } = this.source;
+    const { topic = null, partition = null } = log.name ?? {};
     // One by one, so that a segment that cannot be read does not end the walk.
-    for (const segment of segmentsFrom(this.source.segments, fromOffset)) {
+    for (const segment of segmentsFrom(segments, fromOffset)) {
       if (this.isDone || segment.baseOffset > filter.toOffset) return;
       const range = { segments: [segment], fromOffset, fromTimestamp: filter.fromTime };
-      const walk: BatchWalk = this.source.log.batches(range, (damage) => this.meetDamage(walk, damage));
+      const walk: BatchWalk = log.batches(range, (damage) => this.meetDamage(walk, damage));
       this.nextOffset = segment.baseOffset;
+      this.place = { topic, partition, file: segment.path, log };
       try {
-        this.visitor.segment?.(placeOf(this.source, segment.path));
         while (!this.isDone && (await walk.more())) {
           this.step(walk);
           if (this.isWaiting) await this.outcomes.lookAhead(segment, walk.batch);
@@ -175,8 +176,10 @@ export class QueryWalk {
 
   private noteLate(batch: BatchView): void {
     const late = (this.late ??= { firstOffset: batch.baseOffset, bytes: 0 });
-    if (late.bytes >= LATE_BYTES || (late.bytes += batch.size) < LATE_BYTES) return;
-    this.visitor.seemsPastTime?.(late.firstOffset);
+    if (this.plan.hasToOffset || late.bytes >= LATE_BYTES || (late.bytes += batch.size) < LATE_BYTES) return;
+    const subject = `${labelOf(this.source.log)}: from offset ${late.firstOffset} on`;
+    const advice = `times need not rise, so the rest is read too, unless you add \`toOffset: ${late.firstOffset}\``;
+    this.visitor.remark?.(`${subject}, records seem to be later than \`toTime\`; ${advice}`);
   }
 
   private noteDoubt({ producerId, baseOffset }: BatchView): void {
@@ -188,7 +191,11 @@ export class QueryWalk {
   private visitBatch(batch: BatchView, marks: number): void {
     const { filter, logStartOffset } = this.plan;
     if ((filter.needsRecords || batch.baseOffset > filter.toOffset) && !this.holdsMatch(batch)) return;
-    this.visitor.batch?.(batch, batch.lastOffset < logStartOffset ? marks | MARK["below-log-start"] : marks);
+    this.visitor.batch?.(
+      batch,
+      batch.lastOffset < logStartOffset ? marks | MARK["below-log-start"] : marks,
+      this.place,
+    );
     this.count++;
   }
 
@@ -203,7 +210,12 @@ export class QueryWalk {
     this.decodedBytes += records.payloadEnd - records.payloadStart;
     while (this.count < limit && records.next()) {
       if (records.offset < startOffset || !filter.admitsRecord(records)) continue;
-      this.visitor.record?.(batch, records, records.offset < logStartOffset ? marks | MARK["below-log-start"] : marks);
+      this.visitor.record?.(
+        batch,
+        records,
+        records.offset < logStartOffset ? marks | MARK["below-log-start"] : marks,
+        this.place,
+      );
       this.count++;
     }
   }
