@@ -63,7 +63,10 @@ export class Stage {
     const [first] = path.normalize(name).split("/");
     if (logDirectory) supply(logDirectory, (target) => restoreFixture(FIXTURE, target));
     else if (first in manifest(FIXTURE).partitions) supply(first, copyOf(fixturePath(FIXTURE, "logs", first)));
-    else if (name.endsWith("server.properties")) supply(name, copyOf(fixturePath(FIXTURE, "server.properties")));
+    else if (name.endsWith("server.properties")) {
+      supply(name, copyOf(fixturePath(FIXTURE, "server.properties")));
+      supply("logs", (target) => restoreFixture(FIXTURE, target));
+    }
     return path.isAbsolute(name) ? path.join(this.root, name) : name;
   }
 }
