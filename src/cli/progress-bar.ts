@@ -59,8 +59,8 @@ export class ProgressBar {
     const left = formatDuration(1000 * Math.ceil((total - done) / perSecond));
     const bar = "#".repeat(Math.floor((BAR_WIDTH * done) / total)).padEnd(BAR_WIDTH, "-");
     // What a phase does after its last byte, such as reading back, has no known length.
-    const outlook = done < total ? ` ${formatRate(perSecond)}/s, ${left} left` : ", finishing";
-    const figures = ` [${bar}] ${Math.floor((100 * done) / total)}%${outlook}`;
+    const estimate = done < total ? ` ${formatRate(perSecond)}/s, ${left} left` : ", finishing";
+    const figures = ` [${bar}] ${Math.floor((100 * done) / total)}%${estimate}`;
     // A line that wraps could not be drawn over.
     const width = (this.sink.columns || 80) - 1;
     const room = Math.max(width - place.length - figures.length, 1);

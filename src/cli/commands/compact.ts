@@ -34,7 +34,7 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
       presentReport(terminal, flags, report, compactView);
     });
   addExamples(addWritingOptions(addMemoryOptions(addHighWatermarkOption(command))), {
-    "kseg compact logs/__consumer_offsets-0": "See what would go",
+    "kseg compact logs/__consumer_offsets-0": "See what would be removed",
     "kseg compact logs/accounts-0 --output /mnt/trial": "Try it on a copy",
     "kseg compact logs --execute --backup /mnt/backup": "Clean every compacted topic, and keep a way back",
   });

@@ -28,7 +28,7 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
       terminal.show(result, printDiff);
     });
   addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(command)))), {
-    "kseg diff logs/orders-0 /disk2/kafka/orders-0": "Where do two replicas part?",
+    "kseg diff logs/orders-0 /disk2/kafka/orders-0": "Where do two replicas diverge?",
     "kseg diff accounts-0 logs/accounts-0": "Does a saved copy have the same value for every key?",
   });
 };

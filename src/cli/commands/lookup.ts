@@ -41,7 +41,7 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
       terminal.show(result, (_, shown) => printLookup(terminal, shown, options));
     });
   addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(command))), {
-    "kseg lookup logs/orders-0 --offset 42": "The record that a consumer is stuck at, and where it can go on",
+    "kseg lookup logs/orders-0 --offset 42": "The record that a consumer is stuck at, and where it can resume",
     "kseg lookup logs --topic orders --timestamp 2024-05-01T12:00": "Where each partition stood at noon UTC",
     "kseg lookup logs/accounts-0 --key key-20": "What became of one key",
   });

@@ -40,7 +40,7 @@ export const defineVerify: CommandDefinition = (program, terminal) => {
 export const defineVerifyIndex: CommandDefinition = (program, terminal) => {
   const command = addAction(program.command("verify-index"), terminal, true)
     .summary("check the indexes against their logs")
-    .description("Holds every entry of the offset, time and transaction indexes against the log.");
+    .description("Checks every entry of the offset, time and transaction indexes against the log.");
   addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(command))), {
     "kseg verify-index logs --topic 'orders*'": "The indexes of some topics",
   });

@@ -4,6 +4,7 @@ import { formatBytes, formatCount, plural, printable, shellPath } from "../../te
 import { EXIT } from "../exit-codes.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
+import { groupBy } from "./words.js";
 
 const SECTIONS = [
   { severity: "error", heading: "Stops the broker or its readers", paint: "bad" },
@@ -42,13 +43,7 @@ export function printVerification(terminal: Terminal, result: VerifyResult): voi
 export function printFindings(terminal: Terminal, findings: readonly Finding[]): void {
   const { out, style } = terminal;
   for (const { severity, heading, paint } of SECTIONS) {
-    const groups = new Map<string, Finding[]>();
-    for (const finding of findings.filter((one) => one.severity === severity)) {
-      const kind = `${finding.code}/${finding.situation}`;
-      const group = groups.get(kind) ?? [];
-      groups.set(kind, group);
-      group.push(finding);
-    }
+    const groups = groupBy(findings, (one) => (one.severity === severity ? [`${one.code}/${one.situation}`] : []));
     if (groups.size > 0) out.line(style.strong(style[paint](heading)));
     for (const group of groups.values()) printGroup(terminal, group);
   }

@@ -78,7 +78,7 @@ function describeSearch<Entry>(
   const probes = plural(search.probes, "probe");
   if (!search.entry) return search.probes === 0 ? "empty" : `no entry is low enough (${probes})`;
   const entry = `entry ${search.slot}: ${describe(search.entry)}`;
-  return search.outcome === "used" ? `${entry} (${probes})` : `${entry}; not used, as the log does not bear it out`;
+  return search.outcome === "used" ? `${entry} (${probes})` : `${entry}; not used, as it does not match the log`;
 }
 
 function verdictOf({ outcome, record, range, damage }: PartitionLookup, { offset, timestamp }: LookupOptions): string {
@@ -92,7 +92,7 @@ function verdictOf({ outcome, record, range, damage }: PartitionLookup, { offset
   }
   if (outcome === "out-of-range") return `Offset ${offset} is out of range. ${holds}`;
   if (outcome === "found")
-    return damage ? `Offset ${offset} is intact, but lies behind damage.` : `Found offset ${offset}.`;
+    return damage ? `Offset ${offset} is intact, but comes after damage.` : `Found offset ${offset}.`;
   const reason = {
     compacted: "was compacted away",
     marker: "is a transaction marker or other control record",
@@ -109,7 +109,7 @@ function printDamage({ out, style }: Terminal, damage: NonNullable<PartitionLook
     `At byte ${damage.position} of ${basename(damage.file)}, ${damage.problem}.`,
     `That may cost offsets ${offsets}.`,
     intact === null ? "Nothing intact follows." : `The next intact offset is ${intact}.`,
-    servable === null ? "A broker can serve nothing behind it." : `The next that a broker can serve is ${servable}.`,
+    servable === null ? "A broker can serve nothing after it." : `The next that a broker can serve is ${servable}.`,
     servable === null || servable === intact
       ? ""
       : "A consumer that seeks lower fails, or skips the rest of the segment.",
@@ -140,7 +140,7 @@ function recordRows(
       committed: `committed at offset ${transaction.markerOffset}`,
       aborted: `aborted at offset ${transaction.markerOffset}; read_committed consumers skip it`,
       open: "still open; read_committed consumers wait for it",
-      unknown: "unknown, since its marker is not at hand",
+      unknown: "unknown, since its marker is damaged or in a file that was not given",
     };
     rows.push(["transaction", states[transaction.state]]);
   }

@@ -1,8 +1,8 @@
-import type { PartitionReport, RewriteReport } from "../../index.js";
+import type { ErrorFields, PartitionReport, RewriteReport } from "../../index.js";
 import { formatBytes, formatCount, formatTime, plural, printable, shellPath } from "../../text.js";
 import { renderTable, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
-import { change, nameOf } from "./words.js";
+import { change, groupBy, nameOf } from "./words.js";
 
 /** How one operation's own findings are shown. */
 export interface DetailsView<Details> {
@@ -144,14 +144,7 @@ function grouped<T extends PartitionReport<unknown>>(
   linesOf: (partition: T) => readonly string[],
   alwaysNames = false,
 ): string[] {
-  const groups = new Map<string, T[]>();
-  for (const partition of partitions) {
-    for (const line of linesOf(partition)) {
-      if (!groups.has(line)) groups.set(line, []);
-      groups.get(line)?.push(partition);
-    }
-  }
-  return Array.from(groups, ([line, members]) =>
+  return Array.from(groupBy(partitions, linesOf), ([line, members]) =>
     members.length === partitions.length && !alwaysNames ? line : `${listOf(members)}: ${line}`,
   );
 }
@@ -184,18 +177,11 @@ function printClosing(
 
 /** To standard error, also beside JSON. One cause that stopped many partitions is told once. */
 export function printRefusals(terminal: Terminal, { partitions, obstacle }: RewriteReport<unknown>): void {
-  const reasons = new Map<
-    string,
-    { reason: NonNullable<PartitionReport<unknown>["reason"]>; members: PartitionReport<unknown>[] }
-  >();
-  for (const partition of partitions) {
-    const { outcome, reason } = partition;
-    if (outcome !== "refused" || !reason) continue;
-    const key = `${reason.file} ${reason.problem}`;
-    if (!reasons.has(key)) reasons.set(key, { reason, members: [] });
-    reasons.get(key)?.members.push(partition);
-  }
-  for (const { reason, members } of [...reasons.values()].slice(0, REFUSALS_SHOWN)) {
+  const reasons = groupBy(partitions, ({ outcome, reason }) =>
+    outcome === "refused" && reason ? [`${reason.file} ${reason.problem}`] : [],
+  );
+  for (const members of [...reasons.values()].slice(0, REFUSALS_SHOWN)) {
+    const reason = members[0].reason as ErrorFields;
     const isPlaced = members.length === 1 && reason.file?.startsWith(members[0].directory);
     terminal.error(isPlaced ? reason : { ...reason, file: [listOf(members), reason.file].filter(Boolean).join(": ") });
   }

@@ -1,4 +1,4 @@
-/** Pieces of text that several printers use. */
+/** What several printers use. */
 
 import { basename, resolve } from "node:path";
 import { formatTime, printable } from "../../text.js";
@@ -12,3 +12,12 @@ export const nameOf = ({ directory }: { readonly directory: string }): string =>
 
 /** For tables. */
 export const formatMinute = (epochMs: bigint): string => formatTime(epochMs).replace(/T(\d\d:\d\d).*/, " $1");
+
+/** Each item under each of its keys, in order of first appearance. */
+export function groupBy<T>(items: readonly T[], keysOf: (item: T) => readonly string[]): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    for (const key of keysOf(item)) groups.get(key)?.push(item) ?? groups.set(key, [item]);
+  }
+  return groups;
+}
