@@ -63,5 +63,6 @@ export type { RepairReport } from "./rewrite/repair/examination.js";
 export type { RepairOptions } from "./rewrite/repair/repair.js";
 export type { RetainDetails, RetainOptions } from "./rewrite/retain/retain.js";
 export type { TruncateDetails, TruncateOptions } from "./rewrite/truncate/truncate.js";
-export type { UndoDetails, UndoOptions } from "./rewrite/undo/undo.js";
+export type { UndoDetails } from "./rewrite/undo/plan.js";
+export type { UndoOptions } from "./rewrite/undo/undo.js";
 export type { WriteSegmentOptions, WrittenSegment } from "./rewrite/write-segment/write-segment.js";

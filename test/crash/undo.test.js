@@ -145,7 +145,7 @@ for (const [what, code, change] of [
     ({ partition }) => editFile(path.join(partition, "partition.metadata"), (bytes) => bytes.fill("R", 25, 30)),
   ],
   ["a kept log has been cut short", "backup-damaged", ({ backup }) => fs.truncateSync(fileOf(backup, 3, "log"), 10)],
-  ["a kept log has been removed", "moved-on", ({ backup }) => fs.rmSync(fileOf(backup, 3, "log"))],
+  ["a kept log has been removed", "backup-damaged", ({ backup }) => fs.rmSync(fileOf(backup, 3, "log"))],
   [
     "a later kseg wrote the backup",
     "backup-version",
@@ -259,7 +259,8 @@ test("a log that a stopped retain has kept unread does not replace a sounder ori
   const { logs, partition, backup } = paths;
   const before = restorableOf(logs);
   await ksegExits(0, ["retain", partition, "--retention-bytes", 400, "--now", NOW_MS, "--backup", backup, "--execute"]);
-  assert.doesNotMatch(fs.readFileSync(path.join(backup, PARTITION, "kseg-backup.json"), "utf8"), /checksums/);
+  const { files } = JSON.parse(fs.readFileSync(path.join(backup, PARTITION, "kseg-backup.json")));
+  assert.ok(!files.some(({ name, checksums }) => name.endsWith(".log") && checksums));
   await ksegExits(0, ["undo", backup, "--execute"]);
   const kept = fileOf(backup, 3, "log");
   rot(kept, 100);

@@ -3,6 +3,7 @@ import { formatBytes } from "../../base/human.js";
 import type { PartitionName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
+import type { Log } from "../../log/log.js";
 import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
 import { type Footprint, footprintOf, type Plan, type StepOf } from "./plan.js";
@@ -19,6 +20,8 @@ export interface Assignment {
 export interface Destination {
   /** Only reads, and throws if the plan could not be carried out. */
   assign(partition: Partition, plan: Plan<unknown>): Promise<Assignment>;
+  /** In place, for a partition that needs no change. */
+  confirmUnchanged?(log: Log): Promise<void>;
   /** For a partition that is not changed. */
   passOver(location: PartitionLocation): Promise<void>;
   /** After the last partition, unless the job was stopped. */

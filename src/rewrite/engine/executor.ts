@@ -1,4 +1,5 @@
 /** Carries out a plan's steps on one partition. Each step leaves a partition that a broker loads, also if it stops half-way. */
+
 import { MAX_INT32, NO_BYTES } from "../../base/bytes.js";
 import { invariant, refusal } from "../../base/errors.js";
 import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
@@ -10,7 +11,7 @@ import { editSegment } from "./edit-task.js";
 import { buildIndexes } from "./index-task.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { PieceWriter } from "./piece-writer.js";
-import type { Plan, Step, StepOf } from "./plan.js";
+import type { FileSource, Plan, Step, StepOf } from "./plan.js";
 import { findLostMarkers, stageWithMarkers } from "./restore-markers.js";
 import { type SegmentLayout, SegmentWriter, stagedName, stageIndexes } from "./segment-writer.js";
 import {
@@ -241,12 +242,12 @@ export class Executor {
   }
 
   /** A broker deletes a `.cleaned` file that is named for an offset, and overwrites a `.tmp`. */
-  private async putInPlace(name: string, write: (temporary: string) => void): Promise<void> {
+  private async putInPlace(name: string, write: (temporary: string) => Promise<void> | void): Promise<void> {
     const { files } = this;
     const temporary = `${name}.${parseOffsetFileName(name) ? "cleaned" : "tmp"}`;
     files.remove(temporary);
     try {
-      write(temporary);
+      await write(temporary);
     } catch (error) {
       tidyUp(() => files.remove(temporary));
       throw error;
@@ -262,15 +263,16 @@ export class Executor {
       return parsed?.part === "log" && !parsed.leftover ? [parsed.offset] : [];
     });
     if (bases.length === 0) {
-      for (const [name, path] of step.files) await this.putInPlace(name, (temporary) => files.copyIn(temporary, path));
+      for (const [name, source] of step.files)
+        await this.putInPlace(name, (temporary) => this.bringIn(temporary, source));
       return;
     }
     const [base] = bases;
     const isOneForOne = bases.length === 1 && step.replaces.every((replaced) => replaced === base);
     if (isOneForOne && step.replaces.length > 0) await this.restoreMarkers(step, base);
     await this.stage(async () => {
-      for (const [name, path] of step.files) {
-        files.copyIn(`${name}.cleaned`, path);
+      for (const [name, source] of step.files) {
+        await this.bringIn(`${name}.cleaned`, source);
         const size = files.infoOf(`${name}.cleaned`)?.size ?? 0;
         await files.context.pace(name.endsWith(".log") ? size : 0, size);
       }
@@ -285,13 +287,23 @@ export class Executor {
     else commitReplacement(files, base, { isTimeIndexFirst: true });
   }
 
+  private async bringIn(name: string, source: FileSource): Promise<void> {
+    if (typeof source === "string") this.files.copyIn(name, source);
+    else this.files.write(name, await source(), this.attributesOfNewFile());
+  }
+
   /** Where no swap will bring them back together with their entries. Those beyond the log's end are for `commitNewEnd`. */
   private async restoreMarkers(step: StepOf<"restore">, baseOffset: number): Promise<void> {
     const { files } = this;
-    const [log, txnindex] = ["log", "txnindex"].map((part) => step.files.get(offsetFileName(baseOffset, part)));
-    if (!log || !txnindex || (!step.mayBeDamaged && swapKeepsTransactions((name) => files.has(name)))) return;
+    const [log, source] = ["log", "txnindex"].map((part) => step.files.get(offsetFileName(baseOffset, part)));
+    if (typeof log !== "string" || !source || (!step.mayBeDamaged && swapKeepsTransactions((name) => files.has(name))))
+      return;
     const segment = files.segment({ baseOffset });
+    const rebuilt = stagedName(baseOffset, "aborts");
+    if (typeof source !== "string") await this.stage(() => this.bringIn(rebuilt, source));
+    const txnindex = typeof source === "string" ? source : (files.pathOf(rebuilt) as string);
     const markers = await findLostMarkers(files.context, segment, { log, txnindex }, step.presentEnd);
+    files.remove(rebuilt);
     if (markers.length === 0) return;
     await this.stage(() => stageWithMarkers(files, segment, markers));
     commitReplacement(files, baseOffset, { isTimeIndexFirst: true });

@@ -5,6 +5,7 @@ import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { tidyUp } from "../../io/files.js";
 import { DirectoryLock } from "../../io/lock.js";
+import type { Log } from "../../log/log.js";
 import { openPartition, type Partition } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
 import { existingAncestor, requireAside } from "./aside.js";
@@ -84,6 +85,11 @@ export class InPlace implements Destination {
     return { peakExtraBytes: peakOf(plan.steps), notes, carryOut: () => this.carryOut(partition, plan, backup) };
   }
 
+  async confirmUnchanged(log: Log): Promise<void> {
+    this.context.disk.syncDirectory(log.directory);
+    if (this.options.backup !== undefined) await PartitionBackup.finishStopped(log, this.options.backup);
+  }
+
   async passOver(): Promise<void> {}
 
   finish(): void {}
@@ -118,6 +124,7 @@ export class InPlace implements Destination {
       maxSegmentBytes: this.options.maxSegmentBytes,
     }).run();
     files.sync();
+    await backup?.finish();
     return confirmResult(context, partition, plan);
   }
 

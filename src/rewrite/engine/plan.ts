@@ -44,10 +44,10 @@ export type Step =
   | { readonly kind: "delete"; readonly segment: Segment; readonly isCovered?: boolean }
   /** Writes a file that is no part of a segment or, given no bytes, removes it. */
   | { readonly kind: "side-file"; readonly name: string; readonly bytes?: Uint8Array }
-  /** Puts files from elsewhere in place as they are: `files` maps names to paths. */
+  /** Puts files from elsewhere in place as they are, by name. */
   | {
       readonly kind: "restore";
-      readonly files: ReadonlyMap<string, string>;
+      readonly files: ReadonlyMap<string, FileSource>;
       readonly replaces: readonly number[];
       /** The indexes that come back name offsets beyond the present log end, so they must not come before their log. */
       readonly raisesEnd: boolean;
@@ -66,6 +66,9 @@ export type Step =
       /** The cleaner's line moves up, which can wait to be written with those of other partitions. */
       readonly isCleanerAdvance?: boolean;
     };
+
+/** The path of a file to copy, or what makes its bytes. */
+export type FileSource = string | (() => Promise<Uint8Array>);
 
 export type StepOf<Kind> = Extract<Step, { kind: Kind }>;
 

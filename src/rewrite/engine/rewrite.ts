@@ -158,7 +158,7 @@ class Run<Details> {
       const hasWork = plan.steps.length > 0 || isInterrupted;
       if (!hasWork && this.mode !== "output") {
         // The reason may be the work of a killed run, which a power cut could still take back.
-        if (this.mode === "execute") context.disk.syncDirectory(location.directory);
+        if (this.mode === "execute") await this.destination.confirmUnchanged?.(partition);
         return { ...report, outcome: "unchanged" };
       }
 

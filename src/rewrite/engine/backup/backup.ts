@@ -1,4 +1,4 @@
-/** Keeps each file of a partition before it is replaced or removed. See backup-manifest.ts for the format. */
+/** Keeps each file of a partition before it is replaced or removed. See manifest.ts for the format. */
 
 import { basename, join, resolve } from "node:path";
 import { KsegError, MalformedError, refusal } from "../../../base/errors.js";
@@ -17,45 +17,57 @@ import {
   unlinkIfPresent,
   using,
 } from "../../../io/files.js";
+import { unlessMalformed } from "../../../log/damage.js";
 import { checkpointedOffset, labelOf } from "../../../log/location.js";
-import { logEndOffset, type Partition } from "../../../log/log.js";
+import { Log } from "../../../log/log.js";
+import { findSegment } from "../../../log/segment.js";
 import type { FileKeeper, PartitionFiles } from "../partition-files.js";
 import type { Plan } from "../plan.js";
 import { swapKeepsTransactions } from "../swap.js";
-import { baseOffsetOfLog, requireUnmoved } from "./check.js";
-import { addChecksums } from "./checksums.js";
-import { encodeManifest, MANIFEST_FILE, type Manifest, type OriginalCheckpoint, readManifest } from "./manifest.js";
+import { checksumsOf, digestOf } from "./checksums.js";
+import type { NewLog, OriginalFile } from "./manifest.js";
+import {
+  encodeManifest,
+  MANIFEST_FILE,
+  type Manifest,
+  type OriginalCheckpoint,
+  originalLogsOf,
+  readManifest,
+} from "./manifest.js";
+import { findBrokerChange, hasResult, isUntouched, requireUnchanged } from "./unchanged.js";
 
 const PARTIAL_COPY = "partial";
 
-/** A folder with no manifest is one whose run stopped before it kept anything. */
+/** Whether this is what a run leaves that stopped before it had a manifest, and so before it changed anything. */
+const isUnusedFolder = (disk: Disk, folder: string): boolean =>
+  disk.stat(folder)?.kind === "directory" && disk.list(folder).every((file) => file === `${MANIFEST_FILE}.tmp`);
+
 export function requireBackupDirectory(disk: Disk, directory: string): void {
   const kind = disk.stat(directory)?.kind;
-  const isBackup = (name: string) => {
-    const folder = join(directory, name);
-    if (name === "lost+found" || disk.stat(join(folder, MANIFEST_FILE))) return true;
-    return (
-      disk.stat(folder)?.kind === "directory" && disk.list(folder).every((file) => file === `${MANIFEST_FILE}.tmp`)
-    );
-  };
+  const isBackup = (name: string) =>
+    name === "lost+found" ||
+    disk.stat(join(directory, name, MANIFEST_FILE)) ||
+    isUnusedFolder(disk, join(directory, name));
   if (kind === undefined || (kind === "directory" && disk.list(directory).every(isBackup))) return;
   throw refusal({
     code: "not-empty",
     file: directory,
-    problem: "--backup holds something other than a backup",
+    problem: "`backup` holds something other than a backup",
     remedy: "choose a new or empty directory",
   });
 }
 
 export class PartitionBackup implements FileKeeper {
   private readonly disk: Disk;
+  private manifest!: Manifest;
+  /** The names of the files to keep. */
   private originals = new Set<string>();
   private linkable = new Set<number>();
   private aborts: Span[] | undefined;
 
   private constructor(
     private readonly context: Context,
-    private readonly partition: Partition,
+    private readonly log: Log,
     private readonly folder: string,
     private readonly earlier: Manifest | undefined,
   ) {
@@ -63,10 +75,10 @@ export class PartitionBackup implements FileKeeper {
   }
 
   /** Only reads. An earlier backup of the same partition is continued, so that `undo` goes back to before both runs. */
-  static async check(context: Context, partition: Partition, directory: string): Promise<PartitionBackup> {
-    const folder = join(directory, labelOf(partition));
+  static async check(context: Context, log: Log, directory: string): Promise<PartitionBackup> {
+    const folder = join(directory, labelOf(log));
     const earlier = readManifest(context.disk, folder);
-    if (earlier && earlier.source !== resolve(partition.directory)) {
+    if (earlier && earlier.source !== resolve(log.directory)) {
       throw refusal({
         code: "not-empty",
         file: folder,
@@ -74,13 +86,26 @@ export class PartitionBackup implements FileKeeper {
         remedy: "choose another directory",
       });
     }
-    if (earlier) await requireUnmoved(context, partition, folder, earlier);
-    return new PartitionBackup(context, partition, folder, earlier);
+    if (earlier) await requireUnchanged(log, folder, earlier);
+    return new PartitionBackup(context, log, folder, earlier);
+  }
+
+  /** For a run that finds nothing left to do, because an earlier one was killed between its last change and `finish`. */
+  static async finishStopped(log: Log, directory: string): Promise<void> {
+    const { context } = log;
+    const folder = join(directory, labelOf(log));
+    const manifest = readManifest(context.disk, folder);
+    if (manifest?.source !== resolve(log.directory)) return;
+    context.disk.syncDirectory(folder);
+    if (hasResult(manifest) || (await findBrokerChange(log, folder, manifest))) return;
+    const backup = new PartitionBackup(context, log, folder, manifest);
+    backup.manifest = manifest;
+    await backup.finish();
   }
 
   /** Writes the manifest. `files` must have been settled, and not yet changed otherwise. */
-  async begin(files: PartitionFiles, settled: Partition, plan: Plan<unknown>): Promise<void> {
-    const { disk, folder, partition } = this;
+  async begin(files: PartitionFiles, settled: Log, plan: Plan<unknown>): Promise<void> {
+    const { disk, folder, log } = this;
     if (this.earlier) this.finishCuts(settled, this.earlier);
     const base = this.earlier ?? (await this.describe(files, settled));
     // Whatever the plan does, undoing it brings back records that a cleaner must look at again.
@@ -91,38 +116,88 @@ export class PartitionBackup implements FileKeeper {
     const starts = logStartsOf(settled, plan);
     // A broker writes the line for deleted segments by itself, and would then delete them again once they are back.
     if (starts.length > 0) kinds.add("logStart");
-    const maxLogStartOffset =
-      starts.length > 0
-        ? Math.max(
-            base.maxLogStartOffset ?? 0,
-            checkpointedOffset(partition, "logStart") ?? 0,
-            settled.segments[0]?.baseOffset ?? 0,
-            ...starts,
-          )
-        : base.maxLogStartOffset;
+    const maxLogStartOffset = Math.max(
+      base.maxLogStartOffset ?? 0,
+      unlessMalformed(() => settled.startOffset) ?? 0,
+      ...starts,
+    );
     const lines = Object.fromEntries([...kinds].map((kind) => [kind, this.describeCheckpoint(kind)]));
     const maxLogEndOffset = Math.max(base.maxLogEndOffset, plan.logEndOffset);
     const holdsDamage = base.holdsDamage || plan.mendsDamage || undefined;
     const checkpoints = { ...lines, ...base.checkpoints };
-    // A log that an earlier run did not come to keep may have been damaged since, and is kept as it is now.
-    const noted = base.files.map((file) =>
-      file.checksums && !disk.stat(join(folder, file.name)) ? { ...file, checksums: undefined } : file,
-    );
-    const originals = await addChecksums(this.context, settled, plan, noted);
-    const manifest = { ...base, files: originals, maxLogStartOffset, maxLogEndOffset, holdsDamage, checkpoints };
+    const originals = await this.addChecksums(settled, plan, base.files);
 
-    const ownership = ownershipIn(disk, partition.directory);
-    ensureDirectory(disk, folder, disk.stat(partition.directory) ?? ownership);
+    ensureDirectory(disk, folder, disk.stat(log.directory) ?? ownershipIn(disk, log.directory));
     unlinkIfPresent(disk, join(folder, PARTIAL_COPY));
-    replaceFile(disk, join(folder, MANIFEST_FILE), encodeManifest(manifest), ownership);
-    this.originals = new Set(manifest.files.map((file) => file.name));
-    this.linkable = finishedSegments(partition);
+    this.save({ ...base, files: originals, maxLogStartOffset, maxLogEndOffset, holdsDamage, checkpoints });
+    // What stands in the place of a kept file that has been lost is not the original.
+    const isLost = ({ name, isKept }: OriginalFile) => isKept && !disk.stat(join(folder, name));
+    this.originals = new Set(originals.filter((file) => !isLost(file)).map((file) => file.name));
+    this.linkable = finishedSegments(log);
     // These are kept to be looked at. Being no file of the partition's, they are not put back.
-    for (const kind of partition.logDirectory?.garbled ?? []) {
-      const path = partition.logDirectory?.checkpointPath(kind) ?? "";
+    for (const kind of log.logDirectory?.garbled ?? []) {
+      const path = log.logDirectory?.checkpointPath(kind) ?? "";
       this.originals.add(basename(path));
       this.keep(basename(path), path, true);
     }
+  }
+
+  /** Notes which files were kept and what the run has left, so that `undo` can tell if either changes. */
+  async finish(): Promise<void> {
+    const { context, disk, folder, manifest } = this;
+    const originals = originalLogsOf(manifest);
+    const isKept = (name: string) => disk.stat(join(folder, name)) !== undefined;
+    const newLogs = new Map(originals.map(({ name }): [string, NewLog[]] => [name, []]));
+    for (const segment of (await Log.open(context, this.log)).segments) {
+      const { baseOffset } = segment;
+      const original = originals[Math.max(findSegment(originals, baseOffset), 0)];
+      if (!original || segment.info.size === 0 || (original.baseOffset === baseOffset && !isKept(original.name)))
+        continue;
+      newLogs.get(original.name)?.push({ baseOffset, digest: await digestOf(context, segment) });
+    }
+    const files: OriginalFile[] = [];
+    for (const file of manifest.files) {
+      const replacedBy = newLogs.get(file.name);
+      const isNew = !file.isKept && isKept(file.name);
+      const isSummed = isNew && !replacedBy && !parseOffsetFileName(file.name)?.leftover;
+      const checksums = isSummed ? await checksumsOf(context, join(folder, file.name)) : file.checksums;
+      files.push({ ...file, checksums, isKept: isNew || file.isKept, replacedBy });
+    }
+    this.save({ ...manifest, files });
+  }
+
+  private save(manifest: Manifest): void {
+    const ownership = ownershipIn(this.disk, this.log.directory);
+    replaceFile(this.disk, join(this.folder, MANIFEST_FILE), encodeManifest(manifest), ownership);
+    this.manifest = manifest;
+  }
+
+  /** Of the logs that the plan rewrites. One that is only deleted stays unread, so that `retain` needs no more than to link it. */
+  private async addChecksums(
+    { segments }: Log,
+    { steps, mendsDamage }: Plan<unknown>,
+    files: readonly OriginalFile[],
+  ): Promise<OriginalFile[]> {
+    // Which segments are merged is not known until the others have been rewritten.
+    const rewritten = steps.some(({ kind }) => kind === "merge")
+      ? segments
+      : steps.flatMap((step) =>
+          step.kind === "replace" || step.kind === "cut" || (step.kind === "delete" && mendsDamage)
+            ? [step.segment]
+            : [],
+        );
+    const bases = new Set(rewritten.map(({ baseOffset }) => baseOffset));
+    const byName = new Map(segments.filter((it) => bases.has(it.baseOffset)).map((it) => [basename(it.path), it]));
+    const result: OriginalFile[] = [];
+    for (const file of files) {
+      const segment = byName.get(file.name);
+      // A log that an earlier run did not come to keep may have been damaged since, and is kept as it is now.
+      let checksums = file.isKept || this.disk.stat(join(this.folder, file.name)) ? file.checksums : undefined;
+      // Size and mtime prove the original only where there are no checksums, since a rewrite may keep both.
+      if (segment && isUntouched(file, segment.info)) checksums ??= await checksumsOf(this.context, segment.path);
+      result.push({ ...file, checksums, replacedBy: undefined });
+    }
+    return result;
   }
 
   /**
@@ -136,12 +211,12 @@ export class PartitionBackup implements FileKeeper {
   }
 
   private findAborts(): Span[] {
-    const { disk, folder, partition, originals } = this;
-    const bases = [...originals].flatMap((name) => baseOffsetOfLog(name) ?? []);
-    const isSwapSafe = swapKeepsTransactions((name) => partition.fileNames.includes(name));
+    const { disk, folder, log, originals } = this;
+    const bases = originalLogsOf(this.manifest).map(({ baseOffset }) => baseOffset);
+    const isSwapSafe = swapKeepsTransactions((name) => log.fileNames.includes(name));
     return bases.flatMap((base, slot) => {
       const name = offsetFileName(base, "txnindex");
-      const paths = originals.has(name) ? [join(folder, name), join(partition.directory, name)] : [];
+      const paths = originals.has(name) ? [join(folder, name), join(log.directory, name)] : [];
       const path = paths.find((candidate) => disk.stat(candidate));
       const spans = path === undefined ? [] : decodeFile(disk, path, spansOf);
       if (isSwapSafe || spans.length === 0) return spans;
@@ -170,8 +245,8 @@ export class PartitionBackup implements FileKeeper {
   }
 
   /** A cut that was stopped early left its log with a new mtime, which a rewrite would pass on and `undo` take for a broker's. */
-  private finishCuts({ segments }: Partition, { files }: Manifest): void {
-    const logs = files.filter(({ name }) => baseOffsetOfLog(name) !== undefined);
+  private finishCuts({ segments }: Log, manifest: Manifest): void {
+    const logs = originalLogsOf(manifest);
     const mtimes = new Set(logs.map((log) => log.mtimeMicros));
     for (const { path, info } of segments) {
       const original = mtimes.has(info.mtimeMicros) ? undefined : logs.find(({ name }) => name === basename(path));
@@ -192,8 +267,8 @@ export class PartitionBackup implements FileKeeper {
     }
   }
 
-  private async describe(files: PartitionFiles, settled: Partition): Promise<Manifest> {
-    const end = await logEndOffset(this.context, settled);
+  private async describe(files: PartitionFiles, settled: Log): Promise<Manifest> {
+    const { offset: end } = await settled.end();
     const originals = files.names().flatMap((name) => {
       const info = files.infoOf(name);
       return info?.kind === "file" ? [{ name, size: info.size, mtimeMicros: info.mtimeMicros }] : [];
@@ -208,15 +283,15 @@ export class PartitionBackup implements FileKeeper {
   }
 
   private describeCheckpoint(kind: CheckpointKind): OriginalCheckpoint {
-    const path = this.partition.logDirectory?.checkpointPath(kind);
+    const path = this.log.logDirectory?.checkpointPath(kind);
     const size = path === undefined ? undefined : (this.disk.stat(path)?.size ?? -1);
     const whenEmpty = size === -1 ? "absent" : size === 0 ? "no-bytes" : undefined;
-    return { offset: checkpointedOffset(this.partition, kind), whenEmpty };
+    return { offset: checkpointedOffset(this.log, kind), whenEmpty };
   }
 }
 
 /** Where a plan moves the log's start: by its line in the checkpoint, and by deleting the oldest segments. */
-function logStartsOf({ segments }: Partition, { steps, logEndOffset }: Plan<unknown>): number[] {
+function logStartsOf({ segments }: Log, { steps, logEndOffset }: Plan<unknown>): number[] {
   const deleted = new Set(steps.flatMap((step) => (step.kind === "delete" ? [step.segment.baseOffset] : [])));
   const firstStaying = segments.find(({ baseOffset }) => !deleted.has(baseOffset));
   return [
@@ -240,11 +315,11 @@ function spansOf(txnIndex: Buffer): Span[] {
 }
 
 /** The base offsets of segments that no broker will append to, cut back or recover. */
-export function finishedSegments(partition: Partition): Set<number> {
-  const safeBelow = partition.logDirectory
-    ? Math.min(checkpointedOffset(partition, "recoveryPoint") ?? 0, checkpointedOffset(partition, "highWatermark") ?? 0)
+export function finishedSegments(log: Log): Set<number> {
+  const safeBelow = log.logDirectory
+    ? Math.min(checkpointedOffset(log, "recoveryPoint") ?? 0, checkpointedOffset(log, "highWatermark") ?? 0)
     : Number.POSITIVE_INFINITY;
-  const finished = partition.segments.filter(
+  const finished = log.segments.filter(
     ({ nextBaseOffset, indexes }) =>
       nextBaseOffset !== undefined && nextBaseOffset <= safeBelow && indexes.index !== undefined,
   );

@@ -2,11 +2,17 @@
  * A backup has a folder for each partition. That holds the files that were replaced or removed, under their own names, and
  * `kseg-backup.json`, which describes the partition as it was. A later kseg must go on reading every version.
  */
+
 import { basename, join } from "node:path";
 import { MiB } from "../../../base/bytes.js";
 import { MalformedError, refusal } from "../../../base/errors.js";
 import { crc32 } from "../../../codec/crc.js";
-import { CHECKPOINT_FILES, type CheckpointKind } from "../../../codec/files/names.js";
+import {
+  CHECKPOINT_FILES,
+  type CheckpointKind,
+  offsetFileName,
+  parseOffsetFileName,
+} from "../../../codec/files/names.js";
 import type { Disk } from "../../../io/disk.js";
 import { decodeFile } from "../../../io/files.js";
 import type { EmptyCheckpoint } from "../../../log/log-directory.js";
@@ -19,8 +25,18 @@ export interface OriginalFile {
   readonly name: string;
   readonly size: number;
   readonly mtimeMicros: number;
-  /** The CRC-32C of each block of a log, noted before anything rewrites it. */
+  /** The CRC-32C of each block: of a log before anything rewrites it, of another kept file when the run ends. */
   readonly checksums?: readonly number[];
+  /** Set when a run ends, so that a file which the backup has lost can be told from one that it never needed. */
+  readonly isKept?: boolean;
+  /** The new logs that start within this log's offsets. Every log has the list once a run has ended, and none during one. */
+  readonly replacedBy?: readonly NewLog[];
+}
+
+export interface NewLog {
+  readonly baseOffset: number;
+  /** See `digestOf`. */
+  readonly digest: number;
 }
 
 export interface OriginalCheckpoint {
@@ -35,7 +51,7 @@ export interface Manifest {
   /** The log reached this far, before or after the change. Anything beyond is a broker's. */
   readonly maxLogEndOffset: number;
   readonly logEndOffset: number;
-  /** The log started no later than here, before or after the change. Absent if the change left the start alone. */
+  /** The log started no later than here, before or after the change. Older backups lack it if the start stayed. */
   readonly maxLogStartOffset?: number;
   /** Set if a kept log may be damaged, or overlap the next. */
   readonly holdsDamage?: boolean;
@@ -43,6 +59,22 @@ export interface Manifest {
   readonly files: readonly OriginalFile[];
   readonly checkpoints: Readonly<Partial<Record<CheckpointKind, OriginalCheckpoint>>>;
 }
+
+export function baseOffsetOfLog(name: string): number | undefined {
+  const offset = parseOffsetFileName(name)?.offset;
+  return offset !== undefined && name === offsetFileName(offset, "log") ? offset : undefined;
+}
+
+export interface OriginalLog extends OriginalFile {
+  readonly baseOffset: number;
+}
+
+/** Oldest first. */
+export const originalLogsOf = ({ files }: Manifest): OriginalLog[] =>
+  files.flatMap((file) => {
+    const baseOffset = baseOffsetOfLog(file.name);
+    return baseOffset === undefined ? [] : [{ ...file, baseOffset }];
+  });
 
 export const encodeManifest = (manifest: Manifest): Buffer =>
   Buffer.from(`${JSON.stringify({ version: VERSION, ...manifest, checksum: checksumOf(manifest) }, null, 1)}\n`);
@@ -104,6 +136,9 @@ const isObject = (value: unknown): value is Record<string, unknown> => typeof va
 
 const isCount = (value: unknown): value is number => Number.isSafeInteger(value);
 
+const isOptionalList = (value: unknown, isItem: (item: unknown) => boolean): boolean =>
+  value === undefined || (Array.isArray(value) && value.every(isItem));
+
 /** A name with a path in it would make `undo` write outside the partition. */
 const isPlainName = (name: unknown): boolean =>
   typeof name === "string" && name === basename(name) && !/^\.{0,2}$|\0/.test(name);
@@ -113,7 +148,8 @@ const isOriginalFile = (file: unknown): file is OriginalFile =>
   isPlainName(file.name) &&
   isCount(file.size) &&
   typeof file.mtimeMicros === "number" &&
-  (file.checksums === undefined || (Array.isArray(file.checksums) && file.checksums.every(isCount)));
+  isOptionalList(file.checksums, isCount) &&
+  isOptionalList(file.replacedBy, (log) => isObject(log) && isCount(log.baseOffset) && isCount(log.digest));
 
 const isOriginalCheckpoint = (line: unknown): boolean =>
   isObject(line) &&
