@@ -28,8 +28,11 @@ export const accepting =
 export const numberThat = (expected: string, isValid: (value: number) => boolean): Check<number> =>
   accepting(expected, (value) => typeof value === "number" && isValid(value));
 
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  Object.prototype.toString.call(value) === "[object Object]";
+/** Unlike `instanceof`, this holds for values from another realm, such as a test runner's sandbox. */
+export const isA = (type: string, value: unknown): boolean =>
+  Object.prototype.toString.call(value) === `[object ${type}]`;
+
+export const isObject = (value: unknown): value is Record<string, unknown> => isA("Object", value);
 
 const isPath = (value: unknown) => typeof value === "string" && !value.includes("\0");
 const isWhole = (value: unknown) => Number.isSafeInteger(value) && (value as number) >= 0;
@@ -37,7 +40,7 @@ const isWhole = (value: unknown) => Number.isSafeInteger(value) && (value as num
 export const unchecked: Check = (value) => value;
 export const flag = accepting("true or false", (value) => typeof value === "boolean");
 export const text = accepting("a string", (value) => typeof value === "string");
-export const bytes = accepting("a string or a Uint8Array", (it) => typeof it === "string" || it instanceof Uint8Array);
+export const bytes = accepting("a string or a Uint8Array", (it) => typeof it === "string" || isA("Uint8Array", it));
 export const callback = accepting("a function", (value) => typeof value === "function");
 export const object = accepting<Record<string, unknown>>("an object", isObject);
 export const iterable = accepting(
@@ -61,7 +64,7 @@ export const oneOf = (...choices: readonly string[]): Check =>
 export const int64 =
   (expected: string, min = -(2n ** 63n)): Check =>
   (value, name) => {
-    const given = value instanceof Date ? value.getTime() : value;
+    const given = isA("Date", value) ? Number(value) : value;
     const exact = Number.isSafeInteger(given) ? BigInt(given as number) : given;
     const isValid = typeof exact === "bigint" && exact >= min && exact < 2n ** 63n;
     return isValid ? exact : reject(name, expected, describe(value));

@@ -7,7 +7,7 @@ import type { CommonOptions, KeyMemoryOptions } from "../io/context.js";
 import * as is from "./checks.js";
 
 export const COMMON: is.Checks<CommonOptions> = {
-  signal: is.accepting("an AbortSignal", (value) => typeof (value as AbortSignal)?.aborted === "boolean"),
+  signal: is.accepting("an AbortSignal", (value) => Object(value).addEventListener && "aborted" in Object(value)),
   onProgress: is.callback,
   threads: (value, name) => Math.floor(is.numberThat("a count", (count) => count >= 0)(value, name)),
   throttleBytesPerSecond: is.positive,
@@ -50,7 +50,7 @@ export const QUERY: is.Checks<Query> = {
   keys: is.listOf(is.bytes),
   headers: is.listOf(header),
   producerId: is.int64("a producer id"),
-  pattern: is.accepting("a RegExp", (value) => value instanceof RegExp),
+  pattern: is.accepting("a RegExp", (value) => is.isA("RegExp", value)),
   includeControl: is.flag,
   isolation: is.oneOf("read_uncommitted", "read_committed"),
   latest: is.flag,

@@ -29,7 +29,16 @@ function membersOf(type) {
   return all.filter(([member]) => listed.includes(`"${member}"`) === type.startsWith("Pick<"));
 }
 
-const NEVER_RIGHT = [null, Number.NaN, Symbol("s"), [null], [[]], { offset: null }, new Map(), new Date(Number.NaN)];
+const NEVER_RIGHT = [
+  null,
+  Number.NaN,
+  Symbol("s"),
+  [null],
+  [[]],
+  { offset: null, aborted: false },
+  new Map(),
+  new Date(Number.NaN),
+];
 
 function wrongValues(type) {
   const isList = type.endsWith("[]");
