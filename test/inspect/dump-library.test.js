@@ -141,3 +141,19 @@ test("keyHistory does not take an aborted record for the current one, and keeps 
   );
   assert.equal(Buffer.concat(lines).toString(), await textOf(dump, directory, { keys: ["k"], json: true }));
 });
+
+test("a record whose marker is damaged is undecided and in doubt", async (t) => {
+  const data = { ...batchOf("k", "b"), producerId: 5n, producerEpoch: 0, baseSequence: 0, isTransactional: true };
+  const [log] = filesOf(partitionOf(t, [batchOf("k", "a"), data, marker("ABORT", 5n)]));
+  flipBit(log, fs.statSync(log).size - 3);
+  const positions = [];
+  const { records, partitions } = await keyHistory(log, "k", { onProblem: ({ position }) => positions.push(position) });
+  assert.deepEqual(
+    records.map(({ marks, isInDoubt }) => [marks, isInDoubt]),
+    [
+      [[], undefined],
+      [["undecided"], true],
+    ],
+  );
+  assert.deepEqual([partitions[0].current.offset, partitions[0].isInDoubt, positions], [0, true, [140]]);
+});

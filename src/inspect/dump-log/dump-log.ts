@@ -77,9 +77,9 @@ export class DumpLogJob extends Reporter {
     this.context = new Context(options);
   }
 
-  /** For a line that holds a file's name. */
-  line(text: string): void {
-    this.out.line(this.out.sink.isTerminal ? printable(text) : text);
+  /** Some lines hold a file's name. */
+  override line(text: string): void {
+    super.line(this.isTerminal ? printable(text) : text);
   }
 
   note(report: keyof typeof REPORTS, path: string, ...pair: Pair): void {

@@ -35,14 +35,14 @@ export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> 
 }
 
 async function printLog(job: DumpLogJob, log: LogFile): Promise<void> {
-  const { context, out } = job;
+  const { context, isTerminal } = job;
   const settings = lineSettingsOf(job.options);
   const fileSize = using(context.disk.open(log.path), (file) => file.size());
-  const params = { settings, isTerminal: out.sink.isTerminal, fileSize };
+  const params = { settings, isTerminal, fileSize };
   const to = Math.min(settings.maxBytes, fileSize);
   let previousOffset = -1;
   await scanRanges(context, printLogRange, [{ log, from: 0, to, params }], {
-    bytes: (bytes) => out.pass(bytes),
+    bytes: (bytes) => job.flush(bytes),
     summary({ failures, reversals, firstOffset, lastOffset }) {
       if (firstOffset !== undefined && firstOffset <= previousOffset) reversals.unshift([previousOffset, firstOffset]);
       previousOffset = lastOffset ?? previousOffset;

@@ -31,7 +31,7 @@ export async function dumpOffsetIndex(job: DumpLogJob, path: string): Promise<vo
   if (index.length === 0 && (!indexSanityCheck || index.paddingBytes === 0)) return job.line(`${path} is empty.`);
   if (indexSanityCheck) return checkSanity(job, path, index, baseOffset);
   if (!verifyIndexOnly) {
-    for (const { offset, position } of index) job.out.line(`offset: ${offset} position: ${position}`);
+    for (const { offset, position } of index) job.line(`offset: ${offset} position: ${position}`);
   }
   await checkAgainstLog(
     job,
@@ -51,7 +51,7 @@ export async function dumpTimeIndex(job: DumpLogJob, path: string): Promise<void
   }
   if (index.length === 0) return;
   if (!job.options.verifyIndexOnly) {
-    for (const { timestamp, offset } of index) job.out.line(`timestamp: ${timestamp} offset: ${offset}`);
+    for (const { timestamp, offset } of index) job.line(`timestamp: ${timestamp} offset: ${offset}`);
   }
   const check = (report: FaultReport) => new TimeIndexCheck(index, { baseOffset, isClosed: false }, report);
   await checkAgainstLog(job, path, check, (fault, batch) => {
@@ -96,19 +96,19 @@ async function checkAgainstLog(
   check.finish();
 }
 
-export function dumpTxnIndex({ context, out, remark }: DumpLogJob, path: string): void {
+export function dumpTxnIndex(job: DumpLogJob, path: string): void {
   // Most segments have none, and Kafka takes a missing one for an empty one.
-  const isPresent = context.disk.stat(path) !== undefined;
-  if (!isPresent) remark(`${path} does not exist`);
-  const entries = isPresent ? decodeFile(context.disk, path, decodeTxnIndex) : [];
+  const isPresent = job.context.disk.stat(path) !== undefined;
+  if (!isPresent) job.remark(`${path} does not exist`);
+  const entries = isPresent ? decodeFile(job.context.disk, path, decodeTxnIndex) : [];
   for (const { producerId, firstOffset, lastOffset, lastStableOffset } of entries) {
     const offsets = `firstOffset: ${firstOffset} lastOffset: ${lastOffset} lastStableOffset: ${lastStableOffset}`;
-    out.line(`version: 0 producerId: ${producerId} ${offsets}`);
+    job.line(`version: 0 producerId: ${producerId} ${offsets}`);
   }
 }
 
-export function dumpProducerSnapshot({ context, out }: DumpLogJob, path: string): void {
-  for (const entry of decodeFile(context.disk, path, decodeProducerSnapshot)) out.line(producerLine(entry));
+export function dumpProducerSnapshot(job: DumpLogJob, path: string): void {
+  for (const entry of decodeFile(job.context.disk, path, decodeProducerSnapshot)) job.line(producerLine(entry));
 }
 
 function producerLine(entry: ProducerEntry): string {

@@ -60,7 +60,7 @@ const RECORD_OPTIONS = [
 export class Dump {
   private readonly context: Context;
   private readonly run: QueryRun;
-  private readonly reporter: Reporter;
+  private readonly out: Reporter;
   private readonly format: readonly FormatPart[] | undefined;
 
   constructor(
@@ -69,7 +69,7 @@ export class Dump {
   ) {
     this.context = new Context(options);
     this.run = new QueryRun(options);
-    this.reporter = new Reporter(options, destination);
+    this.out = new Reporter(options, destination);
     this.format = options.format === undefined ? undefined : parseFormat(options.format);
   }
 
@@ -100,13 +100,12 @@ export class Dump {
   }
 
   private async log(source: QuerySource): Promise<void> {
-    const { options, format } = this;
-    const { out, problem, remark } = this.reporter;
+    const { options, format, out } = this;
     const begin = (place: Place) => {
       this.heading(place.file);
       return printerFor(out, place, options);
     };
-    const visitor: ReportingVisitor = { problem, remark };
+    const visitor: ReportingVisitor = { problem: out.problem, remark: out.remark };
     if (RECORD_OPTIONS.some((name) => (options[name] ?? false) !== false)) {
       const printerOf = perFile((place) => (format ? new FormatPrinter(out, place, options, format) : begin(place)));
       visitor.record = (batch, record, marks, place) => {
@@ -133,18 +132,18 @@ export class Dump {
         : `${faint(`${name}=`)}${toJson(value)}`;
     this.heading(file);
     for (const entry of entries) {
-      this.reporter.out.line(json ? toJson({ file, kind, ...entry }) : Object.entries(entry).map(pair).join(" "));
+      this.out.line(json ? toJson({ file, kind, ...entry }) : Object.entries(entry).map(pair).join(" "));
     }
     if (problem) throw problem;
   }
 
   private heading(file: string): void {
     const { json, colors = NO_COLORS } = this.options;
-    if (!json) this.reporter.out.line(colors.strong(`# ${printable(file)}`));
+    if (!json) this.out.line(colors.strong(`# ${printable(file)}`));
   }
 
   private async attempt(work: () => Promise<void>): Promise<void> {
-    if (!this.run.isDone) await this.reporter.attempt(work);
+    if (!this.run.isDone) await this.out.attempt(work);
   }
 }
 

@@ -1,5 +1,4 @@
 import { bufferOf } from "../../base/bytes.js";
-import type { Output } from "../../base/output.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -10,6 +9,7 @@ import { appendField, forEachPiece, Literal } from "./byte-text.js";
 import type { FormatPart } from "./format-string.js";
 import type { RecordPrinter } from "./printer.js";
 import { ContentReader } from "./record-content.js";
+import type { Reporter } from "./reporter.js";
 import type { Encoding, PrintSettings } from "./settings.js";
 
 const NO_LABEL = new Literal("");
@@ -22,12 +22,12 @@ export class FormatPrinter implements RecordPrinter {
   private readonly encoding: Encoding;
 
   constructor(
-    private readonly out: Output,
+    private readonly out: Reporter,
     place: Place,
     settings: PrintSettings,
     format: readonly FormatPart[],
   ) {
-    const topic = Buffer.from(out.sink.isTerminal ? printable(place.topic ?? "") : (place.topic ?? ""));
+    const topic = Buffer.from(out.isTerminal ? printable(place.topic ?? "") : (place.topic ?? ""));
     const partition = Buffer.from(String(place.partition ?? -1));
     this.parts = format.map((part) => (part === "t" ? topic : part === "p" ? partition : part));
     this.contents = new ContentReader(place, settings);
@@ -48,7 +48,7 @@ export class FormatPrinter implements RecordPrinter {
       else if (part === "K") appendField(out, NO_LABEL, record.keyLength);
       else if (part === "h") this.headers(record);
       // A length is the file's to choose, so on a terminal even those four bytes are not written raw.
-      else if (part === "R" && !out.sink.isTerminal) out.int32(valueLength);
+      else if (part === "R" && !out.isTerminal) out.int32(valueLength);
       else appendField(out, NO_LABEL, valueLength);
     }
   }
@@ -71,7 +71,7 @@ export class FormatPrinter implements RecordPrinter {
   }
 
   private plain(bytes: Uint8Array, start: number, end: number): void {
-    if (this.out.sink.isTerminal) this.escaped(bufferOf(bytes), start, end);
+    if (this.out.isTerminal) this.escaped(bufferOf(bytes), start, end);
     else this.out.append(bytes, start, end);
   }
 

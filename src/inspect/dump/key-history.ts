@@ -67,7 +67,7 @@ export async function findKeyHistory(
       };
       if (summary.recordCount++ === 0) summaries.set(log, summary);
       if (marks.length === 0) summary.current = record;
-      if (marks.every((mark) => mark === "in-doubt")) summary.isInDoubt = marks.length > 0;
+      if (marks.length === 0 || record.isInDoubt) summary.isInDoubt = marks.length > 0;
     }
   }
   const reporter = new Reporter(options);

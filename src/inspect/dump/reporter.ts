@@ -1,5 +1,5 @@
+import { ByteBuilder, KiB, NO_BYTES } from "../../base/bytes.js";
 import { KsegError } from "../../base/errors.js";
-import { Output } from "../../base/output.js";
 
 /** Where a dump is written. `process.stdout` is one, like any other writable stream. */
 export interface DumpDestination {
@@ -17,23 +17,43 @@ export interface ReportOptions {
   readonly onRemark?: (text: string) => void;
 }
 
+const FLUSH_BYTES = 64 * KiB;
+
 /** Gives a caller output, problems and remarks in the order in which they arise. Whatever the caller throws ends the run. */
-export class Reporter {
-  readonly out: Output;
+export class Reporter extends ByteBuilder {
+  readonly isTerminal: boolean;
   private stop: { readonly error: unknown } | undefined;
 
   constructor(
     protected readonly options: ReportOptions,
-    destination?: DumpDestination,
+    private readonly destination?: DumpDestination,
   ) {
-    this.out = new Output({
-      isTerminal: destination?.isTTY ?? false,
-      write: (bytes) => this.call(() => destination?.write(destination.borrowsBytes ? bytes : Buffer.from(bytes))),
-    });
+    super(2 * FLUSH_BYTES);
+    this.isTerminal = destination?.isTTY ?? false;
+  }
+
+  /** Written as it is: pass text that came from a file through `printable` first. */
+  line(text: string): void {
+    this.text(`${text}\n`);
+    this.flushIfFull();
+  }
+
+  /** Printers append bytes directly, and call this after each line. */
+  flushIfFull(): void {
+    if (this.length >= FLUSH_BYTES) this.flush();
+  }
+
+  /** Writes what is pending, and then `more`. */
+  flush(more: Uint8Array = NO_BYTES): void {
+    const { destination } = this;
+    const pieces = [this.borrow(), more].filter(({ length }) => length > 0);
+    this.clear();
+    for (const bytes of pieces)
+      this.call(() => destination?.write(destination.borrowsBytes ? bytes : Buffer.from(bytes)));
   }
 
   readonly problem = (problem: KsegError): void => {
-    this.out.flush();
+    this.flush();
     this.call(() => {
       if (!this.options.onProblem || problem.code === "interrupted") throw problem;
       this.options.onProblem(problem);
@@ -41,7 +61,7 @@ export class Reporter {
   };
 
   readonly remark = (text: string): void => {
-    this.out.flush();
+    this.flush();
     this.call(() => this.options.onRemark?.(text));
   };
 
@@ -53,7 +73,7 @@ export class Reporter {
       if (!(error instanceof KsegError)) throw error;
       this.problem(error);
     }
-    this.out.flush();
+    this.flush();
   }
 
   /** Runs the caller's code, unless that has thrown before. */

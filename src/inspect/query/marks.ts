@@ -8,7 +8,7 @@ export const MARK = {
   "in-doubt": 32,
 } as const;
 
-export type Mark = keyof typeof MARK;
+type Mark = keyof typeof MARK;
 
 const NAMES = Object.keys(MARK) as Mark[];
 

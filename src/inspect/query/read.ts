@@ -2,12 +2,12 @@
 
 import { KsegError } from "../../base/errors.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
-import { locateLogs, selectInAll } from "../../cluster/locate.js";
+import { locateLogs, selectEach } from "../../cluster/locate.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
-import { MARK_COMBINATIONS, type Mark } from "./marks.js";
+import { MARK, MARK_COMBINATIONS } from "./marks.js";
 import { type Query, QueryRun } from "./query.js";
 import type { Place } from "./source.js";
 import { openSource } from "./source.js";
@@ -28,7 +28,9 @@ export interface Origin {
   readonly topic: string | null;
   readonly partition: number | null;
   readonly file: string;
-  readonly marks: readonly Mark[];
+  readonly marks: readonly ("aborted" | "undecided" | "below-log-start" | "bad-crc" | "bad-offsets")[];
+  /** Set if it is `undecided` because its marker may be lost in damage, and not because its transaction is open. */
+  readonly isInDoubt?: true;
 }
 
 /** A record, and where it was read. */
@@ -39,6 +41,11 @@ export interface StoredRecord extends LogRecord, Origin {
 
 /** A batch, and where it was read. */
 export interface StoredBatch extends RecordBatch, Origin {}
+
+function marksOf(mask: number): Pick<Origin, "marks" | "isInDoubt"> {
+  if ((mask & MARK["in-doubt"]) === 0) return { marks: MARK_COMBINATIONS[mask] as Origin["marks"] };
+  return { ...marksOf((mask ^ MARK["in-doubt"]) | MARK.undecided), isInDoubt: true };
+}
 
 export function readRecords(
   paths: string | readonly string[],
@@ -56,7 +63,7 @@ export function readBatches(
   const records = new RecordCursor(new Context(options).limits);
   return read(paths, options, (emit) => ({
     batch(batch, marks, { topic, partition, file }) {
-      emit({ topic, partition, file, ...copyBatch(batch, records), marks: MARK_COMBINATIONS[marks] });
+      emit({ topic, partition, file, ...copyBatch(batch, records), ...marksOf(marks) });
     },
   }));
 }
@@ -64,7 +71,7 @@ export function readBatches(
 export function storedRecord(batch: BatchView, record: RecordCursor, marks: number, place: Place): StoredRecord {
   const { topic, partition, file } = place;
   const { isControl } = batch;
-  return { topic, partition, file, ...copyRecord(batch, record), isControl, marks: MARK_COMBINATIONS[marks] };
+  return { topic, partition, file, ...copyRecord(batch, record), isControl, ...marksOf(marks) };
 }
 
 /** Yields a MiB or so at a time, since each async generator that a record passes through costs time. */
@@ -93,15 +100,14 @@ export async function* read<Item extends Pick<Origin, "marks">>(
       pending.push(problem);
     },
   };
-  for (const [target, locations] of selectInAll(context.disk, locateLogs(context.disk, paths), options))
-    for (const location of locations) {
-      if (run.isDone) return;
-      try {
-        for await (const _ of run.over(await openSource(context, target, location), visitor)) yield handOn();
-      } catch (error) {
-        if (!(error instanceof KsegError) || error.file === undefined || !options.onProblem) throw error;
-        pending.push(error);
-      }
-      yield handOn();
+  for (const { target, location } of selectEach(context.disk, locateLogs(context.disk, paths), options)) {
+    if (run.isDone) return;
+    try {
+      for await (const _ of run.over(await openSource(context, target, location), visitor)) yield handOn();
+    } catch (error) {
+      if (!(error instanceof KsegError) || error.file === undefined || !options.onProblem) throw error;
+      pending.push(error);
     }
+    yield handOn();
+  }
 }
