@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { describePartition, readBatches, verify, writeSegment } from "kseg";
+import { decodeTimeIndex, describePartition, readBatches, verify, writeSegment } from "kseg";
 import { contractOf, dumpJson } from "../support/cli.js";
 import { copyFixture, expectedRecords, FIXTURES, manifest } from "../support/fixtures.js";
 import { scratchDirectory } from "../support/logs.js";
@@ -86,6 +86,28 @@ test("a damaged segment is not taken for an empty one", async (t) => {
   fs.truncateSync(file, 30);
   await assert.rejects(writeSegment(directory, [batchAt(0)]), /would overlap/);
 });
+
+for (const [state, change] of Object.entries({
+  "padded indexes": () => {},
+  "a preallocated log": (file) => fs.appendFileSync(file, Buffer.alloc(4096)),
+  "an unfinished last write": (file) => fs.appendFileSync(file, fs.readFileSync(file).subarray(0, 70)),
+  "an unfinished time index": (file) => {
+    for (const part of ["index", "timeindex"]) fs.truncateSync(file.replace(/log$/, part));
+  },
+})) {
+  test(`writeSegment closes a killed broker's last segment, with ${state}`, async (t) => {
+    const directory = path.join(scratchDirectory(t), "orders-0");
+    fs.cpSync(path.join(copyFixture(t, "kafka-4.4.0-killed"), "orders-0"), directory, { recursive: true });
+    const { segments, logEndOffset } = await describePartition(directory);
+    const { file, indexes } = segments.at(-1);
+    const records = fs.readFileSync(file);
+    assert.ok(fs.statSync(indexes.timeindex).size > 12 * decodeTimeIndex(fs.readFileSync(indexes.timeindex), 0).length);
+    change(file);
+    await writeSegment(directory, [batchAt(logEndOffset)]);
+    assert.deepEqual(fs.readFileSync(file), records);
+    assert.deepEqual((await verify(directory, { deep: true })).findings, []);
+  });
+}
 
 test("writeSegment stays out of a log directory", async (t) => {
   const logs = copyFixture(t, "kafka-4.4.0-killed");

@@ -40,7 +40,7 @@ export class Executor {
 
   constructor(
     private readonly files: PartitionFiles,
-    private readonly plan: Plan<unknown>,
+    private readonly plan: Pick<Plan<unknown>, "steps" | "logEndOffset" | "indexIntervalBytes">,
     private readonly hooks: ExecutorHooks,
   ) {
     this.layout = { indexIntervalBytes: plan.indexIntervalBytes, maxLogBytes: hooks.maxSegmentBytes ?? MAX_INT32 };
@@ -64,6 +64,8 @@ export class Executor {
         return this.reindex(step);
       case "cut":
         return this.cut(step);
+      case "write":
+        return this.write(step);
       case "roll":
         return this.roll(step);
       case "delete":
@@ -216,6 +218,19 @@ export class Executor {
       finishFile(file, info);
     });
     files.remove(stagedName(baseOffset, CUT_NOTE));
+  }
+
+  private async write({ baseOffset, fill }: StepOf<"write">): Promise<void> {
+    invariant(baseOffset >= this.plan.logEndOffset, "a new segment starts at or after the log's end");
+    await this.stage(async () => {
+      const writer = new SegmentWriter(this.files, baseOffset, this.attributesOfNewFile(), this.layout);
+      try {
+        await writer.finish(await fill(writer));
+      } finally {
+        writer.close();
+      }
+    });
+    commitReplacement(this.files, baseOffset);
   }
 
   /** Only empty files are made, so it works with no free byte. The log comes last: indexes without one are harmless. */

@@ -1,4 +1,5 @@
 /** What an operation decides. Planners only read; the executor carries the steps out and owns every sync. */
+
 import type { UsedSetting } from "../../cluster/settings/settings.js";
 import type { CheckpointKind } from "../../codec/files/names.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
@@ -6,6 +7,7 @@ import type { Partition } from "../../log/log.js";
 import type { EmptyCheckpoint } from "../../log/log-directory.js";
 import { type Segment, totalBytes } from "../../log/segment.js";
 import type { SegmentEdit } from "./editors.js";
+import type { SegmentWriter } from "./segment-writer.js";
 
 export type Step =
   /** Writes the segment anew, batch by batch, in more than one piece only if the format's limits force that. */
@@ -38,6 +40,12 @@ export type Step =
     }
   /** Shortens the log in place, which needs no free space. */
   | { readonly kind: "cut"; readonly segment: Segment; readonly size: number }
+  /** Adds a segment at the log's end. `fill` appends its batches, and returns the entries for its transaction index. */
+  | {
+      readonly kind: "write";
+      readonly baseOffset: number;
+      readonly fill: (writer: SegmentWriter) => Promise<readonly AbortedTransaction[]>;
+    }
   /** Starts an empty segment. */
   | { readonly kind: "roll"; readonly baseOffset: number }
   /** `isCovered` says that the segment before it reaches as far, so that it does not hold the log's end. */
