@@ -12,7 +12,7 @@ import { editFile, filesOf, recordsOf, scratchDirectory } from "../support/logs.
 import { seededRandom } from "../support/random.js";
 import { startBroker, startBrokerOnFixture } from "./support/broker.js";
 import { consume, createTopics, firstFrom, openProducer, produce } from "./support/clients.js";
-import { clean, LOADERS, loadPartition, retain, writeLog } from "./support/library.js";
+import { clean, LOADERS, loadPartition, recover, retain, writeLog } from "./support/library.js";
 import { RandomLog } from "./support/random-log.js";
 import { LATEST } from "./support/releases.js";
 
@@ -99,6 +99,11 @@ const CLAIMS = {
   "bad-framing/at-end": doesNotStart(/CorruptRecordException/),
   "bad-framing/recovered": reads(ORDERS.slice(0, pristineBatch(0, 5).baseOffset)),
   "bad-record": fails(/InvalidRecordException/),
+  async "max-timestamp-wrong"(logs) {
+    await recover(path.join(logs, "orders-0"), { now });
+    await reads(ORDERS)(logs);
+    await expires(1)(logs);
+  },
   "torn-tail": reads(ORDERS),
   "torn-tail/unrecovered": onBroker(async (broker) => {
     const [offset] = await produce(broker, "orders-0", [{ value: "unreadable" }]);

@@ -1,6 +1,7 @@
 /** For each entry of verify's catalogue, a way to cause it in a copy of the `kafka-4.4.0` fixture. */
 import fs from "node:fs";
 import path from "node:path";
+import { encodeTimeIndex } from "kseg/codec";
 import { ByteBuilder } from "#src/base/bytes.js";
 import { sealBatch } from "#src/codec/batch/rewriter.js";
 import { offsetFileName } from "#src/codec/files/names.js";
@@ -12,6 +13,7 @@ import {
   encodeProducerSnapshot,
   encodeTxnIndex,
 } from "#src/index.js";
+import { resealLog } from "./bytes.js";
 import { copyFixture, expectedRecords } from "./fixtures.js";
 import { editFile, filesOf, flipBit } from "./logs.js";
 
@@ -102,6 +104,17 @@ export const FAULTS = {
       sealBatch(sealed, 0);
       batch.set(sealed.borrow());
     }),
+  "max-timestamp-wrong": (logs) => {
+    const file = orders(logs, 0);
+    for (const { position } of decodeBatches(fs.readFileSync(file)))
+      editFile(file, (log) => void log.writeBigInt64BE(1000n, position + 35));
+    editFile(file, resealLog);
+    const { baseOffset, lastOffset } = batchAt(file, 0);
+    fs.writeFileSync(
+      orders(logs, 0, "timeindex"),
+      encodeTimeIndex([{ timestamp: 1000n, offset: lastOffset }], baseOffset),
+    );
+  },
   "torn-tail": afterCrash(tear),
   "torn-tail/unrecovered": tear,
   "torn-tail/flushed": (logs) => cut(orders(logs, 0), 20),

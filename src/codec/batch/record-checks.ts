@@ -1,3 +1,4 @@
+import type { Int64 } from "../../base/int64.js";
 import type { RecordCursor } from "./record-cursor.js";
 import type { BatchView } from "./view.js";
 
@@ -20,6 +21,24 @@ export function checkRecords(batch: BatchView, records: RecordCursor): number {
     checkRecord(batch, records, previousOffset);
   }
   return count;
+}
+
+/**
+ * Like `checkRecords`, and returns the largest timestamp of the records if the batch's header gives another. A batch that
+ * the cleaner has emptied keeps the one that it had.
+ */
+export function findWrongMaxTimestamp(batch: BatchView, records: RecordCursor): Int64 | undefined {
+  let largest: Int64 = Number.NEGATIVE_INFINITY;
+  records.open(batch);
+  for (let previousOffset = -1; records.next(); previousOffset = records.offset) {
+    checkRecord(batch, records, previousOffset);
+    const { timestamp } = records;
+    if (timestamp > largest) largest = timestamp;
+  }
+  // Kafka takes every negative time for none.
+  return batch.recordCount === 0 || largest === batch.maxTimestamp || (largest < 0 && batch.maxTimestamp < 0)
+    ? undefined
+    : largest;
 }
 
 /** For a cursor at the end of an old wrapper. What is rebuilt from its messages ends where they do, whatever it claims. */

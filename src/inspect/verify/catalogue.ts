@@ -72,6 +72,12 @@ const LOG = {
     "salvage",
     REPLICA,
   ),
+  "max-timestamp-wrong": warning(
+    "a batch's largest timestamp is not that of its records",
+    "The broker goes by the batch's header, so retention may delete the segment too early or too late.",
+    undefined,
+    "Brokers correct this on produce, so another tool wrote the batch. Write it again, or allow for it in retention.ms.",
+  ),
   "torn-tail": note("the last write is unfinished", "Start-up cuts it off, and no whole record is lost.", "repair"),
   "torn-tail/unrecovered": warning(
     "the last write is unfinished",

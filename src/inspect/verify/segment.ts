@@ -4,7 +4,7 @@ import { MiB } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import { markerOf } from "../../codec/batch/control.js";
 import { NONE } from "../../codec/batch/layout.js";
-import { checkRecords } from "../../codec/batch/record-checks.js";
+import { findWrongMaxTimestamp } from "../../codec/batch/record-checks.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
@@ -139,17 +139,27 @@ class SegmentPass {
 
   private decodes(batch: BatchView): boolean {
     try {
-      checkRecords(batch, this.records);
+      const largest = findWrongMaxTimestamp(batch, this.records);
       markerOf(batch, this.records);
+      if (largest !== undefined) {
+        const problem = `the batch's header gives ${batch.maxTimestamp} as its largest timestamp, but that of its records is ${largest}`;
+        this.addBatchFault("max-timestamp-wrong", batch, problem);
+      }
       return true;
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
-      const { position, baseOffset: offset, lastOffset } = batch;
-      const file = this.job.segment.path;
-      this.faults.add({ kind: "bad-record", file, position, offset, lastOffset, problem: error.problem });
+      this.addBatchFault("bad-record", batch, error.problem);
       this.isIntact = false;
       return false;
     }
+  }
+
+  private addBatchFault(
+    kind: FaultKind,
+    { position, baseOffset: offset, lastOffset }: BatchView,
+    problem: string,
+  ): void {
+    this.faults.add({ kind, file: this.job.segment.path, position, offset, lastOffset, problem });
   }
 
   private trackEpoch({ leaderEpoch: epoch, position, baseOffset: offset, lastOffset }: BatchView): void {
