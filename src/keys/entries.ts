@@ -45,6 +45,14 @@ export class Entry {
     return this;
   }
 
+  /** Takes over a field of another entry. */
+  take(field: number, from: Entry): this {
+    const low = VALUE_LOW + 2 * field;
+    this.words[this.at + low] = from.words[from.at + low];
+    this.words[this.at + low + 1] = from.words[from.at + low + 1];
+    return this;
+  }
+
   increase(field: number, amount: number): this {
     return this.set(field, this.get(field) + amount);
   }
@@ -84,7 +92,7 @@ export function writeEntry(
   const end = start + length;
   let from = start;
   let to = at + VALUE_LOW;
-  while (to < at + headerWords(fields)) words[to++] = 0;
+  for (const keyAt = to + 2 * fields; to < keyAt; to += 2) words[to] = words[to + 1] = 0;
   for (; from + 4 <= end; from += 4)
     words[to++] = bytes[from] | (bytes[from + 1] << 8) | (bytes[from + 2] << 16) | (bytes[from + 3] << 24);
   if (from < end)
@@ -97,7 +105,8 @@ export function writeEntry(
 /** Each word meets the seeded state before it is mixed. Murmur mixes words first, which lets keys collide under any seed. */
 export function hashEntry(words: Int32Array, at: number, seed: number, fields: number): void {
   let hash = seed ^ words[at + LENGTH];
-  for (let i = at + headerWords(fields), end = at + entryWords(words[at + LENGTH], fields); i < end; i++) {
+  const keyAt = at + VALUE_LOW + 2 * fields;
+  for (let i = keyAt, end = keyAt + ((words[at + LENGTH] + 3) >> 2); i < end; i++) {
     hash = Math.imul(hash ^ words[i], 0x85ebca6b);
     hash = Math.imul((hash ^ (hash >>> 15)) + seed, 0xc2b2ae35);
     hash ^= hash >>> 16;

@@ -6,7 +6,7 @@
  */
 import { discard } from "../base/discard.js";
 import { refusal } from "../base/errors.js";
-import { ENTRY, Entry, entryWords, headerWords } from "./entries.js";
+import { ENTRY, Entry, headerWords } from "./entries.js";
 
 const { HASH, LENGTH } = ENTRY;
 
@@ -31,8 +31,10 @@ export class HashTable {
   private readonly starts = new Int32Array(GROUP_ENTRIES + 1);
   /** Also gives the reads in `warm` an effect, so that they are not optimised away. */
   private readonly addresses = new Int32Array(GROUP_ENTRIES);
+  private readonly keyAt: number;
 
-  constructor(private readonly fields: number) {
+  constructor(fields: number) {
+    this.keyAt = headerWords(fields);
     this.stored = new Entry(fields);
     this.incoming = new Entry(fields);
   }
@@ -61,11 +63,11 @@ export class HashTable {
    * and they overlap only in a loop that does not branch on what it reads.
    */
   private warm(words: Int32Array, start: number, end: number): number {
-    const { slots, pages, starts, addresses, fields } = this;
+    const { slots, pages, starts, addresses } = this;
     const mask = slots.length - 1;
     let count = 0;
     let at = start;
-    for (; count < GROUP_ENTRIES && at < end; at += entryWords(words[at + LENGTH], fields)) {
+    for (; count < GROUP_ENTRIES && at < end; at += this.wordCount(words, at)) {
       addresses[count] = slots[(words[at + HASH] << 1) & mask];
       starts[count++] = at;
     }
@@ -114,6 +116,10 @@ export class HashTable {
     return this.size + count > (this.slots.length / 2) * MAX_LOAD;
   }
 
+  private wordCount(words: Int32Array, at: number): number {
+    return this.keyAt + ((words[at + LENGTH] + 3) >> 2);
+  }
+
   private entryAt(address: number): Entry {
     return this.stored.point(this.pages[address >>> PAGE_BITS], address & (PAGE_WORDS - 1));
   }
@@ -133,13 +139,13 @@ export class HashTable {
     const page = this.pages[address >>> PAGE_BITS];
     const stored = address & (PAGE_WORDS - 1);
     if (page[stored + LENGTH] !== words[at + LENGTH]) return false;
-    for (let i = headerWords(this.fields), end = entryWords(words[at + LENGTH], this.fields); i < end; i++)
+    for (let i = this.keyAt, end = this.wordCount(words, at); i < end; i++)
       if (page[stored + i] !== words[at + i]) return false;
     return true;
   }
 
   private insert(slot: number, words: Int32Array, at: number): void {
-    const count = entryWords(words[at + LENGTH], this.fields);
+    const count = this.wordCount(words, at);
     let last = this.pages.length - 1;
     if (last < 0 || this.pageEnds[last] + count > Math.min(this.pages[last].length, PAGE_WORDS))
       last = this.addPage(count);

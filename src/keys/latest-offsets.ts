@@ -10,8 +10,8 @@ const NO_OFFSET = Number.MIN_SAFE_INTEGER;
 const RULES: KeyRules = {
   fields: 2,
   merge(stored, later) {
-    if (later.get(INTACT) !== NO_OFFSET) stored.set(INTACT, later.get(INTACT));
-    stored.set(DAMAGED, later.get(DAMAGED));
+    if (later.get(INTACT) !== NO_OFFSET) stored.take(INTACT, later);
+    stored.take(DAMAGED, later);
   },
 };
 

@@ -1,3 +1,5 @@
+import { firstWhere } from "../base/search.js";
+
 const PAGE_OFFSETS = 2 ** 16;
 /** So many 16-bit words hold either a page's bitmap or a list of as many offsets. */
 const BITMAP_WORDS = PAGE_OFFSETS / 16;
@@ -48,12 +50,4 @@ function grown(list: Uint16Array): Uint16Array {
   return words;
 }
 
-function firstAtLeast({ words, count }: Page, low: number): number {
-  let high = count;
-  for (let below = -1; high - below > 1; ) {
-    const middle = (below + high) >> 1;
-    if (words[middle] < low) below = middle;
-    else high = middle;
-  }
-  return high;
-}
+const firstAtLeast = ({ words, count }: Page, low: number): number => firstWhere(count, (slot) => words[slot] >= low);

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { diskError } from "#src/io/disk.js";
 import { nodeDisk } from "#src/io/node-disk.js";
 import { kseg, ksegExits } from "../support/cli.js";
 import { marker, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
@@ -59,6 +60,17 @@ for (const [name, [argsOf, expected]] of Object.entries(COMMANDS)) {
     assert.deepEqual([spilled.status, spilled.stdout.replace(" --memory 1", "")], [inMemory.status, inMemory.stdout]);
     assert.deepEqual(created, [scratch]);
     assert.deepEqual([fs.readdirSync(scratch), treeOf(path.dirname(log))], [[], before]);
+  });
+
+  test(`${name} fails when the scratch disk is full, and gives no partial answer`, async (t) => {
+    const disk = Object.assign(Object.create(nodeDisk), {
+      create(file) {
+        throw diskError("ENOSPC", "create", file);
+      },
+    });
+    const { stdout, stderr } = await ksegExits(3, [name, ...argsOf(...writeLogs(t)), "--memory", "1"], { disk });
+    assert.match(stdout + stderr, /with\s+room\s+in\s+--scratch/);
+    assert.doesNotMatch(stdout, /group-\d/);
   });
 
   test(`${name} refuses a scratch directory among Kafka's files`, async (t) => {

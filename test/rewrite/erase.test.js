@@ -127,6 +127,13 @@ test("it says which older values come back", async (t) => {
   assert.equal((await plan("--config", "cleanup.policy=delete")).details.revivedRecords, 0);
 });
 
+test("of many values that come back, all are counted and the first are listed", async (t) => {
+  const all = (value) => [{ records: Array.from({ length: 2500 }, (_, key) => ({ key: String(key), value })) }];
+  const directory = write(t, [all("old"), all("new")]);
+  const { details } = (await ksegJson(["erase", directory, "--offset", "2500-4999"])).partitions[0];
+  assert.deepEqual([details.revivedRecords, details.revivedOffsets], [2500, [...Array(1000).keys()]]);
+});
+
 test("damage that may hide a match stops it, and damage elsewhere does not", async (t) => {
   const directory = write(t, [[one("a", "1")], [one("a", "2"), one("b", "3")]]);
   flipBit(filesOf(directory)[0], 65);

@@ -110,7 +110,11 @@ class Judge {
     private readonly policy: CleaningPolicy,
   ) {
     this.records = new RecordCursor(context.limits);
-    this.keys = new LatestKeys(context, (ordinal) => this.drop(ordinal, "superseded"));
+    this.keys = new LatestKeys(context, (ordinals) => {
+      const sizeBefore = this.dropped.size;
+      for (let i = 0; i < ordinals.length; i++) this.dropped.add(ordinals[i]);
+      this.removed.superseded += this.dropped.size - sizeBefore;
+    });
     // Readers can reach the high watermark only over the batch that ends there.
     this.keptHeaders = new Set([survey.highWatermark - 1, ...survey.producers.lastDataOffsets()]);
     const lastClean = survey.segments.findLast(({ segment }) => segment.baseOffset < policy.firstDirtyOffset);

@@ -42,7 +42,7 @@ const [YES, NO] = [1, -1];
 const RULES: KeyRules = {
   fields: FIELDS,
   merge(stored, later) {
-    for (let field = 0; field < FIELDS; field++) if (later.get(field) !== 0) stored.set(field, later.get(field));
+    for (let field = 0; field < FIELDS; field++) if (later.get(field) !== 0) stored.take(field, later);
   },
 };
 

@@ -39,7 +39,7 @@ const RULES: KeyRules = {
   fields: 3,
   merge(stored, later) {
     stored.increase(RECORDS, later.get(RECORDS)).increase(PARTS, later.get(PARTS));
-    if (later.get(LATEST) !== UNCOMMITTED) stored.set(LATEST, later.get(LATEST));
+    if (later.get(LATEST) !== UNCOMMITTED) stored.take(LATEST, later);
   },
 };
 

@@ -30,7 +30,7 @@ export const WEIGHT_RULES: KeyRules = {
   fields: 4,
   merge(stored, later) {
     stored.increase(RECORDS, later.get(RECORDS)).increase(PARTS, later.get(PARTS));
-    stored.set(LATEST_PARTS, later.get(LATEST_PARTS)).set(IS_TOMBSTONE, later.get(IS_TOMBSTONE));
+    stored.take(LATEST_PARTS, later).take(IS_TOMBSTONE, later);
   },
 };
 

@@ -1,7 +1,7 @@
 /** Where the bytes are. */
 
 import { basename, join } from "node:path";
-import { describeError, type ErrorFields } from "../../base/errors.js";
+import { describeError, type ErrorFields, KsegError } from "../../base/errors.js";
 import { locateLogs, openTargetLog, type PartitionSelection, selectInAll } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
@@ -84,15 +84,16 @@ export async function stats(path: string | readonly string[], options: StatsOpti
       const log = await openTargetLog(context, target, location).catch((error) => problems.add(error));
       if (!log) continue;
       const sizes = measure(log, nodeOf(target), problems);
-      // Any other failure, such as a full scratch disk, would leave out just the largest partitions.
-      const unlessUnreadable = <T>(work: Promise<T> | undefined) =>
-        work?.catch((error) => {
-          if (!log.segments.some(({ path }) => path === error?.file)) throw error;
-          return void problems.add(error);
-        });
-      const segments =
-        target.kind === "log-directory" ? undefined : await unlessUnreadable(listSegments(log, problems));
-      const content = await unlessUnreadable(contents?.read(log, sizes.localStartOffset ?? sizes.logStartOffset));
+      let segments: SegmentStats[] | undefined;
+      let content: ContentStats | undefined;
+      try {
+        if (target.kind !== "log-directory") segments = await listSegments(log, problems);
+        content = await contents?.read(log, sizes.localStartOffset ?? sizes.logStartOffset);
+      } catch (error) {
+        // To go on after any other failure, such as a full scratch disk, would leave out just the largest partitions.
+        if (!(error instanceof KsegError && log.segments.some(({ path }) => path === error.file))) throw error;
+        problems.add(error);
+      }
       partitions.push({ ...sizes, segments, content });
     }
   }
@@ -108,7 +109,7 @@ export async function stats(path: string | readonly string[], options: StatsOpti
   };
 }
 
-/** A garbled checkpoint or setting, or a file that cannot be read, is reported, and costs no partition its place in the count. */
+/** What is garbled or cannot be read is reported, and costs no partition its place in the count. */
 function measure(log: Log, node: Node, problems: Problems): PartitionStats {
   const { directory, name, segments, fileNames } = log;
   const attempt = <T>(read: () => T): T | undefined => {

@@ -21,9 +21,7 @@ export interface Revived {
 const [IS_NEWEST_ERASED, KEPT_VALUE] = [0, 1];
 const NO_VALUE = -1;
 
-function takeLater(stored: Entry, later: Entry): void {
-  stored.set(IS_NEWEST_ERASED, later.get(IS_NEWEST_ERASED)).set(KEPT_VALUE, later.get(KEPT_VALUE));
-}
+const takeLater = (stored: Entry, later: Entry) => stored.take(IS_NEWEST_ERASED, later).take(KEPT_VALUE, later);
 
 const RULES: KeyRules = {
   fields: 2,
