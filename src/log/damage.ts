@@ -79,7 +79,16 @@ export class Problems {
   /** Anything but a KsegError is a bug, and an interrupt ends the work, so those are thrown again. */
   add(error: unknown): void {
     if (!(error instanceof KsegError) || error.code === "interrupted") throw error;
-    if (this.count++ < MAX_PROBLEMS) this.list.push(error.toJSON());
+    this.count++;
+    // Two walks may meet the same damage, and a doubt ends with the words of the damage that causes it.
+    const slot = this.list.findIndex(
+      ({ file, position, problem }) =>
+        file === error.file &&
+        position === error.position &&
+        (problem.endsWith(error.problem) || error.problem.endsWith(problem)),
+    );
+    if (slot < 0 && this.list.length < MAX_PROBLEMS) this.list.push(error.toJSON());
+    else if (slot >= 0 && error.problem.length > this.list[slot].problem.length) this.list[slot] = error.toJSON();
   }
 
   addDamage(segment: LogFile, damage: Damage): void {

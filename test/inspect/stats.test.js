@@ -202,7 +202,11 @@ test("a tiered partition has a log start and a local start", async (t) => {
 test("an end that is in doubt is reported", async (t) => {
   const directory = path.join(copyFixture(t, "kafka-4.4.0"), "orders-0");
   editFile(filesOf(directory).at(-1), (bytes) => bytes.writeUInt8(4, 2490));
-  assert.match((await ksegExits(1, ["stats", directory])).stderr, /end is in doubt/);
+  const { problems } = await ksegJson(["stats", directory, "--deep"], 1);
+  assert.deepEqual(
+    problems.map(({ problem }) => /end is in doubt/.test(problem)),
+    [true],
+  );
 });
 
 test("a segment that cannot be opened costs its partition only the details", async (t) => {

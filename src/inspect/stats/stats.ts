@@ -1,7 +1,7 @@
 /** Where the bytes are. */
 
 import { basename, join } from "node:path";
-import { describeError, type ErrorFields, KsegError } from "../../base/errors.js";
+import { type ErrorFields, KsegError } from "../../base/errors.js";
 import { locateLogs, openTargetLog, type PartitionSelection, selectInAll } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
@@ -105,7 +105,7 @@ export async function stats(path: string | readonly string[], options: StatsOpti
     topics: byTopic(partitions),
     partitions,
     deep: contents?.result(),
-    problems: [...new Map(problems.list.map((problem) => [describeError(problem), problem])).values()],
+    problems: problems.list,
   };
 }
 
