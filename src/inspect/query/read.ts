@@ -70,8 +70,11 @@ export function readBatches(
 
 export function storedRecord(batch: BatchView, record: RecordCursor, marks: number, place: Place): StoredRecord {
   const { topic, partition, file } = place;
+  // Field by field, since spreading costs as much as all the rest.
+  const { offset, timestamp, timestampType, key, value, headers } = copyRecord(batch, record);
   const { isControl } = batch;
-  return { topic, partition, file, ...copyRecord(batch, record), isControl, ...marksOf(marks) };
+  const stored = { topic, partition, file, offset, timestamp, timestampType, key, value, headers, isControl };
+  return Object.assign(stored, marksOf(marks));
 }
 
 /** Yields a MiB or so at a time, since each async generator that a record passes through costs time. */
