@@ -10,6 +10,12 @@ export interface BrokerConfig {
   readonly file: string;
   readonly values: ReadonlyMap<string, string>;
   readonly nodeId?: number;
+  readonly isBroker: boolean;
+  readonly isController: boolean;
+  /** Of `controller.quorum.voters`. */
+  readonly voterIds: readonly number[];
+  /** How many controllers that or `controller.quorum.bootstrap.servers` names. */
+  readonly controllerCount: number;
   readonly logDirectories: readonly string[];
   /** `metadata.log.dir`, if it is set. */
   readonly metadataDirectory?: string;
@@ -30,17 +36,31 @@ export function readBrokerConfig(disk: Disk, file: string): BrokerConfig {
     throw refuse("it holds no setting of a broker");
   }
 
+  const listOf = (name: string) =>
+    [
+      ...new Set(
+        values
+          .get(name)
+          ?.split(",")
+          .map((item) => item.trim()),
+      ),
+    ].filter(Boolean);
   // The broker's working directory is unknown, so a relative path is taken from its file.
   const pathsOf = (name: string) =>
-    (values.get(name)?.split(",") ?? [])
-      .map((path) => path.trim())
-      .filter((path) => path !== "" && !path.includes("\0"))
+    listOf(name)
+      .filter((path) => !path.includes("\0"))
       .map((path) => (isAbsolute(path) ? path : join(dirname(file), path)));
+  const roles = listOf("process.roles");
+  const voters = listOf("controller.quorum.voters");
   const id = ["node.id", "broker.id"].map((name) => values.get(name)?.trim() ?? "").find((id) => /^\d{1,10}$/.test(id));
   return {
     file,
     values,
     nodeId: id === undefined ? undefined : Number(id),
+    isBroker: roles.length === 0 || roles.includes("broker"),
+    isController: roles.includes("controller"),
+    voterIds: voters.map((voter) => Number.parseInt(voter, 10)).filter(Number.isInteger),
+    controllerCount: voters.length || listOf("controller.quorum.bootstrap.servers").length,
     logDirectories: pathsOf(values.has("log.dirs") ? "log.dirs" : "log.dir"),
     metadataDirectory: pathsOf("metadata.log.dir")[0],
   };

@@ -1,6 +1,7 @@
 /** Which directories make up one node. */
+
 import { join, resolve } from "node:path";
-import { usageError } from "../base/errors.js";
+import { KsegError, usageError } from "../base/errors.js";
 import { META_PROPERTIES_FILE, METADATA_PARTITION, parsePartitionName } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
 import { LogDirectory } from "../log/log-directory.js";
@@ -16,7 +17,9 @@ export interface NodeDirectory {
   readonly identity?: DirectoryIdentity;
   /** Its entries, sorted. A directory that the settings name need not exist, and then has none. */
   readonly names: readonly string[];
-  /** A `metadata.log.dir` that is not one of `log.dirs`. It has no checkpoints, no lock and no clean-shutdown marker. */
+  /** Why it cannot be listed. */
+  readonly failure?: KsegError;
+  /** A `metadata.log.dir` that is not one of `log.dirs`. It has no checkpoints and no clean-shutdown marker. */
   readonly isMetadataOnly: boolean;
 }
 
@@ -62,7 +65,7 @@ export function groupByNode(disk: Disk, given: readonly LogDirectory[], config?:
   if (config && realPaths.some((path) => others.has(path))) {
     const directories = paths.map((path, slot) => {
       const logDirectory = others.get(realPaths[slot]) ?? new LogDirectory(disk, path);
-      return readDirectory(disk, logDirectory, slot >= config.logDirectories.length);
+      return readDirectory(disk, logDirectory, !config.isBroker || slot >= config.logDirectories.length);
     });
     groups.push({ directories, isComplete: true });
     for (const path of realPaths) others.delete(path);
@@ -80,7 +83,15 @@ export function groupByNode(disk: Disk, given: readonly LogDirectory[], config?:
 
 function readDirectory(disk: Disk, logDirectory: LogDirectory, isMetadataOnly?: boolean): NodeDirectory {
   const { path } = logDirectory;
-  const names = disk.stat(path)?.kind === "directory" ? disk.list(path).sort() : [];
+  let names: string[] = [];
+  let failure: KsegError | undefined;
+  try {
+    if (disk.stat(path)?.kind === "directory") names = disk.list(path).sort();
+  } catch (error) {
+    // One failed disk must not keep a command from the others.
+    if (!(error instanceof KsegError)) throw error;
+    failure = error;
+  }
   const isOfLogManager = (name: string) =>
     name !== METADATA_PARTITION && (name.endsWith("-offset-checkpoint") || parsePartitionName(name));
   return {
@@ -88,6 +99,7 @@ function readDirectory(disk: Disk, logDirectory: LogDirectory, isMetadataOnly?: 
     logDirectory,
     identity: readIfIntact(disk, join(path, META_PROPERTIES_FILE), decodeIdentity),
     names,
+    failure,
     isMetadataOnly: isMetadataOnly ?? (names.includes(METADATA_PARTITION) && !names.some(isOfLogManager)),
   };
 }

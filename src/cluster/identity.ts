@@ -34,3 +34,9 @@ export function decodeIdentity(bytes: Buffer): DirectoryIdentity {
   }
   return { version: version === "1" ? 1 : 0, nodeId: Number(nodeId), clusterId, directoryId };
 }
+
+/** A broker parses such a file, an empty one among them, and only then finds that it names no node. */
+export function isBlankIdentity(bytes: Buffer): boolean {
+  const properties = decodeProperties(bytes);
+  return (properties.get("version") ?? "0") === "0" && !properties.has("broker.id");
+}

@@ -183,10 +183,7 @@ export const selectPartitions = (disk: Disk, target: Target, selection: Partitio
  */
 export function selectInAll(disk: Disk, targets: readonly Target[], { topics, partitions }: PartitionSelection) {
   if (topics?.length === 0 || partitions?.length === 0) return [];
-  const patterns = topics?.map(globPattern);
-  const isSelected = ({ name }: PartitionLocation) =>
-    (!patterns || (name && patterns.some((pattern) => pattern.test(name.topic)))) &&
-    (!partitions || (name && partitions.includes(name.partition)));
+  const isSelected = selector({ topics, partitions });
   const all = targets.map((target) =>
     target.kind === "log-directory" ? listPartitions(disk, target) : [target.location],
   );
@@ -216,6 +213,13 @@ export function selectInAll(disk: Disk, targets: readonly Target[], { topics, pa
 /** The same as one list. */
 export const selectEach = (disk: Disk, targets: readonly Target[], selection: PartitionSelection) =>
   selectInAll(disk, targets, selection).flatMap(([target, all]) => all.map((location) => ({ target, location })));
+
+export function selector({ topics, partitions }: PartitionSelection): (location: { name?: PartitionName }) => boolean {
+  const patterns = topics?.map(globPattern);
+  return ({ name }) =>
+    (!patterns || patterns.some((pattern) => name && pattern.test(name.topic))) &&
+    (!partitions || partitions.some((partition) => partition === name?.partition));
+}
 
 function nothingSelected(file: string, all: readonly PartitionLocation[]): KsegError {
   const known = [...new Set(all.flatMap(({ name }) => (name ? [name.topic] : [])))];

@@ -38,9 +38,12 @@ export class Node {
   readonly metadata: MetadataLog | undefined;
   /** Why `metadata` is absent. */
   readonly metadataDoubt: string | undefined;
+  /** Whether a broker holds one of its locks. That can be seen only on Linux, on the broker's host. */
+  readonly isRunning: boolean;
   /** Settings of the broker itself. */
   readonly broker: BrokerSettings;
   private readonly settings: SettingSources;
+  private readonly topicIds = new Map<string, string | undefined>();
 
   /** The node of each target. Targets on one node share it. */
   static async openAll(
@@ -83,7 +86,7 @@ export class Node {
   }
 
   private constructor(
-    private readonly disk: Disk,
+    readonly disk: Disk,
     { directories, isComplete }: DirectoryGroup,
     flags: ReadonlyMap<string, string>,
     readonly config: BrokerConfig | undefined,
@@ -94,10 +97,13 @@ export class Node {
   ) {
     this.directories = directories;
     this.isComplete = isComplete;
-    this.id = directories.find(({ identity }) => identity)?.identity?.nodeId ?? config?.nodeId;
+    const ids = directories.flatMap(({ identity }) => identity?.nodeId ?? []);
+    this.id = ids.find((id) => id === config?.nodeId) ?? ids[0] ?? config?.nodeId;
     this.mode = modeOf(disk, directories, config, metadataLog?.image);
     this.metadataDoubt = doubtAboutMetadata(metadataLog, this.mode);
     this.metadata = this.metadataDoubt === undefined ? metadataLog : undefined;
+    // kseg's own locks show no process id.
+    this.isRunning = directories.some(({ path }) => disk.lockHolder(join(path, LOCK_FILE))?.pid !== undefined);
     this.settings = new SettingSources(this, flags);
     this.broker = this.settings.forBroker();
 
@@ -111,13 +117,8 @@ export class Node {
       );
     }
     for (const { path, names } of directories) {
-      if (names.length === 0) notes.push(`${config?.file} names ${path}, which is missing or empty`);
+      if (names.length === 0) notes.push(`${config?.file} names ${path}, which is missing, empty or unreadable`);
     }
-  }
-
-  /** Whether a broker holds one of its locks; kseg's own show no process id. It can be seen only on Linux, on the broker's host. */
-  get isRunning(): boolean {
-    return this.directories.some(({ path }) => this.disk.lockHolder(join(path, LOCK_FILE))?.pid !== undefined);
   }
 
   directoryOf(logDirectory: LogDirectory): NodeDirectory {
@@ -127,7 +128,10 @@ export class Node {
   }
 
   topicIdOf({ directory }: Pick<PartitionLocation, "directory">): string | undefined {
-    return readIfIntact(this.disk, join(directory, PARTITION_METADATA_FILE), decodePartitionMetadata)?.topicId;
+    const file = join(directory, PARTITION_METADATA_FILE);
+    const topicId = this.topicIds.get(directory) ?? readIfIntact(this.disk, file, decodePartitionMetadata)?.topicId;
+    this.topicIds.set(directory, topicId);
+    return topicId;
   }
 
   settingsOf(location: PartitionLocation): TopicSettings {

@@ -38,6 +38,7 @@ for (const fixture of FIXTURES) {
 
 // What else a cause brings about, rightly.
 const SIDE_EFFECTS = {
+  "epochs-wrong": ["leader-epoch-ahead"],
   "checkpoint-past-end": ["snapshot-past-end"],
   "log-missing": ["leftover-file", "offset-gap"],
   "offset-overflow": ["offset-gap"],
@@ -220,7 +221,7 @@ test("one partition in two log directories of a broker is an error, and in two c
   const both = [copyFixture(t, FAULTY_FIXTURE), copyFixture(t, FAULTY_FIXTURE)];
   assert.deepEqual(await kindsAt(both), []);
   editFile(path.join(both[1], "meta.properties"), (bytes) => Buffer.from(`${bytes}directory.id=${"C".repeat(21)}A\n`));
-  assert.deepEqual(await kindsAt(both), ["duplicate-partition"]);
+  assert.deepEqual(await kindsAt(both), ["metadata-log-misplaced", "duplicate-partition"]);
 });
 
 test("what cannot be read is a finding, and the other partitions are still checked", async (t) => {

@@ -29,6 +29,8 @@ export function printVerification(terminal: Terminal, result: VerifyResult): voi
   const logs = `${plural(segmentCount, "segment")}, ${plural(batchCount, "batch", "batches")}, ${formatBytes(sizeBytes)}`;
   if (partitions.length > 0) out.line(`Checked ${plural(partitions.length, "partition")}: ${logs}.`);
   else if (segmentCount > 0) out.line(`Checked ${logs}.`);
+  for (const note of result.notes) out.line(wrap(printable(`Note: ${note}.`), ""));
+  for (const node of result.nodes) if (node.hasSettings) out.line(wrap(printable(describeNode(node)), ""));
   const notes = plural(counts.note, "note");
   if (counts.error + counts.warning === 0) {
     out.line(style.good(counts.note === 0 ? "Nothing is wrong." : `Nothing is wrong (${notes}).`));
@@ -37,6 +39,19 @@ export function printVerification(terminal: Terminal, result: VerifyResult): voi
   const affected = partitions.filter(({ severity }) => severity === "error" || severity === "warning").length;
   const spread = partitions.length > 1 && affected > 0 ? `; ${plural(affected, "partition")} affected` : "";
   out.line(style.bad(`${plural(counts.error, "error")}, ${plural(counts.warning, "warning")}, ${notes}${spread}.`));
+}
+
+const MODES = { kraft: "KRaft", zookeeper: "ZooKeeper", unknown: "KRaft or ZooKeeper" };
+const NEXT_STARTS = {
+  refused: "will not start",
+  "loses-data": "will start, but not with all its data",
+  "keeps-data": "will start with all its data",
+  unknown: "may or may not start with all its data",
+};
+
+function describeNode({ id, mode, isRunning, nextStart, explanation }: VerifyResult["nodes"][number]): string {
+  const name = `${id === null ? "The node" : `Node ${id}`} (${MODES[mode]}${isRunning ? ", running now" : ""})`;
+  return `${name} ${NEXT_STARTS[nextStart]}${explanation === undefined ? "" : `: ${explanation}`}.`;
 }
 
 /** By severity, with like findings together. */

@@ -12,6 +12,7 @@ export const META_PROPERTIES_FILE = "meta.properties";
 export const CLEAN_SHUTDOWN_FILE = ".kafka_cleanshutdown";
 export const LOCK_FILE = ".lock";
 export const QUORUM_STATE_FILE = "quorum-state";
+export const BOOTSTRAP_FILE = "bootstrap.checkpoint";
 export const METADATA_TOPIC = "__cluster_metadata";
 export const METADATA_PARTITION = `${METADATA_TOPIC}-0`;
 export const REMOTE_INDEX_CACHE = "remote-log-index-cache";

@@ -1,5 +1,7 @@
 /** Everything that `verify` can find. A key is a stable code, followed by the situation where that changes the outcome. */
 
+import type { StartEffect } from "../../rules/start-up.js";
+
 /** `error` stops a broker or its readers, `warning` threatens data, `note` is harmless. */
 export type Severity = "error" | "warning" | "note";
 
@@ -226,6 +228,19 @@ const PARTITION = {
     undefined,
     "That is as it should be if the topic was deleted or moved. If not, keep a copy.",
   ),
+  "topic-id-conflict": warning(
+    "two partitions of one topic have different ids",
+    "One of them is left from an earlier topic of that name. The broker sets it aside, or refuses to serve it.",
+    undefined,
+    "`kafka-topics.sh --describe` shows the right id.",
+  ),
+  "leader-epoch-ahead": warning(
+    "the data's leader epoch is above the controller's",
+    "The broker starts, but clients and followers reject the partition's epochs, and reads or replication fail.",
+    undefined,
+    "The metadata is older than the data, or the topic was created again. Restore the newer metadata log, or change the " +
+      "partition's leader until its epoch has passed the data's.",
+  ),
   "interrupted-swap": note("a swap of segments is unfinished", "Start-up finishes it or takes it back.", "repair"),
   "interrupted-swap/apart": warning(
     "two unfinished swaps have other segments between them",
@@ -246,6 +261,12 @@ const PARTITION = {
     "A node that has to load it does not start.",
     undefined,
     "Restore it from another node.",
+  ),
+  "quorum-state-garbled": error(
+    "quorum-state is garbled",
+    NO_START,
+    "move",
+    "The node writes a new one, but forgets its vote: start it while the other controllers, if any, have a leader.",
   ),
   "metadata-snapshot-missing": error(
     "the metadata log's start is in no snapshot",
@@ -273,24 +294,12 @@ const LOG_DIRECTORY = {
     "From 2.4 on, the cleaner starts again from the log start.",
     "repair",
   ),
-  "meta-properties-garbled": error(
-    "meta.properties is garbled",
-    NO_START,
-    undefined,
-    "Write it again from another log directory of this node.",
-  ),
-  "meta-properties-missing": error(
-    "meta.properties is missing",
-    "A KRaft node does not start.",
-    undefined,
-    "Restore it, or format the directory with kafka-storage.sh.",
-  ),
   "foreign-directory": error("a directory that is not a partition", NO_START, "move", OUTSIDE),
-  "duplicate-partition": error(
-    "a partition is in two log directories of one broker",
+  "bootstrap-garbled": error(
+    "bootstrap.checkpoint is garbled",
     NO_START,
     "move",
-    "Keep the copy that `kseg diff` shows to be complete.",
+    "Only a cluster's first start needs it.",
   ),
   "set-aside-directory": note(
     "a partition that the broker has set aside",
@@ -298,7 +307,11 @@ const LOG_DIRECTORY = {
   ),
   "unclean-shutdown": note(
     "there is no clean-shutdown marker",
-    "The broker is running or has crashed. Its next start recovers each log from its recovery point on.",
+    "The broker has crashed, or runs where its lock cannot be seen. Its next start recovers each log from its recovery point on.",
+  ),
+  "broker-running": note(
+    "the broker is running",
+    "The findings say what it would do if it crashed now and started again.",
   ),
   unreadable: error("a file cannot be read", OFFLINE),
   "not-writable": error(
@@ -315,10 +328,168 @@ const LOG_DIRECTORY = {
   ),
 };
 
-export const CATALOGUE = { ...LOG, ...INDEXES, ...PARTITION, ...LOG_DIRECTORY };
+const REWRITE_IDENTITY =
+  "Copy it from another directory of this node, without the directory.id line. The broker then makes a new id.";
+const DROPS_ALL = "The node starts, and sets every partition aside as -stray or deletes it.";
+const OTHERS_FIRST =
+  "start the other replicas first, and this node only once `kafka-topics.sh --describe` shows one of them as leader.";
+
+const NODE = {
+  "meta-properties-garbled": error("meta.properties is garbled", NO_START, undefined, REWRITE_IDENTITY),
+  "meta-properties-garbled/offline": error(
+    "meta.properties is garbled, in a directory without the metadata log",
+    OFFLINE,
+    undefined,
+    REWRITE_IDENTITY,
+  ),
+  "meta-properties-missing": error("meta.properties is missing", NO_START, undefined, REWRITE_IDENTITY),
+  "meta-properties-missing/empty-directory": error(
+    "one of a KRaft node's directories is missing or empty",
+    NO_START,
+    undefined,
+    "Mount its disk. Format it with `kafka-storage.sh format --ignore-formatted` only if it is new or its data is lost for good.",
+  ),
+  "log-directory-empty": warning(
+    "one of log.dirs is missing or empty",
+    "A broker under ZooKeeper creates it, and any partition that it held starts empty.",
+    undefined,
+    `Unless it is new, mount its disk. If its data is lost, ${OTHERS_FIRST}`,
+  ),
+  "cluster-id-mismatch": error(
+    "the directories are of different clusters",
+    NO_START,
+    undefined,
+    "Mount the right disk, or take this one out of log.dirs. Change cluster.id only if the data is this cluster's: the " +
+      "broker sets aside partitions that it does not know.",
+  ),
+  "node-id-mismatch": error(
+    "a directory is another node's",
+    NO_START,
+    undefined,
+    "Correct node.id in the settings, or mount the right disk. Under a new id, a broker sets aside the old one's partitions.",
+  ),
+  "directory-id-duplicate": error(
+    "two directories have one directory.id",
+    NO_START,
+    undefined,
+    "If log.dirs has one directory under two names, take one out. Otherwise delete the directory.id line from the file " +
+      "that was copied, and the broker makes a new id.",
+  ),
+  "mode-mismatch/kraft-data": error(
+    "KRaft's data is under ZooKeeper settings",
+    NO_START,
+    undefined,
+    "Start the node with its KRaft settings. Do not delete meta.properties: ZooKeeper does not know these topics.",
+  ),
+  "mode-mismatch/zookeeper-data": warning(
+    "ZooKeeper's data is under KRaft settings",
+    DROPS_ALL,
+    undefined,
+    "Go back to the ZooKeeper settings, and migrate. If the cluster was migrated and only this copy of the metadata log " +
+      "is gone, the node fetches it from a controller that has it.",
+  ),
+  "metadata-log-misplaced": error(
+    "a metadata log is in another directory than metadata.log.dir",
+    NO_START,
+    undefined,
+    "Set metadata.log.dir to the directory with the newest metadata log; by default it is the first of log.dirs. If " +
+      "there are two, take the older out with `kseg set-aside`.",
+  ),
+  "metadata-log-missing": warning(
+    "the only controller has no metadata log",
+    DROPS_ALL,
+    undefined,
+    "Do not start it. Restore __cluster_metadata-0 from a backup, or copy it from a broker without its quorum-state.",
+  ),
+  "metadata-log-missing/no-voters": error(
+    "the only controller of a dynamic quorum has no metadata log",
+    NO_START,
+    undefined,
+    "Restore __cluster_metadata-0 from a backup or from a broker. After formatting, the node would drop every partition.",
+  ),
+  "metadata-log-missing/fetched": note(
+    "the node has no metadata log",
+    "It fetches the log from the quorum's leader.",
+    undefined,
+    "Start it only while the quorum has a leader: a majority of controllers with no log erase the others' too.",
+  ),
+  "metadata-log-stale": note(
+    "a broker under ZooKeeper has a metadata log",
+    "It is from a migration that is under way or was rolled back. ZooKeeper rules the data.",
+  ),
+  "voters-changed": warning(
+    "the settings name other voters than the last election had",
+    "The node may refuse to start, or wait for a majority. A majority of new voters with no log erases the metadata.",
+    undefined,
+    "Put controller.quorum.voters back, or first copy the metadata log, without quorum-state, to each new voter.",
+  ),
+  "voters-changed/old-release": error(
+    "the settings name other voters than the last election had",
+    NO_START,
+    undefined,
+    "Put controller.quorum.voters back. To change it, copy the metadata log, without quorum-state, to each new voter, " +
+      "and take quorum-state out on every node.",
+  ),
+  "duplicate-partition": error(
+    "a partition is in two log directories of one broker",
+    NO_START,
+    "move",
+    "Keep the copy that `kseg diff` shows to be complete.",
+  ),
+  "replica-missing": warning(
+    "a partition's only replica is gone",
+    "The broker starts it empty, and gives out its offsets again.",
+    undefined,
+    "Before the broker starts, add the disk that has it to log.dirs, or restore it from a backup or its -stray directory.",
+  ),
+  "replica-missing/replicated": warning(
+    "a replica is gone",
+    "The broker starts it empty. If it then leads, the other replicas cut themselves to match.",
+    undefined,
+    `Add the disk that has it to log.dirs. Or else ${OTHERS_FIRST}`,
+  ),
+  "move-unfinished": note("a move between disks is unfinished", "The broker finishes it."),
+  "move-unfinished/behind": warning(
+    "the controller has a move between disks as done, but the new copy is shorter",
+    "Start-up replaces the partition with the shorter copy.",
+    "move",
+  ),
+  "move-unfinished/no-source": warning(
+    "only the unfinished copy of a move between disks is left",
+    "The broker starts the partition empty, and cuts the copy to match.",
+    undefined,
+    `Add the disk that has the partition to log.dirs. If that is lost, keep this copy with \`kseg set-aside\`, and ${OTHERS_FIRST}`,
+  ),
+  "move-unfinished/log-start": warning(
+    "a partition was moved between disks without its log start",
+    "The broker serves records again that were deleted.",
+  ),
+};
+
+export const CATALOGUE = { ...LOG, ...INDEXES, ...PARTITION, ...LOG_DIRECTORY, ...NODE };
 
 export type FaultKind = keyof typeof CATALOGUE;
 
 type CodeOf<Kind> = Kind extends `${infer Code}/${string}` ? Code : Kind;
 /** Names a finding, for programs. docs/findings.md explains each. */
 export type FindingCode = CodeOf<FaultKind>;
+
+/** Where neither the severity nor the usual words tell it. */
+const START_EFFECTS: Partial<Record<FaultKind, StartEffect["effect"] | null>> = {
+  "metadata-snapshot-damaged": "refused",
+  "bad-framing/at-end": "unknown",
+  "index-wrong/at-end": "unknown",
+  "not-writable": "unknown",
+  "not-checked": "unknown",
+  "voters-changed": "unknown",
+  "log-directory-empty": "unknown",
+  "move-unfinished/log-start": null,
+};
+
+/** What a fault does to the node's next start, if anything. */
+export function startEffectOf(kind: FaultKind): StartEffect["effect"] | null {
+  const { severity, broker } = CATALOGUE[kind];
+  const usual =
+    broker === NO_START ? "refused" : broker === OFFLINE ? "offline" : severity === "note" ? null : "loses-data";
+  return kind in START_EFFECTS ? (START_EFFECTS[kind] ?? null) : usual;
+}

@@ -3,8 +3,10 @@
 import { join } from "node:path";
 import type { Node } from "../../cluster/node.js";
 import {
+  BOOTSTRAP_FILE,
   CHECKPOINT_FILES,
   type CheckpointKind,
+  LOCK_FILE,
   META_PROPERTIES_FILE,
   METADATA_PARTITION,
   METADATA_TOPIC,
@@ -20,6 +22,7 @@ import { type LogDirectory, partitionKey } from "../../log/log-directory.js";
 import type { FaultKind } from "./catalogue.js";
 import { checkRights } from "./directory-entries.js";
 import { describeFault, type Fault, type Finding, faultsOfFailure } from "./findings.js";
+import { checkBootstrapFile } from "./metadata.js";
 import { readSideFile, SIDE_FILES } from "./side-files.js";
 
 const CHECKPOINT_KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];
@@ -31,20 +34,28 @@ export function checkCheckpointFiles(disk: Disk, logDirectory: LogDirectory): Fa
   return faults;
 }
 
-/** Everything about a log directory that is not inside a partition. */
-export function verifyLogDirectoryFiles({ disk }: Context, node: Node, logDirectory: LogDirectory): Finding[] {
+/** Everything in a log directory that is neither inside a partition nor a matter of the whole node. */
+export async function verifyLogDirectoryFiles(
+  context: Context,
+  node: Node,
+  logDirectory: LogDirectory,
+): Promise<Finding[]> {
+  const { disk } = context;
   const { path } = logDirectory;
   const { names, isMetadataOnly } = node.directoryOf(logDirectory);
   const owner = disk.stat(path);
   const faults = checkCheckpointFiles(disk, logDirectory);
-  readSideFile(disk, join(path, META_PROPERTIES_FILE), SIDE_FILES.properties, faults);
-  faults.push(...names.flatMap((name) => checkEntry(disk, path, owner, name)));
-  if (!names.includes(META_PROPERTIES_FILE) && names.includes(METADATA_PARTITION)) {
-    const file = join(path, META_PROPERTIES_FILE);
-    faults.push({ kind: "meta-properties-missing", file, problem: "there is no such file" });
-  }
+  // Only the directories of `log.dirs` are searched for partitions.
+  const entries = names.filter((name) => !isMetadataOnly || name === META_PROPERTIES_FILE || name === LOCK_FILE);
+  faults.push(...entries.flatMap((name) => checkEntry(disk, path, owner, name)));
+  if (names.includes(BOOTSTRAP_FILE) && names.includes(METADATA_PARTITION) && node.mode.kind !== "zookeeper")
+    faults.push(...(await checkBootstrapFile(context, join(path, BOOTSTRAP_FILE))));
   if (!logDirectory.wasShutDownCleanly && !isMetadataOnly) {
-    faults.push({ kind: "unclean-shutdown", file: path, problem: "it has no .kafka_cleanshutdown" });
+    faults.push(
+      node.isRunning
+        ? { kind: "broker-running", file: path, problem: "a broker holds its lock" }
+        : { kind: "unclean-shutdown", file: path, problem: "it has no .kafka_cleanshutdown" },
+    );
   }
   return faults.map((fault) => describeFault(fault, path));
 }
@@ -53,7 +64,7 @@ function checkEntry(disk: Disk, path: string, owner: FileInfo | undefined, name:
   const file = join(path, name);
   try {
     if (disk.stat(file)?.kind !== "directory") {
-      const isKafkas = [META_PROPERTIES_FILE, ".lock", ...Object.values(CHECKPOINT_FILES)].includes(name);
+      const isKafkas = [META_PROPERTIES_FILE, LOCK_FILE, ...Object.values(CHECKPOINT_FILES)].includes(name);
       return isKafkas ? checkRights(disk, owner, path, [name]) : [];
     }
     if (name === REMOTE_INDEX_CACHE || parsePartitionName(name)) return [];
@@ -94,17 +105,4 @@ export function checkCheckpoints(location: PartitionLocation, logEndOffset: numb
     const problem = `it has ${partitionKey(name)} at ${offset}, but that log's next offset is ${logEndOffset}`;
     return [{ kind: PAST_END[kind], file: logDirectory.checkpointPath(kind), offset, problem }];
   });
-}
-
-export function findDuplicates({ directories }: Node): Finding[] {
-  const seen = new Map<string, string>();
-  return directories.flatMap(({ path, names }) =>
-    names.flatMap((name) => {
-      const first = seen.get(name);
-      if (parsePartitionName(name)?.state === "live") seen.set(name, first ?? path);
-      if (first === undefined) return [];
-      const file = join(path, name);
-      return [describeFault({ kind: "duplicate-partition", file, problem: `it is also in ${first}` }, file, file)];
-    }),
-  );
 }

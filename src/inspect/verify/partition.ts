@@ -11,9 +11,9 @@ import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries
 import { checkEpochs, type SegmentEpochs } from "./epochs.js";
 import { describeFault, type Fault, type Finding } from "./findings.js";
 import { checkCheckpoints, checkpointOf } from "./log-directory.js";
+import { checkAgainstMetadata, checkMetadataFiles } from "./metadata.js";
 import { ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
 import { checkSegmentTask, type SegmentJob, type SegmentReport } from "./segment.js";
-import { checkMetadataSnapshots, checkTopicId } from "./topic-ids.js";
 
 export interface CheckOptions {
   /** Also decode every record. */
@@ -69,8 +69,8 @@ export async function checkEntries(context: Context, partition: Partition, node:
   const { disk } = context;
   const owner = partition.logDirectory && disk.stat(partition.logDirectory.path);
   return [
-    ...checkTopicId(disk, partition, node),
-    ...(partition.name?.topic === METADATA_TOPIC ? await checkMetadataSnapshots(context, partition) : []),
+    ...checkAgainstMetadata(disk, partition, node),
+    ...(partition.name?.topic === METADATA_TOPIC ? await checkMetadataFiles(partition) : []),
     ...checkFileNames(partition),
     ...checkLeftovers(disk, partition),
     ...checkRights(disk, owner, partition.directory, [".", ...partition.fileNames]),

@@ -16,7 +16,9 @@ import { openLoneSegment, totalBytes } from "../../log/segment.js";
 import { overlapping } from "../../parallel/in-order.js";
 import type { Severity } from "./catalogue.js";
 import { BoundedList, describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
-import { findDuplicates, readCheckpoints, verifyLogDirectoryFiles } from "./log-directory.js";
+import { readCheckpoints, verifyLogDirectoryFiles } from "./log-directory.js";
+import type { NodeOutcome } from "./node.js";
+import { NodeCheck } from "./node.js";
 import { type CheckOptions, checkEntries, faultsOfSegment, planSegments, verifyPartition } from "./partition.js";
 import { readTxnIndex } from "./producers.js";
 import { checkSegment, type SegmentJob } from "./segment.js";
@@ -37,6 +39,10 @@ export interface VerifyResult {
   readonly findings: readonly Finding[];
   readonly counts: Readonly<Record<Severity, number>>;
   readonly partitions: readonly PartitionOutcome[];
+  /** One for each node of which a whole log directory was given. */
+  readonly nodes: readonly NodeOutcome[];
+  /** What could not be known, and so was not checked. */
+  readonly notes: readonly string[];
   readonly segmentCount: number;
   readonly batchCount: number;
   /** Of the logs that were read. */
@@ -55,8 +61,12 @@ export async function verify(path: string | readonly string[], options: VerifyOp
   const selected = selectInAll(context.disk, targets, options);
   const nodeOf = await Node.openAll(context, targets, options);
   const verifier = new Verifier(context, options);
+  const whole = selected.filter(
+    ([target]) => target.kind === "log-directory" && target.logDirectory && !options.indexesOnly,
+  );
+  for (const node of new Set(whole.map(([target]) => nodeOf(target)))) await verifier.checkNode(node);
   for (const [target, locations] of selected) await verifier.checkTarget(target, nodeOf(target), locations);
-  return verifier.finish();
+  return verifier.finish(options.indexesOnly ? [] : [...new Set(targets.flatMap((target) => nodeOf(target).notes))]);
 }
 
 async function bytesIn(context: Context, locations: readonly PartitionLocation[]): Promise<number> {
@@ -76,7 +86,8 @@ async function bytesIn(context: Context, locations: readonly PartitionLocation[]
 class Verifier {
   private readonly findings = new BoundedList(FINDINGS_PER_KIND, kindOf);
   private readonly partitions: PartitionOutcome[] = [];
-  private readonly wholeNodes = new Set<Node>();
+  private readonly nodeChecks = new Map<Node, NodeCheck>();
+  private readonly wholeDirectories = new Set<string>();
   // A shell pattern may name thousands of segments of one partition.
   private lastPlan: { directory: string; jobs: Map<string, SegmentJob> } | undefined;
   private readonly totals = { segmentCount: 0, batchCount: 0, sizeBytes: 0 };
@@ -86,35 +97,42 @@ class Verifier {
     private readonly options: VerifyOptions,
   ) {}
 
+  async checkNode(node: Node): Promise<void> {
+    const check = await NodeCheck.of(this.context, node, this.options);
+    this.nodeChecks.set(node, check);
+    this.add(node, check.findings);
+  }
+
   async checkTarget(target: Target, node: Node, locations: readonly PartitionLocation[]): Promise<void> {
     const { context, options } = this;
     readCheckpoints(logDirectoryOf(target));
     if (target.kind === "file") return this.checkFile(target, node);
     if (target.kind === "log-directory" && target.logDirectory && !options.indexesOnly) {
-      this.wholeNodes.add(node);
-      this.add(verifyLogDirectoryFiles(context, node, target.logDirectory));
+      this.add(node, await verifyLogDirectoryFiles(context, node, target.logDirectory));
+      if (!options.topics && !options.partitions) this.wholeDirectories.add(target.logDirectory.path);
     }
     const check = (location: PartitionLocation) => this.checkPartition(location, node, target.kind === "partition");
     const checkAll = async () => {
       for await (const [location, findings] of overlapping(context, locations, check)) {
         const severity = SEVERITIES.find((one) => findings.some((finding) => finding.severity === one)) ?? null;
         this.partitions.push({ directory: location.directory, severity });
-        this.add(findings);
+        this.add(node, findings);
       }
     };
     if (locations.length < 2 || !context.isWatched) return checkAll();
     await context.inOnePhase(`${target.path}: verifying`, await bytesIn(context, locations), checkAll);
   }
 
-  finish(): VerifyResult {
-    for (const node of this.wholeNodes) this.add(findDuplicates(node));
+  finish(notes: readonly string[]): VerifyResult {
     const counts = { error: 0, warning: 0, note: 0 };
     for (const { severity, count } of this.findings.items) counts[severity] += count;
     const findings = SEVERITIES.flatMap((severity) => this.findings.items.filter((one) => one.severity === severity));
-    return { findings, counts, partitions: this.partitions, ...this.totals };
+    const nodes = [...this.nodeChecks.values()].map((check) => check.outcome(this.wholeDirectories));
+    return { findings, counts, partitions: this.partitions, nodes, notes, ...this.totals };
   }
 
-  private add(findings: readonly Finding[]): void {
+  private add(node: Node, findings: readonly Finding[]): void {
+    this.nodeChecks.get(node)?.weigh(findings);
     this.findings.startGroup();
     for (const finding of findings) this.findings.add(finding);
   }
@@ -170,7 +188,10 @@ class Verifier {
     } else {
       readSideFile(context.disk, path, SIDE_FILES[fileKind] as SideFile<unknown>, faults);
     }
-    this.add(faults.map((fault) => describeFault(fault, scope)));
+    this.add(
+      node,
+      faults.map((fault) => describeFault(fault, scope)),
+    );
   }
 
   /** A segment in its partition is judged by its place there. */

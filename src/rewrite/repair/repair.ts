@@ -1,9 +1,11 @@
 import { usageError } from "../../base/errors.js";
 import { logDirectoryOf } from "../../cluster/locate.js";
+import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC } from "../../codec/files/names.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import { verifyLogDirectoryFiles } from "../../inspect/verify/log-directory.js";
+import { NodeCheck } from "../../inspect/verify/node.js";
 import { verifyPartition } from "../../inspect/verify/partition.js";
 import { openPartition, type Partition } from "../../log/log.js";
 import type { Job, Planner, RewriteOptions } from "../engine/operation.js";
@@ -34,12 +36,17 @@ export async function repair(
   const isInPlace = options.output === undefined;
   let remaining: Finding[] = [];
   let garbled: Finding[] = [];
+  const checkedNodes = new Set<Node>();
   const prepare = async (job: Job): Promise<Planner<RepairDetails>> => {
     const { context, target, node } = job;
     const logDirectory = logDirectoryOf(target);
     if (logDirectory) readPastGarbling(context, logDirectory);
     const own =
-      target.kind === "log-directory" && logDirectory ? verifyLogDirectoryFiles(context, node, logDirectory) : [];
+      target.kind === "log-directory" && logDirectory ? await verifyLogDirectoryFiles(context, node, logDirectory) : [];
+    if (target.kind === "log-directory" && !checkedNodes.has(node)) {
+      checkedNodes.add(node);
+      own.push(...(await NodeCheck.of(context, node, options)).findings);
+    }
     requireReadable(own);
     garbled = own.filter(({ code }) => code === "checkpoint-garbled");
     // A copy takes along no directory but partitions.

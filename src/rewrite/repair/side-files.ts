@@ -4,7 +4,8 @@ import { basename, join } from "node:path";
 import type { Node } from "../../cluster/node.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type LeaderEpochEntry, leaderEpochBytes } from "../../codec/files/checkpoints.js";
-import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE } from "../../codec/files/names.js";
+import type { PartitionName } from "../../codec/files/names.js";
+import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE, parsePartitionName } from "../../codec/files/names.js";
 import { encodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import type { Context } from "../../io/context.js";
@@ -45,12 +46,30 @@ export function planTopicId({ name, directory }: Partition, node: Node, account:
     account.fixes.push({ file, action: "remove it, for the broker to write anew" });
     return { kind: "side-file", name: PARTITION_METADATA_FILE };
   }
-  // A migration keeps topic ids, so this holds even where it is not known whether the migration was rolled back.
-  const topic = name && node.metadataLog?.isIntact ? node.metadataLog.image.topicsByName.get(name.topic) : undefined;
-  const replicas = name && topic?.partitions.get(name.partition)?.replicas;
-  if (!topic || !replicas || (node.id !== undefined && !replicas.includes(node.id))) return undefined;
-  account.fixes.push({ file, action: `write the topic id ${topic.id}, from the metadata log` });
-  return { kind: "side-file", name: PARTITION_METADATA_FILE, bytes: encodePartitionMetadata({ topicId: topic.id }) };
+  const found = name && findTopicId(node, name);
+  if (!found) return undefined;
+  account.fixes.push({ file, action: `write the topic id ${found.topicId}, from ${found.source}` });
+  return { kind: "side-file", name: PARTITION_METADATA_FILE, bytes: encodePartitionMetadata(found) };
+}
+
+function findTopicId(node: Node, name: PartitionName): { topicId: string; source: string } | undefined {
+  // A migration keeps topic ids, so the log serves even where it is not known whether the migration was rolled back.
+  const { metadataLog, id } = node;
+  if (metadataLog?.isIntact && !metadataLog.isEmpty) {
+    const topic = metadataLog.image.topicsByName.get(name.topic);
+    const replicas = topic?.partitions.get(name.partition)?.replicas;
+    const isAssigned = topic && replicas && (id === undefined || replicas.includes(id));
+    return isAssigned ? { topicId: topic.id, source: "the metadata log" } : undefined;
+  }
+  const isSibling = (other?: PartitionName) => other?.topic === name.topic && other.state === "live";
+  const [topicId, ...others] = new Set(
+    node.directories.flatMap(({ path, names }) =>
+      names.flatMap(
+        (entry) => (isSibling(parsePartitionName(entry)) && node.topicIdOf({ directory: join(path, entry) })) || [],
+      ),
+    ),
+  );
+  return topicId === undefined || others.length > 0 ? undefined : { topicId, source: "the topic's other partitions" };
 }
 
 export const TOPIC_ID_UNKNOWN =

@@ -11,10 +11,10 @@ import { createTopics } from "./clients.js";
 import { classPath, QUICK_JVM, runTool, usesZooKeeper } from "./releases.js";
 
 const HOST = "127.0.0.1";
-const CLUSTER_ID = "a3NlZy10ZXN0LWNsdXN0ZQ";
+export const CLUSTER_ID = "a3NlZy10ZXN0LWNsdXN0ZQ";
 
 /** One node, and nothing that changes a log unasked: no retention, no cleaning, no timed-out transactions. */
-const QUIET_BROKER = {
+export const QUIET_BROKER = {
   "offsets.topic.replication.factor": 1,
   "offsets.topic.num.partitions": 1,
   "transaction.state.log.replication.factor": 1,
@@ -46,14 +46,14 @@ export async function freePorts(count) {
   return ports;
 }
 
-function writeProperties(file, settings) {
+export function writeProperties(file, settings) {
   const lines = Object.entries(settings).map(([name, value]) => `${name}=${value}\n`);
   fs.writeFileSync(file, lines.join(""));
   return file;
 }
 
 /** A JVM that does not outlive this process. Its output goes to a file, where it cannot block on a busy test. */
-class Server {
+export class Server {
   constructor(version, mainClass, configFile) {
     this.outputFile = `${configFile}.out`;
     const output = fs.openSync(this.outputFile, "w");

@@ -21,8 +21,8 @@ export const deleteRecords = ({ address }, partitionName, beforeOffset) =>
   call("Topics.deleteRecords", { address, ...split(partitionName), beforeOffset });
 
 /** Every record that a consumer gets, in the shape of `kseg dump --records --json`. */
-export const consume = ({ address }, partitionName, isolation = "read_uncommitted") =>
-  call("Consumers.consume", { address, ...split(partitionName), config: { "isolation.level": isolation } });
+export const consume = ({ address }, partitionName, isolation = "read_uncommitted", config = {}) =>
+  call("Consumers.consume", { address, ...split(partitionName), config: { "isolation.level": isolation, ...config } });
 
 /** The offset of the first record that a consumer gets after seeking to `offset`. */
 export const firstFrom = ({ address }, partitionName, offset) =>
