@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { usageError } from "../../base/errors.js";
 import type { Target } from "../../cluster/locate.js";
+import { openTargetLog } from "../../cluster/locate.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
@@ -32,12 +33,11 @@ export const holdsNoRecords = (file: string) =>
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
 export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {
   const name = basename(target.path);
-  if (target.kind !== "file" || (location.name && parseOffsetFileName(name)?.part === "log")) {
+  if (target.kind === "file" && location.name && parseOffsetFileName(name)?.part === "log") {
     const log = await Log.open(context, location);
-    if (target.kind !== "file") return { log, segments: log.segments };
     const segment = log.segments.find(({ path }) => basename(path) === name);
     if (segment) return { log, segments: [{ ...segment, path: target.path }] };
   }
-  const log = await Log.ofFile(context, target.path, location);
+  const log = await openTargetLog(context, target, location);
   return { log, segments: log.segments };
 }
