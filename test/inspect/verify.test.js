@@ -38,7 +38,6 @@ for (const fixture of FIXTURES) {
 
 // What else a cause brings about, rightly.
 const SIDE_EFFECTS = {
-  "epochs-wrong": ["leader-epoch-ahead"],
   "checkpoint-past-end": ["snapshot-past-end"],
   "log-missing": ["leftover-file", "offset-gap"],
   "offset-overflow": ["offset-gap"],

@@ -130,9 +130,9 @@ test("a garbled checkpoint keeps its sound lines, and the backup has the origina
   assert.equal(fs.readFileSync(path.join(backup, "orders-0", path.basename(file)), "utf8"), garbled);
 });
 
-test("a topic id that no metadata log knows is not made up", async (t) => {
+test("a topic id that neither a metadata log nor another partition has is not made up", async (t) => {
   const logs = withFault(t, "topic-id-garbled");
-  fs.rmSync(path.join(logs, "__cluster_metadata-0"), { recursive: true });
+  for (const name of ["__cluster_metadata-0", "orders-1"]) fs.rmSync(path.join(logs, name), { recursive: true });
   const { remaining } = await ksegJson(["repair", logs, "--execute"], 1);
   assert.deepEqual(
     remaining.map(({ code, command }) => [code, command]),

@@ -157,7 +157,7 @@ export const FAULTS = {
     for (const file of filesOf(path.join(logs, "payments-0"), ".snapshot")) fs.rmSync(file);
   },
   "epochs-garbled": (logs) => write(logs, "orders-0/leader-epoch-checkpoint", "0\n2\n0 0\n"),
-  "epochs-wrong": (logs) => write(logs, "orders-0/leader-epoch-checkpoint", "0\n2\n0 0\n3 100\n"),
+  "epochs-wrong": (logs) => write(logs, "orders-0/leader-epoch-checkpoint", "0\n2\n0 0\n1 100\n"),
   "epochs-missing": (logs) => fs.rmSync(inOrders(logs, "leader-epoch-checkpoint")),
   "topic-id-garbled": (logs) => write(logs, "orders-0/partition.metadata", ""),
   "topic-id-missing": (logs) => fs.rmSync(inOrders(logs, "partition.metadata")),

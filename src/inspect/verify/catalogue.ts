@@ -39,6 +39,8 @@ const EXPIRES_EARLY = "Retention takes the segment for older than it is, and del
 const SET_ASIDE =
   "A KRaft broker sets the directory aside as -stray, and any replica that it should hold starts empty.";
 const REPLICA = "A copy from a healthy replica is the better cure.";
+const RESTORE_METADATA =
+  "Copy __cluster_metadata-0 from another node, without its quorum-state. Never leave a majority of the controllers without one.";
 const OUTSIDE = "DIR must lie outside the log directory.";
 
 const LOG = {
@@ -260,7 +262,7 @@ const PARTITION = {
     "a snapshot of the metadata log is damaged",
     "A node that has to load it does not start.",
     undefined,
-    "Restore it from another node.",
+    RESTORE_METADATA,
   ),
   "quorum-state-garbled": error(
     "quorum-state is garbled",
@@ -272,7 +274,7 @@ const PARTITION = {
     "the metadata log's start is in no snapshot",
     NO_START,
     undefined,
-    "Restore it from another node.",
+    RESTORE_METADATA,
   ),
 };
 
@@ -332,7 +334,8 @@ const REWRITE_IDENTITY =
   "Copy it from another directory of this node, without the directory.id line. The broker then makes a new id.";
 const DROPS_ALL = "The node starts, and sets every partition aside as -stray or deletes it.";
 const OTHERS_FIRST =
-  "start the other replicas first, and this node only once `kafka-topics.sh --describe` shows one of them as leader.";
+  "start the other replicas first, and this node only once `kafka-topics.sh --describe` shows one of them as " +
+  "leader. If none leads, run `kafka-leader-election.sh --election-type unclean` first.";
 
 const NODE = {
   "meta-properties-garbled": error("meta.properties is garbled", NO_START, undefined, REWRITE_IDENTITY),
@@ -347,7 +350,8 @@ const NODE = {
     "one of a KRaft node's directories is missing or empty",
     NO_START,
     undefined,
-    "Mount its disk. Format it with `kafka-storage.sh format --ignore-formatted` only if it is new or its data is lost for good.",
+    "Mount its disk. Only if it is new or its data is lost for good, run `kafka-storage.sh format --ignore-formatted`, " +
+      `and then ${OTHERS_FIRST}`,
   ),
   "log-directory-empty": warning(
     "one of log.dirs is missing or empty",
