@@ -62,6 +62,7 @@ export type { RepairDetails } from "./rewrite/repair/details.js";
 export type { RepairReport } from "./rewrite/repair/examination.js";
 export type { RepairOptions } from "./rewrite/repair/repair.js";
 export type { RetainDetails, RetainOptions } from "./rewrite/retain/retain.js";
+export type { SetAsideOptions, SetAsideReport } from "./rewrite/set-aside/set-aside.js";
 export type { TruncateDetails, TruncateOptions } from "./rewrite/truncate/truncate.js";
 export type { UndoDetails } from "./rewrite/undo/plan.js";
 export type { UndoOptions } from "./rewrite/undo/undo.js";

@@ -11,6 +11,7 @@ import type { RepairDetails } from "../rewrite/repair/details.js";
 import type { RepairReport } from "../rewrite/repair/examination.js";
 import type { RepairOptions } from "../rewrite/repair/repair.js";
 import type { RetainDetails, RetainOptions } from "../rewrite/retain/retain.js";
+import type { SetAsideOptions, SetAsideReport } from "../rewrite/set-aside/set-aside.js";
 import type { TruncateDetails, TruncateOptions } from "../rewrite/truncate/truncate.js";
 import type { UndoDetails } from "../rewrite/undo/plan.js";
 import type { UndoOptions } from "../rewrite/undo/undo.js";
@@ -116,6 +117,7 @@ export async function repair(
   const checked = is.checked(options, {
     ...REWRITE,
     salvage: is.flag,
+    refetch: is.flag,
     noBackup: is.flag,
     overlap: is.oneOf("earlier", "later"),
   });
@@ -181,4 +183,14 @@ export async function writeSegment(
   const checked = is.checked(options, { ...COMMON, baseOffset: is.whole, indexIntervalBytes: is.whole });
   const { writeSegment } = await import("../rewrite/write-segment/write-segment.js");
   return writeSegment(is.directory(directory, "directory"), is.iterable(batches, "batches") as typeof batches, checked);
+}
+
+/**
+ * Moves partitions, or files and folders that are not Kafka's, out of a stopped broker's log directory. Before a replica
+ * leaves, the broker's claim to have lost nothing is withdrawn.
+ */
+export async function setAside(path: string | readonly string[], options: SetAsideOptions): Promise<SetAsideReport> {
+  const { config, ...sources } = SETTINGS;
+  const checked = is.checked(options, { ...COMMON, ...sources, to: is.directory, execute: is.flag }, "to");
+  return (await import("../rewrite/set-aside/set-aside.js")).setAside(is.paths(path), checked);
 }

@@ -11,7 +11,7 @@
 const SPELLED_ALIKE = (
   "after all backup before bootstrapServer brokerConfig codec config deep execute fromOffset fromTime highWatermark " +
   "ignoreFutureTimestamps includeActive isolation key latest level limit minDirtyRatio noBackup now offset output " +
-  "overlap producerId salvage scratch showSecrets tail threads timestamp toOffset toTime transactionState"
+  "overlap producerId refetch salvage scratch showSecrets tail threads timestamp to toOffset toTime transactionState"
 ).split(" ");
 
 const FLAGS = new Map([

@@ -31,6 +31,7 @@ const COMMANDS: Record<string, Record<string, Loader>> = {
     repair: async () => (await import("./commands/repair.js")).defineRepair,
     erase: async () => (await import("./commands/erase.js")).defineErase,
     truncate: async () => (await import("./commands/truncate.js")).defineTruncate,
+    "set-aside": async () => (await import("./commands/set-aside.js")).defineSetAside,
     undo: async () => (await import("./commands/undo.js")).defineUndo,
   },
   "Other:": { completion: async () => (await import("./commands/completion.js")).defineCompletion },

@@ -58,7 +58,7 @@ export function presentReport<Details>(
 
 /** The clock is fixed, so that it removes exactly the records that the plan listed. */
 function commandThatExecutes(
-  { args }: Terminal,
+  terminal: Terminal,
   flags: WritingFlags,
   { operation, now }: RewriteReport<unknown>,
   lacking: readonly string[],
@@ -68,6 +68,11 @@ function commandThatExecutes(
     ...(flags.now === undefined && operation !== "undo" ? ["--now", String(now)] : []),
     "--execute",
   ];
+  return commandWith(terminal, added);
+}
+
+/** The command line that is running, with more flags. */
+export function commandWith({ args }: Terminal, added: readonly string[]): string {
   const end = args.includes("--") ? args.indexOf("--") : args.length;
   return ["kseg", ...args.slice(0, end), ...added, ...args.slice(end)].map(shellWord).join(" ");
 }

@@ -4,11 +4,11 @@ import { join, resolve } from "node:path";
 import { KsegError, usageError } from "../base/errors.js";
 import { META_PROPERTIES_FILE, METADATA_PARTITION, parsePartitionName } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
+import { readIfIntact } from "../io/read-if-intact.js";
 import { LogDirectory } from "../log/log-directory.js";
 import { type BrokerConfig, readBrokerConfig } from "./broker-config.js";
 import { type DirectoryIdentity, decodeIdentity } from "./identity.js";
 import { holdsPartitions } from "./locate.js";
-import { readIfIntact } from "./read-if-intact.js";
 
 export interface NodeDirectory {
   readonly path: string;

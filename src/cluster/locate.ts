@@ -238,3 +238,6 @@ export function globPattern(glob: string): RegExp {
   const literal = glob.replace(/[.+^${}()|[\]\\]/g, "\\$&");
   return new RegExp(`^${literal.replace(/\*+/g, ".*").replaceAll("?", ".")}$`);
 }
+
+export const partitionsOfTopic = ({ disk }: Context, parent: PartitionParent, topic: string): PartitionLocation[] =>
+  listPartitions(disk, parent).filter(({ name }) => name.topic === topic && name.state === "live");

@@ -9,13 +9,13 @@ import { kraftSnapshotEndOf, METADATA_PARTITION, QUORUM_STATE_FILE } from "../co
 import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
 import { hasErrorCode } from "../io/disk.js";
+import { readIfIntact } from "../io/read-if-intact.js";
 import type { DamageHandler } from "../log/damage.js";
 import { damageError, isUnwrittenTail } from "../log/damage.js";
 import { Log } from "../log/log.js";
 import { batchesIn } from "../log/walk.js";
 import { MetadataImage } from "./metadata-image.js";
 import { decodeQuorumState } from "./quorum-state.js";
-import { readIfIntact } from "./read-if-intact.js";
 
 // No file records the committed offset. A leader that cannot reach a majority resigns after three seconds, by default.
 const UNCOMMITTED_WINDOW_MS = 5000;

@@ -2,10 +2,10 @@
 import { join } from "node:path";
 import { CLEAN_SHUTDOWN_FILE } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
+import { readIfIntact } from "../io/read-if-intact.js";
 import type { BrokerConfig } from "./broker-config.js";
 import type { NodeDirectory } from "./directories.js";
 import type { MetadataImage } from "./metadata-image.js";
-import { readIfIntact } from "./read-if-intact.js";
 
 export interface NodeMode {
   readonly kind: "kraft" | "zookeeper" | "unknown";

@@ -6,6 +6,7 @@ import { LOCK_FILE, METADATA_PARTITION, PARTITION_METADATA_FILE, REMOTE_INDEX_CA
 import { decodePartitionMetadata } from "../codec/files/partition-metadata.js";
 import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
+import { readIfIntact } from "../io/read-if-intact.js";
 import type { PartitionLocation } from "../log/location.js";
 import type { LogDirectory } from "../log/log-directory.js";
 import { type BrokerConfig, readBrokerConfig } from "./broker-config.js";
@@ -13,7 +14,6 @@ import { type DirectoryGroup, groupByNode, type NodeDirectory } from "./director
 import { logDirectoryOf, type Target } from "./locate.js";
 import { type MetadataLog, namedMetadataLog, readMetadataLog } from "./metadata-log.js";
 import { modeOf, type NodeMode } from "./mode.js";
-import { readIfIntact } from "./read-if-intact.js";
 import { checkOverrides } from "./settings/overrides.js";
 import { type BrokerSettings, SettingSources, type SettingsOptions, type TopicSettings } from "./settings/settings.js";
 

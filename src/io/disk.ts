@@ -67,6 +67,8 @@ export interface Disk {
   tryLock(path: string, access: "exclusive" | "shared"): HeldLock | undefined;
   /** Who holds such a lock, found without taking it. Undefined proves nothing: not every system or holder can be seen. */
   lockHolder(path: string): { readonly pid?: number } | undefined;
+  /** By real directory, another process that has a segment in it open for writing. As with locks, not all can be seen. */
+  segmentWriters?(): ReadonlyMap<string, number>;
 }
 
 type Failure = { code: ErrorCode; cause: string; remedy?: string };

@@ -3,10 +3,23 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { MiB, rangeOf } from "../base/bytes.js";
 import { KsegError, locate, MalformedError } from "../base/errors.js";
+import type { FileKind } from "../codec/files/names.js";
+import { fileKindOf } from "../codec/files/names.js";
 import { type Disk, diskError, hasErrorCode, type Ownership, type ReadableFile, type WritableFile } from "./disk.js";
 
-// Far above any index, snapshot or checkpoint that a broker writes.
-const MAX_SIDE_FILE_BYTES = 512 * MiB;
+/** Each is far above what a broker writes, and low enough for the decoded file to fit in memory. */
+const MAX_BYTES: Partial<Record<FileKind, number>> = {
+  index: 512 * MiB,
+  timeindex: 512 * MiB,
+  snapshot: 256 * MiB,
+  txnindex: 64 * MiB,
+  "offset-checkpoint": 32 * MiB,
+  "leader-epochs": 16 * MiB,
+  "partition-metadata": MiB,
+  properties: MiB,
+  json: MiB,
+};
+const MAX_OTHER_BYTES = 64 * MiB;
 
 export function using<File extends { close(): void }, T>(file: File, use: (file: File) => T): T {
   try {
@@ -33,11 +46,15 @@ export function readFully(
   return done;
 }
 
-export function readFile(disk: Disk, path: string): Buffer {
+export function readFile(
+  disk: Disk,
+  path: string,
+  limit = MAX_BYTES[fileKindOf(basename(path)) ?? "log"] ?? MAX_OTHER_BYTES,
+): Buffer {
   return using(disk.open(path), (file) => {
     const size = file.size();
-    if (size > MAX_SIDE_FILE_BYTES) {
-      const problem = `${size} bytes are too many for a file of this kind (the limit is ${MAX_SIDE_FILE_BYTES})`;
+    if (size > limit) {
+      const problem = `${size} bytes are too many for a file of this kind (the limit is ${limit})`;
       throw new MalformedError(problem, { file: path, remedy: "check that this is the file that its name says" });
     }
     const bytes = Buffer.allocUnsafeSlow(size);
@@ -78,7 +95,7 @@ export function writeNewFile(disk: Disk, path: string, bytes: Uint8Array, attrib
     writeFully(file, path, bytes, 0);
     finishFile(file, attributes);
   });
-  if (bytes.length > 0 && !readFile(disk, path).equals(bytes))
+  if (bytes.length > 0 && !readFile(disk, path, Number.POSITIVE_INFINITY).equals(bytes))
     throw diskError("EIO", "read back what was written", path);
 }
 

@@ -204,6 +204,21 @@ export const nodeDisk: Disk = {
     return isHeld ? { release: () => fs.closeSync(fd) } : undefined;
   },
 
+  segmentWriters() {
+    const writers = new Map<string, number>();
+    const look = <T>(call: () => T) => tolerate(["ENOENT", "ESRCH", "EACCES", "EPERM", "EINVAL", "ENOTDIR"], call);
+    const pids = (look(() => fs.readdirSync("/proc")) ?? []).map(Number).filter((pid) => pid && pid !== process.pid);
+    for (const pid of pids) {
+      for (const fd of look(() => fs.readdirSync(`/proc/${pid}/fd`)) ?? []) {
+        const link = `/proc/${pid}/fd/${fd}`;
+        const directory = /^(.*)\/\d{20}\.log$/.exec(look(() => fs.readlinkSync(link)) ?? "")?.[1];
+        // The link's own mode tells how the file was opened.
+        if (directory && (look(() => fs.lstatSync(link).mode) ?? 0) & 0o200) writers.set(directory, pid);
+      }
+    }
+    return writers;
+  },
+
   lockHolder(path) {
     if (process.platform !== "linux") return undefined;
     try {

@@ -59,11 +59,15 @@ export const isSpareRoom = ({ nextBaseOffset }: LogFile, { kind }: Damage): bool
 export const isUnwrittenTail = ({ nextBaseOffset }: LogFile, { kind }: Damage): boolean =>
   nextBaseOffset === undefined && (kind === "zeros" || kind === "torn");
 
-/** Whether a COMMIT or ABORT may be lost here. The control bit may be the damaged one, so a marker's shape counts too. */
+/** Whether a COMMIT or ABORT may be lost here. The control bit or the magic may be what is damaged, so a marker's shape counts too. */
 export function mayHideMarker(segment: LogFile, damage: Damage, batch: BatchView): boolean {
   if (damage.kind === "bad-framing" || damage.kind === "torn" || damage.kind === "zeros")
     return !isUnwrittenTail(segment, damage);
-  return batch.isControl || (batch.recordCount === 1 && batch.producerId !== NONE && batch.baseSequence === NONE);
+  return (
+    batch.isControl ||
+    batch.magic < 2 ||
+    (batch.recordCount === 1 && batch.producerId !== NONE && batch.baseSequence === NONE)
+  );
 }
 
 export const damageError = (segment: LogFile, { problem, position }: Damage): KsegError =>

@@ -20,6 +20,8 @@ export interface KeptRange {
   readonly to: number;
   /** Given for a range that is one batch, whose length follows from the range. */
   readonly framing?: Framing;
+  /** Read in place of the file, from 0 to their length. */
+  readonly bytes?: Uint8Array;
 }
 
 export const keptBytes = (ranges: readonly KeptRange[]): number =>
@@ -35,11 +37,14 @@ export function joinRanges(file: ReadableFile, ranges: readonly KeptRange[]): Re
     read(target, start, length, position) {
       if (position >= size) return 0;
       const slot = firstWhere(ends.length, (one) => ends[one] > position);
-      const { from, to, framing } = ranges[slot];
+      const { from, to, framing, bytes } = ranges[slot];
       const source = to - (ends[slot] - position);
-      if (!framing || source >= from + FRAMING_BYTES)
+      if (!bytes && (!framing || source >= from + FRAMING_BYTES))
         return file.read(target, start, Math.min(length, to - source), source);
-      const part = reframe(file, ranges[slot], framing).subarray(source - from, source - from + length);
+      const part = (framing ? reframe(file, ranges[slot], framing) : (bytes as Uint8Array)).subarray(
+        source - from,
+        source - from + length,
+      );
       target.set(part, start);
       return part.length;
     },

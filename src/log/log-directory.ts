@@ -10,7 +10,7 @@ import {
   type PartitionName,
 } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
-import { decodeFile, ownershipIn, replaceFile, unlinkIfPresent } from "../io/files.js";
+import { decodeFile, ownershipIn, replaceFile, unlinkIfPresent, using } from "../io/files.js";
 
 type PartitionId = Pick<PartitionName, "topic" | "partition">;
 
@@ -28,6 +28,7 @@ export class LogDirectory {
   readonly garbled = new Set<CheckpointKind>();
   private readonly checkpoints = new Map<CheckpointKind, Map<string, CheckpointEntry>>();
   private readonly unreadable = new Set<CheckpointKind>();
+  private isClaimWithdrawn = false;
   private cleanerAdvances: CheckpointEntry[] = [];
 
   constructor(
@@ -42,6 +43,21 @@ export class LogDirectory {
   /** If so, the broker will start without recovering anything. */
   get wasShutDownCleanly(): boolean {
     return this.disk.stat(join(this.path, CLEAN_SHUTDOWN_FILE)) !== undefined;
+  }
+
+  /**
+   * From Kafka 3.7 the marker holds the broker's epoch, by which it swears to the controller that it has lost nothing. An
+   * empty one takes that back and still spares the broker a recovery. It needs no free space.
+   */
+  withdrawCleanClaim(): void {
+    const marker = join(this.path, CLEAN_SHUTDOWN_FILE);
+    if (!this.wasShutDownCleanly || this.isClaimWithdrawn) return;
+    // One that is empty already may be a killed run's, not yet synced.
+    using(this.disk.openForUpdate(marker), (file) => {
+      file.truncate(0);
+      file.sync();
+    });
+    this.isClaimWithdrawn = true;
   }
 
   checkpointPath(kind: CheckpointKind): string {

@@ -1,8 +1,23 @@
 import { basename, dirname, join } from "node:path";
 import { invariant, refusal } from "../base/errors.js";
+import type { Int64 } from "../base/int64.js";
+import { toInt64 } from "../base/int64.js";
+import { shellPath } from "../base/shell.js";
+import type { LeaderEpochEntry } from "../codec/files/checkpoints.js";
+import { decodeLeaderEpochs } from "../codec/files/checkpoints.js";
 import type { CheckpointKind, PartitionName } from "../codec/files/names.js";
-import { METADATA_TOPIC, offsetFileName, parseOffsetFileName, QUORUM_STATE_FILE } from "../codec/files/names.js";
+import {
+  LEADER_EPOCH_FILE,
+  METADATA_TOPIC,
+  offsetFileName,
+  parseOffsetFileName,
+  QUORUM_STATE_FILE,
+} from "../codec/files/names.js";
+import { decodeProducerSnapshot } from "../codec/files/producer-snapshot.js";
+import type { AbortedTransaction } from "../codec/index/txn-index.js";
 import type { Context } from "../io/context.js";
+import { decodeFile } from "../io/files.js";
+import { readIfIntact } from "../io/read-if-intact.js";
 import type { DamagePolicy } from "./damage.js";
 import { unlessMalformed } from "./damage.js";
 import type { Leftovers } from "./leftovers.js";
@@ -10,9 +25,10 @@ import { findLeftovers, liveNameOf } from "./leftovers.js";
 import type { PartitionLocation } from "./location.js";
 import { checkpointedOffset, labelOf } from "./location.js";
 import type { LogDirectory } from "./log-directory.js";
+import { findEntryBehind } from "./reader/seek.js";
 import type { Segment } from "./segment.js";
-import { describeSegments, openLoneSegment, totalBytes } from "./segment.js";
-import type { LogEnd } from "./tail.js";
+import { describeSegments, openLoneSegment, readAbortedTransactions, totalBytes } from "./segment.js";
+import type { LogEnd, Reached } from "./tail.js";
 import { dataBytesOf, findEnd } from "./tail.js";
 import { Transactions } from "./transactions.js";
 import type { WalkRange } from "./walk.js";
@@ -47,6 +63,7 @@ export class Log implements LogContents {
   readonly leftovers: Leftovers;
 
   private readonly sizes = new Map<Segment, number>();
+  private readonly openBySnapshot = new Map<string, ReadonlyMap<Int64, number>>();
   private foundEnd: Promise<LogEnd> | undefined;
   private foundTransactions: Promise<Transactions> | undefined;
 
@@ -116,7 +133,23 @@ export class Log implements LogContents {
   /** Where the log starts if that is checkpointed below the first segment, as it is when the older part is in tiered storage. */
   get remoteStartOffset(): number | undefined {
     const checkpointed = checkpointedOffset(this, "logStart");
-    return checkpointed !== undefined && checkpointed < this.startOffset ? checkpointed : undefined;
+    if (checkpointed === undefined || checkpointed >= this.startOffset) return undefined;
+    // A killed broker's checkpoint can just be out of date, and then its epochs have been trimmed.
+    return (this.leaderEpochs()?.[0]?.startOffset ?? 0) < this.startOffset ? checkpointed : undefined;
+  }
+
+  /** Undefined if the file is missing or garbled. */
+  leaderEpochs(): LeaderEpochEntry[] | undefined {
+    if (!this.fileNames.includes(LEADER_EPOCH_FILE)) return undefined;
+    return unlessMalformed(() =>
+      decodeFile(this.context.disk, join(this.directory, LEADER_EPOCH_FILE), decodeLeaderEpochs),
+    );
+  }
+
+  /** Where the last cleaning ended, as far as the checkpoint can be believed. */
+  firstDirtyOffset(endOffset: number): number {
+    const checkpointed = checkpointedOffset(this, "cleaner") ?? 0;
+    return checkpointed > endOffset ? this.startOffset : Math.max(checkpointed, this.startOffset);
   }
 
   end(): Promise<LogEnd> {
@@ -134,13 +167,19 @@ export class Log implements LogContents {
 
   /** By the segment's own batches, so it lies beyond the next segment's base offset if the two overlap. */
   endOf(segment: Segment): Promise<LogEnd> {
-    return findEnd(this.context, segment, () => segment.nextBaseOffset ?? this.checkpointedEnd());
+    return findEnd(this.context, segment, () =>
+      segment.nextBaseOffset === undefined ? this.checkpointedEnd() : { offset: segment.nextBaseOffset, isEnd: true },
+    );
   }
 
   /** How far the checkpoints say that the log had come. One that is garbled says nothing. */
-  checkpointedEnd(): number {
+  checkpointedEnd(): Reached {
     const read = (kind: CheckpointKind) => unlessMalformed(() => checkpointedOffset(this, kind)) ?? 0;
-    return Math.max(read("recoveryPoint"), read("highWatermark"));
+    const recoveryPoint = read("recoveryPoint");
+    const offset = Math.max(recoveryPoint, read("highWatermark"));
+    // A broker that shuts down in good order flushes all, so its recovery point is the log's end.
+    const isFlushed = recoveryPoint === offset && offset > (this.segments.at(-1)?.baseOffset ?? 0);
+    return { offset, isEnd: isFlushed && this.logDirectory?.wasShutDownCleanly === true };
   }
 
   /** The bytes of a `.log` that are data. Preallocated zeros do not count. */
@@ -160,16 +199,64 @@ export class Log implements LogContents {
 
   /** How each transaction ended, from one walk over the whole log. `OutcomeReader` reads less, for a part of it. */
   transactions(): Promise<Transactions> {
-    const transactions = new Transactions(this.context.limits);
+    const transactions = new Transactions(this);
     this.foundTransactions ??= this.batches({}, transactions.onDamage)
       .each(transactions.visitDamaged)
       .then(() => transactions);
     return this.foundTransactions;
   }
 
+  /** The last snapshot that shows the transaction of this producer's record at `offset` still open; 0 if none does. */
+  knownOpenUntil(producerId: Int64, offset: number): number {
+    let openUntil = 0;
+    for (const snapshot of this.snapshots.filter((later) => later.offset > offset)) {
+      const since = this.openTransactionsIn(snapshot.path).get(producerId);
+      if (since === undefined || since > offset) break;
+      openUntil = snapshot.offset;
+    }
+    return openUntil;
+  }
+
+  /** A segment's transaction index, for a rewrite that carries it over. An entry out of place would be lost on the way. */
+  async abortsIn(segment: Segment): Promise<AbortedTransaction[]> {
+    const entries = readAbortedTransactions(this.context, segment);
+    if (entries.length === 0) return entries;
+    const { offset, doubt } =
+      segment.nextBaseOffset === undefined ? await this.end() : { offset: segment.nextBaseOffset, doubt: undefined };
+    const end = doubt ? Number.POSITIVE_INFINITY : offset;
+    const stray = entries.find(({ lastOffset }) => lastOffset < segment.baseOffset || lastOffset >= end);
+    if (!stray) return entries;
+    throw refusal({
+      code: "txn-index-disagrees",
+      file: segment.indexes.txnindex,
+      problem: `it has an abort at offset ${stray.lastOffset}, which is not in its segment`,
+      remedy: `rebuild the index with \`kseg reindex ${shellPath(this.directory)}\``,
+    });
+  }
+
+  /** Where a broker can enter the log past a byte: at the next index entry that the log confirms, or the next segment. */
+  nextIndexedOffset(segment: Segment, position: number): number | undefined {
+    return findEntryBehind(this.context, segment, position)?.offset ?? segment.nextBaseOffset;
+  }
+
   /** Starts a phase of the progress report, which is to read these segments. */
   startPhase(activity: string, segments = this.segments): void {
     this.context.startPhase(`${labelOf(this)}: ${activity}`, totalBytes(segments));
+  }
+
+  /** By producer, where its open transaction begins. A snapshot that cannot be read shows none. */
+  private openTransactionsIn(path: string): ReadonlyMap<Int64, number> {
+    let open = this.openBySnapshot.get(path);
+    if (!open) {
+      const entries = readIfIntact(this.context.disk, path, decodeProducerSnapshot) ?? [];
+      open = new Map(
+        entries.flatMap((one) =>
+          one.currentTxnFirstOffset < 0 ? [] : [[toInt64(one.producerId), one.currentTxnFirstOffset]],
+        ),
+      );
+      this.openBySnapshot.set(path, open);
+    }
+    return open;
   }
 }
 

@@ -3,11 +3,8 @@
 import { KiB } from "../base/bytes.js";
 import { KsegError } from "../base/errors.js";
 import type { Int64 } from "../base/int64.js";
-import { NONE } from "../codec/batch/layout.js";
 import type { BatchView } from "../codec/batch/view.js";
-import { decodeProducerSnapshot } from "../codec/files/producer-snapshot.js";
-import { decodeFile } from "../io/files.js";
-import { STOP, unlessMalformed } from "./damage.js";
+import { STOP } from "./damage.js";
 import type { Log, LogRange } from "./log.js";
 import type { Segment } from "./segment.js";
 import { segmentsFrom } from "./segment.js";
@@ -26,7 +23,7 @@ export class OutcomeReader {
   private reached = { baseOffset: -1, position: 0 };
 
   constructor(private readonly log: Log) {
-    this.transactions = new Transactions(log.context.limits);
+    this.transactions = new Transactions(log);
   }
 
   /** If not, await `lookAhead`. */
@@ -37,7 +34,7 @@ export class OutcomeReader {
 
   async lookAhead(segment: Segment, batch: BatchView): Promise<void> {
     if (!this.hasPassed(segment, batch)) {
-      this.transactions = new Transactions(this.log.context.limits);
+      this.transactions = new Transactions(this.log);
       this.transactions.visit(batch);
       this.reached = { baseOffset: segment.baseOffset, position: batch.position + batch.size };
     }
@@ -63,20 +60,20 @@ export async function findOutcome(
   log: Log,
   segment: Segment,
   { producerId, offset, endPosition }: { producerId: Int64; offset: number; endPosition: number },
-): Promise<{ outcome: Outcome; markerOffset?: number }> {
+): Promise<{ outcome: Outcome; markerOffset?: number; doubt?: KsegError }> {
   const batch = { producerId, baseOffset: offset, lastOffset: offset, recordCount: 1 };
-  const transactions = new Transactions(log.context.limits);
+  const transactions = new Transactions(log);
   transactions.extend(batch);
-  const fromOffset = lastKnownOpenAt(log, producerId, offset);
-  const segments = segmentsFrom(log.segments, Math.max(fromOffset, segment.baseOffset));
+
+  const segments = segmentsFrom(log.segments, Math.max(log.knownOpenUntil(producerId, offset), segment.baseOffset));
   const fromPosition = segments[0].baseOffset === segment.baseOffset ? endPosition : 0;
   let markerOffset: number | undefined;
-  await readMarkers(log, { segments, fromOffset, fromPosition }, transactions, ({ baseOffset }) => {
+  await readMarkers(log, { segments, fromPosition }, transactions, ({ baseOffset }) => {
     const outcome = transactions.outcomeOf(batch);
     if (outcome === "committed" || outcome === "aborted") markerOffset = baseOffset;
     return outcome === "open" ? undefined : STOP;
   });
-  return { outcome: transactions.outcomeOf(batch), markerOffset };
+  return { outcome: transactions.outcomeOf(batch), markerOffset, doubt: transactions.doubtAbout(producerId, offset) };
 }
 
 /** A segment that cannot be read may hold markers, like any damage. */
@@ -90,15 +87,4 @@ async function readMarkers(log: Log, range: LogRange, transactions: Transactions
     if (!(error instanceof KsegError) || error.file === undefined) throw error;
     transactions.doubtOpen(error);
   }
-}
-
-function lastKnownOpenAt({ context, snapshots }: Log, producerId: Int64, baseOffset: number): number {
-  let openUntil = 0;
-  for (const { path, offset } of snapshots.filter((later) => later.offset > baseOffset)) {
-    const entries = unlessMalformed(() => decodeFile(context.disk, path, decodeProducerSnapshot));
-    const since = entries?.find((entry) => entry.producerId === BigInt(producerId))?.currentTxnFirstOffset ?? NONE;
-    if (since < 0 || since > baseOffset) break;
-    openUntil = offset;
-  }
-  return openUntil;
 }

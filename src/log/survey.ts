@@ -6,7 +6,6 @@ import { scanRanges, wholeSegments } from "./ranges.js";
 import type { LogFile } from "./segment.js";
 import { mtimeMsOf, type Segment } from "./segment.js";
 import { emptyTotals, surveyRange, type Totals } from "./survey-task.js";
-import type { TransactionLedger } from "./transactions.js";
 import { Transactions } from "./transactions.js";
 
 export interface SegmentSurvey {
@@ -21,39 +20,47 @@ export interface SegmentSurvey {
   readonly largestTime: number;
 }
 
-/** What one walk over the batch headers of an undamaged partition tells. */
-export interface LogSurvey {
-  readonly segments: readonly SegmentSurvey[];
+export interface LogBounds {
   readonly logStartOffset: number;
   readonly logEndOffset: number;
   readonly highWatermark: number;
   /** Below it, every transaction has a replicated outcome. */
   readonly lastStableOffset: number;
-  readonly transactions: TransactionLedger;
-  readonly producers: ProducerState;
+  readonly firstDirtyOffset: number;
 }
 
-/** Throws at any damage. `claimedHighWatermark` is brought into the log's range, as a broker does. */
-export async function surveyLog(log: Log, claimedHighWatermark: number): Promise<LogSurvey> {
-  log.startPhase("checking");
-  const transactions = new Transactions(log.context.limits, claimedHighWatermark);
-  const segments = await surveySegments(log, transactions);
-
-  const [start, end] = [log.startOffset, await log.knownEnd()];
-
-  const producers = await loadProducerState(log, end);
+/** Brings the high watermark and the first unstable offset into the log's range, as a broker does. */
+export function boundsOf(log: Log, end: number, claimedHighWatermark: number, firstUnstableOffset: number): LogBounds {
+  const { startOffset: start } = log;
   const highWatermark = Math.min(Math.max(claimedHighWatermark, start), end);
-  const firstUnstableOffset = Math.min(transactions.firstUnstableOffset(), producers.firstUndecidedOffset());
   const lastStableOffset = Math.min(Math.max(firstUnstableOffset, start), highWatermark);
   return {
-    segments,
     logStartOffset: start,
     logEndOffset: end,
     highWatermark,
     lastStableOffset,
-    transactions,
-    producers,
+    firstDirtyOffset: log.firstDirtyOffset(end),
   };
+}
+
+/** What one walk over the batch headers of an undamaged partition tells. */
+export interface LogSurvey extends LogBounds {
+  readonly segments: readonly SegmentSurvey[];
+  readonly transactions: Transactions;
+  readonly producers: ProducerState;
+}
+
+/** Throws at any damage. */
+export async function surveyLog(log: Log, claimedHighWatermark: number): Promise<LogSurvey> {
+  log.startPhase("checking");
+  const transactions = new Transactions(log, claimedHighWatermark);
+  const segments = await surveySegments(log, transactions);
+
+  const end = await log.knownEnd();
+
+  const producers = await loadProducerState(log, end);
+  const firstUnstableOffset = Math.min(transactions.firstUnstableOffset(), producers.firstUndecidedOffset());
+  return { ...boundsOf(log, end, claimedHighWatermark, firstUnstableOffset), segments, transactions, producers };
 }
 
 async function surveySegments({ context, segments }: Log, transactions: Transactions): Promise<SegmentSurvey[]> {

@@ -23,8 +23,14 @@ export interface LogEnd {
   readonly isMisplaced?: boolean;
 }
 
-/** `reachedOffset` tells how far the checkpoints say that the log had come. It is asked only if something looks wrong. */
-export async function findEnd(context: Context, segment: Segment, reachedOffset: () => number): Promise<LogEnd> {
+/** How far a log is known to have come, and whether it is known to have ended there. */
+export interface Reached {
+  readonly offset: number;
+  readonly isEnd: boolean;
+}
+
+/** `reached` is asked only if something looks wrong. */
+export async function findEnd(context: Context, segment: Segment, reached: () => Reached): Promise<LogEnd> {
   // A clash may be the fault of either neighbour, so it takes two sound batches to leave one behind.
   let misplaced: { damage: Damage; soundAfter: number } | undefined;
   let unreadable: Damage[] = [];
@@ -55,14 +61,19 @@ export async function findEnd(context: Context, segment: Segment, reachedOffset:
     return { offset, doubt: new MalformedError(`the log's end is in doubt: ${problem}`, place), isMisplaced };
   };
   if (misplaced) return inDoubt(misplaced.damage, true);
-  if (leap && (offset - 1 - segment.baseOffset > MAX_INT32 || leap.unraisedEnd === reachedOffset()))
+  // A repair has judged the offsets of what it keeps, and splits a log that overflows.
+  if (
+    leap &&
+    !segment.kept &&
+    (offset - 1 - segment.baseOffset > MAX_INT32 || (reached().isEnd && leap.unraisedEnd === reached().offset))
+  )
     return inDoubt({ ...leap, problem: `the last batch leaps to offset ${leap.offset}` }, true);
 
   const [first, second] = unreadable;
   if (!first || first.kind === "zeros") return { offset };
   // In a preallocated file, a write that a kill cut short is a bad batch with zeros after it.
   const isUnfinished = first.kind === "torn" || second?.kind === "zeros";
-  return isUnfinished && offset >= reachedOffset() ? { offset } : inDoubt(first, false);
+  return isUnfinished && offset >= reached().offset ? { offset } : inDoubt(first, false);
 }
 
 /** The last batch is judged by the one before it, which the last index entry may have passed. */

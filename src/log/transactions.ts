@@ -1,8 +1,8 @@
 /** How transactions ended, told from the markers in the log. The `.txnindex` files may be lost or stale. */
+
 import type { KsegError } from "../base/errors.js";
 import { locate, MalformedError } from "../base/errors.js";
 import type { Int64 } from "../base/int64.js";
-import type { Limits } from "../base/limits.js";
 import { firstWhere } from "../base/search.js";
 import { markerOf } from "../codec/batch/control.js";
 import { RecordCursor } from "../codec/batch/record-cursor.js";
@@ -10,6 +10,7 @@ import type { BatchView } from "../codec/batch/view.js";
 import type { AbortedTransaction } from "../codec/index/txn-index.js";
 import type { DamageHandler } from "./damage.js";
 import { damageError, isMisplaced, mayHideMarker, VISIT } from "./damage.js";
+import type { Log } from "./log.js";
 import type { LogFile } from "./segment.js";
 
 /** The part of a transaction that is still in the log. */
@@ -67,10 +68,10 @@ export class Transactions {
 
   /** A marker at or above `highWatermark` might yet be lost, so its transaction is not stable. */
   constructor(
-    limits: Limits,
+    private readonly log: Log,
     private readonly highWatermark = Number.POSITIVE_INFINITY,
   ) {
-    this.records = new RecordCursor(limits);
+    this.records = new RecordCursor(log.context.limits);
   }
 
   visit(batch: BatchView): void {
@@ -85,20 +86,27 @@ export class Transactions {
       this.visit(batch);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
-      this.doubtOpen(locate(error, segment.path, batch.position) as KsegError);
+      this.doubtOpen(locate(error, segment.path, batch.position) as KsegError, segment);
     }
   };
 
   readonly onDamage: DamageHandler = (damage, batch, segment) => {
-    if (mayHideMarker(segment, damage, batch)) this.doubtOpen(damageError(segment, damage));
+    if (mayHideMarker(segment, damage, batch)) this.doubtOpen(damageError(segment, damage), segment);
     // Such a batch may still be shown, and must not pass for committed. Only its header is read.
     else if (damage.kind === "bad-crc" && batch.hasUsableOffsets) return VISIT;
     return isMisplaced(damage) && !batch.isControl ? VISIT : undefined;
   };
 
-  /** A marker may be lost here, so no later one decides the records that are waiting for theirs. */
-  doubtOpen(reason: KsegError): void {
+  /**
+   * A marker may be lost here, so no later one decides the records that are waiting for theirs, unless
+   * a snapshot shows them open after this segment.
+   */
+  doubtOpen(
+    reason: KsegError,
+    { nextBaseOffset = Number.POSITIVE_INFINITY }: Pick<LogFile, "nextBaseOffset"> = {},
+  ): void {
     for (const [producerId, { firstOffset, lastOffset }] of this.spans) {
+      if (this.log.knownOpenUntil(producerId, firstOffset) >= nextBaseOffset) continue;
       const doubts = this.doubts.get(producerId) ?? [];
       if (doubts.at(-1)?.lastOffset !== lastOffset) doubts.push({ firstOffset, lastOffset, reason });
       this.doubts.set(producerId, doubts);
@@ -124,6 +132,10 @@ export class Transactions {
     const aborts = this.abortsByProducer.get(producerId) ?? [];
     const abort = aborts[firstWhere(aborts.length, (slot) => aborts[slot].markerOffset >= offset)];
     return offset >= (abort?.span?.firstOffset ?? Number.POSITIVE_INFINITY);
+  }
+
+  isAbortAt(producerId: Int64, markerOffset: number | undefined): boolean {
+    return this.abortsByProducer.get(producerId)?.some((abort) => abort.markerOffset === markerOffset) ?? false;
   }
 
   /** Whether this producer's transactional batch at `offset` has no marker yet. */
@@ -221,6 +233,3 @@ export class Transactions {
     else this.abortsByProducer.set(producerId, [abort]);
   }
 }
-
-// Until its last users have the new name.
-export { Transactions as TransactionLedger };

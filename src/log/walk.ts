@@ -137,13 +137,13 @@ export class BatchWalk<File extends LogFile = Segment> {
   private enter(segment: File): void {
     const { context, range } = this;
     const {
-      fromOffset = 0,
+      fromOffset,
       fromTimestamp,
       fromPosition = 0,
       dueOffset,
     } = this.reader ? ({ fromTimestamp: range.fromTimestamp } as WalkRange) : range;
     const seeks: Seek[] = [{ position: fromPosition }];
-    if (fromOffset > segment.baseOffset) seeks.push(seekOffset(context, segment, fromOffset));
+    if (fromOffset !== undefined) seeks.push(seekOffset(context, segment, fromOffset));
     if (fromTimestamp !== undefined) seeks.push(seekTimestamp(context, segment, fromTimestamp));
     this.seek = seeks.reduce((furthest, seek) => (seek.position >= furthest.position ? seek : furthest));
     this.segment = segment;

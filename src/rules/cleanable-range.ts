@@ -1,8 +1,4 @@
 /** How much of a log the cleaner may touch. */
-import { checkpointedOffset } from "../log/location.js";
-import { logStartOffset, type Partition } from "../log/log.js";
-import { findSegment, totalBytes } from "../log/segment.js";
-import type { LogSurvey, SegmentSurvey } from "../log/survey.js";
 
 export type CleaningBound = "active-segment" | "log-end" | "high-watermark" | "open-transaction" | "min-compaction-lag";
 
@@ -14,48 +10,55 @@ export interface CleanableRange {
   readonly boundOffset: number;
 }
 
-/** As much of a survey as the range depends on. */
-export interface CleaningLimits
-  extends Pick<LogSurvey, "logStartOffset" | "logEndOffset" | "highWatermark" | "lastStableOffset"> {
-  readonly segments: readonly Pick<SegmentSurvey, "segment" | "largestTime">[];
-}
-
-/** Where the last cleaning ended, as far as the checkpoint can be believed. */
-export function firstDirtyOffset(partition: Partition, logEndOffset: number): number {
-  const start = logStartOffset(partition);
-  const checkpoint = checkpointedOffset(partition, "cleaner") ?? start;
-  return checkpoint < start || checkpoint > logEndOffset ? start : checkpoint;
+export interface CleaningLimits {
+  readonly segments: readonly { readonly segment: { readonly baseOffset: number }; readonly largestTime: number }[];
+  readonly logStartOffset: number;
+  readonly logEndOffset: number;
+  readonly highWatermark: number;
+  /** Below it, every transaction has a replicated outcome. */
+  readonly lastStableOffset: number;
+  /** Where the last cleaning ended. */
+  readonly firstDirtyOffset: number;
 }
 
 /** The share of the bytes below `endOffset` that has not been cleaned. A segment that holds both kinds counts as both. */
-export function dirtyRatio({ segments }: Partition, firstDirty: number, endOffset: number): number {
-  const cleanBytes = totalBytes(segments.filter((segment) => segment.baseOffset < firstDirty));
-  const dirty = segments.slice(Math.max(findSegment(segments, firstDirty), 0));
-  const dirtyBytes = firstDirty < endOffset ? totalBytes(dirty.filter((segment) => segment.baseOffset < endOffset)) : 0;
+export function dirtyRatio<Segment extends { readonly baseOffset: number; readonly nextBaseOffset?: number }>(
+  log: { readonly segments: readonly Segment[]; bytes(segments: readonly Segment[]): number },
+  firstDirty: number,
+  endOffset: number,
+): number {
+  const cleanBytes = log.bytes(log.segments.filter(({ baseOffset }) => baseOffset < firstDirty));
+  const dirty = log.segments.filter(
+    (one) => one.baseOffset < endOffset && (one.nextBaseOffset ?? endOffset) > firstDirty,
+  );
+  const dirtyBytes = firstDirty < endOffset ? log.bytes(dirty) : 0;
   return dirtyBytes === 0 ? 0 : dirtyBytes / (cleanBytes + dirtyBytes);
 }
 
 export function findCleanableRange(
-  partition: Partition,
-  survey: CleaningLimits,
+  limits: CleaningLimits,
   options: { readonly nowMs: number; readonly minCompactionLagMs: number; readonly includesActive: boolean },
 ): CleanableRange {
-  const { segments } = partition;
-  const { logEndOffset, logStartOffset: start } = survey;
+  const { segments, logEndOffset, logStartOffset: start } = limits;
+  const bases = segments.map(({ segment }) => segment.baseOffset);
+  const slotOf = (offset: number) =>
+    Math.max(
+      bases.findLastIndex((base) => base <= offset),
+      0,
+    );
   const bounds: [CleaningBound, number][] = [
-    options.includesActive ? ["log-end", logEndOffset] : ["active-segment", segments.at(-1)?.baseOffset ?? start],
-    ["high-watermark", survey.highWatermark],
-    ["open-transaction", survey.lastStableOffset],
+    options.includesActive ? ["log-end", logEndOffset] : ["active-segment", bases.at(-1) ?? start],
+    ["high-watermark", limits.highWatermark],
+    ["open-transaction", limits.lastStableOffset],
   ];
   if (options.minCompactionLagMs > 0) {
-    const dirty = survey.segments.slice(Math.max(findSegment(segments, firstDirtyOffset(partition, logEndOffset)), 0));
+    const dirty = segments.slice(slotOf(limits.firstDirtyOffset));
     const young = dirty.find(({ largestTime }) => largestTime > options.nowMs - options.minCompactionLagMs);
     if (young) bounds.push(["min-compaction-lag", young.segment.baseOffset]);
   }
   const [bound, boundOffset] = bounds.reduce((lowest, other) => (other[1] < lowest[1] ? other : lowest));
-  const firstBase = segments[0]?.baseOffset ?? start;
-  const roundedDown =
-    bound === "log-end" ? boundOffset : (segments[findSegment(segments, boundOffset)]?.baseOffset ?? firstBase);
+
+  const roundedDown = bound === "log-end" ? boundOffset : (bases[slotOf(boundOffset)] ?? start);
   // With no key to read at or above the log start, the broker cleans nothing.
-  return { endOffset: roundedDown > start ? roundedDown : firstBase, bound, boundOffset };
+  return { endOffset: roundedDown > start ? roundedDown : (bases[0] ?? start), bound, boundOffset };
 }

@@ -39,7 +39,7 @@ for (const fixture of FIXTURES) {
 // What else a cause brings about, rightly.
 const SIDE_EFFECTS = {
   "checkpoint-past-end": ["snapshot-past-end"],
-  "log-missing": ["leftover-file", "offset-gap"],
+  "log-missing": ["leftover-file", "offset-gap/between-segments"],
   "offset-overflow": ["offset-gap"],
   "interrupted-swap/apart": ["interrupted-swap"],
   "metadata-snapshot-missing": ["index-missing"],
@@ -308,7 +308,7 @@ test("a file name cannot steer the terminal", async (t) => {
   fs.mkdirSync(path.join(logs, "a\x1b[2Jb; reboot"));
   const { stdout } = await ksegExits(1, ["verify", logs]);
   assert.ok(!stdout.includes("\x1b"));
-  assert.ok(stdout.includes(`mv $'${logs}/a\\x1b[2Jb; reboot' DIR`));
+  assert.ok(stdout.includes(`kseg set-aside $'${logs}/a\\x1b[2Jb; reboot' --to DIR`));
 });
 
 test("a mistyped path is wrong usage, before anything is read", async () => {

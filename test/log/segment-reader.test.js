@@ -8,7 +8,7 @@ import { encodeBatch } from "#src/index.js";
 import { Context } from "#src/io/context.js";
 import { FileWindow } from "#src/io/file-window.js";
 import { STOP } from "#src/log/damage.js";
-import { scanSegment } from "#src/log/reader/segment-reader.js";
+import { batchesIn } from "#src/log/walk.js";
 import { message, wrapper } from "../support/bytes.js";
 import { scratchDirectory } from "../support/logs.js";
 
@@ -30,7 +30,8 @@ function logOf(t, bytes) {
 async function walk(log, options = {}, context = new Context()) {
   const seen = [];
   const onDamage = ({ kind, position, size }) => void seen.push(`${kind} ${position}+${size}`);
-  await scanSegment(context, log, ({ lastOffset }) => void seen.push(lastOffset), { onDamage, ...options });
+  const walk = batchesIn(context, log, options.policy ?? onDamage, { ignoresOrder: true });
+  await walk.each(({ lastOffset }) => void seen.push(lastOffset));
   return seen;
 }
 
@@ -85,7 +86,7 @@ test("one changed byte never costs more than its own batch", async (t) => {
 });
 
 test("damage is an error unless it is asked for, but zeros behind the active segment are none", async (t) => {
-  const strict = { onDamage: undefined };
+  const strict = { policy: "refuse" };
   const torn = logOf(t, three().subarray(0, 250));
   await assert.rejects(walk(torn, strict), { code: "damaged", file: torn.path, position: 200 });
   const padded = logOf(t, joined(three(), Buffer.alloc(50)));
@@ -95,11 +96,11 @@ test("damage is an error unless it is asked for, but zeros behind the active seg
 
 test("a scan starts where it is told, stops when asked, and places its visitor's errors", async (t) => {
   const log = logOf(t, three());
-  assert.equal(await scanSegment(new Context(), log, () => STOP, { from: 100 }), 200);
+  assert.equal((await batchesIn(new Context(), log, "refuse", { fromPosition: 100 }).each(() => STOP)).position, 200);
   const visit = ({ baseOffset }) => {
     if (baseOffset === 2) throw new MalformedError("no good");
   };
-  await assert.rejects(scanSegment(new Context(), log, visit), { file: log.path, position: 200 });
+  await assert.rejects(batchesIn(new Context(), log, "refuse").each(visit), { file: log.path, position: 200 });
 });
 
 test("a real batch above the limit is refused, and a damaged length above it is only damage", async (t) => {
@@ -124,12 +125,13 @@ test("a running broker may rename, extend or cut the segment", async (t) => {
   fs.renameSync(renamed.path, `${renamed.path}.deleted`);
   assert.deepEqual(await walk(renamed), [0, 1, 2]);
   const grown = logOf(t, three());
-  assert.equal(await scanSegment(new Context(), grown, () => fs.appendFileSync(grown.path, batch(3))), 300);
+  const append = () => fs.appendFileSync(grown.path, batch(3));
+  assert.equal((await batchesIn(new Context(), grown, "refuse").each(append)).position, 300);
   const cut = logOf(t, joined(batch(0), batch(1, Buffer.alloc(100_000, 1))));
   const damage = [];
-  await scanSegment(new Context(), cut, () => fs.truncateSync(cut.path, 50_000), {
-    onDamage: ({ kind }) => void damage.push(kind),
-  });
+  await batchesIn(new Context(), cut, ({ kind }) => void damage.push(kind)).each(() =>
+    fs.truncateSync(cut.path, 50_000),
+  );
   assert.deepEqual(damage, ["torn"]);
 });
 

@@ -149,7 +149,7 @@ test("a tombstone goes at its horizon and not before, unless told otherwise", as
   assert.deepEqual(offsetsOf(directory), [2]);
 
   const purged = fresh();
-  assert.equal((await run(purged, "--purge-tombstones")).warnings.length, 1);
+  assert.match((await run(purged, "--purge-tombstones")).warnings.at(-1), /has not yet read the purged tombstones/);
   assert.deepEqual(offsetsOf(purged), [2]);
   const kept = fresh();
   await run(kept, "--keep-tombstones");

@@ -40,16 +40,19 @@ for (const kind of kindsWith("reindex", "repair", "salvage")) {
     const plan = await repair(logs, { ...OPTIONS, salvage });
     await repair(logs, { ...OPTIONS, salvage, output });
     assert.deepEqual(treeOf(logs), before);
-    assert.deepEqual(await mendable(output), []);
+    // Only a replica can fill the gap that a lost log leaves.
+    const left = kind === "log-missing" ? ["offset-gap/between-segments"] : [];
+    assert.deepEqual(await mendable(output), left);
 
     const done = await repair(logs, { ...OPTIONS, salvage, backup, execute: true });
-    assert.deepEqual([detailsOf(done), done.remaining], [detailsOf(plan), []]);
-    assert.deepEqual(await mendable(logs), []);
+    assert.deepEqual([detailsOf(done), done.remaining.map(kindOf)], [detailsOf(plan), left]);
+    assert.deepEqual(await mendable(logs), left);
     const details = detailsOf(done).flatMap(({ fixes, losses }) => [...fixes, ...losses]);
     const named = new Set(details.map(({ file }) => path.relative(logs, file).split(".")[0]));
     for (const name of changed(before, treeOf(logs))) {
       const isOfNewSegment = kind === "offset-overflow" && name.includes("4294967296");
-      assert.ok(named.has(name.split(".")[0]) || isOfNewSegment, `the plan names ${name}`);
+      const isNoted = done.partitions.some(({ notes }) => notes.some((note) => note.startsWith(name)));
+      assert.ok(named.has(name.split(".")[0]) || isOfNewSegment || isNoted, `the plan names ${name}`);
     }
 
     if (NOT_UNDONE.test(kind)) return;

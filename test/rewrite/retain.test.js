@@ -131,7 +131,7 @@ test("no way round the policy of __consumer_offsets is suggested", async (t) => 
 });
 
 test("deleting on the strength of Kafka's default policy draws a warning", async (t) => {
-  const warningsOf = async (...request) => (await run(...request)).warnings.join();
+  const warningsOf = async (...request) => (await run(...request)).warnings.filter((one) => /policy/.test(one)).join();
   const { logs, orders, properties } = inLogDirectory(t, aged(30, 0), 4);
   for (const target of [logs, orders]) assert.match(await warningsOf(target, WEEK), /sets no cleanup.policy/);
   assert.match(await warningsOf(logs, {}, { freeBytes: 1, disk: fullDisk(logs) }), /give --broker-config/);

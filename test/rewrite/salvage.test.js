@@ -224,7 +224,12 @@ test("the command needs a word on backups, warns of replicas, and exits with 4",
   const backup = path.join(logs, "..", "backup");
   const plan = await ksegExits(0, ["repair", logs, "--salvage"]);
   assert.match(plan.stdout, /To be lost +offsets? \d+/);
-  assert.match(plan.stdout, /follower never fetches a hole/);
+  assert.doesNotMatch(plan.stdout, /follower/, "the metadata log shows that there is no other replica");
+  fs.rmSync(path.join(logs, "__cluster_metadata-0"), { recursive: true });
+  assert.match(
+    (await ksegExits(0, ["repair", logs, "--salvage"])).stdout,
+    /Warnings\s+orders-0: A follower never fetches a hole[^.]*\.[^.]*--refetch/,
+  );
   assert.match(plan.stdout, /--salvage --backup DIR --now \d+ --execute/);
   assert.match((await ksegExits(2, ["repair", logs, "--salvage", "--execute"])).stderr, /--no-backup/);
   await ksegExits(2, ["repair", logs, "--overlap", "later"]);

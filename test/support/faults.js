@@ -126,7 +126,8 @@ export const FAULTS = {
   "segment-overlap": (logs) => appendBatch(orders(logs, 0), batchAt(orders(logs, 1), 0).baseOffset),
   "offset-overflow": (logs) => appendBatch(orders(logs, -1), 2 ** 32),
   "log-missing": (logs) => fs.rmSync(orders(logs, 1)),
-  "offset-gap": (logs) => removeSegment(orders(logs, 1)),
+  "offset-gap/between-segments": (logs) => removeSegment(orders(logs, 1)),
+  "offset-gap": (logs) => appendBatch(orders(logs, -1), 300),
 
   "index-wrong": (logs) =>
     editFile(orders(logs, 0, "index"), (bytes) => void bytes.writeInt32BE(bytes.readInt32BE(4) + 9, 4)),

@@ -19,6 +19,11 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
         "with 4 if records were lost.",
     )
     .argument("[path...]", "partitions or log directories")
+    .optionsGroup("For damage, where another replica is healthy:")
+    .option(
+      "--refetch",
+      "cut each log before its damage, for the broker to fetch the rest; needs --backup or --no-backup",
+    )
     .optionsGroup("Fixes that lose records:")
     .option("--salvage", "cut out damaged ranges; needs --backup or --no-backup")
     .addOption(
@@ -32,15 +37,16 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
       const report = await repair(paths, writingOptionsOf(terminal, flags));
       if (report.partitions.some(({ outcome, details }) => outcome === "done" && details?.losses.length))
         terminal.raiseExitCode(EXIT.lossy);
-      const lacking = flags.salvage && backup === undefined ? ["--backup", "DIR"] : [];
+      const lacking = (flags.salvage || flags.refetch) && backup === undefined ? ["--backup", "DIR"] : [];
       presentReport(terminal, flags, report, { ...repairView, ...remainingOf(terminal, report) }, lacking);
     });
   // Declared after --backup, so that commander does not make a backup the default.
   addWritingOptions(command)
     .optionsGroup("Fixes that lose records:")
-    .option("--no-backup", "discard those ranges for good");
+    .option("--no-backup", "discard what is cut for good");
   addExamples(command, {
     "kseg repair logs": "See what can be fixed with no record lost",
+    "kseg repair logs/orders-0 --refetch": "See where to cut, so that the broker fetches the rest from a replica",
     "kseg repair logs/orders-0 --salvage": "See what cutting out the damage would cost",
     "kseg repair logs/orders-0 --salvage --backup saved --execute": "Cut it out, and keep the original files",
   });

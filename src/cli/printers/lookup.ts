@@ -81,15 +81,24 @@ function describeSearch<Entry>(
   return search.outcome === "used" ? `${entry} (${probes})` : `${entry}; not used, as it does not match the log`;
 }
 
-function verdictOf({ outcome, record, range, damage }: PartitionLookup, { offset, timestamp }: LookupOptions): string {
-  const holds =
+function verdictOf(result: PartitionLookup, { offset, timestamp }: LookupOptions): string {
+  const { outcome, record, range, damage, localStartOffset, endDoubt } = result;
+  const bounds =
     range && range.logEndOffset > range.logStartOffset
       ? `The log holds offsets ${range.logStartOffset} to ${range.logEndOffset - 1}.`
       : `The log is empty, and its next offset is ${range?.logEndOffset}.`;
+  const holds = [
+    bounds,
+    ...(localStartOffset === undefined
+      ? []
+      : [`Those below ${localStartOffset} are in tiered storage, not on this disk.`]),
+    ...(endDoubt ? [`At byte ${endDoubt.position} of ${basename(endDoubt.file ?? "")}, ${endDoubt.problem}.`] : []),
+  ].join(" ");
   if (timestamp !== undefined) {
     const subject = `${damage ? "intact " : ""}record dated ${formatTime(timestamp)} or later`;
     return record ? `The first ${subject} is at offset ${record.offset}.` : `There is no ${subject}. ${holds}`;
   }
+  if (outcome === "out-of-range" && localStartOffset !== undefined) return `Offset ${offset} is not here. ${holds}`;
   if (outcome === "out-of-range") return `Offset ${offset} is out of range. ${holds}`;
   if (outcome === "found")
     return damage ? `Offset ${offset} is intact, but comes after damage.` : `Found offset ${offset}.`;
@@ -140,7 +149,9 @@ function recordRows(
       committed: `committed at offset ${transaction.markerOffset}`,
       aborted: `aborted at offset ${transaction.markerOffset}; read_committed consumers skip it`,
       open: "still open; read_committed consumers wait for it",
-      unknown: "unknown, since its marker is damaged or in a file that was not given",
+      unknown: transaction.doubt
+        ? `in doubt: its marker may lie in the damage at byte ${transaction.doubt.position} of ${basename(transaction.doubt.file ?? "")}`
+        : "unknown: its marker may be in a later segment",
     };
     rows.push(["transaction", states[transaction.state]]);
   }

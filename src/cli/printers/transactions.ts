@@ -33,7 +33,8 @@ function printPartition({ out, style }: Terminal, partition: PartitionTransactio
   out.line(style.strong(nameOf(partition)));
   out.line(`  Last stable offset ${lastStableOffset}, log end ${logEndOffset}\n`);
   if (transactions.length === 0) return;
-  const stateOf = ({ isOverdue, coordinator }: OpenTransaction) => {
+  const stateOf = ({ isOverdue, isInDoubt, coordinator }: OpenTransaction) => {
+    if (isInDoubt) return style.warning("in doubt");
     if (!isOverdue) return "open";
     return coordinator.verdict === "tracked" ? style.warning("overdue") : style.bad("hanging");
   };
@@ -56,6 +57,7 @@ function printPartition({ out, style }: Terminal, partition: PartitionTransactio
 
 function explain(transaction: OpenTransaction): string[] {
   const { isOnlyInSnapshot, isOverdue, startSource, abortCommand } = transaction;
+  if (transaction.isInDoubt) return ["Its marker may lie in the damage, so it may have been committed or aborted."];
   return [
     isOnlyInSnapshot &&
       "Its records are gone from the log, but the broker's producer state keeps it open, so it still holds consumers back.",

@@ -171,3 +171,7 @@ function protectionsOf(doubtful: TopicValues, trusted: TopicValues): Layer[] {
     return [{ source, values: new Map(spellings.map((spelling) => [spelling, String(doubtful.get(name))])) }];
   });
 }
+
+/** Undefined where that is not known. A likely policy of `compact` counts. */
+export const mayBeCompacted = ({ likelyPolicy, isPolicyKnown }: TopicSettings): boolean | undefined =>
+  likelyPolicy?.compact || (isPolicyKnown ? false : undefined);

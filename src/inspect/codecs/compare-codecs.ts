@@ -9,8 +9,9 @@ import { type CommonOptions, Context } from "../../io/context.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { STOP } from "../../log/damage.js";
 import { openPartition, openSegmentAsPartition } from "../../log/log.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
+import { dataBytesOf } from "../../log/tail.js";
+import { batchesIn } from "../../log/walk.js";
 
 /** The options of `compareCodecs`. */
 export interface CompareCodecsOptions extends CommonOptions, PartitionSelection {}
@@ -81,7 +82,9 @@ export async function compareCodecs(
         : openPartition(context, location);
     for (const segment of (await partition).segments) segments.push(segment);
   }
-  const places = choosePlaces(segments);
+  const sizes = new Map(segments.map((segment) => [segment, dataBytesOf(context, segment)]));
+  const currentBytes = [...sizes.values()].reduce((sum, size) => sum + size, 0);
+  const places = choosePlaces(sizes, currentBytes);
   const samples: Sample[] = [];
   for (const [segment, bytes] of places)
     samples.push(await sampleSegment(context, segment, bytes, SAMPLE_BYTES / places.size));
@@ -98,7 +101,7 @@ export async function compareCodecs(
     }
   }
   return {
-    currentBytes: totalBytes(segments),
+    currentBytes,
     sampledBatches: payloads.length,
     sampledBytes: sizeOf(payloads),
     largeBatchBytes: LARGE_BATCH_BYTES,
@@ -110,15 +113,15 @@ export async function compareCodecs(
 const sizeOf = (payloads: readonly Uint8Array[]): number => payloads.reduce((sum, payload) => sum + payload.length, 0);
 
 /** Segments spread evenly over the bytes, each with the number of bytes that it stands for. */
-function choosePlaces(segments: readonly Segment[]): Map<Segment, number> {
-  if (segments.length <= SAMPLE_PLACES) return new Map(segments.map((segment) => [segment, segment.info.size]));
-  const stride = totalBytes(segments) / SAMPLE_PLACES;
+function choosePlaces(sizes: Map<Segment, number>, currentBytes: number): Map<Segment, number> {
+  if (sizes.size <= SAMPLE_PLACES) return sizes;
+  const stride = currentBytes / SAMPLE_PLACES;
   const places = new Map<Segment, number>();
   let end = 0;
-  for (const segment of segments) {
-    const hits = Math.round((end + segment.info.size) / stride) - Math.round(end / stride);
+  for (const [segment, size] of sizes) {
+    const hits = Math.round((end + size) / stride) - Math.round(end / stride);
     if (hits > 0) places.set(segment, hits * stride);
-    end += segment.info.size;
+    end += size;
   }
   return places;
 }
@@ -143,7 +146,7 @@ async function sampleSegment(
     takenBytes += records.payloadEnd - records.payloadStart;
     return takenBytes >= budgetBytes ? STOP : undefined;
   };
-  await scanSegment(context, segment, visit, { onDamage: () => STOP });
+  await batchesIn(context, segment, "stop").each(visit);
   return sample;
 }
 

@@ -2,11 +2,11 @@
 
 import { formatBytes, formatCount, formatDuration, formatTime, plural } from "../../base/human.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { endsAtOrBelow, segmentsFrom, totalBytes } from "../../log/segment.js";
+import { endsAtOrBelow, segmentsFrom } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
-import { type CleanableRange, dirtyRatio, findCleanableRange, firstDirtyOffset } from "../../rules/cleanable-range.js";
+import { type CleanableRange, dirtyRatio, findCleanableRange } from "../../rules/cleanable-range.js";
 import { type Cause, type ExplainJob, planningCommand, readingCommand } from "./cause.js";
-import { type Fault, type Outline, outlineDamaged, readOutline } from "./outline.js";
+import { type LogFault, type Outline, outlineDamaged, readOutline } from "./outline.js";
 import { judge, type Pass, type PassWeights, weigh } from "./pass.js";
 
 export async function explainCompaction(job: ExplainJob): Promise<{ causes: Cause[]; outline: Outline; pass: Pass }> {
@@ -23,7 +23,7 @@ export async function explainCompaction(job: ExplainJob): Promise<{ causes: Caus
   // No compacted topic takes a record without a key, so this one was wrongly guessed to be one.
   if (pass.verdict?.removed.keyless && !job.settings.isPolicyKnown) return { causes: [], outline, pass };
 
-  const heldBytes = weights?.removable.bytes ?? totalBytes(cleanable);
+  const heldBytes = weights?.removable.bytes ?? job.partition.bytes(cleanable);
   const obstacles = [
     ...disabledCleaner(job, heldBytes),
     ...outline.faults.map((fault) => describeFault(job, fault, pass.range)),
@@ -37,9 +37,9 @@ export async function explainCompaction(job: ExplainJob): Promise<{ causes: Caus
   return { causes, outline, pass };
 }
 
-function rangeOf({ partition, settings, nowMs }: ExplainJob, outline: Outline, heedsLag = true): CleanableRange {
+function rangeOf({ settings, nowMs }: ExplainJob, outline: Outline, heedsLag = true): CleanableRange {
   const minCompactionLagMs = heedsLag ? settings.get("min.compaction.lag.ms") : 0;
-  return findCleanableRange(partition, outline, { nowMs, minCompactionLagMs, includesActive: false });
+  return findCleanableRange(outline, { nowMs, minCompactionLagMs, includesActive: false });
 }
 
 function disabledCleaner(job: ExplainJob, heldBytes: number): Cause[] {
@@ -50,10 +50,10 @@ function disabledCleaner(job: ExplainJob, heldBytes: number): Cause[] {
   return [{ code: "cleaner-disabled", explanation, heldBytes, command: planningCommand(job, "compact") }];
 }
 
-function describeFault(job: ExplainJob, fault: Fault, { endOffset }: CleanableRange): Cause {
+function describeFault(job: ExplainJob, fault: LogFault, { endOffset }: CleanableRange): Cause {
   const { segment, offset, position, problem, isUnreadable } = fault;
   const place = { offset, file: segment.path, position, command: readingCommand(job, "verify", "--deep") };
-  const heldBytes = totalBytes(
+  const heldBytes = job.partition.bytes(
     job.partition.segments.filter(({ baseOffset }) => baseOffset >= segment.baseOffset && baseOffset < endOffset),
   );
   if (isUnreadable && segment.baseOffset < endOffset) {
@@ -98,7 +98,7 @@ function describePass(
   const { partition, settings } = job;
   const causes: Cause[] = [];
   if (removable.records > 0) {
-    const firstDirty = firstDirtyOffset(partition, outline.logEndOffset);
+    const firstDirty = outline.firstDirtyOffset;
     const [ratio, minimum] = [
       dirtyRatio(partition, firstDirty, range.endOffset),
       settings.get("min.cleanable.dirty.ratio"),
@@ -133,7 +133,7 @@ function describePass(
     causes.push({
       code: "all-live",
       explanation: `Below offset ${range.endOffset}, no key has two records (there are ${formatCount(verdict.distinctKeys)}). Only a tombstone or retention removes a key's last value.`,
-      heldBytes: totalBytes(verdict.segments.map(({ segment }) => segment)),
+      heldBytes: job.partition.bytes(verdict.segments.map(({ segment }) => segment)),
       command: readingCommand(job, "stats", "--deep"),
     });
   }
@@ -161,7 +161,7 @@ function describeBounds(job: ExplainJob, outline: Outline): Cause[] {
   ];
   return [...new Map(ranges.map((range) => [range.bound, range])).values()].flatMap((range) => {
     const behind = segmentsFrom(segments, range.boundOffset);
-    const heldBytes = totalBytes(range.bound === "active-segment" ? behind : behind.slice(0, -1));
+    const heldBytes = job.partition.bytes(range.bound === "active-segment" ? behind : behind.slice(0, -1));
     return heldBytes === 0 ? [] : [{ ...describeBound(job, outline, range), offset: range.boundOffset, heldBytes }];
   });
 }

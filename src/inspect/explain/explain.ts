@@ -5,11 +5,11 @@ import type { PartitionSelection } from "../../cluster/locate.js";
 import { locateTargets, selectEach } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions, UsedSetting } from "../../cluster/settings/settings.js";
+import { tieringOf } from "../../cluster/tiering.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { logEndOffset, logStartOffset, openPartition } from "../../log/log.js";
-import { totalBytes } from "../../log/segment.js";
+import { logStartOffset, openPartition } from "../../log/log.js";
 import { isMetadataLog } from "../query/secrecy.js";
 import type { Cause, ExplainJob } from "./cause.js";
 import { explainCompaction } from "./compaction.js";
@@ -86,7 +86,8 @@ async function explainPartition(
 
   const exemption = findExemption(job);
   const passes = exemption ? { compact: false, delete: false } : choosePasses(job, notes);
-  const end = await logEndOffset(context, partition);
+  const { offset: end, doubt } = await partition.end();
+  if (doubt) notes.push(doubt.message);
   const compaction = passes.compact ? await explainCompaction(job) : undefined;
   const retention = passes.delete ? await explainRetention(job, end, notes) : [];
   const key = typeof options.key === "string" ? Buffer.from(options.key) : options.key;
@@ -96,7 +97,7 @@ async function explainPartition(
   return {
     directory: partition.directory,
     now,
-    bytes: totalBytes(partition.segments),
+    bytes: partition.bytes(),
     segmentCount: partition.segments.length,
     logStartOffset: logStartOffset(partition),
     logEndOffset: end,
@@ -107,7 +108,7 @@ async function explainPartition(
   };
 }
 
-function findExemption({ partition, settings }: ExplainJob): Cause | undefined {
+function findExemption({ partition, node, settings }: ExplainJob): Cause | undefined {
   const state = partition.name?.state ?? "live";
   const { likelyPolicy: policy } = settings;
   const reasons: [boolean, string][] = [
@@ -119,15 +120,13 @@ function findExemption({ partition, settings }: ExplainJob): Cause | undefined {
     [state === "stray", "The broker has set this directory aside as not its own, and never cleans it."],
     [state === "future", "This is a replica on its way from another log directory."],
     [
-      settings.sourceOf("remote.storage.enable") !== "default" && settings.get("remote.storage.enable"),
+      tieringOf(partition, node)?.isCertain === true,
       "The topic uses tiered storage. A segment goes only once it is uploaded, which the local files do not show.",
     ],
     [policy !== undefined && !policy.compact && !policy.delete, "The topic's cleanup.policy is empty."],
   ];
   const explanation = reasons.find(([applies]) => applies)?.[1];
-  return explanation === undefined
-    ? undefined
-    : { code: "never-cleaned", explanation, heldBytes: totalBytes(partition.segments) };
+  return explanation === undefined ? undefined : { code: "never-cleaned", explanation, heldBytes: partition.bytes() };
 }
 
 /** Nothing is deleted on the strength of a guess here, so one is made, and said. */

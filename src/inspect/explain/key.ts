@@ -4,12 +4,8 @@ import { formatTime } from "../../base/human.js";
 import type { Int64 } from "../../base/int64.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import { Problems } from "../../log/damage.js";
-import { labelOf } from "../../log/location.js";
-import { totalBytes } from "../../log/segment.js";
 import type { CleaningBound } from "../../rules/cleanable-range.js";
 import { kindOfBatch } from "../stats/content.js";
-import { replaySegment } from "../transactions/coordinator-log.js";
 import type { ExplainJob } from "./cause.js";
 import type { Outline } from "./outline.js";
 import type { Pass } from "./pass.js";
@@ -99,8 +95,9 @@ export async function explainKey(
       }
     }
   };
-  context.startPhase(`${labelOf(partition)}: finding the key`, totalBytes(partition.segments));
-  for (const segment of partition.segments) await replaySegment(context, segment, new Problems(), visit);
+  partition.startPhase("finding the key");
+  // The outline has the damage.
+  await partition.batches({}, "skip").each(visit);
   if (latest) settle(latest);
   return [...reasons.values()].sort((a, b) => a.firstOffset - b.firstOffset);
 }

@@ -1,22 +1,21 @@
 /** The survey that compaction starts from or, where damage rules that out, as much of it as can be had. */
 
 import { MalformedError } from "../../base/errors.js";
+import { markerOf } from "../../codec/batch/control.js";
+import { NONE } from "../../codec/batch/layout.js";
 import { checkRecords } from "../../codec/batch/record-checks.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
-import type { BatchView } from "../../codec/batch/view.js";
 import { hasErrorCode } from "../../io/disk.js";
-import type { Damage } from "../../log/damage.js";
-import { labelOf } from "../../log/location.js";
-import { logEndOffset, logStartOffset } from "../../log/log.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
-import { mtimeMsOf, type Segment, totalBytes } from "../../log/segment.js";
+import type { DamageHandler } from "../../log/damage.js";
+import { isMisplaced, isSpareRoom } from "../../log/damage.js";
+import { mtimeMsOf, type Segment } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
-import { surveyLog } from "../../log/survey.js";
-import { TransactionLedger } from "../../log/transactions.js";
+import { boundsOf, surveyLog } from "../../log/survey.js";
+import { Transactions } from "../../log/transactions.js";
 import type { CleaningLimits } from "../../rules/cleanable-range.js";
 import type { ExplainJob } from "./cause.js";
 
-export interface Fault {
+export interface LogFault {
   readonly segment: Segment;
   readonly position: number;
   /** Of the batch, or behind the last good one. */
@@ -27,11 +26,11 @@ export interface Fault {
 }
 
 export interface Outline extends CleaningLimits {
-  readonly transactions: TransactionLedger;
+  readonly transactions: Transactions;
   /** Only if no damage was met. */
   readonly survey?: LogSurvey;
   /** The first that the cleaner cannot read, and the first of any other kind. */
-  readonly faults: readonly Fault[];
+  readonly faults: readonly LogFault[];
 }
 
 export async function readOutline(job: ExplainJob): Promise<Outline> {
@@ -49,62 +48,51 @@ export async function outlineDamaged(job: ExplainJob, error: unknown): Promise<O
   const { context, partition } = job;
   const culprit = partition.segments.find(({ path }) => path === error.file);
   if (!culprit) throw error;
-  context.startPhase(`${labelOf(partition)}: looking for damage`, totalBytes(partition.segments));
-  const walk = new DamageWalk(job);
-  const segments = [];
-  for (const segment of partition.segments) segments.push({ segment, largestTime: await walk.read(segment) });
 
-  const { transactions, faults } = walk;
-  // Offsets out of order are no damage to a reader.
+  const transactions = new Transactions(partition, job.highWatermark);
+  const records = new RecordCursor(context.limits);
+  const faults: LogFault[] = [];
+  const add = (fault: LogFault) => {
+    if (!faults.some(({ isUnreadable }) => isUnreadable === fault.isUnreadable)) faults.push(fault);
+  };
+  const onDamage: DamageHandler<Segment> = (damage, batch, segment) => {
+    if (isSpareRoom(segment, damage)) return undefined;
+    const { kind, position, problem } = damage;
+    const isWhole = kind === "bad-crc" || isMisplaced(damage);
+    const isUnreadable = !isWhole || problemIn(() => checkRecords(batch, records)) !== undefined;
+    const offset = kind === "bad-crc" && batch.hasUsableOffsets ? batch.baseOffset : walk.endOffset;
+    add({ segment, position, offset, problem, isUnreadable });
+    return transactions.onDamage(damage, batch, segment);
+  };
+  const largestTimes = new Map<Segment, number>();
+  partition.startPhase("looking for damage");
+  const walk = partition.batches({}, onDamage);
+  await walk.each((batch, segment) => {
+    transactions.visitDamaged(batch, segment);
+    if (walk.damage) return;
+    const problem = problemIn(() => [checkRecords(batch, records), markerOf(batch, records)]);
+    if (problem) add({ segment, position: batch.position, offset: batch.baseOffset, problem, isUnreadable: true });
+    if (batch.maxTimestamp > (largestTimes.get(segment) ?? NONE)) largestTimes.set(segment, Number(batch.maxTimestamp));
+  });
+  const segments = partition.segments.map((segment) => ({
+    segment,
+    largestTime: largestTimes.get(segment) ?? mtimeMsOf(segment),
+  }));
+  // Such as an end that only the checkpoints show to be wrong.
   const { position = 0, problem } = error;
   if (faults.length === 0)
-    faults.push({ segment: culprit, position, offset: culprit.baseOffset, problem, isUnreadable: false });
-  const [start, end] = [logStartOffset(partition), await logEndOffset(context, partition)];
-  const highWatermark = Math.min(Math.max(job.highWatermark, start), end);
-  const lastStableOffset = Math.min(Math.max(transactions.firstUnstableOffset(), start), highWatermark);
-  return { segments, logStartOffset: start, logEndOffset: end, highWatermark, lastStableOffset, transactions, faults };
+    add({ segment: culprit, position, offset: culprit.baseOffset, problem, isUnreadable: false });
+
+  const bounds = boundsOf(
+    partition,
+    (await partition.end()).offset,
+    job.highWatermark,
+    transactions.firstUnstableOffset(),
+  );
+  return { ...bounds, segments, transactions, faults };
 }
 
-class DamageWalk {
-  readonly transactions: TransactionLedger;
-  readonly faults: Fault[] = [];
-  private readonly records: RecordCursor;
-
-  constructor(private readonly job: ExplainJob) {
-    this.transactions = new TransactionLedger(job.context.limits, job.highWatermark);
-    this.records = new RecordCursor(job.context.limits);
-  }
-
-  /** Returns the segment's largest time. */
-  async read(segment: Segment): Promise<number> {
-    let [nextOffset, largestTime] = [segment.baseOffset, -1];
-    const visit = (batch: BatchView) => {
-      const problem = problemIn(() => {
-        this.transactions.visit(batch);
-        checkRecords(batch, this.records);
-      });
-      if (problem)
-        this.add({ segment, position: batch.position, offset: batch.baseOffset, problem, isUnreadable: true });
-      nextOffset = batch.lastOffset + 1;
-      largestTime = Math.max(largestTime, Number(batch.maxTimestamp));
-    };
-    const onDamage = ({ kind, position, problem }: Damage, batch: BatchView) => {
-      if (kind === "zeros" && segment.nextBaseOffset === undefined) return;
-      const isWhole = kind === "bad-crc";
-      const isUnreadable = !isWhole || problemIn(() => checkRecords(batch, this.records)) !== undefined;
-      const offset = isWhole && batch.hasUsableOffsets ? batch.baseOffset : nextOffset;
-      this.add({ segment, position, offset, problem, isUnreadable });
-    };
-    await scanSegment(this.job.context, segment, visit, { onDamage });
-    return largestTime < 0 ? mtimeMsOf(segment) : largestTime;
-  }
-
-  private add(fault: Fault): void {
-    if (!this.faults.some(({ isUnreadable }) => isUnreadable === fault.isUnreadable)) this.faults.push(fault);
-  }
-}
-
-function problemIn(read: () => void): string | undefined {
+function problemIn(read: () => unknown): string | undefined {
   try {
     read();
     return undefined;

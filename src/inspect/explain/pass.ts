@@ -3,11 +3,9 @@
 import type { Int64 } from "../../base/int64.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import { labelOf } from "../../log/location.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
-import { type CleanableRange, firstDirtyOffset } from "../../rules/cleanable-range.js";
+import type { CleanableRange } from "../../rules/cleanable-range.js";
 import { type CleaningVerdict, judgeRecords } from "../cleaning/pass.js";
 import { storedBytesOf } from "../stats/keys.js";
 import type { ExplainJob } from "./cause.js";
@@ -33,12 +31,12 @@ export interface PassWeights {
 /** `segments` are the partition's first. */
 export function judge(job: ExplainJob, survey: LogSurvey, segments: readonly Segment[]): Promise<CleaningVerdict> {
   const { context, partition, settings, nowMs } = job;
-  context.startPhase(`${labelOf(partition)}: reading keys`, totalBytes(segments));
+  partition.startPhase("reading keys", segments);
   return judgeRecords(context, survey, segments, {
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: "expire",
-    firstDirtyOffset: firstDirtyOffset(partition, survey.logEndOffset),
+    firstDirtyOffset: survey.firstDirtyOffset,
   });
 }
 
@@ -63,14 +61,9 @@ export async function weigh({ context, partition }: ExplainJob, verdict: Cleanin
       }
     }
   };
-  context.startPhase(
-    `${labelOf(partition)}: weighing records`,
-    totalBytes(verdict.segments.map(({ segment }) => segment)),
-  );
-  for (const { segment, firstOrdinal } of verdict.segments) {
-    ordinal = firstOrdinal;
-    await scanSegment(context, segment, visit);
-  }
+  const segments = verdict.segments.map(({ segment }) => segment);
+  partition.startPhase("weighing records", segments);
+  await partition.batches({ segments }, "refuse").each(visit);
   for (const share of [removable, waiting]) share.bytes = Math.round(share.bytes);
   return { removable, waiting };
 }

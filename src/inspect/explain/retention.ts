@@ -5,9 +5,8 @@ import { formatBytes, formatDuration, formatTime, plural } from "../../base/huma
 import { TIME_INDEX } from "../../codec/index/indexes.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { readFile } from "../../io/files.js";
-import { labelOf } from "../../log/location.js";
 import { logStartOffset } from "../../log/log.js";
-import { mtimeMsOf, type Segment, segmentsFrom, totalBytes } from "../../log/segment.js";
+import { mtimeMsOf, type Segment, segmentsFrom } from "../../log/segment.js";
 import { judgeRetention, type RetentionLimits, type RetentionVerdict } from "../retention/pass.js";
 import { describeTimestamp, firstTimestamp, type MisdatedRecords, SegmentTimes } from "../retention/segment-times.js";
 import { type Cause, type ExplainJob, planningCommand, readingCommand } from "./cause.js";
@@ -45,7 +44,7 @@ export async function explainRetention(job: ExplainJob, logEndOffset: number, no
         offset: segment?.baseOffset,
         file,
         position,
-        heldBytes: totalBytes(segmentsFrom(partition.segments, segment?.baseOffset ?? 0)),
+        heldBytes: partition.bytes(segmentsFrom(partition.segments, segment?.baseOffset ?? 0)),
         command: readingCommand(job, "verify"),
       },
     ];
@@ -78,9 +77,8 @@ class RetentionExplainer {
   }
 
   private judge(changes: Partial<RetentionLimits>): Promise<RetentionVerdict> {
-    const { context, partition } = this.job;
-    context.startPhase(`${labelOf(partition)}: dating segments`, totalBytes(partition.segments));
-    return judgeRetention(context, partition, { ...this.limits, ...changes });
+    this.job.partition.startPhase("dating segments");
+    return judgeRetention(this.job.partition, { ...this.limits, ...changes });
   }
 
   /** `retain` assumes no limit, so one that was assumed here is spelled out. */
@@ -101,7 +99,7 @@ class RetentionExplainer {
         code: "retention-due",
         explanation: `Nothing holds back the oldest ${plural(due.length, "segment")}: a running broker deletes that much at its next retention check.`,
         offset: due[0].baseOffset,
-        heldBytes: totalBytes(due),
+        heldBytes: this.job.partition.bytes(due),
         command: this.retainCommand(),
       });
     }
@@ -114,7 +112,7 @@ class RetentionExplainer {
         offset: segment.baseOffset,
         timestamp: BigInt(time),
         file: segment.indexes.timeindex ?? segment.path,
-        heldBytes: totalBytes(segments.slice(misled)),
+        heldBytes: this.job.partition.bytes(segments.slice(misled)),
         command: readingCommand(this.job, "verify-index"),
       });
     }
@@ -149,7 +147,7 @@ class RetentionExplainer {
         : `${subject} A broker dates a segment by its latest timestamp, and deletes none behind one that it keeps.`,
       offset: firstOffset,
       timestamp: BigInt(firstTimestamp),
-      heldBytes: isEarly ? 0 : totalBytes(segmentsFrom(expired, firstOffset)),
+      heldBytes: isEarly ? 0 : this.job.partition.bytes(segmentsFrom(expired, firstOffset)),
       command: isEarly
         ? readingCommand(this.job, "lookup", "--offset", String(firstOffset))
         : this.retainCommand(IGNORE_FUTURE),
@@ -160,12 +158,12 @@ class RetentionExplainer {
     const { highWatermark } = this.limits;
     if (held.length === 0) return [];
     const explanation = `The high watermark is ${highWatermark}, and a segment stays until all of it is replicated. Look for a follower that lags.`;
-    return [{ code: "high-watermark", explanation, offset: highWatermark, heldBytes: totalBytes(held) }];
+    return [{ code: "high-watermark", explanation, offset: highWatermark, heldBytes: this.job.partition.bytes(held) }];
   }
 
   private async withinLimits(kept: readonly Segment[], { activeDamage }: RetentionVerdict): Promise<Cause[]> {
     const { retentionMs, retentionBytes } = this.limits;
-    const held = { offset: kept[0]?.baseOffset, heldBytes: totalBytes(kept) };
+    const held = { offset: kept[0]?.baseOffset, heldBytes: this.job.partition.bytes(kept) };
     if (held.heldBytes === 0) return [];
     if (activeDamage) {
       const { position, problem } = activeDamage;

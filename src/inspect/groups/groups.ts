@@ -6,6 +6,7 @@ import {
   locateTargets,
   openTargetLog,
   type PartitionSelection,
+  partitionsOfTopic,
   type Target,
 } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
@@ -15,7 +16,6 @@ import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
-import { partitionsOfTopic } from "../transactions/coordinator-log.js";
 import { type CommittedOffset, replayCommits } from "./replay.js";
 
 const OFFSETS_TOPIC = "__consumer_offsets";

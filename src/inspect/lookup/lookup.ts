@@ -1,18 +1,16 @@
 import { type ErrorFields, KsegError, usageError } from "../../base/errors.js";
 import { toInt64 } from "../../base/int64.js";
 import type { PartitionSelection, Target } from "../../cluster/locate.js";
-import { locateTargets, selectEach } from "../../cluster/locate.js";
+import { locateLogs, locateTargets, openTargetLog, selectEach } from "../../cluster/locate.js";
 import type { LogRecord } from "../../codec/batch/records.js";
 import { type DecodedRecord, decodeRecord, decoderFor, HIDDEN, redact } from "../../codec/schemas/decoders.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { logEndOffset, logStartOffset, openPartition, openSegmentAsPartition, type Partition } from "../../log/log.js";
-import { findEntryBehind, type Seek, seekOffset, seekTimestamp } from "../../log/reader/seek.js";
-import { findSegment } from "../../log/segment.js";
+import type { Log } from "../../log/log.js";
+import { findOutcome } from "../../log/outcomes.js";
 import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
-import { holdsNoRecords } from "../query/source.js";
+import type { LookupStep } from "./search.js";
 import { type DamagedRange, type FoundBatch, RecordSearch } from "./search.js";
-import { findTransactionOutcome, type TransactionOutcome } from "./transaction.js";
 
 /** Give exactly one of `offset` and `timestamp`. */
 export interface LookupOptions extends CommonOptions, PartitionSelection {
@@ -32,12 +30,12 @@ export interface PlacedRecord extends LogRecord {
   readonly decoded?: DecodedRecord;
 }
 
-/** The search of one segment. `position` is where its scan began. */
-export interface LookupStep extends Seek {
-  readonly file: string;
-  /** The segment's place in the partition, from 0. */
-  readonly segmentNumber: number;
-  readonly scannedBytes: number;
+export interface TransactionOutcome {
+  /** `unknown`: it is in doubt, since its marker may lie in damage or in a segment that was not given. */
+  readonly state: "committed" | "aborted" | "open" | "unknown";
+  readonly markerOffset?: number;
+  /** The damage in which its marker may lie. */
+  readonly doubt?: ErrorFields;
 }
 
 export interface LookupDamage {
@@ -70,6 +68,10 @@ export interface PartitionLookup {
   readonly damage?: LookupDamage;
   /** Given when there is no record. */
   readonly range?: { readonly logStartOffset: number; readonly logEndOffset: number };
+  /** With `range`, where the log starts below its first segment: the records before this are in tiered storage. */
+  readonly localStartOffset?: number;
+  /** With `range`: why its end may be wrong. */
+  readonly endDoubt?: ErrorFields;
   readonly segmentCount?: number;
   readonly steps: readonly LookupStep[];
   readonly error?: ErrorFields;
@@ -113,38 +115,32 @@ async function lookUpIn(
   location: PartitionLocation,
   options: LookupOptions,
 ): Promise<PartitionLookup> {
-  const partition = await open(context, target, location);
+  const isIndex = target.kind === "file" && (target.fileKind === "index" || target.fileKind === "timeindex");
+  // An index stands for the log beside it.
+  if (target.kind === "file" && !isIndex) locateLogs(context.disk, target.path);
+  const log = await openTargetLog(context, target, location);
   const path = target.kind === "file" ? target.path : location.directory;
-  const start = logStartOffset(partition);
+  const start = log.startOffset;
   const minOffset = options.offset ?? start;
   const timestamp = options.timestamp === undefined ? undefined : toInt64(options.timestamp);
-  const search = new RecordSearch(context, minOffset, timestamp);
-  const steps: LookupStep[] = [];
-  const { segments } = partition;
-  const first = minOffset < start ? segments.length : Math.max(findSegment(segments, minOffset), 0);
-  for (let slot = first; slot < segments.length && !search.found; slot++) {
-    const segment = segments[slot];
-    const seek =
-      timestamp === undefined
-        ? seekOffset(context, segment, minOffset)
-        : await seekTimestamp(context, segment, timestamp);
-    const scannedBytes = await search.scan(segment, seek.position);
-    steps.push({ file: segment.path, segmentNumber: slot, ...seek, scannedBytes });
-  }
+  const search = new RecordSearch(log, minOffset, timestamp);
+  await search.run();
 
-  const damage = search.damage && describeDamage(context, search.damage);
-  const common = { damage, segmentCount: segments.length, steps };
+  const damage = search.damage && describeDamage(log, search.damage);
+  const common = { damage, segmentCount: log.segments.length, steps: search.steps };
   if (!search.found) {
-    const range = { logStartOffset: start, logEndOffset: await logEndOffset(context, partition) };
+    const end = await log.end();
+    const range = { logStartOffset: log.remoteStartOffset ?? start, logEndOffset: end.offset };
+    const local = log.remoteStartOffset !== undefined && { localStartOffset: start };
     const isInRange = timestamp === undefined && minOffset >= start && minOffset < range.logEndOffset;
     const outcome = outcomeOf(search, minOffset, isInRange ? "compacted" : "out-of-range");
-    return { path, outcome, record: null, range, ...common };
+    return { path, outcome, record: null, range, ...local, endDoubt: end.doubt?.toJSON(), ...common };
   }
-  const { record, batch } = search.found;
+  const { record, batch, segment } = search.found;
   const isAskedFor = timestamp !== undefined || record.offset === minOffset;
   const outcome =
     isAskedFor && !mayHold(search.damage, minOffset) ? "found" : outcomeOf(search, minOffset, "compacted");
-  const isMetadata = isMetadataLog(partition, path);
+  const isMetadata = isMetadataLog(log, path);
   const isSecretHidden =
     (!options.showSecrets && holdsSecret(isMetadata, record.key !== null, record.value)) || undefined;
   const decoder = decoderFor(location.name?.topic, isMetadata);
@@ -158,18 +154,18 @@ async function lookUpIn(
   };
   let transaction: TransactionOutcome | undefined;
   if (batch.isTransactional) {
-    transaction = await findTransactionOutcome(context, partition, batch, record.offset);
-    if (transaction.state === "open" && target.kind === "file") transaction = { state: "unknown" };
+    const place = {
+      producerId: toInt64(batch.producerId),
+      offset: record.offset,
+      endPosition: batch.position + batch.sizeBytes,
+    };
+    const { outcome: state, markerOffset, doubt } = await findOutcome(log, segment, place);
+    const isKnown = state !== "in-doubt" && !(state === "open" && target.kind === "file");
+    transaction = isKnown
+      ? { state, ...(markerOffset !== undefined && { markerOffset }) }
+      : { state: "unknown", ...(doubt && { doubt: doubt.toJSON() }) };
   }
   return { path, outcome, record: shown, batch, transaction, isSecretHidden, ...common };
-}
-
-function open(context: Context, target: Target, location: PartitionLocation): Promise<Partition> {
-  if (target.kind !== "file") return openPartition(context, location);
-  if (["log", "index", "timeindex", "kraft-snapshot"].includes(target.fileKind)) {
-    return openSegmentAsPartition(context, target.path, location);
-  }
-  throw holdsNoRecords(target.path);
 }
 
 const mayHold = (damage: DamagedRange | undefined, offset: number): boolean =>
@@ -184,11 +180,9 @@ function outcomeOf(
   return search.isAtMarker && otherwise === "compacted" ? "marker" : otherwise;
 }
 
-function describeDamage(context: Context, damage: DamagedRange): LookupDamage {
+function describeDamage(log: Log, damage: DamagedRange): LookupDamage {
   const { segment, position, problem, firstOffset, nextIntactOffset = null } = damage;
-  const servable = damage.stopsBroker
-    ? (findEntryBehind(context, segment, position)?.offset ?? segment.nextBaseOffset)
-    : nextIntactOffset;
+  const servable = damage.stopsBroker ? log.nextIndexedOffset(segment, position) : nextIntactOffset;
   const nextServableOffset =
     nextIntactOffset === null || servable == null ? null : Math.max(servable, nextIntactOffset);
   return { file: segment.path, position, problem, firstOffset, nextIntactOffset, nextServableOffset };

@@ -6,11 +6,12 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyRecord, type LogRecord } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { CodecName } from "../../codec/compression/codec.js";
-import type { Context } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
-import { isUnwrittenTail, STOP } from "../../log/damage.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
+import { isSpareRoom, isUnwrittenTail, STOP, VISIT } from "../../log/damage.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
+import { findSegment, segmentsFrom } from "../../log/segment.js";
+import type { Seek } from "../../log/walk.js";
 
 export interface FoundBatch {
   readonly file: string;
@@ -33,9 +34,18 @@ export interface DamagedRange {
   stopsBroker: boolean;
 }
 
-/** Finds the first data record at or above both bounds. Give it one segment after another until it has `found` one. */
+/** The search of one segment. `position` is where its scan began. */
+export interface LookupStep extends Seek {
+  readonly file: string;
+  /** The segment's place in the partition, from 0. */
+  readonly segmentNumber: number;
+  readonly scannedBytes: number;
+}
+
+/** Finds the first data record at or above both bounds. */
 export class RecordSearch {
-  found: { readonly record: LogRecord; readonly batch: FoundBatch } | undefined;
+  found: { readonly record: LogRecord; readonly batch: FoundBatch; readonly segment: Segment } | undefined;
+  readonly steps: LookupStep[] = [];
   /** Whether a control batch holds `minOffset`. */
   isAtMarker = false;
   /** Damage that may hold the record, or else that lies between a broker and the record. */
@@ -44,64 +54,49 @@ export class RecordSearch {
   isAtTornTail = false;
   private readonly records: RecordCursor;
   private nextOffset = 0;
-  /** The last batch, if it came after a gap. Its offsets lie outside its CRC, so the next batch has to bear them out. */
-  private unconfirmed: { readonly position: number; readonly firstFreeOffset: number } | undefined;
 
   constructor(
-    private readonly context: Context,
+    private readonly log: Log,
     private readonly minOffset: number,
     private readonly minTimestamp?: Int64,
   ) {
-    this.records = new RecordCursor(context.limits);
+    this.records = new RecordCursor(log.context.limits);
   }
 
-  /** Returns the number of bytes scanned. */
-  async scan(segment: Segment, from: number): Promise<number> {
-    this.nextOffset = segment.baseOffset;
-    this.unconfirmed = undefined;
-    const visit = (batch: BatchView) => {
-      if (from > 0 && batch.position === from) this.nextOffset = batch.baseOffset;
-      return this.visit(segment, batch);
-    };
-    const onDamage = (damage: Damage) => {
-      const { kind, position, problem } = damage;
-      if (this.found) return STOP;
-      this.unconfirmed = undefined;
-      const isLogEnd = isUnwrittenTail(segment, damage);
-      if (!isLogEnd || kind === "torn") this.meetDamage(segment, position, problem, kind !== "bad-crc");
-      this.isAtTornTail = isLogEnd && this.damage?.position === position;
-      return undefined;
-    };
-    return (await scanSegment(this.context, segment, visit, { from, onDamage })) - from;
+  async run(): Promise<void> {
+    const { log, minOffset, minTimestamp } = this;
+    const start = minTimestamp === undefined ? { fromOffset: minOffset } : { fromTimestamp: minTimestamp };
+    for (const segment of minOffset < log.startOffset ? [] : segmentsFrom(log.segments, minOffset)) {
+      this.nextOffset = segment.baseOffset;
+      const walk = log.batches({ segments: [segment], ...start }, (damage, batch) =>
+        this.onDamage(segment, damage, batch),
+      );
+      const { seek, position } = await walk.each((batch) => this.visit(segment, batch));
+      const segmentNumber = findSegment(log.segments, segment.baseOffset);
+      this.steps.push({ file: segment.path, segmentNumber, ...seek, scannedBytes: position - seek.position });
+      if (this.found) return;
+    }
+  }
+
+  private onDamage(segment: Segment, damage: Damage, batch: BatchView): typeof VISIT | undefined {
+    const { kind, position, problem } = damage;
+    // A broker serves a batch that begins in its own segment, and passes over one whose offsets are too low.
+    if (kind === "overlap" && batch.baseOffset < (segment.nextBaseOffset ?? 0)) return VISIT;
+    const isTooLow = kind === "out-of-order" && batch.baseOffset < this.nextOffset;
+    if (!isSpareRoom(segment, damage)) this.meetDamage(segment, position, problem, kind !== "bad-crc" && !isTooLow);
+    this.isAtTornTail = isUnwrittenTail(segment, damage) && this.damage?.position === position;
+    return undefined;
   }
 
   private visit(segment: Segment, batch: BatchView): typeof STOP | undefined {
-    const { unconfirmed } = this;
-    this.unconfirmed = undefined;
-    if (unconfirmed && batch.baseOffset < this.nextOffset && batch.baseOffset > unconfirmed.firstFreeOffset) {
-      this.found = undefined;
-      this.isAtMarker = false;
-      this.nextOffset = unconfirmed.firstFreeOffset;
-      this.meetDamage(segment, unconfirmed.position, "the batch's offsets are above those of the next one", true);
-    }
-    if (this.found) return STOP;
-    const isTooHigh = batch.baseOffset >= (segment.nextBaseOffset ?? Number.POSITIVE_INFINITY);
-    if (isTooHigh || batch.baseOffset < this.nextOffset) {
-      this.meetDamage(segment, batch.position, `the batch's offset, ${batch.baseOffset}, is out of order`, isTooHigh);
-      return undefined;
-    }
     try {
       this.read(segment, batch);
+      this.nextOffset = batch.lastOffset + 1;
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.meetDamage(segment, batch.position, error.problem, false);
-      return undefined;
     }
-    if (batch.baseOffset > this.nextOffset) {
-      this.unconfirmed = { position: batch.position, firstFreeOffset: this.nextOffset };
-    }
-    this.nextOffset = batch.lastOffset + 1;
-    return this.found && !this.unconfirmed ? STOP : undefined;
+    return this.found && STOP;
   }
 
   private read(segment: Segment, batch: BatchView): void {
@@ -121,6 +116,7 @@ export class RecordSearch {
       const { position, size: sizeBytes, codec, isTransactional } = batch;
       const producerId = BigInt(batch.producerId);
       this.found = {
+        segment,
         record: copyRecord(batch, records),
         batch: { file: segment.path, position, sizeBytes, codec, producerId, isTransactional },
       };

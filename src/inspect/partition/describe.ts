@@ -1,9 +1,10 @@
+import type { ErrorFields } from "../../base/errors.js";
 import { usageError } from "../../base/errors.js";
 import { locateTarget } from "../../cluster/locate.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { logEndOffset, logStartOffset, openPartition } from "../../log/log.js";
-import { mtimeMsOf, type Segment, totalBytes } from "../../log/segment.js";
+import { logStartOffset, openPartition } from "../../log/log.js";
+import { mtimeMsOf, type Segment } from "../../log/segment.js";
 
 /** One segment's files. */
 export interface SegmentDescription {
@@ -33,9 +34,11 @@ export interface PartitionDescription {
   readonly logStartOffset: number;
   /** The offset behind the last intact batch. */
   readonly logEndOffset: number;
+  /** Why that may not be the true end. */
+  readonly endDoubt?: ErrorFields;
   /** As checkpointed in its log directory, or null if it is not. */
   readonly highWatermark: number | null;
-  /** Of the `.log` files. */
+  /** Of the data in the `.log` files. Preallocated zeros do not count. */
   readonly sizeBytes: number;
   /** Oldest first. The last is the active one. */
   readonly segments: readonly SegmentDescription[];
@@ -55,15 +58,20 @@ export async function describePartition(directory: string, options: CommonOption
     });
   }
   const partition = await openPartition(context, target.location);
+  const end = await partition.end();
   return {
     directory,
     topic: partition.name?.topic ?? null,
     partition: partition.name?.partition ?? null,
     logStartOffset: logStartOffset(partition),
-    logEndOffset: await logEndOffset(context, partition),
+    logEndOffset: end.offset,
+    ...(end.doubt && { endDoubt: end.doubt.toJSON() }),
     highWatermark: checkpointedOffset(partition, "highWatermark") ?? null,
-    sizeBytes: totalBytes(partition.segments),
-    segments: partition.segments.map(describeSegment),
+    sizeBytes: partition.bytes(),
+    segments: partition.segments.map((segment) => ({
+      ...describeSegment(segment),
+      sizeBytes: partition.sizeOf(segment),
+    })),
   };
 }
 

@@ -1,5 +1,4 @@
 import { basename } from "node:path";
-import { usageError } from "../../base/errors.js";
 import type { Target } from "../../cluster/locate.js";
 import { openTargetLog } from "../../cluster/locate.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
@@ -21,14 +20,6 @@ export interface Place {
   readonly file: string;
   readonly log: Log;
 }
-
-export const holdsNoRecords = (file: string) =>
-  usageError({
-    code: "not-kafka-data",
-    file,
-    problem: "this file holds no records",
-    remedy: "name a .log file, a partition or a log directory",
-  });
 
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */
 export async function openSource(context: Context, target: Target, location: PartitionLocation): Promise<QuerySource> {

@@ -4,9 +4,8 @@ import { KsegError } from "../../base/errors.js";
 import type { Context } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
 import { damageError } from "../../log/damage.js";
-import type { Partition } from "../../log/log.js";
-import { seekTimestamp } from "../../log/reader/seek.js";
-import { endsAtOrBelow, findSegment, mtimeMsOf, type Segment, totalBytes } from "../../log/segment.js";
+import type { Log } from "../../log/log.js";
+import { endsAtOrBelow, findSegment, mtimeMsOf, type Segment } from "../../log/segment.js";
 import { type MisdatedRecords, SegmentTimes, type TimestampFault, tallyMisdated } from "./segment-times.js";
 
 export type RetentionRule = "log-start" | "size" | "time" | "free";
@@ -39,11 +38,8 @@ export interface RetentionVerdict {
 }
 
 /** The broker's three rules in its order. Each stops at the first segment that it cannot take. */
-export async function judgeRetention(
-  context: Context,
-  { segments }: Partition,
-  limits: RetentionLimits,
-): Promise<RetentionVerdict> {
+export async function judgeRetention(log: Log, limits: RetentionLimits): Promise<RetentionVerdict> {
+  const { context, segments } = log;
   const expired: { segment: Segment; rule: RetentionRule }[] = [];
   const misdated = new Map<TimestampFault, MisdatedRecords>();
   let isHeldByHighWatermark = false;
@@ -68,14 +64,14 @@ export async function judgeRetention(
   await apply("log-start", (segment) => endsAtOrBelow(segment, limits.logStartOffset));
   await apply("free", (segment) => endsAtOrBelow(segment, limits.freeBelowOffset ?? -1));
   if (limits.retentionBytes >= 0) {
-    let excessBytes = totalBytes(segments.slice(expired.length)) - limits.retentionBytes;
-    await apply("size", ({ info }) => (excessBytes -= info.size) >= 0);
+    let excessBytes = log.bytes(segments.slice(expired.length)) - limits.retentionBytes;
+    await apply("size", (segment) => (excessBytes -= log.sizeOf(segment)) >= 0);
   }
   if (limits.retentionMs >= 0) {
-    const ages = new AgeJudge(context, segments, limits);
+    const ages = new SegmentAges(context, segments, limits);
     let age: Age;
     const isOld = async (segment: Segment) => {
-      age = await ages.judge(segment);
+      age = await ages.of(segment);
       if (!age.isOld && age.times.largestBelievable < ages.cutoffMs) blocker = age.times.firstInFuture;
       return age.isOld;
     };
@@ -92,7 +88,7 @@ interface Age {
   readonly times: SegmentTimes;
 }
 
-class AgeJudge {
+class SegmentAges {
   readonly cutoffMs: number;
   /** The last answer of `nextBelievableTime`, which holds for all segments before `slot`. */
   private ahead = { slot: -1, time: Number.POSITIVE_INFINITY };
@@ -109,13 +105,12 @@ class AgeJudge {
    * A time index has no checksum, and a padded or stale one makes a broker delete fresh data. So it only serves to find a
    * young batch quickly, and a segment counts as old only when all its batches have been read.
    */
-  async judge(segment: Segment): Promise<Age> {
+  async of(segment: Segment): Promise<Age> {
     const { context, cutoffMs } = this;
     const { nowMs, ignoresFuture } = this.limits;
     const until = (times: SegmentTimes) => (ignoresFuture ? times.largestBelievable : times.largest) >= cutoffMs;
-    const from = (await seekTimestamp(context, segment, cutoffMs)).position;
-    let times = await SegmentTimes.read(context, segment, nowMs, { from, until });
-    if (from > 0 && !until(times)) times = await SegmentTimes.read(context, segment, nowMs, { until });
+    let times = await SegmentTimes.read(context, segment, nowMs, { fromTimestamp: cutoffMs, until });
+    if (!times.isWhole && !until(times)) times = await SegmentTimes.read(context, segment, nowMs, { until });
     const isOld = !until(times) && (await this.areUndatedRecordsOld(segment, times));
     // The damaged range might hold younger records. That of an active segment is dealt with by the caller.
     if (isOld && times.damage && segment.nextBaseOffset !== undefined) throw undatable(segment, times.damage);
@@ -145,6 +140,7 @@ class AgeJudge {
 
 function undatable(segment: Segment, damage: Damage): KsegError {
   const error = damageError(segment, damage);
-  const remedy = "its age is therefore unknown: mend it with `kseg repair`, or go by size with --retention-bytes";
+  const remedy =
+    'its age is therefore unknown: fix it with `kseg repair`, or go by size with `config["retention.bytes"]`';
   return new KsegError("refused", { ...error.toJSON(), remedy });
 }

@@ -8,10 +8,9 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
-import { STOP } from "../../log/damage.js";
-import { seekTimestamp } from "../../log/reader/seek.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
+import { isMisplaced, STOP, VISIT } from "../../log/damage.js";
 import { mtimeMsOf, type Segment } from "../../log/segment.js";
+import { batchesIn } from "../../log/walk.js";
 
 /** A unit names what a producer most likely used in place of milliseconds. All but `seconds` read as the future. */
 export type TimestampFault = "future" | "seconds" | "microseconds" | "nanoseconds";
@@ -68,6 +67,8 @@ export class SegmentTimes {
   readonly misdated = new Map<TimestampFault, MisdatedRecords>();
   /** The first, apart from preallocated zeros. */
   damage: Damage | undefined;
+  /** Whether the walk began at the first batch. */
+  isWhole = false;
   private records: RecordCursor | undefined;
 
   private constructor(
@@ -79,7 +80,7 @@ export class SegmentTimes {
     context: Context,
     segment: Segment,
     nowMs: number,
-    { from = 0, until }: { from?: number; until?: (times: SegmentTimes) => boolean } = {},
+    { fromTimestamp, until }: { fromTimestamp?: number; until?: (times: SegmentTimes) => boolean } = {},
   ): Promise<SegmentTimes> {
     const times = new SegmentTimes(context, nowMs);
     const visit = (batch: BatchView) => {
@@ -87,9 +88,13 @@ export class SegmentTimes {
       return until?.(times) ? STOP : undefined;
     };
     const onDamage = (damage: Damage) => {
+      // The times of a batch whose CRC holds are true, whatever its offsets.
+      if (isMisplaced(damage)) return VISIT;
       if (damage.kind !== "zeros") times.damage ??= damage;
+      return undefined;
     };
-    await scanSegment(context, segment, visit, { from, onDamage });
+    const walk = await batchesIn(context, segment, onDamage, { fromTimestamp }).each(visit);
+    times.isWhole = walk.seek.position === 0;
     return times;
   }
 
@@ -130,19 +135,16 @@ export class SegmentTimes {
   }
 }
 
-/** The times from the last confirmed entries of the time index on: little to read, and the largest are among them. */
-async function readLatestTimes(context: Context, segment: Segment, nowMs: number): Promise<SegmentTimes> {
-  const { position } = await seekTimestamp(context, segment, nowMs + CLOCK_SKEW_MS);
-  return SegmentTimes.read(context, segment, nowMs, { from: position });
-}
-
 /** When a segment's youngest record was most likely written. Good for ranking segments, and no proof of age. */
 export async function estimateLastWrite(context: Context, segment: Segment, nowMs: number): Promise<number> {
-  const { largestBelievable, endsInFuture } = await readLatestTimes(context, segment, nowMs);
+  // The largest times are among those from the last confirmed entries of the time index on.
+  const { largestBelievable, endsInFuture } = await SegmentTimes.read(context, segment, nowMs, {
+    fromTimestamp: nowMs + CLOCK_SKEW_MS,
+  });
   return largestBelievable < 0 || endsInFuture ? Math.max(largestBelievable, mtimeMsOf(segment)) : largestBelievable;
 }
 
-/** Of the first record at or above `fromOffset`. NONE if there is none, or it has no time or cannot be read. */
+/** Of the first record at or above `fromOffset`. NONE if there is none, or it has no time. */
 export async function firstTimestamp(context: Context, segment: Segment, fromOffset = 0): Promise<Int64> {
   const records = new RecordCursor(context.limits);
   let timestamp: Int64 = NONE;
@@ -155,10 +157,6 @@ export async function firstTimestamp(context: Context, segment: Segment, fromOff
     }
     return undefined;
   };
-  try {
-    await scanSegment(context, segment, visit, { onDamage() {} });
-  } catch (error) {
-    if (!(error instanceof MalformedError)) throw error;
-  }
+  await batchesIn(context, segment, "skip").each(visit);
   return timestamp;
 }

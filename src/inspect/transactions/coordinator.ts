@@ -1,7 +1,7 @@
 /** What `__transaction_state` says of a transaction that is open in some partition. */
 
 import { usageError } from "../../base/errors.js";
-import { locateTarget, logDirectoryOf, type Target } from "../../cluster/locate.js";
+import { locateTarget, logDirectoryOf, partitionsOfTopic, type Target } from "../../cluster/locate.js";
 import type { Node } from "../../cluster/node.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { PartitionName } from "../../codec/files/names.js";
@@ -15,7 +15,6 @@ import type { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
-import { partitionsOfTopic, replayPartition } from "./coordinator-log.js";
 
 const STATE_TOPIC = "__transaction_state";
 const UNFINISHED = ["Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"];
@@ -95,9 +94,11 @@ export class Coordinators {
     const problemsBefore = problems.count;
     const idsOf = (state: State) => [state.producerId, state.previousProducerId ?? -1n];
     for (const partition of producerIds.size > 0 ? await openLongestReplicas(context, locations, problems) : []) {
+      const { startOffset } = partition;
       context.startPhase(`reading ${STATE_TOPIC}`, totalBytes(partition.segments));
-      await replayPartition(context, partition, problems, (batch) => {
-        for (records.open(batch); !batch.isControl && records.next(); ) {
+      await partition.batches({ fromOffset: startOffset }, problems).each((batch) => {
+        if (batch.isControl || batch.lastOffset < startOffset) return;
+        for (records.open(batch); records.next(); ) {
           const record = decodeTransactionStateRecord(records.borrowKey(), records.borrowValue());
           if (record.type === "unknown") continue;
           const { key, value } = record;

@@ -6,11 +6,8 @@
 import { toInt64 } from "../../base/int64.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
-import type { Context } from "../../io/context.js";
 import { STOP } from "../../log/damage.js";
-import { logStartOffset, type Partition } from "../../log/log.js";
-import { seekOffset } from "../../log/reader/seek.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
+import type { Log } from "../../log/log.js";
 import { findSegment, mtimeMsOf } from "../../log/segment.js";
 
 /** Clocks differ a little, and a record is dated before it is sent. */
@@ -25,13 +22,12 @@ export interface TransactionStart {
 
 /** An earlier marker takes a longer scan to find, so it is sought only if the records are dated before `doubtBeforeMs`. */
 export async function findTransactionStart(
-  context: Context,
-  partition: Partition,
+  log: Log,
   producer: ProducerEntry,
   doubtBeforeMs: number,
 ): Promise<TransactionStart> {
-  const { segments } = partition;
-  const firstOffset = Math.max(producer.currentTxnFirstOffset, logStartOffset(partition));
+  const { segments } = log;
+  const firstOffset = Math.max(producer.currentTxnFirstOffset, log.startOffset);
   const lastOffset = producer.lastOffset < 0 ? Number.POSITIVE_INFINITY : producer.lastOffset;
   const producerId = toInt64(producer.producerId);
   const slot = Math.max(findSegment(segments, firstOffset), 0);
@@ -42,11 +38,7 @@ export async function findTransactionStart(
     start = { timeMs: Number(batch.maxTimestamp), source: "record", isInLog: true };
     return STOP;
   };
-  for (const segment of segments.slice(slot)) {
-    if (start.isInLog || segment.baseOffset > lastOffset) break;
-    const from = seekOffset(context, segment, firstOffset).position;
-    await scanSegment(context, segment, findFirstBatch, { from, onDamage() {} });
-  }
+  await log.batches({ fromOffset: firstOffset }, "skip").each(findFirstBatch);
 
   const segment = segments.at(slot);
   if (!segment) return start;
@@ -61,7 +53,7 @@ export async function findTransactionStart(
   };
   for (const earlier of segments.slice(Math.max(slot - 1, 0), slot + 1).toReversed()) {
     if (start.source !== "marker" && start.timeMs < doubtBeforeMs)
-      await scanSegment(context, earlier, findMarker, { onDamage() {} });
+      await log.batches({ segments: [earlier] }, "skip").each(findMarker);
   }
   return start;
 }

@@ -1,6 +1,7 @@
 /** The transactions that a broker holds open, from each partition's newest producer snapshot and the log behind it. */
 
 import { type ErrorFields, usageError } from "../../base/errors.js";
+import { toInt64 } from "../../base/int64.js";
 import { shellWord } from "../../base/shell.js";
 import { locateTargets, type PartitionSelection, selectEach } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
@@ -10,10 +11,9 @@ import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { labelOf } from "../../log/location.js";
-import { logEndOffset, logStartOffset, openPartition, type Partition } from "../../log/log.js";
+import { logStartOffset, openPartition, type Partition } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
-import { findSegment, totalBytes } from "../../log/segment.js";
+import { segmentsFrom } from "../../log/segment.js";
 import { Coordinators, type CoordinatorView, findStatePartitions } from "./coordinator.js";
 import { findTransactionStart, type TransactionStart } from "./start.js";
 
@@ -42,8 +42,10 @@ export interface OpenTransaction {
   readonly isOnlyInSnapshot: boolean;
   /** Older than `transaction.max.timeout.ms`. */
   readonly isOverdue: boolean;
+  /** Its marker may lie in damage, so it may have ended. */
+  readonly isInDoubt: boolean;
   readonly coordinator: CoordinatorView;
-  /** Null unless it is overdue, and also while its coordinator is committing it. */
+  /** Null unless it is overdue, and also while it is in doubt or its coordinator is committing it. */
   readonly abortCommand: string | null;
 }
 
@@ -70,11 +72,11 @@ export interface TransactionsResult {
   readonly problems: readonly ErrorFields[];
 }
 
-interface Finding {
+interface OpenInLog {
   readonly partition: Partition;
   readonly logStartOffset: number;
   readonly logEndOffset: number;
-  readonly open: readonly { producer: ProducerEntry; start: TransactionStart }[];
+  readonly open: readonly { producer: ProducerEntry; isInDoubt: boolean; start: TransactionStart }[];
 }
 
 /** `path` is a partition, or one or more log directories. */
@@ -99,7 +101,7 @@ export async function transactions(
   const now = options.now ?? BigInt(Date.now());
   const maxTimeoutMs = settings.broker.get("transaction.max.timeout.ms");
   const problems = new Problems();
-  const findings: Finding[] = [];
+  const findings: OpenInLog[] = [];
   for (const { target, location } of selectEach(context.disk, targets, options)) {
     const isServed = location.name?.state === "live" && location.name.topic !== METADATA_TOPIC;
     try {
@@ -111,8 +113,8 @@ export async function transactions(
   }
   const producerIds = new Set(findings.flatMap(({ open }) => open.map(({ producer }) => producer.producerId)));
   const coordinators = await Coordinators.read(context, statePartitions, producerIds, settings, problems);
-  const judge = { coordinators, nowMs: Number(now), maxTimeoutMs, server: options.bootstrapServer ?? "localhost:9092" };
-  return { now, maxTimeoutMs, partitions: findings.map((one) => describe(one, judge)), problems: problems.list };
+  const given = { coordinators, nowMs: Number(now), maxTimeoutMs, server: options.bootstrapServer ?? "localhost:9092" };
+  return { now, maxTimeoutMs, partitions: findings.map((one) => describe(one, given)), problems: problems.list };
 }
 
 async function findOpen(
@@ -120,32 +122,37 @@ async function findOpen(
   location: PartitionLocation,
   overdueBeforeMs: number,
   problems: Problems,
-): Promise<Finding> {
+): Promise<OpenInLog> {
   const partition = await openPartition(context, location);
-  const { segments, snapshots } = partition;
-  const replayed = segments.slice(Math.max(findSegment(segments, snapshots.at(-1)?.offset ?? 0), 0));
-  context.startPhase(`${labelOf(partition)}: replaying producers`, totalBytes(replayed));
-  const end = await logEndOffset(context, partition);
+  const replayed = segmentsFrom(partition.segments, partition.snapshots.at(-1)?.offset ?? 0);
+  partition.startPhase("replaying producers", replayed);
+  const { offset: end, doubt } = await partition.end();
+  const problemCount = problems.count;
   const state = await loadProducerState(partition, end, problems, { includesBelowStart: true });
+  if (doubt && problems.count === problemCount) problems.add(doubt);
   const producers = state.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
   const open = [];
   for (const producer of producers.sort((a, b) => a.currentTxnFirstOffset - b.currentTxnFirstOffset))
-    open.push({ producer, start: await findTransactionStart(context, partition, producer, overdueBeforeMs) });
+    open.push({
+      producer,
+      isInDoubt: state.doubts.has(toInt64(producer.producerId)),
+      start: await findTransactionStart(partition, producer, overdueBeforeMs),
+    });
   return { partition, logStartOffset: logStartOffset(partition), logEndOffset: end, open };
 }
 
 function describe(
-  { partition, open, ...offsets }: Finding,
-  judge: { coordinators: Coordinators; nowMs: number; maxTimeoutMs: number; server: string },
+  { partition, open, ...offsets }: OpenInLog,
+  given: { coordinators: Coordinators; nowMs: number; maxTimeoutMs: number; server: string },
 ): PartitionTransactions {
   const { directory, name } = partition;
-  const described = open.map(({ producer, start }): OpenTransaction => {
+  const described = open.map(({ producer, isInDoubt, start }): OpenTransaction => {
     const { producerId, producerEpoch, coordinatorEpoch, currentTxnFirstOffset: firstOffset } = producer;
-    const coordinator = judge.coordinators.viewOf(producerId, name);
+    const coordinator = given.coordinators.viewOf(producerId, name);
     const isTimed = coordinator.startTimestamp !== undefined && coordinator.startTimestamp >= 0;
     const startMs = isTimed ? Number(coordinator.startTimestamp) : start.timeMs;
-    const ageMs = Math.max(judge.nowMs - startMs, 0);
-    const isOverdue = ageMs > judge.maxTimeoutMs;
+    const ageMs = Math.max(given.nowMs - startMs, 0);
+    const isOverdue = ageMs > given.maxTimeoutMs;
     const isCommitting = coordinator.verdict === "tracked" && coordinator.status === "PrepareCommit";
     return {
       producerId,
@@ -157,8 +164,9 @@ function describe(
       ageMs,
       isOnlyInSnapshot: !start.isInLog,
       isOverdue,
+      isInDoubt,
       coordinator,
-      abortCommand: isOverdue && !isCommitting ? abortCommand(partition, producer, judge.server) : null,
+      abortCommand: isOverdue && !isInDoubt && !isCommitting ? abortCommand(partition, producer, given.server) : null,
     };
   });
   return {

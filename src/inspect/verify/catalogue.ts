@@ -38,43 +38,34 @@ const REBUILDS = "Start-up recovers this segment and rebuilds its indexes.";
 const EXPIRES_EARLY = "Retention takes the segment for older than it is, and deletes fresh records.";
 const SET_ASIDE =
   "A KRaft broker sets the directory aside as -stray, and any replica that it should hold starts empty.";
-const REPLICA = "A copy from a healthy replica is the better cure.";
+
 const RESTORE_METADATA =
   "Copy __cluster_metadata-0 from another node, without its quorum-state. Never leave a majority of the controllers without one.";
 const OUTSIDE = "DIR must lie outside the log directory.";
 
 const LOG = {
-  "bad-crc": error(
-    "a batch fails its checksum",
-    "The broker serves it, and Java consumers stop there.",
-    "salvage",
-    REPLICA,
-  ),
+  "bad-crc": error("a batch fails its checksum", "The broker serves it, and Java consumers stop there.", "salvage"),
   "bad-crc/compacted": warning(
     "a batch of a compacted topic fails its checksum",
     "Java consumers stop there. If the cleaner rewrites the batch, it seals the damage under a valid checksum.",
     "salvage",
-    REPLICA,
   ),
-  "bad-crc/recovered": warning("a batch fails its checksum", CUTS, "salvage", REPLICA),
+  "bad-crc/recovered": warning("a batch fails its checksum", CUTS, "salvage"),
   "bad-framing": warning(
     "bytes that are no batch",
     "Consumers skip the rest of the segment without a word, or fail there.",
     "salvage",
-    REPLICA,
   ),
   "bad-framing/at-end": error(
     "bytes that are no batch, near the log's end",
     "The broker does not start, or takes this for the log's end and gives out offsets again.",
     "salvage",
-    REPLICA,
   ),
-  "bad-framing/recovered": warning("bytes that are no batch", CUTS, "salvage", REPLICA),
+  "bad-framing/recovered": warning("bytes that are no batch", CUTS, "salvage"),
   "bad-record": error(
     "a batch's records cannot be decoded",
     "The broker starts, but consumers and the cleaner fail at this batch.",
     "salvage",
-    REPLICA,
   ),
   "max-timestamp-wrong": warning(
     "a batch's largest timestamp is not that of its records",
@@ -92,7 +83,6 @@ const LOG = {
     "a segment has lost its end",
     "Records that were once on disk are gone. Consumers pass over the gap; a recovery deletes all later segments.",
     "salvage",
-    REPLICA,
   ),
   "zero-tail": note(
     "the active segment ends in zeros",
@@ -106,7 +96,6 @@ const LOG = {
     "offsets go backwards",
     "Consumers skip records without a word, and a recovery may empty the segment.",
     "salvage",
-    REPLICA,
   ),
   "segment-overlap": warning(
     "a segment reaches into the offsets of the next",
@@ -124,7 +113,12 @@ const LOG = {
     "a segment's log is gone",
     "The broker deletes its indexes, and consumers pass over the gap.",
     "repair",
-    "Restore it from a healthy replica first, if there is one.",
+  ),
+  "offset-gap/between-segments": warning(
+    "a segment is missing from a topic that is not compacted",
+    "Consumers pass over the gap without a word, and a follower never fetches it again.",
+    "salvage",
+    "If the topic was once compacted, nothing is lost.",
   ),
   "offset-gap": note(
     "offsets are missing from a topic that is not compacted",
@@ -284,7 +278,6 @@ const LOG_DIRECTORY = {
     "the log ends below an offset that it had reached",
     "The broker gives out the lost offsets again, unless it can fetch them from a leader.",
     "repair",
-    REPLICA,
   ),
   "checkpoint-past-end/log-start": warning(
     "the log start offset lies past the log's end",

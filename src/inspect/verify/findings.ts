@@ -111,7 +111,7 @@ export function describeFault(fault: Fault, scope: string, directory?: string): 
     const instead = "kseg never writes the metadata log. Restore it from another node.";
     return { ...finding, remedy: severity === "note" ? undefined : instead, command: null };
   }
-  const other = mend === "move" ? `mv ${shellPath(file)} DIR` : fault.command;
+  const other = mend === "move" ? `kseg set-aside ${shellPath(file)} --to DIR` : fault.command;
   return { ...finding, remedy: fault.remedy ?? remedy, command: command ?? other ?? null };
 }
 

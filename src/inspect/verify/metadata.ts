@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { MalformedError } from "../../base/errors.js";
 import type { Node } from "../../cluster/node.js";
 import { decodeQuorumState } from "../../cluster/quorum-state.js";
-import { readIfIntact } from "../../cluster/read-if-intact.js";
 import { decodeLeaderEpochs } from "../../codec/files/checkpoints.js";
 import {
   kraftSnapshotEndOf,
@@ -15,6 +14,7 @@ import {
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
+import { readIfIntact } from "../../io/read-if-intact.js";
 import type { DamageHandler } from "../../log/damage.js";
 import { damageError } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";

@@ -8,7 +8,6 @@ import type { PartitionSelection } from "../../cluster/locate.js";
 import { listPartitions, selector } from "../../cluster/locate.js";
 import type { NodeMode } from "../../cluster/mode.js";
 import type { Node } from "../../cluster/node.js";
-import { readIfIntact } from "../../cluster/read-if-intact.js";
 import {
   type CheckpointKind,
   META_PROPERTIES_FILE,
@@ -18,6 +17,7 @@ import {
   parsePartitionName,
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
+import { readIfIntact } from "../../io/read-if-intact.js";
 import { Log } from "../../log/log.js";
 import { partitionKey } from "../../log/log-directory.js";
 import {

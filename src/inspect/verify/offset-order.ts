@@ -1,18 +1,21 @@
-/** A batch's base offset lies outside its CRC, so only its neighbours can show it to be wrong. */
 import { MAX_INT32 } from "../../base/bytes.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import type { Damage } from "../../log/damage.js";
 import type { FaultKind } from "./catalogue.js";
 import type { Fault } from "./findings.js";
 import type { SegmentJob } from "./segment.js";
 
+/** What a segment's offsets mean for its findings: those that the walk finds misplaced, gaps, and too wide a span. */
 export class OffsetOrder {
   /** Behind the last batch. */
   endOffset: number;
   isSound = true;
+  /** Whether the last batch came after a gap, which no later one can then confirm. */
+  endsInLeap = false;
+
   private isAfterDamage = false;
-  /** The last batch, if it came after a gap: either it is too high, or the gap is real. */
-  private leap: { position: number; offset: number; lastOffset: number; gapStart: number; isGap: boolean } | undefined;
   private hasLeftSegment = false;
+  private endsInOldFormat = true;
 
   constructor(
     private readonly job: SegmentJob,
@@ -21,82 +24,56 @@ export class OffsetOrder {
     this.endOffset = job.segment.baseOffset;
   }
 
-  visit(batch: BatchView): void {
+  visit(batch: BatchView, damage: Damage | undefined): void {
     const { baseOffset: offset, lastOffset, position } = batch;
-    const { leap, endOffset } = this;
-    if (leap && offset < endOffset && offset > leap.gapStart) {
-      const problem = `the batch at offset ${leap.offset} lies between offsets ${leap.gapStart - 1} and ${offset}`;
-      this.fault("offsets-out-of-order", leap.position, leap.offset, leap.lastOffset, problem);
-      this.leap = undefined;
-    } else {
-      this.acceptLeap();
-      if (offset < endOffset) {
-        const problem = `the batch has offset ${offset}, where ${endOffset} or more should come`;
-        this.fault("offsets-out-of-order", position, offset, lastOffset, problem);
-        // Whether the rest follows this batch or the one before, it is not to be reported again.
-        this.isAfterDamage = true;
-        this.endOffset = lastOffset + 1;
-        return;
-      }
-      if (offset > endOffset) {
-        // An old wrapper carries only its last offset.
-        const isGap = batch.recordCount !== undefined && !this.isAfterDamage;
-        this.leap = { position, offset, lastOffset, gapStart: endOffset, isGap };
-      } else {
-        this.checkBounds(position, offset, lastOffset);
-      }
+    if (damage?.kind === "out-of-order") {
+      this.fault("offsets-out-of-order", batch, damage.problem);
+      this.isAfterDamage = true;
+      if (offset < this.endOffset) this.endOffset = lastOffset + 1;
+      return;
     }
+    // An old wrapper carries only its last offset.
+    this.endsInLeap = offset > this.endOffset && batch.recordCount !== undefined && !this.isAfterDamage;
+    if (this.endsInLeap) this.gap("offset-gap", position, offset);
+    if (!this.hasLeftSegment) this.checkBounds(batch, damage);
     this.endOffset = lastOffset + 1;
     this.isAfterDamage = false;
+    this.endsInOldFormat = batch.magic < 2;
   }
 
   skipDamage(): void {
     this.isAfterDamage = true;
   }
 
+  /** `erase` and salvage leave a header at a segment's end, so a gap there means a lost file.  */
   finish(): void {
-    this.acceptLeap();
-    const { nextBaseOffset = 0 } = this.job.segment;
-    if (!this.isAfterDamage && this.endOffset < nextBaseOffset) this.gap(undefined, this.endOffset, nextBaseOffset);
+    const { baseOffset, nextBaseOffset = 0 } = this.job.segment;
+    const canHoldHeader = !this.endsInOldFormat && nextBaseOffset - 1 - baseOffset <= MAX_INT32;
+    if (!this.isAfterDamage && this.endOffset < nextBaseOffset)
+      this.gap(canHoldHeader ? "offset-gap/between-segments" : "offset-gap", undefined, nextBaseOffset);
   }
 
-  private acceptLeap(): void {
-    const { leap } = this;
-    if (!leap) return;
-    this.leap = undefined;
-    if (leap.isGap) this.gap(leap.position, leap.gapStart, leap.offset);
-    this.checkBounds(leap.position, leap.offset, leap.lastOffset);
+  private checkBounds(batch: BatchView, overlap: Damage | undefined): void {
+    const { baseOffset, kept, indexes } = this.job.segment;
+    // The exception is a log that repair is about to write anew, which splits it.
+    const overflows = batch.lastOffset - baseOffset > MAX_INT32 && !(kept && indexes.index === undefined);
+    if (overlap) this.fault("segment-overlap", batch, overlap.problem);
+    else if (overflows)
+      this.fault(
+        "offset-overflow",
+        batch,
+        `the batch ends at offset ${batch.lastOffset}, in a segment based at ${baseOffset}`,
+      );
+    this.hasLeftSegment = overlap !== undefined || overflows;
   }
 
-  private checkBounds(position: number, offset: number, lastOffset: number): void {
-    const { baseOffset, nextBaseOffset, kept } = this.job.segment;
-    if (this.hasLeftSegment) return;
-    if (nextBaseOffset !== undefined && lastOffset >= nextBaseOffset) {
-      const problem = `the batch ends at offset ${lastOffset}, but the next segment begins at ${nextBaseOffset}`;
-      this.fault("segment-overlap", position, offset, lastOffset, problem);
-      this.hasLeftSegment = true;
-    } else if (lastOffset - baseOffset > MAX_INT32 && !(kept && this.job.segment.indexes.index === undefined)) {
-      // The exception is a log that repair is about to write anew, which splits it.
-      const problem = `the batch ends at offset ${lastOffset}, in a segment based at ${baseOffset}`;
-      this.fault("offset-overflow", position, offset, lastOffset, problem);
-      this.hasLeftSegment = true;
-    }
-  }
-
-  private gap(position: number | undefined, offset: number, endOffset: number): void {
+  private gap(kind: FaultKind, position: number | undefined, endOffset: number): void {
     if (this.job.isCompacted !== false) return;
-    const problem = "no batch holds them";
-    this.report({
-      kind: "offset-gap",
-      file: this.job.segment.path,
-      position,
-      offset,
-      lastOffset: endOffset - 1,
-      problem,
-    });
+    const offsets = { offset: this.endOffset, lastOffset: endOffset - 1 };
+    this.report({ kind, file: this.job.segment.path, position, ...offsets, problem: "no batch holds them" });
   }
 
-  private fault(kind: FaultKind, position: number, offset: number, lastOffset: number, problem: string): void {
+  private fault(kind: FaultKind, { position, baseOffset: offset, lastOffset }: BatchView, problem: string): void {
     this.isSound = false;
     this.report({ kind, file: this.job.segment.path, position, offset, lastOffset, problem });
   }

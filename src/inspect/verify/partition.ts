@@ -1,11 +1,11 @@
 /** Every check of one partition, in a single pass over its logs. */
 
 import type { Node } from "../../cluster/node.js";
+import { mayBeCompacted } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC, offsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
-import { labelOf } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
 import { runInOrder } from "../../parallel/in-order.js";
 import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries.js";
 import { checkEpochs, type SegmentEpochs } from "./epochs.js";
@@ -13,6 +13,7 @@ import { describeFault, type Fault, type Finding } from "./findings.js";
 import { checkCheckpoints, checkpointOf } from "./log-directory.js";
 import { checkAgainstMetadata, checkMetadataFiles } from "./metadata.js";
 import { ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
+import { adviseRefetch } from "./refetch.js";
 import { checkSegmentTask, type SegmentJob, type SegmentReport } from "./segment.js";
 
 export interface CheckOptions {
@@ -39,8 +40,7 @@ export async function verifyPartition(
   options: CheckOptions = {},
 ): Promise<PartitionReport> {
   const { directory, segments } = partition;
-  const sizeBytes = totalBytes(segments);
-  context.startPhase(`${labelOf(partition)}: verifying`, sizeBytes);
+  partition.startPhase("verifying");
   const logs = await checkLogs(context, partition, node, options);
   const { batchCount, logEndOffset } = logs;
   const sideFaults = options.indexesOnly
@@ -50,8 +50,10 @@ export async function verifyPartition(
         ...(await checkEntries(context, partition, node)),
         ...(logEndOffset === undefined ? [] : checkAgainstLogEnd(partition, logEndOffset)),
       ];
-  const findings = [...logs.faults, ...sideFaults].map((fault) => describeFault(fault, directory, directory));
-  return { findings, segmentCount: segments.length, batchCount, sizeBytes, logEndOffset };
+  const findings = [...logs.faults, ...sideFaults].map((fault) =>
+    adviseRefetch(describeFault(fault, directory, directory), partition, node),
+  );
+  return { findings, segmentCount: segments.length, batchCount, sizeBytes: logs.sizeBytes, logEndOffset };
 }
 
 function checkAgainstLogEnd(partition: Partition, logEndOffset: number): Fault[] {
@@ -82,8 +84,8 @@ export function planSegments(partition: Partition, node: Node, options: CheckOpt
   const wasShutDownCleanly = logDirectory?.wasShutDownCleanly;
   const recoveryPoint = checkpointOf(partition, "recoveryPoint") ?? 0;
   const isMetadata = name?.topic === METADATA_TOPIC;
-  const { likelyPolicy, isPolicyKnown } = node.settingsOf(partition);
-  const isCompacted = isMetadata ? false : likelyPolicy?.compact || (isPolicyKnown ? false : undefined);
+
+  const isCompacted = isMetadata ? false : mayBeCompacted(node.settingsOf(partition));
   return partition.segments.map((segment) => {
     let start: SegmentJob["start"] = "unknown";
     if (isMetadata) {
@@ -109,9 +111,11 @@ async function checkLogs(context: Context, partition: Partition, node: Node, opt
   const snapshot = options.indexesOnly ? undefined : readSnapshots(context, partition, faults);
   const jobs = planSegments(partition, node, options).map((job) => ({ ...job, snapshotOffset: snapshot?.offset }));
   const logStartOffset = checkpointOf(partition, "logStart") ?? 0;
-  const producers = new ProducerCheck(context, jobs, snapshot, logStartOffset);
+  const producers = new ProducerCheck(partition, jobs, snapshot, logStartOffset);
   const epochs: SegmentEpochs[] = [];
   let batchCount = 0;
+  let sizeBytes = 0;
+  let endsInLeap = false;
   let isIntact = true;
   let logEndOffset: number | undefined = logStartOffset;
   const assignments = jobs.map((job) => ({ input: job, bytes: job.segment.info.size }));
@@ -123,8 +127,16 @@ async function checkLogs(context: Context, partition: Partition, node: Node, opt
     if (isIntact) producers.add(report.producerDigest, indexed);
     if (report.isIntact) epochs.push({ job, runs: report.epochRuns });
     batchCount += report.batchCount;
+    sizeBytes += report.sizeBytes;
+    endsInLeap = report.endsInLeap;
     logEndOffset = report.endOffset;
   });
+  const end = endsInLeap && logEndOffset !== undefined ? await partition.end() : undefined;
+  if (end?.doubt) {
+    const { file = "", position, problem } = end.doubt;
+    faults.push({ kind: options.indexesOnly ? "log-damaged" : "offsets-out-of-order", file, position, problem });
+    logEndOffset = undefined;
+  }
   const mismatches =
     isIntact && logEndOffset !== undefined
       ? producers
@@ -137,9 +149,9 @@ async function checkLogs(context: Context, partition: Partition, node: Node, opt
       file: partition.directory,
       problem: "a segment was deleted or replaced",
     });
-    return { faults, epochs, batchCount, logEndOffset };
+    return { faults, epochs, batchCount, sizeBytes, logEndOffset };
   }
-  return { faults: faults.concat(mismatches), epochs, batchCount, logEndOffset };
+  return { faults: faults.concat(mismatches), epochs, batchCount, sizeBytes, logEndOffset };
 }
 
 /** Appending and rolling do not count: they leave what was read as it is. */

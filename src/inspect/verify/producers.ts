@@ -1,13 +1,16 @@
 /** Transaction indexes and producer snapshots against the batches of the whole partition. */
+
+import type { Int64 } from "../../base/int64.js";
+import { toInt64 } from "../../base/int64.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type AbortedTransaction, TXN_INDEX_ENTRY_BYTES } from "../../codec/index/txn-index.js";
 import type { Context } from "../../io/context.js";
-import type { Partition } from "../../log/log.js";
+import type { Log, Partition } from "../../log/log.js";
 import { replayDigest } from "../../log/producer-digest.js";
 import { ProducerState } from "../../log/producer-state.js";
 import { findSegment, type Segment } from "../../log/segment.js";
-import { TransactionLedger } from "../../log/transactions.js";
+import { Transactions } from "../../log/transactions.js";
 import type { Fault } from "./findings.js";
 import type { SegmentJob } from "./segment.js";
 import { readSideFile, SIDE_FILES } from "./side-files.js";
@@ -50,28 +53,39 @@ export function readTxnIndex({ disk }: Context, segment: Segment, faults: Fault[
   return placed;
 }
 
+interface Contradiction {
+  readonly problem: string;
+  /** It is none if this producer's next marker is an ABORT: the cleaner has then removed the records that would show it open. */
+  readonly unlessAborted?: Int64;
+}
+
 /** Give it each segment's digest in order. Its verdicts hold only if every segment was intact. */
 export class ProducerCheck {
-  private readonly ledger: TransactionLedger;
+  private readonly ledger: Transactions;
   private readonly state: ProducerState;
   private readonly indexed: AbortedTransaction[] = [];
-  private snapshotFaults: Fault[] | undefined;
+  /** By producer: where its first marker after the snapshot is. */
+  private readonly nextMarkers = new Map<Int64, number>();
+  private contradictions: Contradiction[] | undefined;
 
   constructor(
-    context: Context,
+    log: Log,
     private readonly jobs: readonly SegmentJob[],
     private readonly snapshot: LoadedSnapshot | undefined,
     private readonly logStartOffset: number,
   ) {
-    this.ledger = new TransactionLedger(context.limits);
-    this.state = new ProducerState(context.limits);
+    this.ledger = new Transactions(log);
+    this.state = new ProducerState(log.context.limits);
   }
 
   add(digest: Uint8Array, indexed: readonly AbortedTransaction[]): void {
     for (const entry of indexed) this.indexed.push(entry);
     replayDigest(digest, (batch: BatchView) => {
-      if (this.snapshot && batch.baseOffset >= this.snapshot.offset)
-        this.snapshotFaults ??= this.compare(this.snapshot);
+      if (this.snapshot && batch.baseOffset >= this.snapshot.offset) {
+        this.contradictions ??= this.compare(this.snapshot);
+        if (batch.isControl && !this.nextMarkers.has(batch.producerId))
+          this.nextMarkers.set(batch.producerId, batch.lastOffset);
+      }
       this.ledger.visit(batch);
       this.state.visit(batch);
     });
@@ -106,7 +120,12 @@ export class ProducerCheck {
     // The cleaner may have changed the log below an older snapshot since it was taken.
     if (!snapshot || !active || snapshot.offset < active.segment.baseOffset || snapshot.offset > logEndOffset)
       return [];
-    return this.snapshotFaults ?? this.compare(snapshot);
+    const found = (this.contradictions ?? this.compare(snapshot)).filter(
+      ({ unlessAborted: id }) => id === undefined || !this.ledger.isAbortAt(id, this.nextMarkers.get(id)),
+    );
+    return found
+      .slice(0, 1)
+      .map(({ problem }) => ({ kind: "snapshot-wrong", file: snapshot.path, problem, count: found.length }));
   }
 
   /** A search of the index ends at the first last stable offset that reaches its range, so too high a one hides the rest. */
@@ -126,24 +145,29 @@ export class ProducerCheck {
   }
 
   /** Producers expire from snapshots and retention takes their batches, so each side may know more than the other. */
-  private compare({ path: file, entries }: LoadedSnapshot): Fault[] {
+  private compare({ entries }: LoadedSnapshot): Contradiction[] {
     const saved = new Map(entries.map((entry) => [entry.producerId, entry]));
-    const problems: string[] = [];
+    const problems: Contradiction[] = [];
     for (const { producerId, firstOffset } of this.openTransactions()) {
       if ((saved.get(BigInt(producerId))?.currentTxnFirstOffset ?? -1) >= 0) continue;
-      problems.push(`it lacks the transaction that producer ${producerId} opened at offset ${firstOffset}`);
+      problems.push({
+        problem: `it lacks the transaction that producer ${producerId} opened at offset ${firstOffset}`,
+      });
     }
     for (const { producerId, producerEpoch, lastOffset, currentTxnFirstOffset } of this.state.entries()) {
       const entry = saved.get(producerId);
       if (entry && entry.currentTxnFirstOffset >= 0 && currentTxnFirstOffset < 0) {
         const since = entry.currentTxnFirstOffset;
-        problems.push(`it has producer ${producerId} in a transaction since offset ${since}, which the log has ended`);
+        problems.push({
+          problem: `it has producer ${producerId} in a transaction since offset ${since}, which the log has ended`,
+          unlessAborted: toInt64(producerId),
+        });
       } else if (entry?.producerEpoch === producerEpoch && entry.lastOffset >= 0 && entry.lastOffset < lastOffset) {
-        problems.push(`it has producer ${producerId} last write offset ${entry.lastOffset}, not ${lastOffset}`);
+        problems.push({
+          problem: `it has producer ${producerId} last write offset ${entry.lastOffset}, not ${lastOffset}`,
+        });
       }
     }
-    return problems.length === 0
-      ? []
-      : [{ kind: "snapshot-wrong", file, problem: problems[0], count: problems.length }];
+    return problems;
   }
 }

@@ -9,9 +9,10 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
+import { isMisplaced, VISIT } from "../../log/damage.js";
 import { ProducerDigest } from "../../log/producer-digest.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
 import type { Segment } from "../../log/segment.js";
+import { batchesIn } from "../../log/walk.js";
 import type { Task } from "../../parallel/task.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";
@@ -49,6 +50,9 @@ export interface SegmentReport {
   readonly isIntact: boolean;
   /** Behind the last batch. Absent where damage at the end hides it. */
   readonly endOffset?: number;
+  /** Without preallocated zeros. */
+  readonly sizeBytes: number;
+  readonly endsInLeap: boolean;
   readonly batchCount: number;
   readonly epochRuns: readonly EpochRun[];
   readonly producerDigest: Uint8Array;
@@ -93,6 +97,7 @@ class SegmentPass {
   private damage: { first: Damage; last: Damage; count: number } | undefined;
   private isIntact = true;
   private batchCount = 0;
+  private zerosFrom: number | undefined;
 
   constructor(
     private readonly context: Context,
@@ -108,7 +113,10 @@ class SegmentPass {
     const { segment } = this.job;
     let isEndKnown = false;
     try {
-      await scanSegment(this.context, segment, (batch) => this.visit(batch), { onDamage: (d) => this.meetDamage(d) });
+      const walk = batchesIn(this.context, segment, (damage) =>
+        isMisplaced(damage) ? VISIT : this.meetDamage(damage),
+      );
+      await walk.each((batch) => this.visit(batch, walk.damage));
       isEndKnown = this.settleTail();
     } catch (error) {
       for (const fault of faultsOfFailure(error, segment.path)) this.faults.add(fault);
@@ -121,16 +129,18 @@ class SegmentPass {
       indexFaults: this.indexes.finish(this.order.isSound),
       isIntact: this.isIntact && this.order.isSound,
       endOffset: isEndKnown && this.order.isSound ? this.order.endOffset : undefined,
+      sizeBytes: this.zerosFrom ?? segment.info.size,
+      endsInLeap: this.order.endsInLeap,
       batchCount: this.batchCount,
       epochRuns: this.epochRuns,
       producerDigest: this.digest.finish(),
     };
   }
 
-  private visit(batch: BatchView): void {
+  private visit(batch: BatchView, misplacement: Damage | undefined): void {
     if (this.damage) this.reportDamage(this.kindOfDamage(this.damage.first), batch);
     this.batchCount++;
-    this.order.visit(batch);
+    this.order.visit(batch, misplacement);
     this.indexes.visit(batch);
     this.trackEpoch(batch);
     if ((this.job.isDeep || batch.isControl) && !this.decodes(batch)) return;
@@ -171,7 +181,8 @@ class SegmentPass {
 
   private meetDamage(damage: Damage): void {
     // Zeros hold no batch, so entries that point into them can still be judged.
-    if (damage.kind !== "zeros") this.skipDamage();
+    if (damage.kind === "zeros") this.zerosFrom = damage.position;
+    else this.skipDamage();
     const { first = damage, count = 0 } = this.damage ?? {};
     this.damage = { first, last: damage, count: damage.kind === "zeros" ? Math.max(count, 1) : count + 1 };
   }

@@ -178,7 +178,7 @@ class Verifier {
       const report = await checkSegment(context, job);
       faults.push(...faultsOfSegment(report, { indexesOnly: options.indexesOnly || fileKind !== "log" }));
       readTxnIndex(context, job.segment, faults);
-      this.count(1, report.batchCount, job.segment.info.size);
+      this.count(1, report.batchCount, report.sizeBytes);
       if (job.isLone) scope = job.segment.path;
     } else if (fileKind === "json" || (options.indexesOnly && fileKind !== "txnindex")) {
       const remedy = "name a segment, an index, a partition or a log directory";

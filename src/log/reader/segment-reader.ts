@@ -8,7 +8,6 @@ import { type Context, PACE_BYTES } from "../../io/context.js";
 import { type Disk, hasErrorCode, type ReadableFile } from "../../io/disk.js";
 import { FileWindow } from "../../io/file-window.js";
 import type { Damage } from "../damage.js";
-import { damageError, STOP } from "../damage.js";
 import { joinRanges } from "../kept-ranges.js";
 import type { LogFile } from "../segment.js";
 import type { OffsetBounds } from "./batch-finder.js";
@@ -201,48 +200,5 @@ export function openLog(disk: Disk, path: string): ReadableFile {
   } catch (error) {
     if (hasErrorCode(error, "not-found") && disk.stat(`${path}.deleted`)) return disk.open(`${path}.deleted`);
     throw error;
-  }
-}
-
-// biome-ignore lint/suspicious/noConfusingVoidType: most visitors return nothing
-type Verdict = typeof STOP | void;
-
-export interface ScanOptions extends ReadOptions {
-  /** Without this, damage is thrown as an error. Zeros at the end of the last segment are no damage then. */
-  readonly onDamage?: (damage: Damage, batch: BatchView) => Verdict;
-}
-
-/** Visits each intact batch, yielding now and then. Errors from `visit` get its batch's place. Returns where it ended. */
-export async function scanSegment(
-  context: Context,
-  log: LogFile,
-  visit: (batch: BatchView) => Verdict,
-  options: ScanOptions = {},
-): Promise<number> {
-  const onDamage =
-    options.onDamage ??
-    ((damage: Damage): Verdict => {
-      if (damage.kind !== "zeros" || log.nextBaseOffset !== undefined) throw damageError(log, damage);
-    });
-  const reader = new SegmentReader(context, log, options);
-  // The loop is a plain function because V8 optimises those sooner and better than async ones.
-  const walk = (): boolean => {
-    while (reader.next()) {
-      if ((reader.damage ? onDamage(reader.damage, reader.batch) : visit(reader.batch)) === STOP) return false;
-      if (reader.isDueToPace) return true;
-    }
-    return false;
-  };
-  try {
-    for (let hasMore = true; hasMore; await reader.pace()) {
-      try {
-        hasMore = walk();
-      } catch (error) {
-        throw locate(error, log.path, reader.batch.position);
-      }
-    }
-    return reader.position;
-  } finally {
-    reader.close();
   }
 }

@@ -15,9 +15,9 @@ import { cores } from "../../io/context.js";
 import { scratchDirectory } from "../../keys/scratch-directory.js";
 import { threadsWithin } from "../../keys/table.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { labelOf } from "../../log/location.js";
-import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
-import { findSegment, readAbortedTransactions, type Segment, totalBytes } from "../../log/segment.js";
+import type { Log } from "../../log/log.js";
+import { openPartition, type Partition } from "../../log/log.js";
+import { findSegment, readAbortedTransactions, type Segment } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
 import { surveyLog } from "../../log/survey.js";
 import {
@@ -25,7 +25,6 @@ import {
   type CleaningBound,
   dirtyRatio,
   findCleanableRange,
-  firstDirtyOffset,
 } from "../../rules/cleanable-range.js";
 import {
   type CleaningOptions,
@@ -33,12 +32,14 @@ import {
   isNamed,
   requirePolicy,
   requireSensibleCleaning,
+  requireUntiered,
 } from "../engine/eligibility.js";
 import { planRoll } from "../engine/log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
 import { type Plan, removeDeletedFiles, type Step, type StepOf } from "../engine/plan.js";
 import { rewrite } from "../engine/rewrite.js";
 import { planMerge } from "./merge-plan.js";
+import { warnOfCleaning, warnOfUnreplicated } from "./warnings.js";
 
 /** The options of `compact`. */
 export interface CompactOptions extends RewriteOptions, CleaningOptions, KeyMemoryOptions {
@@ -84,10 +85,10 @@ export function compact(
 }
 
 /** By sizes alone, without reading a record. */
-async function estimateDirtyRatio({ context }: Job, partition: Partition, includesActive = false): Promise<number> {
-  const end = await logEndOffset(context, partition);
+async function estimateDirtyRatio(partition: Log, includesActive = false): Promise<number> {
+  const { offset: end } = await partition.end();
   const cleanableEnd = includesActive ? end : (partition.segments.at(-1)?.baseOffset ?? 0);
-  return dirtyRatio(partition, firstDirtyOffset(partition, end), cleanableEnd);
+  return dirtyRatio(partition, partition.firstDirtyOffset(end), cleanableEnd);
 }
 
 async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
@@ -95,7 +96,7 @@ async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
   const ranked: { location: PartitionLocation; ratio: number }[] = [];
   for (const location of job.context.across("ranking", job.locations)) {
     try {
-      ranked.push({ location, ratio: await estimateDirtyRatio(job, await openPartition(job.context, location)) });
+      ranked.push({ location, ratio: await estimateDirtyRatio(await openPartition(job.context, location)) });
     } catch (error) {
       // Planning will meet the same error, and report it.
       if (!(error instanceof KsegError)) throw error;
@@ -112,8 +113,9 @@ async function planCompaction(
   options: CompactOptions,
 ): Promise<Plan<CompactDetails>> {
   const { context, nowMs } = job;
+  requireUntiered(partition, job.node);
   requirePolicy(partition, settings, "compact", isNamed(job, options));
-  await requireDirty(job, partition, options);
+  await requireDirty(partition, options);
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
   const notes: string[] = [];
   const survey = await surveyLog(partition, claimedHighWatermark(partition, options, notes));
@@ -122,21 +124,21 @@ async function planCompaction(
 
   const includesActive = options.includeActive === true;
   const minCompactionLagMs = settings.get("min.compaction.lag.ms");
-  const range = findCleanableRange(partition, survey, { nowMs, minCompactionLagMs, includesActive });
+  const range = findCleanableRange(survey, { nowMs, minCompactionLagMs, includesActive });
   const cleanable = partition.segments.filter((segment) => segment.baseOffset < range.endOffset);
   const policy: CleaningPolicy = {
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: options.tombstones ?? "expire",
-    firstDirtyOffset: firstDirtyOffset(partition, survey.logEndOffset),
+    firstDirtyOffset: survey.firstDirtyOffset,
   };
-  context.startPhase(`${labelOf(partition)}: reading keys`, totalBytes(cleanable));
+  partition.startPhase("reading keys", cleanable);
   const verdict = await judgeRecords(context, survey, cleanable, policy);
   if (verdict.removed.keyless > 0 && !settings.isPolicyKnown) throw keylessRecords(partition, verdict.removed.keyless);
 
-  const replacements = planReplacements(verdict, aborted, policy);
+  const replacements = planReplacements(partition, verdict, aborted, policy);
   const sizes = new Map(replacements.map((step) => [step.segment, step.estimatedBytes]));
-  const sizeAfter = (segment: Segment) => sizes.get(segment) ?? segment.info.size;
+  const sizeAfter = (segment: Segment) => sizes.get(segment) ?? partition.sizeOf(segment);
   const rolls = cleanable.length > 0 && cleanable.length === partition.segments.length;
   const merge = planMerge(partition, survey.segments.slice(0, cleanable.length), sizeAfter, settings);
   const steps: Step[] = [
@@ -157,20 +159,16 @@ async function planCompaction(
     details: describe(survey, range, verdict),
     settings: settings.used(),
     notes,
-    warnings:
-      policy.tombstones === "purge" && verdict.removed.tombstones > 0
-        ? ["A consumer or replica that has not yet read the purged tombstones will keep those keys for good."]
-        : [],
+    warnings: [
+      ...warnOfCleaning(verdict, settings, options),
+      ...warnOfUnreplicated(partition, job.node, range.endOffset),
+    ],
   };
 }
 
-async function requireDirty(
-  job: Job,
-  partition: Partition,
-  { minDirtyRatio, includeActive }: CompactOptions,
-): Promise<void> {
+async function requireDirty(partition: Partition, { minDirtyRatio, includeActive }: CompactOptions): Promise<void> {
   if (minDirtyRatio === undefined) return;
-  const ratio = await estimateDirtyRatio(job, partition, includeActive);
+  const ratio = await estimateDirtyRatio(partition, includeActive);
   if (ratio > minDirtyRatio) return;
   throw new NotApplicable({
     code: "clean-enough",
@@ -202,6 +200,7 @@ const keylessRecords = ({ directory }: Partition, count: number) =>
 
 /** Oldest first, so that no tombstone goes before the value that it hides. */
 function planReplacements(
+  log: Log,
   verdict: CleaningVerdict,
   aborted: Map<Segment, AbortedTransaction[]>,
   policy: CleaningPolicy,
@@ -217,7 +216,7 @@ function planReplacements(
       if (changes === 0 && !hasNeedlessHeader) return [];
       const edit = { kind: "filter", firstOrdinal, landmarks, dropped, stamped, deleteHorizon, keptHeaders } as const;
       const estimatedBytes = Math.round(
-        segment.info.size * (1 - droppedCount / Math.max(endOrdinal - firstOrdinal, 1)),
+        log.sizeOf(segment) * (1 - droppedCount / Math.max(endOrdinal - firstOrdinal, 1)),
       );
       return [{ kind: "replace", segment, edit, aborted: keptEntries, estimatedBytes }];
     },

@@ -56,6 +56,7 @@ export function planMerge(
     0,
   );
   const segmentsSaved = cleaned.length - groups.length;
-  const mayMerge = segmentsSaved > 0 || cleaned.some(({ segment }) => estimatedSizeOf(segment) !== segment.info.size);
+  const mayMerge =
+    segmentsSaved > 0 || cleaned.some(({ segment }) => estimatedSizeOf(segment) !== partition.sizeOf(segment));
   return { steps: mayMerge ? [{ kind: "merge", formGroups, estimatedBytes }] : [], segmentsSaved };
 }

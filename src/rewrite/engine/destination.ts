@@ -3,8 +3,9 @@ import { formatBytes } from "../../base/human.js";
 import type { PartitionName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
-import type { Log } from "../../log/log.js";
-import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
+import type { Log, Partition } from "../../log/log.js";
+import { openPartition } from "../../log/log.js";
+
 import type { LogDirectory } from "../../log/log-directory.js";
 import { type Footprint, footprintOf, type Plan, type StepOf } from "./plan.js";
 
@@ -36,8 +37,12 @@ export async function confirmResult(
   plan: Plan<unknown>,
 ): Promise<Footprint> {
   const result = await openPartition(context, location);
-  invariant((await logEndOffset(context, result)) === plan.logEndOffset, "the log ends where its plan said");
-  return footprintOf(result.segments);
+  // With no segment, the end is the checkpointed start, which a copy gets only later.
+  invariant(
+    result.segments.length === 0 || (await result.end()).offset === plan.logEndOffset,
+    "the log ends where its plan said",
+  );
+  return footprintOf(result);
 }
 
 export function applyCheckpoint(logDirectory: LogDirectory, name: PartitionName, step: StepOf<"checkpoint">): void {

@@ -1,8 +1,10 @@
 /** Applies an edit to a segment on all threads, and hands the resulting batches over in order. */
+
 import { dataViewOf, MiB } from "../../base/bytes.js";
 import { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
 import { RecordSet } from "../../keys/record-set.js";
+import { keptBytes } from "../../log/kept-ranges.js";
 import { rangeTask, type Stretch, scanRanges } from "../../log/ranges.js";
 import type { Segment } from "../../log/segment.js";
 import { createEditor, type FilterEdit, type SegmentEdit } from "./editors.js";
@@ -42,7 +44,7 @@ export async function editSegment(
   segment: Segment,
   edit: SegmentEdit,
   take: (batch: BatchView) => void,
-  end = segment.info.size,
+  end = segment.kept ? keptBytes(segment.kept) : segment.info.size,
 ): Promise<void> {
   const batch = new BatchView();
   await scanRanges(context, editRange, stretchesOf(segment, edit, end), {

@@ -2,11 +2,13 @@
 
 import { refusal, usageError } from "../../base/errors.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
-import { selectEach } from "../../cluster/locate.js";
+import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
+import { tieringOf } from "../../cluster/tiering.js";
 import { checkpointedOffset } from "../../log/location.js";
+import type { Log } from "../../log/log.js";
 import { isMetadataPartition, type Partition } from "../../log/log.js";
-import { totalBytes } from "../../log/segment.js";
+import { partitionKey } from "../../log/log-directory.js";
 import { type Job, NotApplicable } from "./operation.js";
 
 export interface CleaningOptions extends SettingsOptions, PartitionSelection {
@@ -15,13 +17,13 @@ export interface CleaningOptions extends SettingsOptions, PartitionSelection {
 }
 
 /** Holds for every operation. */
-export function requireWritable(partition: Partition): void {
+export function requireWritable(partition: Log, takesSetAside = false): void {
   const { name, directory: file } = partition;
   if (isMetadataPartition(partition)) {
     const problem = "the KRaft metadata log is never written: its lock does not keep a starting controller out";
     throw new NotApplicable({ code: "metadata-log", file, problem });
   }
-  if (name && name.state !== "live") {
+  if (name && name.state !== "live" && !takesSetAside) {
     const problem = `the broker has marked this directory -${name.state}, so it is only read`;
     throw new NotApplicable({
       code: "not-live",
@@ -32,10 +34,11 @@ export function requireWritable(partition: Partition): void {
   }
 }
 
-export function requireUntiered({ directory: file }: Partition, settings: TopicSettings): void {
-  if (settings.sourceOf("remote.storage.enable") === "default" || !settings.get("remote.storage.enable")) return;
-  const problem = "the topic uses tiered storage, and the local files do not show what has been uploaded";
-  throw new NotApplicable({ code: "tiered", file, problem, remedy: "leave it to its broker" });
+export function requireUntiered(log: Log, node: Node): void {
+  const tiering = tieringOf(log, node);
+  if (!tiering?.isCertain) return;
+  const problem = `the topic uses tiered storage (${tiering.reason}), and the local files do not show what has been uploaded`;
+  throw new NotApplicable({ code: "tiered", file: log.directory, problem, remedy: "leave it to its broker" });
 }
 
 /** Whether the user pointed at the partition, by its path or its topic, rather than at all that a broker has. */
@@ -47,7 +50,7 @@ export function requireSensibleCleaning(job: Job, options: CleaningOptions): voi
     const problem = "on a log directory, --config cleanup.policy would apply to every topic";
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic" });
   }
-  if (typeof options.highWatermark === "number" && (job.locations.length > 1 || job.targets.length > 1)) {
+  if (typeof options.highWatermark === "number" && job.selected.length > 1) {
     const problem = "one high watermark cannot hold for several partitions";
     throw usageError({ code: "needs-partition", problem, remedy: "name one partition, or give --high-watermark end" });
   }
@@ -60,7 +63,7 @@ export function requirePolicy(
   wasNamed: boolean,
 ): void {
   const file = partition.directory;
-  requireUntiered(partition, settings);
+
   if (settings.likelyPolicy?.[pass] === false) {
     const problem = `its cleanup.policy does not include ${pass}`;
     throw new NotApplicable({
@@ -97,7 +100,7 @@ export function claimedHighWatermark(
     return Number.POSITIVE_INFINITY;
   }
   const checkpointed = checkpointedOffset(partition, "highWatermark");
-  if (checkpointed !== undefined || totalBytes(partition.segments) === 0) return checkpointed ?? 0;
+  if (checkpointed !== undefined || partition.bytes() === 0) return checkpointed ?? 0;
   throw refusal({
     code: "high-watermark-unknown",
     file: partition.logDirectory.checkpointPath("highWatermark"),
@@ -112,7 +115,9 @@ export function requireNarrowSelection(job: Job, selection: PartitionSelection, 
     const problem = "on a log directory, this would remove records from every topic";
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic, or name a partition" });
   }
-  if (goesByOffset && selectEach(job.context.disk, job.targets, selection).length > 1) {
+  // Replicas and copies of one partition share their offsets.
+  const partitions = new Set(job.selected.map(({ name, directory }) => (name ? partitionKey(name) : directory)));
+  if (goesByOffset && partitions.size > 1) {
     const problem = "an offset means something else in each partition";
     throw usageError({ code: "needs-partition", problem, remedy: "choose one with --partition" });
   }

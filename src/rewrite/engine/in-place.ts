@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { type KsegError, refusal } from "../../base/errors.js";
 import { logDirectoryOf, selectPartitions, type Target } from "../../cluster/locate.js";
 import type { Context } from "../../io/context.js";
@@ -17,15 +17,24 @@ import { PartitionFiles } from "./partition-files.js";
 import { type Footprint, type Plan, peakExtraBytes, type Step } from "./plan.js";
 import { settleLeftovers } from "./settle.js";
 
-/** The directories whose `.lock` guards a target. A partition on its own has nothing beside it, so its lock is inside it. */
+/**
+ * The directories whose `.lock` guards a target. A partition on its own has nothing beside it, so its lock is inside it. One
+ * that is linked into a log directory can also be named on its own, so it takes both.
+ */
 export function lockedDirectoriesOf(disk: Disk, target: Target): string[] {
   const logDirectory = logDirectoryOf(target);
-  return logDirectory ? [logDirectory.path] : selectPartitions(disk, target).map(({ directory }) => directory);
+  const home = logDirectory && disk.realPath(logDirectory.path);
+  const partitions = selectPartitions(disk, target).map(({ directory }) => directory);
+  return [
+    ...(logDirectory ? [logDirectory.path] : []),
+    ...partitions.filter((path) => dirname(disk.realPath(path)) !== home),
+  ];
 }
 
 /** Changes partitions where they are. Without `execute` it takes no lock, and is only asked to assign. */
 export class InPlace implements Destination {
   private readonly locks: readonly DirectoryLock[];
+  private writers: ReadonlyMap<string, number> | undefined;
 
   /** Targets in one log directory share its lock through `locksByPath`. */
   constructor(
@@ -36,7 +45,7 @@ export class InPlace implements Destination {
   ) {
     const { disk } = context;
     if (options.backup !== undefined) {
-      requireAside(disk, "--backup", options.backup, target);
+      requireAside(disk, "`backup`", options.backup, target);
       requireBackupDirectory(disk, options.backup);
     }
     this.locks = lockedDirectoriesOf(disk, target).map((path) => {
@@ -48,8 +57,8 @@ export class InPlace implements Destination {
     const logDirectory = logDirectoryOf(target);
     try {
       for (const lock of this.locks) lock.takeExclusiveIfRoom();
-      if (logDirectory) logDirectory.settle();
-      else for (const lock of this.locks) lock.adoptFile();
+      logDirectory?.settle();
+      for (const lock of this.locks.slice(logDirectory ? 1 : 0)) lock.adoptFile();
     } catch (error) {
       for (const lock of this.locks) lock.release();
       throw error;
@@ -64,6 +73,7 @@ export class InPlace implements Destination {
     const { context, options } = this;
     const { disk } = context;
     this.requireOwnership(partition);
+    if (!partition.logDirectory) this.requireNoWriter(partition);
     const backup =
       options.backup === undefined ? undefined : await PartitionBackup.check(context, partition, options.backup);
     const deviceOf = (path: string) => disk.stat(existingAncestor(disk, path))?.device;
@@ -107,6 +117,7 @@ export class InPlace implements Destination {
     const { context, locks } = this;
     const files = new PartitionFiles(context, partition, partition.directory);
     for (const lock of locks) lock.takeExclusiveIfRoom();
+    if (plan.lacksRecords) partition.logDirectory?.withdrawCleanClaim();
     await settleLeftovers(files, partition.leftovers);
     await backup?.begin(files, await openPartition(context, partition), plan);
     files.keeper = backup;
@@ -126,6 +137,16 @@ export class InPlace implements Destination {
     files.sync();
     await backup?.finish();
     return confirmResult(context, partition, plan);
+  }
+
+  /** Named by its real path, a partition that is linked into a log directory does not show the broker's lock. */
+  private requireNoWriter({ directory }: Log): void {
+    const { disk } = this.context;
+    this.writers ??= disk.segmentWriters?.();
+    const pid = this.writers?.get(disk.realPath(directory));
+    if (pid === undefined) return;
+    const problem = `process ${pid} has one of its segments open for writing`;
+    throw refusal({ code: "locked", file: directory, problem, remedy: "stop the broker, or let the other run finish" });
   }
 
   /** Only root can give a new file to someone else, and a broker that cannot write its files does not start. */

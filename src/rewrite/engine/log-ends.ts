@@ -1,12 +1,9 @@
 /** The steps that go with moving a log's start or end. */
-import { join } from "node:path";
-import { MalformedError } from "../../base/errors.js";
-import { decodeLeaderEpochs, leaderEpochBytes } from "../../codec/files/checkpoints.js";
+
+import { leaderEpochBytes } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
 import { encodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
-import type { Context } from "../../io/context.js";
-import { decodeFile } from "../../io/files.js";
-import type { Partition } from "../../log/log.js";
+import type { Log, Partition } from "../../log/log.js";
 import { loadProducerState, type ProducerState } from "../../log/producer-state.js";
 import type { Segment } from "../../log/segment.js";
 import type { Step } from "./plan.js";
@@ -14,6 +11,8 @@ import type { Step } from "./plan.js";
 /** Saves the producers' state at `offset`, unless a snapshot does already. */
 export function planSnapshot({ snapshots }: Partition, offset: number, producers: ProducerState): Step[] {
   if (snapshots.some((snapshot) => snapshot.offset === offset)) return [];
+  // It would record as open a transaction that may have ended.
+  for (const doubt of producers.doubts.values()) throw doubt;
   const bytes = encodeProducerSnapshot(producers.entries());
   return [{ kind: "side-file", name: offsetFileName(offset, "snapshot"), bytes }];
 }
@@ -46,25 +45,14 @@ export async function planDeletion(partition: Partition, count: number, logEndOf
  * As the broker does: of the epochs that began at or before `startOffset` the newest stays, and begins there, and those
  * that begin at or after `endOffset` go.
  */
-export function trimLeaderEpochs(
-  { disk }: Context,
-  { directory, fileNames }: Partition,
-  startOffset: number,
-  endOffset = Number.POSITIVE_INFINITY,
-): Step[] {
-  if (!fileNames.includes(LEADER_EPOCH_FILE)) return [];
-  try {
-    const epochs = decodeFile(disk, join(directory, LEADER_EPOCH_FILE), decodeLeaderEpochs);
-    const newest = epochs.findLastIndex((epoch) => epoch.startOffset <= startOffset);
-    const trimmed = epochs
-      .slice(Math.max(newest, 0))
-      .map((entry) => ({ ...entry, startOffset: Math.max(entry.startOffset, startOffset) }))
-      .filter((entry) => entry.startOffset < endOffset);
-    const bytes = leaderEpochBytes(trimmed);
-    return bytes.equals(leaderEpochBytes(epochs)) ? [] : [{ kind: "side-file", name: LEADER_EPOCH_FILE, bytes }];
-  } catch (error) {
-    // A garbled file is for `repair`, and no reason to leave the disk full.
-    if (error instanceof MalformedError) return [];
-    throw error;
-  }
+export function trimLeaderEpochs(log: Log, startOffset: number, endOffset = Number.POSITIVE_INFINITY): Step[] {
+  // A garbled file is for `repair`, and no reason to leave the disk full.
+  const epochs = log.leaderEpochs() ?? [];
+  const newest = epochs.findLastIndex((epoch) => epoch.startOffset <= startOffset);
+  const trimmed = epochs
+    .slice(Math.max(newest, 0))
+    .map((entry) => ({ ...entry, startOffset: Math.max(entry.startOffset, startOffset) }))
+    .filter((entry) => entry.startOffset < endOffset);
+  const bytes = leaderEpochBytes(trimmed);
+  return bytes.equals(leaderEpochBytes(epochs)) ? [] : [{ kind: "side-file", name: LEADER_EPOCH_FILE, bytes }];
 }

@@ -32,6 +32,8 @@ export interface Job {
   readonly node: Node;
   /** The partitions that were selected. */
   readonly locations: readonly PartitionLocation[];
+  /** Those of all jobs. */
+  readonly selected: readonly PartitionLocation[];
   readonly nowMs: number;
 }
 
@@ -46,6 +48,8 @@ export interface Planner<Details> {
 
 export interface Operation<Details> {
   readonly name: string;
+  /** Whether it also writes `-future`, `-delete` and `-stray` directories. */
+  readonly takesSetAside?: boolean;
   prepare(job: Job): Promise<Planner<Details>>;
 }
 

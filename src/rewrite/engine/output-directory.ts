@@ -18,12 +18,14 @@ import {
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { Disk, Ownership } from "../../io/disk.js";
+import { hasErrorCode } from "../../io/disk.js";
 import { copyToNewFile, ensureDirectory, ownershipIn, tidyUp, unlinkIfPresent } from "../../io/files.js";
 import { DirectoryLock } from "../../io/lock.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { checkpointedOffset, labelOf } from "../../log/location.js";
-import { openPartition, type Partition } from "../../log/log.js";
+import { Log, openPartition, type Partition } from "../../log/log.js";
 import { LogDirectory } from "../../log/log-directory.js";
+import type { Segment } from "../../log/segment.js";
 import { existingAncestor, requireAside } from "./aside.js";
 import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
 import { Executor } from "./executor.js";
@@ -43,21 +45,27 @@ export class OutputDirectory implements Destination {
   private readonly lock: DirectoryLock;
   private readonly logDirectory: LogDirectory;
   private readonly marker: string;
+  /** A log directory or a plain folder, which comes alone; or else the first of the partitions. */
+  private readonly target: Target;
   private isBegun = false;
+  private lacksRecords = false;
 
   /** Writes nothing until there is a partition to put there. `request` tells this command from any other. */
   constructor(
     private readonly context: Context,
-    private readonly target: Target,
+    private readonly targets: readonly Target[],
     private readonly path: string,
     request: string,
     private readonly options: RewriteOptions,
   ) {
     const disk = (this.disk = context.disk);
-    requireAside(disk, "--output", path, target);
+    [this.target] = targets;
+    for (const target of targets) requireAside(disk, "`output`", path, target);
     this.lock = new DirectoryLock(disk, path);
     this.logDirectory = new LogDirectory(disk, path);
-    this.sourceLocks = lockedDirectoriesOf(disk, target).map((source) => new DirectoryLock(disk, source));
+    this.sourceLocks = [...new Set(targets.flatMap((target) => lockedDirectoriesOf(disk, target)))].map(
+      (source) => new DirectoryLock(disk, source),
+    );
     try {
       for (const lock of this.sourceLocks) lock.takeShared();
       this.marker = MARKER_PREFIX + this.fingerprint(request);
@@ -101,7 +109,9 @@ export class OutputDirectory implements Destination {
       const others = disk
         .list(target.path)
         .filter((name) => ![LOCK_FILE, ...checkpoints, ...COPIED_LAST].includes(name));
-      for (const name of [...others, ...COPIED_LAST]) this.carryOverFile(name);
+      for (const name of [...others, CLEAN_SHUTDOWN_FILE]) this.carryOverFile(name);
+      if (this.lacksRecords) this.logDirectory.withdrawCleanClaim();
+      this.carryOverFile(META_PROPERTIES_FILE);
     }
     if (!this.isBegun) return;
     disk.unlink(join(path, this.marker));
@@ -116,9 +126,11 @@ export class OutputDirectory implements Destination {
 
   /** Changes with the command, and with any log of the source. */
   private fingerprint(request: string): string {
-    const { disk, target } = this;
-    const hash = createHash("sha256").update(request).update(disk.realPath(target.path));
-    for (const { directory } of selectPartitions(disk, target)) {
+    const { disk, targets } = this;
+    const hash = createHash("sha256")
+      .update(request)
+      .update(targets.map(({ path }) => disk.realPath(path)).join("\0"));
+    for (const { directory } of targets.flatMap((target) => selectPartitions(disk, target))) {
       for (const name of disk
         .list(directory)
         .filter((file) => file.endsWith(".log"))
@@ -173,13 +185,14 @@ export class OutputDirectory implements Destination {
   private async build(partition: Partition, plan?: Plan<unknown>): Promise<Footprint> {
     const { context, disk, path } = this;
     this.begin();
+    this.lacksRecords ||= plan?.lacksRecords === true;
     const directory = join(path, labelOf(partition));
-    if (this.holds(partition)) return footprintOf((await openPartition(context, { directory })).segments);
+    if (this.holds(partition)) return footprintOf(await Log.open(context, { directory }));
 
     const staging = join(path, stagingName(labelOf(partition)));
     this.removeStaging(staging);
     const checkpoints: StepOf<"checkpoint">[] = [];
-    let footprint = footprintOf(partition.segments);
+    let footprint = footprintOf(partition);
     try {
       disk.makeDirectory(staging, this.directoryOwnership(partition.directory));
       const files = new PartitionFiles(context, partition, staging);
@@ -193,9 +206,12 @@ export class OutputDirectory implements Destination {
         }).run();
       }
       await files.copyRemaining();
+      requireUnchanged(partition);
       if (plan) footprint = await confirmResult(context, { directory: staging }, plan);
     } catch (error) {
       tidyUp(() => this.removeStaging(staging));
+      // A source that changes can break any rule on the way.
+      if (!hasErrorCode(error, "interrupted")) requireUnchanged(partition);
       throw error;
     }
     // Lines for a partition that is not there yet are harmless. The reverse could expose records below the log start.
@@ -239,6 +255,20 @@ export class OutputDirectory implements Destination {
   }
 }
 
+/** Outside a log directory no lock keeps a writer away from the source. */
+function requireUnchanged({ context: { disk }, directory, segments, fileNames }: Log): void {
+  const hasChanged = ({ path, info }: Segment) => {
+    const now = disk.stat(path);
+    return now?.size !== info.size || now.mtimeMicros !== info.mtimeMicros;
+  };
+  const known = new Set(fileNames);
+  const added = disk.list(directory).find((name) => name.endsWith(".log") && !known.has(name));
+  const file = segments.find(hasChanged)?.path ?? (added && join(directory, added));
+  if (!file) return;
+  const remedy = "stop whatever writes to it, then run this again with a new `output`";
+  throw refusal({ code: "source-changed", file, problem: "the source changed while it was being copied", remedy });
+}
+
 /** Parses as a partition that awaits deletion, under a topic name that no broker has. */
-const stagingName = (label: string): string =>
+export const stagingName = (label: string): string =>
   `kseg.staging-0.${createHash("sha256").update(label).digest("hex").slice(0, 32)}-delete`;

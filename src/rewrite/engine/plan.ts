@@ -3,9 +3,9 @@
 import type { UsedSetting } from "../../cluster/settings/settings.js";
 import type { CheckpointKind } from "../../codec/files/names.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
-import type { Partition } from "../../log/log.js";
+import type { Log, Partition } from "../../log/log.js";
 import type { EmptyCheckpoint } from "../../log/log-directory.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
 import type { SegmentEdit } from "./editors.js";
 import type { SegmentWriter } from "./segment-writer.js";
 
@@ -88,7 +88,7 @@ export interface MergeSituation {
 
 export interface Footprint {
   readonly segments: number;
-  /** Of the `.log` files. */
+  /** Of the data in the `.log` files. */
   readonly bytes: number;
 }
 
@@ -101,6 +101,9 @@ export interface Plan<Details> {
   readonly estimatedAfter: Footprint;
   /** Set if it changes logs that are damaged or overlap, which `undo` has to know. */
   readonly mendsDamage?: boolean;
+  /** Set if the replica will lack records that others may have. The engine sets it wherever the log end falls. */
+  readonly lacksRecords?: boolean;
+
   /** For the report. */
   readonly details: Details;
   readonly settings: readonly UsedSetting[];
@@ -121,10 +124,7 @@ export function peakExtraBytes(steps: readonly Step[], { freesSpace }: { freesSp
   return Math.ceil(peak);
 }
 
-export const footprintOf = (segments: readonly Segment[]): Footprint => ({
-  segments: segments.length,
-  bytes: totalBytes(segments),
-});
+export const footprintOf = (log: Log): Footprint => ({ segments: log.segments.length, bytes: log.bytes() });
 
 /** A broker that stopped within a minute of deleting a segment leaves its files to the next start. */
 export const removeDeletedFiles = ({ leftovers }: Partition): Step[] =>

@@ -9,7 +9,7 @@ import { STOP } from "../../log/damage.js";
 import { checkpointedOffset } from "../../log/location.js";
 import type { Log, Partition } from "../../log/log.js";
 import type { ProducerState } from "../../log/producer-state.js";
-import { readAbortedTransactions, type Segment } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
 import type { StepOf } from "./plan.js";
 
 export interface RecordChoice {
@@ -88,7 +88,7 @@ export async function planRemoval(
     kind: "replace",
     segment,
     edit: { kind: "filter", firstOrdinal: 0, dropped, stamped: new RecordSet(), deleteHorizon: NONE, keptHeaders },
-    aborted: readAbortedTransactions(log.context, segment).filter(({ lastOffset }) => lastOffset < endOffset),
+    aborted: (await log.abortsIn(segment)).filter(({ lastOffset }) => lastOffset < endOffset),
     estimatedBytes: Math.round(estimatedBytes),
     size,
   };

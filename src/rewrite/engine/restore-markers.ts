@@ -4,25 +4,22 @@
  * and the last may share a log, so where no swap is safe the markers are put in by themselves beforehand.
  */
 
-import { KiB, MAX_INT32 } from "../../base/bytes.js";
-import { MalformedError } from "../../base/errors.js";
-import type { BatchView } from "../../codec/batch/view.js";
+import { dataViewOf, KiB, MAX_INT32 } from "../../base/bytes.js";
+import { BatchView } from "../../codec/batch/view.js";
 import { type AbortedTransaction, decodeTxnIndex } from "../../codec/index/txn-index.js";
 import type { Context } from "../../io/context.js";
-import { readFile } from "../../io/files.js";
-import { SegmentReader, scanSegment } from "../../log/reader/segment-reader.js";
-import type { LogFile, Segment } from "../../log/segment.js";
+import { decodeFile } from "../../io/files.js";
+import { unlessMalformed } from "../../log/damage.js";
+import type { Segment } from "../../log/segment.js";
+import { batchesIn } from "../../log/walk.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { SegmentWriter } from "./segment-writer.js";
 
 const LAYOUT = { indexIntervalBytes: 4 * KiB, maxLogBytes: MAX_INT32 };
-/** The log is about to be replaced, damage and all. */
-const PAST_DAMAGE = { onDamage() {} };
 
-export interface KeptMarker {
-  readonly log: LogFile;
+interface KeptMarker {
   readonly offset: number;
-  readonly position: number;
+  readonly bytes: Buffer;
 }
 
 /** The markers below `endOffset` that the kept log has, its transaction index names, and `segment` lacks. */
@@ -34,13 +31,15 @@ export async function findLostMarkers(
 ): Promise<KeptMarker[]> {
   const lost = new Set(entriesOf(context, kept.txnindex).map(({ lastOffset }) => lastOffset));
   for (const { lastOffset } of entriesOf(context, segment.indexes.txnindex)) lost.delete(lastOffset);
-  if (lost.size > 0) await scanSegment(context, segment, (batch) => void lost.delete(batch.lastOffset), PAST_DAMAGE);
+  // The log is about to be replaced, damage and all.
+  if (lost.size > 0) await batchesIn(context, segment, "skip").each((batch) => void lost.delete(batch.lastOffset));
   const log = { path: kept.log, baseOffset: segment.baseOffset };
   const markers: KeptMarker[] = [];
-  const visit = ({ isControl, lastOffset: offset, position }: BatchView) => {
-    if (isControl && offset < endOffset && lost.delete(offset)) markers.push({ log, offset, position });
+  const visit = ({ isControl, lastOffset: offset, bytes, start, end }: BatchView) => {
+    if (isControl && offset < endOffset && lost.delete(offset))
+      markers.push({ offset, bytes: Buffer.from(bytes.subarray(start, end)) });
   };
-  if (lost.size > 0) await scanSegment(context, log, visit, PAST_DAMAGE);
+  if (lost.size > 0) await batchesIn(context, log, "skip").each(visit);
   return markers;
 }
 
@@ -59,12 +58,8 @@ export async function stageWithMarkers(
   let next = 0;
   const appendMarkersBelow = (offset: number) => {
     for (; next < markers.length && markers[next].offset < offset; next++) {
-      const reader = new SegmentReader(context, markers[next].log, { from: markers[next].position });
-      try {
-        if (reader.next() && !reader.damage) append(reader.batch);
-      } finally {
-        reader.close();
-      }
+      const { bytes } = markers[next];
+      append(new BatchView().point(bytes, dataViewOf(bytes), 0, 0));
     }
   };
   const visit = (batch: BatchView) => {
@@ -72,7 +67,7 @@ export async function stageWithMarkers(
     append(batch);
   };
   try {
-    await scanSegment(context, segment, visit, PAST_DAMAGE);
+    await batchesIn(context, segment, "skip").each(visit);
     appendMarkersBelow(Number.POSITIVE_INFINITY);
     await writer.finish(entriesOf(context, segment.indexes.txnindex));
   } finally {
@@ -82,10 +77,5 @@ export async function stageWithMarkers(
 
 /** A repair may have kept an index that cannot be decoded. */
 function entriesOf({ disk }: Context, path: string | undefined): AbortedTransaction[] {
-  try {
-    return path === undefined ? [] : decodeTxnIndex(readFile(disk, path));
-  } catch (error) {
-    if (error instanceof MalformedError) return [];
-    throw error;
-  }
+  return path === undefined ? [] : (unlessMalformed(() => decodeFile(disk, path, decodeTxnIndex)) ?? []);
 }

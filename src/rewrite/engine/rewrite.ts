@@ -3,12 +3,14 @@
 import { KsegError, usageError } from "../../base/errors.js";
 import { locateTargets, selectInAll, selectPartitions, type Target } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
+import { CLAIM_WITHDRAWN, mayHaveOtherReplicas, START_ORDER } from "../../cluster/replica-advice.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { Context } from "../../io/context.js";
 import { hasErrorCode } from "../../io/disk.js";
 import type { DirectoryLock } from "../../io/lock.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
+import type { Log } from "../../log/log.js";
 import { openPartition } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
 import type { Destination } from "./destination.js";
@@ -24,6 +26,7 @@ import {
   type RewriteReport,
 } from "./operation.js";
 import { OutputDirectory } from "./output-directory.js";
+import type { Plan } from "./plan.js";
 import { footprintOf } from "./plan.js";
 import { needsSettling } from "./settle.js";
 
@@ -44,22 +47,22 @@ export async function rewrite<Details>(
   const locks = new Map<string, DirectoryLock>();
   try {
     // Every log directory is locked and prepared before the first is changed.
-    for (const target of targets) {
-      destinations.push(
-        options.output === undefined
-          ? new InPlace(context, target, options, locks)
-          : new OutputDirectory(context, target, options.output, describeRequest(operation, options), options),
-      );
-    }
+    const { output } = options;
+    if (output === undefined)
+      for (const target of targets) destinations.push(new InPlace(context, target, options, locks));
+    else destinations.push(new OutputDirectory(context, targets, output, describeRequest(operation, options), options));
     const runs: Run<Details>[] = [];
     const selected = selectInAll(context.disk, targets, options);
     const nodeOf = await Node.openAll(context, targets, options);
+    const all = selected.flatMap(([, locations]) => locations);
     for (const [target, locations] of selected) {
-      const job = { context, target, targets, node: nodeOf(target), locations, nowMs: Number(now) };
-      runs.push(new Run(job, await operation.prepare(job), destinations[targets.indexOf(target)], mode));
+      const job = { context, target, targets, node: nodeOf(target), locations, selected: all, nowMs: Number(now) };
+      const destination = destinations[output === undefined ? targets.indexOf(target) : 0];
+      runs.push(new Run(job, await operation.prepare(job), destination, mode, operation.takesSetAside));
     }
     let partitions: PartitionReport<Details>[] = [];
     for (const run of runs) partitions = partitions.concat(await run.takeAll());
+    if (mode === "output" && runs.length > 0 && runs.every((run) => run.isComplete)) destinations[0].finish();
     const obstacles = destinations.map((destination) =>
       destination instanceof InPlace ? destination.obstacle : undefined,
     );
@@ -81,10 +84,11 @@ function requireSensible(targets: readonly Target[], { output, backup }: Rewrite
       remedy: `name the directory, ${target.location.directory}`,
     });
   }
-  if (output !== undefined && targets.length > 1) {
+  const labels = new Set(targets.flatMap((one) => (one.kind === "partition" ? labelOf(one.location) : [])));
+  if (output !== undefined && targets.length > Math.max(labels.size, 1)) {
     throw usageError({
       code: "conflicting-options",
-      problem: "--output makes one log directory, and several were named",
+      problem: "--output makes one log directory, from another or from partitions of different names",
       remedy: "copy each to a directory of its own",
     });
   }
@@ -106,13 +110,14 @@ function describeRequest({ name }: Operation<unknown>, options: RewriteOptions):
 class Run<Details> {
   /** Once set, the remaining partitions are not begun. */
   private stoppedBy: KsegError | undefined;
-  private isComplete = true;
+  isComplete = true;
 
   constructor(
     private readonly job: Job,
     private readonly planner: Planner<Details>,
     private readonly destination: Destination,
     private readonly mode: Mode,
+    private readonly takesSetAside?: boolean,
   ) {}
 
   get notes(): readonly string[] {
@@ -134,7 +139,7 @@ class Run<Details> {
       const failure = selected.has(location.directory) ? undefined : await this.passOver(location);
       if (failure) reports.push({ ...emptyReport(location), outcome: "refused", reason: failure.toJSON() });
     }
-    if (this.isComplete) this.destination.finish();
+
     return reports;
   }
 
@@ -145,9 +150,9 @@ class Run<Details> {
     try {
       if (this.stoppedBy) throw this.stoppedBy;
       const partition = await openPartition(context, location);
-      report = { ...report, before: footprintOf(partition.segments) };
-      requireWritable(partition);
-      const plan = await this.planner.plan(partition);
+      report = { ...report, before: footprintOf(partition) };
+      requireWritable(partition, this.takesSetAside);
+      const plan = await this.withClusterEffects(partition, await this.planner.plan(partition));
       const { details, settings, warnings, estimatedAfter: after } = plan;
       const isInterrupted = needsSettling(partition);
       const notes = [
@@ -179,6 +184,24 @@ class Run<Details> {
       const isSkipped = reason instanceof NotApplicable && target.kind === "log-directory";
       return { ...report, after: undefined, outcome: isSkipped ? "skipped" : "refused", reason: reason.toJSON() };
     }
+  }
+
+  /** Whichever operation leaves a replica short of records must keep it from passing the loss on. */
+  private async withClusterEffects(log: Log, plan: Plan<Details>): Promise<Plan<Details>> {
+    const lacksRecords = plan.steps.length > 0 && (plan.lacksRecords || plan.logEndOffset < (await log.end()).offset);
+    if (!lacksRecords) return { ...plan, lacksRecords };
+    const isReplicated = mayHaveOtherReplicas(log, this.job.node);
+    const reachesMarker = log.logDirectory && (this.mode !== "output" || this.job.target.kind === "log-directory");
+    const note = reachesMarker
+      ? log.logDirectory.wasShutDownCleanly && CLAIM_WITHDRAWN
+      : isReplicated &&
+        `Before this goes into a log directory, take the replica that is there out with \`kseg set-aside\`.`;
+    return {
+      ...plan,
+      lacksRecords,
+      notes: [...plan.notes, ...(note ? [note] : [])],
+      warnings: [...plan.warnings, ...(isReplicated ? [START_ORDER] : [])],
+    };
   }
 
   private async passOver(location: PartitionLocation): Promise<KsegError | undefined> {

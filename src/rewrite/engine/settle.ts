@@ -1,4 +1,5 @@
 /** Finishes or abandons whatever an interrupted broker or kseg left half done, so that every segment has its plain name. */
+
 import {
   LEADER_EPOCH_FILE,
   offsetFileName,
@@ -10,7 +11,7 @@ import { IndexView, OFFSET_INDEX, TIME_INDEX } from "../../codec/index/indexes.j
 import { readFile, using } from "../../io/files.js";
 import { hasInterruptedSwap, type Leftovers, liveNameOf } from "../../log/leftovers.js";
 import type { Partition } from "../../log/log.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
+import { batchesIn } from "../../log/walk.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { stagedName } from "./segment-writer.js";
 import { COMMIT_NOTE, CUT_NOTE } from "./swap.js";
@@ -75,7 +76,7 @@ async function fitsLog(files: PartitionFiles, baseOffset: number, part: "index" 
     part === "index"
       ? new OffsetIndexCheck(offsets, baseOffset, reject)
       : new TimeIndexCheck(times, { baseOffset, isClosed: true }, reject);
-  await scanSegment(files.context, files.segment({ baseOffset }), (batch) => check.visit(batch), { onDamage: reject });
+  await batchesIn(files.context, files.segment({ baseOffset }), reject).each((batch) => check.visit(batch));
   check.finish();
   return fits;
 }

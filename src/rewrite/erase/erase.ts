@@ -1,23 +1,23 @@
 import { basename } from "node:path";
 import type { ErrorFields } from "../../base/errors.js";
-import { usageError } from "../../base/errors.js";
+import { refusal, usageError } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
-import { parseOffsetFileName, parsePartitionName } from "../../codec/files/names.js";
+import { parseOffsetFileName } from "../../codec/files/names.js";
 import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
-
-import { labelOf } from "../../log/location.js";
-import type { Log } from "../../log/log.js";
-import { logEndOffset, type Partition } from "../../log/log.js";
+import { Context } from "../../io/context.js";
+import type { Log, Partition } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
 import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
 import { planRoll } from "../engine/log-ends.js";
 import type { Job, RewriteOptions, RewriteReport } from "../engine/operation.js";
 import { type Plan, removeDeletedFiles } from "../engine/plan.js";
+import type { HeaderRule } from "../engine/removal.js";
 import { neededHeaders, planRemoval, type RecordChoice, type Removal } from "../engine/removal.js";
 import { rewrite } from "../engine/rewrite.js";
+import { findCopies } from "./copies.js";
 import { findRevived, type Revived } from "./revival.js";
 
 /** Both ends are included. */
@@ -66,7 +66,8 @@ export async function erase(
       plan: (partition: Partition) => planErasure(job, partition, job.node.settingsOf(partition), selector, options),
     };
   };
-  return rewrite(path, { name: "erase", prepare }, options);
+  const copies = options.output === undefined ? findCopies(new Context(options), path, options) : [];
+  return rewrite([path, copies].flat(), { name: "erase", takesSetAside: true, prepare }, options);
 }
 
 class Selector {
@@ -80,7 +81,7 @@ class Selector {
     this.hasOffsets = offsets !== undefined;
     this.takesWholeKeys = !offsets && !headers;
     if (![offsets, keys, headers].some((list) => list?.length)) {
-      const remedy = "give --offset, --key or --header";
+      const remedy = "give `offsets`, `keys` or `headers`";
       throw usageError({ code: "nothing-selected", problem: "nothing says which records to erase", remedy });
     }
     this.ranges = (offsets ?? []).map((one) => (typeof one === "number" ? { firstOffset: one, lastOffset: one } : one));
@@ -103,9 +104,9 @@ async function planErasure(
   selector: Selector,
   options: EraseOptions,
 ): Promise<Plan<EraseDetails>> {
-  const { context } = job;
-  requireUntiered(partition, settings);
-  const end = await logEndOffset(context, partition);
+  requireUntiered(partition, job.node);
+  if (selector.hasOffsets) requireSameTopic(job, partition);
+  const end = await partition.knownEnd();
   const producers = await loadProducerState(partition, end);
   const mayRevive = !selector.takesWholeKeys && (!settings.isPolicyKnown || settings.likelyPolicy?.compact);
   const offsets: { firstOffset: number; lastOffset: number }[] = [];
@@ -123,9 +124,12 @@ async function planErasure(
   const searched: Segment[] = [];
   for (const segment of partition.segments)
     if (await mayHoldMatch(partition, segment, selector)) searched.push(segment);
-  const needsHeader = neededHeaders(partition, producers, end);
+  const isNeeded = neededHeaders(partition, producers, end);
+  // A gap at a segment's end would look like a lost file.
+  const segmentEnds = new Set(settings.likelyPolicy?.compact ? [] : partition.segments.map((one) => one.baseOffset));
+  const needsHeader: HeaderRule = (batch) => isNeeded(batch) || segmentEnds.has(batch.lastOffset + 1);
   const removals: Removal[] = [];
-  context.startPhase(`${labelOf(partition)}: searching`, totalBytes(searched));
+  partition.startPhase("searching", searched);
   for (const segment of searched) {
     const removal = await planRemoval(partition, segment, choice, needsHeader);
     if (removal.records > 0) removals.push(removal);
@@ -148,7 +152,7 @@ async function planErasure(
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: {
       segments: partition.segments.length + Number(rolls),
-      bytes: totalBytes(partition.segments) - sum(({ step }) => step.segment.info.size - step.estimatedBytes),
+      bytes: partition.bytes() - sum(({ step }) => partition.sizeOf(step.segment) - step.estimatedBytes),
     },
     details: {
       records: sum(({ records }) => records),
@@ -169,9 +173,22 @@ async function planErasure(
       ...(last?.lowersEnd && last.endOffset === end ? [LAG_WARNING] : []),
       ...(removals.length > 0 ? [warnOfCopies(options)] : []),
       ...warnOfStrayLogs(partition),
-      ...warnOfDirectoriesSetAside(job, partition),
+      ...warnOfOtherDisks(job, partition),
     ],
   };
+}
+
+/** What waits for deletion may be of an earlier topic of the same name, in which an offset means another record. */
+function requireSameTopic({ node, selected }: Job, log: Log): void {
+  const live = log.name?.state === "live" ? undefined : selected.find(({ name }) => name?.state === "live");
+  const [ours, theirs] = [log, live ?? log].map((location) => node.topicIdOf(location));
+  if (ours === undefined || theirs === undefined || ours === theirs) return;
+  throw refusal({
+    code: "not-live",
+    file: log.directory,
+    problem: "this is a copy from another topic of the same name, whose offsets mean other records",
+    remedy: "erase from it by `keys`, or name it on its own",
+  });
 }
 
 /** A segment that reaches into later ones holds offsets that its name does not show. */
@@ -186,14 +203,16 @@ function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffs
   if (!hasMatches) return [`No record matches.${hasOffsets ? " Transaction markers are never erased." : ""}`];
   if (emptiedBatches === 0) return [];
   const headers = plural(emptiedBatches, "batch header");
-  return [`${headers} will stay with no records, to keep a producer's state or let consumers reach the end.`];
+  return [
+    `${headers} will stay with no records, to keep a producer's state or mark the end of the log or of a segment.`,
+  ];
 }
 
 function warnOfRevival(revived: Revived, { isPolicyKnown }: TopicSettings): string[] {
   if (revived.count === 0) return [];
   return [
     `${isPolicyKnown ? "The topic is compacted, so" : "If the topic is compacted,"} this brings back an older value of ` +
-      `${plural(revived.count, "key")}, first the one at offset ${revived.offsets[0]}. With --key, all of a key's records go.`,
+      `${plural(revived.count, "key")}, first the one at offset ${revived.offsets[0]}. With \`keys\`, all of a key's records go.`,
   ];
 }
 
@@ -202,7 +221,7 @@ const warnOfUnseenRevival = ({ file, position, problem }: ErrorFields): string =
 
 function warnOfCopies({ backup, output }: EraseOptions): string {
   const own =
-    backup !== undefined ? ", the one made with --backup too," : output !== undefined ? ", and the source," : "";
+    backup !== undefined ? ", the one made with `backup` too," : output !== undefined ? ", and the source," : "";
   return `Other replicas and backups${own} still hold the data, and a change of leader serves it again. Erase it on every replica.`;
 }
 
@@ -213,12 +232,10 @@ function warnOfStrayLogs({ fileNames }: Partition): string[] {
     .map((name) => `${name} looks like a copy of a segment. It is left as it is, and may hold the same records.`);
 }
 
-/** A copy that is being moved in, or waits for deletion, is never written. */
-function warnOfDirectoriesSetAside({ context }: Job, { name, logDirectory }: Partition): string[] {
-  if (!name || !logDirectory) return [];
-  const prefix = `${name.topic}-${name.partition}.`;
-  return context.disk
-    .list(logDirectory.path)
-    .filter((entry) => entry.startsWith(prefix) && parsePartitionName(entry)?.topic === name.topic)
-    .map((entry) => `${entry} is another copy of this partition. It is left as it is, and may hold the same records.`);
+/** A move between disks that finishes later brings the records back. */
+function warnOfOtherDisks({ node }: Job, log: Log): string[] {
+  if (node.isComplete || !log.logDirectory) return [];
+  return [
+    "If the broker has other log directories, one may hold a -future copy of this partition: give `brokerConfig` to cover them all.",
+  ];
 }

@@ -1,11 +1,11 @@
 import { MAX_INT32 } from "../../base/bytes.js";
 import { usageError } from "../../base/errors.js";
 import { formatBytes, plural } from "../../base/human.js";
+import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { type CodecName, requireLevel } from "../../codec/compression/codec.js";
 import { CODECS } from "../../codec/compression/codecs.js";
 import type { Partition } from "../../log/log.js";
-import { readAbortedTransactions } from "../../log/segment.js";
 import type { RecompressEdit } from "../engine/editors.js";
 import { requireUntiered } from "../engine/eligibility.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
@@ -49,7 +49,7 @@ export async function recompress(
   const prepare = async (job: Job) => {
     return {
       notes: job.node.notes,
-      plan: (partition: Partition) => planRecompression(partition, job.node.settingsOf(partition), options),
+      plan: (partition: Partition) => planRecompression(partition, job.node, options),
     };
   };
   return rewrite(path, { name: "recompress", prepare }, options);
@@ -81,10 +81,11 @@ function editFor(partition: Partition, settings: TopicSettings, { codec, level }
 
 async function planRecompression(
   partition: Partition,
-  settings: TopicSettings,
+  node: Node,
   options: RecompressOptions,
 ): Promise<Plan<RecompressDetails>> {
-  requireUntiered(partition, settings);
+  const settings = node.settingsOf(partition);
+  requireUntiered(partition, node);
   const edit = editFor(partition, settings, options);
   const maxMessageBytes = settings.get("max.message.bytes");
   const steps: Step[] = [];
@@ -99,7 +100,7 @@ async function planRecompression(
         kind: "replace",
         segment,
         edit,
-        aborted: readAbortedTransactions(partition.context, segment),
+        aborted: await partition.abortsIn(segment),
         estimatedBytes,
       });
     after.segments += Math.max(Math.ceil(estimatedBytes / (options.maxSegmentBytes ?? MAX_INT32)), 1);
@@ -114,10 +115,11 @@ async function planRecompression(
       `${plural(batchesOversized, "batch", "batches")} will pass max.message.bytes (${formatBytes(maxMessageBytes)}). Brokers serve and replicate them, but mirrors and old clients with a fixed fetch size can stall.`,
     );
   }
-  if (codec === "zstd" && batchesNewToCodec > 0) {
-    warnings.push(
-      "Consumers and brokers older than Kafka 2.1, and clients built without zstd, cannot read the result.",
-    );
+  if (codec !== "none" && codec !== "gzip" && batchesNewToCodec > 0) {
+    const lacking = `clients with no ${codec} codec, such as KafkaJS without a plug-in,`;
+    const who =
+      codec === "zstd" ? `Consumers and brokers older than Kafka 2.1, and ${lacking}` : `Consumers on ${lacking}`;
+    warnings.push(`${who} cannot read the result, and stop there.`);
   }
   const splits = after.segments - partition.segments.length;
   return {

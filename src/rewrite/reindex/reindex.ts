@@ -59,13 +59,13 @@ async function planReindexing(
     // A transaction index may be the last witness of a marker that is damaged.
     if (!isDamaged) rebuild.add(baseOffset, "txnindex");
   }
-  const { steps, names } = rebuild.plan(segments, rebuild.needsAborts ? await deriveAborts(context, partition) : []);
+  const { steps, names } = rebuild.plan(segments, rebuild.needsAborts ? await deriveAborts(partition) : []);
   const settings = node.settingsOf(partition);
   return {
     steps,
     logEndOffset: await logEndOffset(context, partition),
     indexIntervalBytes: steps.length > 0 ? settings.get("index.interval.bytes") : 0,
-    estimatedAfter: footprintOf(segments),
+    estimatedAfter: footprintOf(partition),
     details: { rebuilt: names },
     settings: settings.used(),
     notes: [],

@@ -1,10 +1,12 @@
 /** The fixes of a log directory's four checkpoints. */
 
-import { readIfIntact } from "../../cluster/read-if-intact.js";
+import type { Node } from "../../cluster/node.js";
+import { tieringOf } from "../../cluster/tiering.js";
 import { readableCheckpointEntries } from "../../codec/files/checkpoints.js";
 import { CHECKPOINT_FILES, type CheckpointKind } from "../../codec/files/names.js";
 import { checkCheckpointFiles } from "../../inspect/verify/log-directory.js";
 import type { Context } from "../../io/context.js";
+import { readIfIntact } from "../../io/read-if-intact.js";
 import { checkpointedOffset } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
@@ -40,16 +42,18 @@ export function planGarbled(partition: Partition, account: Account): Step[] {
 }
 
 /** A log start at the end would hide every record, so that goes back to the first segment. */
-export function planLinesPastEnd(partition: Partition, logEndOffset: number, account: Account): Step[] {
+export function planLinesPastEnd(partition: Partition, node: Node, logEndOffset: number, account: Account): Step[] {
   const firstOffset = partition.segments[0]?.baseOffset ?? logEndOffset;
   const lowered = {
     recoveryPoint: logEndOffset,
     highWatermark: logEndOffset,
-    logStart: firstOffset,
+    // Under tiered storage, a log start at the first local segment would delete all that is remote.
+    logStart: tieringOf(partition, node) ? 0 : firstOffset,
     cleaner: firstOffset,
   };
   const wrong = KINDS.filter((kind) => (checkpointedOffset(partition, kind) ?? 0) > logEndOffset);
   if (wrong.includes("recoveryPoint") || wrong.includes("highWatermark")) {
+    account.lacksRecords = true;
     account.warnings.push(
       `The log had come further than offset ${logEndOffset}, where it now ends. A follower fetches the rest again. If this ` +
         "is the only replica, its broker gives those offsets out a second time, unless you add --salvage.",

@@ -1,14 +1,12 @@
 import type { BatchView } from "../../codec/batch/view.js";
-import type { Context } from "../../io/context.js";
 import type { BatchTable } from "../../log/batch-table.js";
 import { STOP } from "../../log/damage.js";
-import { seekOffset } from "../../log/reader/seek.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
-import { findSegment, type Segment } from "../../log/segment.js";
+import type { Log } from "../../log/log.js";
+import type { Segment } from "../../log/segment.js";
 
 /** Whether `others` hold each of these batches too, by offset, size and CRC. Such an overlap leaves nothing to decide. */
 export async function areCopies(
-  context: Context,
+  log: Log,
   table: BatchTable,
   slots: readonly number[],
   others: readonly Segment[],
@@ -20,12 +18,7 @@ export async function areCopies(
     if (slot !== undefined && table.sizes[slot] === size && table.crcs[slot] === storedCrc) missing.delete(lastOffset);
     return lastOffset >= endOffset ? STOP : undefined;
   };
-  for (const segment of others.slice(Math.max(findSegment(others, firstOffset), 0))) {
-    if (segment.baseOffset >= endOffset) break;
-    await scanSegment(context, segment, visit, {
-      from: seekOffset(context, segment, firstOffset).position,
-      onDamage() {},
-    });
-  }
+  const segments = others.filter(({ baseOffset }) => baseOffset < endOffset);
+  await log.batches({ segments, fromOffset: firstOffset }, "skip").each(visit);
   return missing.size === 0;
 }

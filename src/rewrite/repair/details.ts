@@ -39,6 +39,8 @@ export interface RepairDetails {
   readonly losses: readonly Loss[];
   /** Those that were open where a marker may be lost. */
   readonly transactionsInDoubt: readonly TransactionInDoubt[];
+  /** With `refetch`, if the log was cut: the first offset that its broker has to fetch again. */
+  readonly refetchOffset?: number;
 }
 
 /** Collects what a plan has to say. */
@@ -46,6 +48,8 @@ export class Account {
   readonly fixes: Fix[] = [];
   readonly notes: string[] = [];
   readonly warnings: string[] = [];
+  /** Set where records were gone before the repair. */
+  lacksRecords = false;
   losses: Loss[] = [];
   transactionsInDoubt: TransactionInDoubt[] = [];
 

@@ -1,18 +1,14 @@
 /** Which index files to rebuild, and the steps that do it. */
 
 import { basename } from "node:path";
-import { MalformedError } from "../../base/errors.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import type { FindingCode } from "../../inspect/verify/catalogue.js";
 import type { Finding } from "../../inspect/verify/findings.js";
-import type { Context } from "../../io/context.js";
-import { labelOf } from "../../log/location.js";
-import type { Partition } from "../../log/log.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
-import { INDEX_PARTS, type IndexPart, type Segment, totalBytes } from "../../log/segment.js";
-import { TransactionLedger } from "../../log/transactions.js";
+import type { Log } from "../../log/log.js";
+import { INDEX_PARTS, type IndexPart, type Segment } from "../../log/segment.js";
+import { Transactions } from "../../log/transactions.js";
 import type { Step } from "../engine/plan.js";
 
 export const baseOffsetOf = (file: string): number | undefined => parseOffsetFileName(basename(file))?.offset;
@@ -74,22 +70,16 @@ function abortsIn(
 
 /** By the markers that can be read. `watch` sees the ledger before each batch, and once more at the end. */
 export async function deriveAborts(
-  context: Context,
-  partition: Partition,
-  watch?: (next: BatchView | undefined, ledger: TransactionLedger) => void,
+  log: Log,
+  watch?: (next: BatchView | undefined, transactions: Transactions) => void,
 ): Promise<AbortedTransaction[]> {
-  context.startPhase(`${labelOf(partition)}: reading markers`, totalBytes(partition.segments));
-  const ledger = new TransactionLedger(context.limits);
-  const visit = (batch: BatchView) => {
+  log.startPhase("reading markers");
+  const ledger = new Transactions(log);
+  // Verify has reported the damage.
+  await log.batches({}, "skip").each((batch) => {
     watch?.(batch, ledger);
-    try {
-      ledger.visit(batch);
-    } catch (error) {
-      // Verify has reported it as a bad record.
-      if (!(error instanceof MalformedError)) throw error;
-    }
-  };
-  for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
+    ledger.visit(batch);
+  });
   watch?.(undefined, ledger);
   return ledger.deriveIndexEntries();
 }

@@ -5,21 +5,14 @@ import { IndexView, OFFSET_INDEX } from "../../codec/index/indexes.js";
 import { readSnapshots } from "../../inspect/verify/producers.js";
 import type { Context } from "../../io/context.js";
 import { readFile } from "../../io/files.js";
-import { checkpointedOffset } from "../../log/location.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
-import type { Bounds } from "./placement.js";
+import type { Reached } from "../../log/tail.js";
 
-/** A broker that shuts down in good order flushes all, so its recovery point is the log's end. */
-export function reachedOffset(context: Context, partition: Partition): Bounds["reached"] {
-  const recoveryPoint = checkpointedOffset(partition, "recoveryPoint") ?? 0;
-  const checkpointed = Math.max(recoveryPoint, checkpointedOffset(partition, "highWatermark") ?? 0);
-  const isEnd =
-    partition.logDirectory?.wasShutDownCleanly === true &&
-    recoveryPoint === checkpointed &&
-    recoveryPoint > (partition.segments.at(-1)?.baseOffset ?? 0);
-  if (isEnd) return { offset: checkpointed, isEnd };
-  return { offset: Math.max(checkpointed, readSnapshots(context, partition, [])?.offset ?? 0), isEnd };
+/** Unless the checkpoints give the very end, the newest snapshot may show more. */
+export function reachedOffset(log: Log): Reached {
+  const { offset, isEnd } = log.checkpointedEnd();
+  return { offset: isEnd ? offset : Math.max(offset, readSnapshots(log.context, log, [])?.offset ?? 0), isEnd };
 }
 
 /** By the offset index, which has no checksum: an entry counts only if all up to it ascend and it has bytes enough. */

@@ -3,20 +3,21 @@
 import { basename, join } from "node:path";
 import { MAX_INT32 } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
+import { encodeBatch } from "../../codec/batch/encoder.js";
+import { NONE } from "../../codec/batch/layout.js";
 import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
 import type { FaultKind } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import { readSideFile, SIDE_FILES } from "../../inspect/verify/side-files.js";
 import type { Context } from "../../io/context.js";
 import { type KeptRange, keptBytes } from "../../log/kept-ranges.js";
-import { labelOf } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
+import type { Reached } from "../../log/tail.js";
 import type { Account } from "./details.js";
 import { isHarmful } from "./examination.js";
 import { baseOffsetOf } from "./indexes.js";
 import { indexedEndOffset, reachedOffset } from "./log-end.js";
-import type { Bounds } from "./placement.js";
 import { type Salvage, salvageSegment } from "./salvage.js";
 
 /** Which of two overlapping segments keeps the offsets that both have. */
@@ -25,6 +26,8 @@ export type OverlapChoice = "earlier" | "later";
 export interface LogChoices {
   readonly salvage?: boolean;
   readonly overlap?: OverlapChoice;
+  /** Undefined where the topic's policy is not known. */
+  readonly isCompacted?: boolean;
 }
 
 export interface SegmentMend {
@@ -52,11 +55,12 @@ const HARMLESS_TAILS: readonly FaultKind[] = [
 
 export const isHarmlessTail = (finding: Finding): boolean => HARMLESS_TAILS.includes(kindOf(finding));
 
-const isPrefix = (kept: readonly KeptRange[]): boolean => kept.every(({ from, framing }) => from === 0 && !framing);
+const isPrefix = (kept: readonly KeptRange[]): boolean =>
+  kept.every(({ from, framing }) => from === 0 && !framing) && kept.length < 2;
 
 export class LogMender {
   private readonly findingsByLog = new Map<string, Finding[]>();
-  private readonly reached: Bounds["reached"];
+  private readonly reached: Reached;
 
   constructor(
     private readonly context: Context,
@@ -67,12 +71,12 @@ export class LogMender {
   ) {
     for (const finding of findings)
       this.findingsByLog.set(finding.file, [...(this.findingsByLog.get(finding.file) ?? []), finding]);
-    this.reached = reachedOffset(context, partition);
+    this.reached = reachedOffset(partition);
   }
 
   async decide(): Promise<LogMends> {
-    const { context, partition, choices } = this;
-    if (choices.salvage) context.startPhase(`${labelOf(partition)}: salvaging`, totalBytes(partition.segments));
+    const { partition, choices } = this;
+    if (choices.salvage) partition.startPhase("salvaging");
     const mends: SegmentMend[] = [];
     let rollOffset: number | undefined;
     let floor = 0;
@@ -86,12 +90,14 @@ export class LogMender {
       const salvage = await this.salvage(segment, findings, yieldsBelow);
       for (const fix of salvage.fixes) this.account.fixes.push(fix);
       this.account.losses = this.account.losses.concat(salvage.losses);
-      const mend = this.mendBy(segment, findings, salvage.kept);
       const isEmptied = yieldsBelow !== undefined && salvage.kept.length === 0;
-      mends.push(isEmptied ? { ...mend, change: "delete" } : { ...mend, yieldsBelow });
+
       floor = Math.max(floor, salvage.endOffset);
       if (segment.nextBaseOffset === undefined)
         rollOffset = this.holdEnd(segment, salvage, isEmptied ? floor : undefined);
+      const header = this.closeGap(segment, salvage, segment.nextBaseOffset ?? rollOffset);
+      const mend = this.mendBy(segment, findings, [...salvage.kept, ...header]);
+      mends.push(isEmptied ? { ...mend, change: "delete" } : { ...mend, yieldsBelow });
     }
     return { mends, rollOffset };
   }
@@ -106,7 +112,7 @@ export class LogMender {
     const { context, partition } = this;
     const epochsFile = join(partition.directory, LEADER_EPOCH_FILE);
     const limit = this.choices.overlap === "later" ? segment.nextBaseOffset : undefined;
-    return salvageSegment(context, {
+    return salvageSegment(partition, {
       segment,
       laterSegments: partition.segments.filter(({ baseOffset }) => baseOffset > segment.baseOffset),
       reached: this.reached,
@@ -148,6 +154,42 @@ export class LogMender {
     }
     if (isPrefix(kept) && size === info.size) return { segment: whole, change: "none" };
     return { segment, change: isPrefix(kept) && size === tail?.position ? "cut" : "replace" };
+  }
+
+  /** A gap at a segment's end would look like a lost file, so a header with no records takes its last offset. */
+  private closeGap(segment: Segment, { kept, endOffset, leaderEpoch }: Salvage, nextOffset = 0): KeptRange[] {
+    const { account, choices } = this;
+    const offset = nextOffset - 1;
+    if (
+      choices.isCompacted ||
+      leaderEpoch === undefined ||
+      offset < endOffset ||
+      offset - segment.baseOffset > MAX_INT32
+    )
+      return [];
+    const position = kept.at(-1)?.to ?? 0;
+    const last = account.losses.at(-1);
+    const isListed = last?.file === segment.path && last.position === position;
+    if (choices.isCompacted === undefined && !(isListed && last.sizeBytes > 0)) return [];
+    if (!isListed) {
+      const offsets = { firstOffset: endOffset, lastOffset: offset };
+      account.losses.push({
+        file: segment.path,
+        position,
+        sizeBytes: 0,
+        ...offsets,
+        problem: "no segment holds them",
+        mayHoldMarker: true,
+      });
+    }
+    const listed = this.partition.leaderEpochs()?.findLast(({ startOffset }) => startOffset <= offset)?.epoch;
+    const bytes = encodeBatch({
+      baseOffset: offset,
+      lastOffset: offset,
+      records: [],
+      leaderEpoch: Math.max(listed ?? NONE, leaderEpoch),
+    });
+    return [{ from: 0, to: bytes.length, bytes }];
   }
 
   /** `inherited` is the end of the segment before, if that is all that will be left of this one. */

@@ -4,7 +4,7 @@ import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import { readTxnIndex } from "../../inspect/verify/producers.js";
 import type { Context } from "../../io/context.js";
 import type { Partition } from "../../log/log.js";
-import type { TransactionLedger } from "../../log/transactions.js";
+import type { Transactions } from "../../log/transactions.js";
 import type { Account, Loss, TransactionInDoubt } from "./details.js";
 import { deriveAborts } from "./indexes.js";
 
@@ -21,7 +21,7 @@ export async function weighLosses(
   const pending = account.losses.filter((loss) => loss.mayHoldMarker).sort((a, b) => b.firstOffset - a.firstOffset);
   const inDoubt = new Map<number, TransactionInDoubt>();
   let hasTransactions = witnessed.length > 0;
-  const passLossesBelow = (offset: number, ledger: TransactionLedger) => {
+  const passLossesBelow = (offset: number, ledger: Transactions) => {
     for (let loss = pending.at(-1); loss && loss.firstOffset <= offset; loss = pending.at(-1)) {
       const { firstOffset: from, lastOffset: to } = loss;
       pending.pop();
@@ -36,7 +36,7 @@ export async function weighLosses(
       }
     }
   };
-  const aborts = await deriveAborts(context, mended, (batch, ledger) => {
+  const aborts = await deriveAborts(mended, (batch, ledger) => {
     hasTransactions ||= batch?.isTransactional === true;
     passLossesBelow(batch?.baseOffset ?? Number.POSITIVE_INFINITY, ledger);
   });

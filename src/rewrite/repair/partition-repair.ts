@@ -6,12 +6,15 @@
 import { basename, join } from "node:path";
 import { KiB } from "../../base/bytes.js";
 import type { Node } from "../../cluster/node.js";
+import { mayHaveOtherReplicas } from "../../cluster/replica-advice.js";
+import { mayBeCompacted } from "../../cluster/settings/settings.js";
+import { tieringOf } from "../../cluster/tiering.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import { describeFault, type Finding, ksegCommand } from "../../inspect/verify/findings.js";
 import { planSegments, verifyPartition } from "../../inspect/verify/partition.js";
+import { needsRefetch } from "../../inspect/verify/refetch.js";
 import { checkSegment } from "../../inspect/verify/segment.js";
-import type { Context } from "../../io/context.js";
-import { logEndOffset, type Partition } from "../../log/log.js";
+import type { Log, Partition } from "../../log/log.js";
 import type { Plan, Step } from "../engine/plan.js";
 import { swapKeepsTransactions } from "../engine/swap.js";
 import { planGarbled, planLinesPastEnd } from "./checkpoints.js";
@@ -29,13 +32,16 @@ import {
   viewOf,
 } from "./logs.js";
 import { weighLosses } from "./markers.js";
+import { planRefetch } from "./refetch.js";
 import { planEpochs, planLeftovers, planTopicId, TOPIC_ID_UNKNOWN } from "./side-files.js";
 import { planSnapshots } from "./snapshots.js";
 
 export interface RepairChoices extends LogChoices {
   /** Whether this is the plan that writes the log directory's garbled checkpoints. */
-  readonly mendsCheckpoints: boolean;
+  readonly fixesCheckpoints: boolean;
+  readonly refetch?: boolean;
   readonly isInPlace: boolean;
+  readonly nowMs: number;
 }
 
 /** The partition as it will read, and what verify finds in that. */
@@ -50,7 +56,7 @@ const FULL_DISK_BYTES = 64 * KiB;
 
 const HOLE_WARNING =
   "A follower never fetches a hole in its log again, and a leader passes it on to new replicas. If another replica is " +
-  "healthy, the better cure is to move this partition out and let the broker copy it.";
+  "healthy, give `refetch` in place of `salvage`: it loses nothing.";
 
 export class PartitionRepair {
   /** The errors and warnings that the plan leaves. */
@@ -58,29 +64,42 @@ export class PartitionRepair {
   private readonly account = new Account();
 
   constructor(
-    private readonly context: Context,
     private readonly partition: Partition,
     private readonly node: Node,
     private readonly choices: RepairChoices,
   ) {}
 
   async plan(): Promise<Plan<RepairDetails>> {
-    const { context, partition, node, choices, account } = this;
-    const report = await verifyPartition(context, partition, node, { deep: choices.salvage });
+    const { partition, node, choices, account } = this;
+    const { context } = partition;
+    const report = await verifyPartition(context, partition, node, { deep: choices.salvage || choices.refetch });
     requireReadable(report.findings);
-    const logs = await new LogMender(context, partition, report.findings, choices, account).decide();
+    if (choices.refetch && report.findings.some(needsRefetch)) {
+      const { plan, remaining } = await planRefetch(partition, node, report.findings, choices.nowMs);
+      this.remaining.push(...remaining);
+      return plan;
+    }
+    const settings = node.settingsOf(partition);
+    const isCompacted = mayBeCompacted(settings);
+    const logs = await new LogMender(
+      context,
+      partition,
+      report.findings,
+      { ...choices, isCompacted },
+      account,
+    ).decide();
     const repaired = await this.preview(logs, report.findings, report.logEndOffset);
     const { view, findings, endOffset } = repaired;
     requireReadable(findings);
-    const has = (code: Finding["code"]) => findings.some((finding) => finding.code === code);
-    const endOfLog = await logEndOffset(context, view);
+
+    const endOfLog = (await view.end()).offset;
 
     const rebuild = this.chooseIndexes(logs, repaired);
     const isReplacing = logs.mends.some(({ change }) => change === "replace");
-    if (account.losses.length > 0) account.warnings.push(HOLE_WARNING);
+    if (account.losses.length > 0 && mayHaveOtherReplicas(partition, node)) account.warnings.unshift(HOLE_WARNING);
     let aborts: AbortedTransaction[] = [];
     if (account.losses.length > 0) aborts = await weighLosses(context, partition, view, account);
-    else if (isReplacing || rebuild.needsAborts) aborts = await deriveAborts(context, view);
+    else if (isReplacing || rebuild.needsAborts) aborts = await deriveAborts(view);
     if ((isReplacing || rebuild.needsAborts) && findings.some((finding) => mendOf(finding) === "salvage"))
       account.warnings.push(ABORTS_IN_DOUBT);
     const indexes = this.planIndexes(logs, view, rebuild, aborts);
@@ -92,10 +111,10 @@ export class PartitionRepair {
       ...logs.mends.flatMap(({ segment, change }): Step[] =>
         change === "cut" ? [{ kind: "cut", segment, size: sizeAfter(segment) }] : [],
       ),
-      ...(choices.mendsCheckpoints ? planGarbled(partition, account) : []),
-      ...(endOffset === undefined ? [] : planLinesPastEnd(partition, endOffset, account)),
+      ...(choices.fixesCheckpoints ? planGarbled(partition, account) : []),
+      ...(endOffset === undefined ? [] : planLinesPastEnd(partition, node, endOffset, account)),
       ...this.planTopicId(findings),
-      ...(has("epochs-garbled") ? [await planEpochs(context, view, account)] : []),
+      ...(await this.planEpochs(view, findings)),
       ...indexes,
       ...(await planSnapshots(context, { partition: view, findings, logEndOffset: endOffset, isRolled }, account)),
       ...this.planRewrites(logs, aborts, endOfLog),
@@ -110,7 +129,6 @@ export class PartitionRepair {
       }
     }
 
-    const settings = node.settingsOf(partition);
     const joined = groupsToJoin(logs.mends).reduce((sum, group) => sum + group.length - 1, 0);
     const buildsIndexes = steps.some(({ kind }) => kind === "reindex" || kind === "replace" || kind === "merge");
     return {
@@ -119,9 +137,10 @@ export class PartitionRepair {
       indexIntervalBytes: buildsIndexes ? settings.get("index.interval.bytes") : 0,
       estimatedAfter: {
         segments: view.segments.length - joined,
-        bytes: view.segments.reduce((sum, segment) => sum + sizeAfter(segment), 0),
+        bytes: view.bytes(),
       },
       mendsDamage: steps.some(({ kind }) => ["replace", "delete", "merge"].includes(kind)),
+      lacksRecords: account.lacksRecords || account.losses.length > 0,
       details: account.details,
       settings: settings.used(),
       notes: account.notes,
@@ -134,7 +153,7 @@ export class PartitionRepair {
     found: readonly Finding[],
     endOffset: number | undefined,
   ): Promise<RepairedLog> {
-    const { context, partition, node } = this;
+    const { partition, node } = this;
     // A fault in the form of one transaction index keeps all of them from being held against the markers.
     const unreadable = found.filter(
       ({ code, position }) => code === "txnindex-unreadable" || (code === "txnindex-wrong" && position !== undefined),
@@ -146,7 +165,7 @@ export class PartitionRepair {
     const afterCuts = await this.checkCuts(logs, view);
     if (!isReshaped && logs.rollOffset === undefined && unreadable.length === 0)
       return { view, findings: [...found.filter((finding) => !isHarmlessTail(finding)), ...afterCuts], endOffset };
-    const report = await verifyPartition(context, view, node);
+    const report = await verifyPartition(view.context, view, node);
     return { view, findings: [...report.findings, ...unreadable], endOffset: report.logEndOffset };
   }
 
@@ -159,7 +178,7 @@ export class PartitionRepair {
       const { path: file, nextBaseOffset, kept } = job.segment;
       if (!cuts.has(file) || kept === undefined) continue;
       cuts.delete(file);
-      const { indexFaults, endOffset = Number.POSITIVE_INFINITY } = await checkSegment(this.context, job);
+      const { indexFaults, endOffset = Number.POSITIVE_INFINITY } = await checkSegment(view.context, job);
       findings.push(...indexFaults.map((fault) => describeFault(fault, directory, directory)));
       const mayBeCleaned = job.isCompacted !== false && !indexFaults.some(({ kind }) => kind.endsWith("-wrong"));
       if (nextBaseOffset === undefined || endOffset >= nextBaseOffset || mayBeCleaned) continue;
@@ -177,7 +196,7 @@ export class PartitionRepair {
   }
 
   private chooseIndexes({ mends }: LogMends, { findings }: RepairedLog): IndexRebuild {
-    const { context, partition, account } = this;
+    const { partition, account } = this;
     const rewritten = new Set(
       mends.flatMap(({ segment, change }) => (change === "replace" ? [segment.baseOffset] : [])),
     );
@@ -186,7 +205,9 @@ export class PartitionRepair {
       (finding) => mendOf(finding) === "reindex" && !rewritten.has(baseOffsetOf(finding.file) ?? -1),
     );
     const isFull =
-      this.choices.isInPlace && wrong.length > 0 && context.disk.freeBytes(partition.directory) < FULL_DISK_BYTES;
+      this.choices.isInPlace &&
+      wrong.length > 0 &&
+      partition.context.disk.freeBytes(partition.directory) < FULL_DISK_BYTES;
     const urgent = isFull ? wrong.filter(isHarmful) : wrong;
     if (urgent.length < wrong.length) account.notes.push("The disk is full, so harmless faults of indexes are left.");
     for (const finding of urgent)
@@ -207,6 +228,19 @@ export class PartitionRepair {
     const { steps, names } = rebuild.plan(segments, aborts);
     for (const name of names) this.account.fixes.push({ file: join(view.directory, name), action: "rebuild it" });
     return steps;
+  }
+
+  /** Epochs made from the local batches would leave out the remote ones, whose segments the broker would then delete. */
+  private async planEpochs(view: Log, findings: readonly Finding[]): Promise<Step[]> {
+    const finding = findings.find(({ code }) => code === "epochs-garbled");
+    if (!finding) return [];
+    const tiering = view.startOffset > 0 && tieringOf(this.partition, this.node);
+    if (!tiering) return [await planEpochs(view, this.account)];
+    const remedy =
+      `The topic may use tiered storage (${tiering.reason}), and the local batches do not show the epochs of remote ` +
+      'segments. Copy the file from another replica, or give `config: { "remote.storage.enable": "false" }` if it does not.';
+    this.remaining.push({ ...finding, remedy, command: null });
+    return [];
   }
 
   private planTopicId(findings: readonly Finding[]): Step[] {

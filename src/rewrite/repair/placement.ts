@@ -2,17 +2,18 @@
  * Offsets and leader epochs lie outside a batch's CRC, so its neighbours judge them. A wrong one is restored where only one
  * value fits. A batch whose offsets stay unknown is left out: at a guessed offset, it would be an invented record.
  */
+
 import { MAX_INT32 } from "../../base/bytes.js";
 import { NONE } from "../../codec/batch/layout.js";
 import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
 import type { BatchTable } from "../../log/batch-table.js";
+import type { Reached } from "../../log/tail.js";
 
 export interface Bounds {
   readonly baseOffset: number;
   /** Absent for the active segment. */
   readonly nextBaseOffset?: number;
-  /** How far the log is known to have come, and whether it is known to have ended there. */
-  readonly reached: { readonly offset: number; readonly isEnd: boolean };
+  readonly reached: Reached;
   /** Behind the last byte that may be part of a batch. */
   readonly dataEnd: number;
 }

@@ -8,6 +8,7 @@ import { verifyLogDirectoryFiles } from "../../inspect/verify/log-directory.js";
 import { NodeCheck } from "../../inspect/verify/node.js";
 import { verifyPartition } from "../../inspect/verify/partition.js";
 import { openPartition, type Partition } from "../../log/log.js";
+import type { LogDirectory } from "../../log/log-directory.js";
 import type { Job, Planner, RewriteOptions } from "../engine/operation.js";
 import { rewrite } from "../engine/rewrite.js";
 import { readPastGarbling } from "./checkpoints.js";
@@ -20,7 +21,12 @@ import { PartitionRepair } from "./partition-repair.js";
 export interface RepairOptions extends RewriteOptions, SettingsOptions {
   /** Also cut out damaged ranges, which loses the records in them. In place, it needs `backup` or `noBackup`. */
   readonly salvage?: boolean;
-  /** Lets `salvage` discard the damaged bytes for good. */
+  /**
+   * Cut each damaged log at the batch before its first damage, for its broker to fetch the rest from another replica. In
+   * place, it needs `backup` or `noBackup`.
+   */
+  readonly refetch?: boolean;
+  /** Lets `salvage` or `refetch` discard bytes for good. */
   readonly noBackup?: boolean;
   /** With `salvage`: which of two overlapping segments keeps the offsets that both have. */
   readonly overlap?: OverlapChoice;
@@ -32,11 +38,12 @@ export async function repair(
   options: RepairOptions = {},
 ): Promise<RepairReport<RepairDetails>> {
   requireSensible(options);
-  const { salvage, overlap } = options;
+  const { salvage, overlap, refetch } = options;
   const isInPlace = options.output === undefined;
-  let remaining: Finding[] = [];
-  let garbled: Finding[] = [];
+  const remaining: Finding[] = [];
   const checkedNodes = new Set<Node>();
+  /** By log directory, until a partition's plan writes them anew. */
+  const garbled = new Map<LogDirectory | undefined, Finding[]>();
   const prepare = async (job: Job): Promise<Planner<RepairDetails>> => {
     const { context, target, node } = job;
     const logDirectory = logDirectoryOf(target);
@@ -48,11 +55,11 @@ export async function repair(
       own.push(...(await NodeCheck.of(context, node, options)).findings);
     }
     requireReadable(own);
-    garbled = own.filter(({ code }) => code === "checkpoint-garbled");
+    const isGarbled = ({ code }: Finding) => code === "checkpoint-garbled";
+    if (own.length > 0 || !garbled.has(logDirectory)) garbled.set(logDirectory, own.filter(isGarbled));
     // A copy takes along no directory but partitions.
-    remaining = own.filter(
-      (finding) =>
-        isHarmful(finding) && !garbled.includes(finding) && (isInPlace || finding.code !== "foreign-directory"),
+    remaining.push(
+      ...own.filter((one) => isHarmful(one) && !isGarbled(one) && (isInPlace || one.code !== "foreign-directory")),
     );
     // The metadata log is never written, but what is wrong with it still keeps the node from starting.
     for (const location of target.kind === "log-directory" ? job.locations : []) {
@@ -61,30 +68,42 @@ export async function repair(
       requireReadable(findings);
       remaining.push(...findings.filter(isHarmful));
     }
-    let mendsCheckpoints = true;
+
     const plan = async (partition: Partition) => {
-      const work = new PartitionRepair(context, partition, node, { salvage, overlap, isInPlace, mendsCheckpoints });
+      const fixesCheckpoints = garbled.has(logDirectory);
+      const work = new PartitionRepair(partition, node, {
+        salvage,
+        overlap,
+        refetch,
+        isInPlace,
+        fixesCheckpoints,
+        nowMs: job.nowMs,
+      });
       const result = await work.plan();
       for (const finding of work.remaining) remaining.push(finding);
-      if (partition.name) [mendsCheckpoints, garbled] = [false, []];
+      if (partition.name) garbled.delete(logDirectory);
       return result;
     };
     return { notes: job.node.notes, plan };
   };
   const report = await rewrite(path, { name: "repair", prepare }, options);
-  return { ...report, remaining: [...garbled, ...remaining] };
+  return { ...report, remaining: [...garbled.values(), remaining].flat() };
 }
 
-function requireSensible({ salvage, overlap, execute, output, backup, noBackup }: RepairOptions): void {
+function requireSensible({ salvage, refetch, overlap, execute, output, backup, noBackup }: RepairOptions): void {
   if (overlap !== undefined && !salvage) {
-    const problem = "--overlap removes the records of the segment that gives way";
-    throw usageError({ code: "conflicting-options", problem, remedy: "add --salvage" });
+    const problem = "`overlap` removes the records of the segment that gives way";
+    throw usageError({ code: "conflicting-options", problem, remedy: "add `salvage`" });
   }
-  if (salvage && execute && output === undefined && backup === undefined && !noBackup) {
+  if (salvage && refetch) {
+    const problem = "`salvage` keeps what follows the damage, and `refetch` takes it from another replica";
+    throw usageError({ code: "conflicting-options", problem, remedy: "give `refetch` if another replica is healthy" });
+  }
+  if ((salvage || refetch) && execute && output === undefined && backup === undefined && !noBackup) {
     throw usageError({
       code: "needs-backup",
-      problem: "--salvage discards bytes that may be the last copy of some records",
-      remedy: "keep them with --backup DIR, or give --no-backup",
+      problem: `\`${salvage ? "salvage" : "refetch"}\` discards bytes that may be the last copy of some records`,
+      remedy: "keep them with `backup: DIR`, or give `noBackup`",
     });
   }
 }

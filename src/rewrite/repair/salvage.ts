@@ -1,18 +1,20 @@
 /** What stays of one damaged segment, and what that costs. */
+
 import { MAX_INT32 } from "../../base/bytes.js";
 import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
-import type { Context } from "../../io/context.js";
 import { type BatchTable, type Hole, readBatchTable } from "../../log/batch-table.js";
 import type { KeptRange } from "../../log/kept-ranges.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
+import type { Reached } from "../../log/tail.js";
 import { areCopies } from "./copies.js";
 import type { Fix, Loss } from "./details.js";
-import { type Bounds, placeBatches, restoreEpochs } from "./placement.js";
+import { placeBatches, restoreEpochs } from "./placement.js";
 
 export interface SalvageRequest {
   readonly segment: Segment;
   readonly laterSegments: readonly Segment[];
-  readonly reached: Bounds["reached"];
+  readonly reached: Reached;
   /** Behind this byte lies only an unfinished write or padding. */
   readonly dataEnd: number;
   /** Batches that reach outside these offsets give way to another segment's. */
@@ -27,6 +29,8 @@ export interface Salvage {
   readonly endOffset: number;
   /** Behind the last offset that the segment itself shows to have been given out. */
   readonly reachedOffset: number;
+  /** Of the last batch that stays; undefined unless that is in the current format. */
+  readonly leaderEpoch: number | undefined;
   readonly fixes: readonly Fix[];
   readonly losses: readonly Loss[];
 }
@@ -34,15 +38,15 @@ export interface Salvage {
 /** A marker has 78 bytes, and a few more under a delete horizon. */
 const MARKER_BYTES = { lowest: 78, highest: 90 };
 
-export async function salvageSegment(context: Context, request: SalvageRequest): Promise<Salvage> {
+export async function salvageSegment(log: Log, request: SalvageRequest): Promise<Salvage> {
   const { segment, reached, laterSegments } = request;
-  const table = await readBatchTable(context, segment, request.isDeep);
+  const table = await readBatchTable(log.context, segment, request.isDeep);
   const padding = table.holes.find(({ kind }) => kind === "zeros");
   const dataEnd = Math.min(request.dataEnd, padding?.position ?? request.dataEnd);
   const placed = placeBatches(table, { ...segment, reached, dataEnd });
   const { nextBaseOffset = Number.POSITIVE_INFINITY } = segment;
   const overlapping = placed.filter((slot) => table.endOffsetOf(slot) > nextBaseOffset);
-  const endsInCopies = overlapping.length > 0 && (await areCopies(context, table, overlapping, laterSegments));
+  const endsInCopies = overlapping.length > 0 && (await areCopies(log, table, overlapping, laterSegments));
   const share = endsInCopies ? { ...request.share, to: nextBaseOffset } : request.share;
   const slots = placed.filter((slot) => table.baseOffsets[slot] >= share.from && table.endOffsetOf(slot) <= share.to);
   restoreEpochs(table, slots, request.listedEpochs, reached.offset);
@@ -61,7 +65,9 @@ export async function salvageSegment(context: Context, request: SalvageRequest):
       fixes.push({ file: segment.path, position: table.positions[slot], action });
     }
   }
-  return { kept: rangesOf(table, slots), endOffset: endOf(slots), reachedOffset, fixes, losses };
+  const last = slots.at(-1) ?? -1;
+  const leaderEpoch = table.magics[last] === 2 ? table.epochs[last] : undefined;
+  return { kept: rangesOf(table, slots), endOffset: endOf(slots), reachedOffset, leaderEpoch, fixes, losses };
 }
 
 function rangesOf(table: BatchTable, slots: readonly number[]): KeptRange[] {

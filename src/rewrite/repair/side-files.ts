@@ -8,21 +8,17 @@ import type { PartitionName } from "../../codec/files/names.js";
 import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE, parsePartitionName } from "../../codec/files/names.js";
 import { encodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import type { Finding } from "../../inspect/verify/findings.js";
-import type { Context } from "../../io/context.js";
-import { labelOf } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
-import { totalBytes } from "../../log/segment.js";
 import type { Step } from "../engine/plan.js";
 import type { Account } from "./details.js";
 
-export async function planEpochs(context: Context, partition: Partition, account: Account): Promise<Step> {
-  context.startPhase(`${labelOf(partition)}: reading epochs`, totalBytes(partition.segments));
+export async function planEpochs(partition: Partition, account: Account): Promise<Step> {
+  partition.startPhase("reading epochs");
   const runs: LeaderEpochEntry[] = [];
   const visit = ({ leaderEpoch: epoch, baseOffset: startOffset }: BatchView) => {
     if (epoch >= 0 && epoch !== runs.at(-1)?.epoch) runs.push({ epoch, startOffset });
   };
-  for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
+  await partition.batches({}, "skip").each(visit);
 
   // An epoch lies outside its batch's CRC, and one that was raised must not rule out all that follow it.
   const entries: LeaderEpochEntry[] = [];
@@ -80,6 +76,7 @@ export const TOPIC_ID_UNKNOWN =
 export function planLeftovers(findings: readonly Finding[], account: Account): Step[] {
   return findings.flatMap(({ code, situation, file, offset }): Step[] => {
     if (code === "interrupted-swap" && situation === undefined) account.fixes.push({ file, action: "settle the swap" });
+    if (code === "log-missing") account.lacksRecords = true;
     if (code === "log-missing")
       account.warnings.push(`The segment at offset ${offset} is gone, and only a replica has its records.`);
     if (code !== "leftover-file") return [];

@@ -1,18 +1,13 @@
 /** Removes producer snapshots that a broker would drop, and writes the one that it must find. */
 
 import { basename, join } from "node:path";
-import { MalformedError } from "../../base/errors.js";
-import type { BatchView } from "../../codec/batch/view.js";
 import { offsetFileName } from "../../codec/files/names.js";
 import { encodeProducerSnapshot, type ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import { readSnapshots } from "../../inspect/verify/producers.js";
 import type { Context } from "../../io/context.js";
-import { labelOf } from "../../log/location.js";
 import type { Partition } from "../../log/log.js";
 import { ProducerState } from "../../log/producer-state.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
-import { totalBytes } from "../../log/segment.js";
 import type { Step } from "../engine/plan.js";
 import type { Account } from "./details.js";
 import { baseOffsetOf } from "./indexes.js";
@@ -55,17 +50,12 @@ export async function planSnapshots(context: Context, situation: SnapshotSituati
 
 /** The log decides transactions. A snapshot adds the producers, and the later sequences, whose batches are gone. */
 async function deriveProducers(context: Context, partition: Partition, endOffset: number): Promise<ProducerEntry[]> {
-  context.startPhase(`${labelOf(partition)}: replaying producers`, totalBytes(partition.segments));
+  partition.startPhase("replaying producers");
   const state = new ProducerState(context.limits);
-  const visit = (batch: BatchView) => {
-    try {
-      if (batch.lastOffset < endOffset) state.visit(batch);
-    } catch (error) {
-      // Verify has reported it as a bad record.
-      if (!(error instanceof MalformedError)) throw error;
-    }
-  };
-  for (const segment of partition.segments) await scanSegment(context, segment, visit, { onDamage() {} });
+  // Verify has reported the damage.
+  await partition.batches({}, "skip").each((batch) => {
+    if (batch.lastOffset < endOffset) state.visit(batch);
+  });
 
   const snapshots = partition.snapshots.filter(({ offset }) => offset <= endOffset);
   const saved = readSnapshots(context, partition.with({ snapshots }), [])?.entries ?? [];

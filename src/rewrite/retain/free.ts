@@ -3,11 +3,13 @@
 import { join } from "node:path";
 import { KsegError, refusal, usageError } from "../../base/errors.js";
 import { formatBytes, plural } from "../../base/human.js";
+import { firstWhere } from "../../base/search.js";
 import type { TopicSettings } from "../../cluster/settings/settings.js";
 import { estimateLastWrite } from "../../inspect/retention/segment-times.js";
 import { hasErrorCode } from "../../io/disk.js";
+import type { Log } from "../../log/log.js";
 import { logStartOffset, openPartition, type Partition } from "../../log/log.js";
-import { endsAtOrBelow, type Segment, totalBytes } from "../../log/segment.js";
+import { endsAtOrBelow, type Segment } from "../../log/segment.js";
 import { existingAncestor } from "../engine/aside.js";
 import { requireWritable } from "../engine/eligibility.js";
 import { type Job, NotApplicable } from "../engine/operation.js";
@@ -23,7 +25,7 @@ export interface Room {
 
 /** A partition's segments that may go, youngest first, and the age of the one whose turn is next. */
 interface Queue {
-  readonly directory: string;
+  readonly log: Log;
   readonly segments: Segment[];
   lastWriteMs: number;
 }
@@ -73,11 +75,15 @@ export function requireExpendable(job: Job, partition: Partition, settings: Topi
  * The goal is an amount of free space rather than an amount to delete, so a second run finishes the first and takes no more.
  * `admit` gives a partition's high watermark, or throws if it is to be left alone.
  */
-export async function findRoom(job: Job, wantedBytes: number, admit: (partition: Partition) => number): Promise<Room> {
+export async function findRoom(
+  job: Job,
+  wantedBytes: number,
+  admit: (partition: Partition) => Promise<number>,
+): Promise<Room> {
   const { context } = job;
   const freeBytes = context.disk.freeBytes(job.target.path);
   const { queues, deadBytes, obstacles } = await gatherCandidates(job, admit);
-  const mostBytes = queues.reduce((sum, queue) => sum + totalBytes(queue.segments), freeBytes + deadBytes);
+  const mostBytes = queues.reduce((sum, queue) => sum + queue.log.bytes(queue.segments), freeBytes + deadBytes);
   if (mostBytes < wantedBytes) throw notEnough(job, wantedBytes, mostBytes, obstacles);
 
   const freeBelow = new Map<string, number>();
@@ -86,14 +92,19 @@ export async function findRoom(job: Job, wantedBytes: number, admit: (partition:
     const next = queue.segments.at(-1);
     if (!next) return;
     queue.lastWriteMs = await estimateLastWrite(context, next, job.nowMs);
-    waiting.splice(placeIn(waiting, queue.lastWriteMs), 0, queue);
+    // The youngest come first. Among equals, the newcomer waits longest.
+    waiting.splice(
+      firstWhere(waiting.length, (slot) => waiting[slot].lastWriteMs <= queue.lastWriteMs),
+      0,
+      queue,
+    );
   };
   let reachedBytes = freeBytes + deadBytes;
   if (reachedBytes < wantedBytes) for (const queue of context.across("dating", queues)) await enqueue(queue);
   for (let queue = waiting.pop(); queue && reachedBytes < wantedBytes; queue = waiting.pop()) {
-    const [{ info, nextBaseOffset = 0 }] = queue.segments.splice(-1);
-    reachedBytes += info.size;
-    freeBelow.set(queue.directory, nextBaseOffset);
+    const [segment] = queue.segments.splice(-1);
+    reachedBytes += queue.log.sizeOf(segment);
+    freeBelow.set(queue.log.directory, segment.nextBaseOffset ?? 0);
     await enqueue(queue);
   }
   const place = job.targets.length > 1 ? `${job.target.path}: ` : "";
@@ -115,18 +126,7 @@ export function noteShortfall({ context, target }: Job, wantedBytes: number): st
   ];
 }
 
-/** In a list that has the youngest first. Among equals, the newcomer waits longest. */
-function placeIn(waiting: readonly Queue[], lastWriteMs: number): number {
-  let high = waiting.length;
-  for (let low = -1; high - low > 1; ) {
-    const middle = (low + high) >> 1;
-    if (waiting[middle].lastWriteMs > lastWriteMs) low = middle;
-    else high = middle;
-  }
-  return high;
-}
-
-async function gatherCandidates({ context, locations }: Job, admit: (partition: Partition) => number) {
+async function gatherCandidates({ context, locations }: Job, admit: (partition: Partition) => Promise<number>) {
   const queues: Queue[] = [];
   const obstacles: KsegError[] = [];
   // What no consumer can read any more goes in any case.
@@ -137,13 +137,13 @@ async function gatherCandidates({ context, locations }: Job, admit: (partition: 
       const partition = await openPartition(context, location);
       const { directory, segments, leftovers } = partition;
       requireWritable(partition);
-      const highWatermark = admit(partition);
+      const highWatermark = await admit(partition);
       const start = logStartOffset(partition);
       const dead = segments.filter((segment) => endsAtOrBelow(segment, start));
       const replicated = segments.slice(dead.length).filter((segment) => endsAtOrBelow(segment, highWatermark));
-      deadBytes += totalBytes(dead);
+      deadBytes += partition.bytes(dead);
       for (const name of leftovers.deleted) deadBytes += context.disk.stat(join(directory, name))?.size ?? 0;
-      queues.push({ directory, segments: replicated.reverse(), lastWriteMs: 0 });
+      queues.push({ log: partition, segments: replicated.reverse(), lastWriteMs: 0 });
     } catch (error) {
       if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
       // Planning will meet the same error, and report it.

@@ -44,8 +44,14 @@ export function warnOfAssumedPolicy(
   settings: TopicSettings,
   hasBrokerConfig: boolean,
 ): string[] {
-  const isAssumed = !hasBrokerConfig && settings.likelyPolicy && settings.sourceOf("cleanup.policy") === "default";
-  if (!isAssumed || expired.every(({ rule }) => rule === "log-start")) return [];
+  if (expired.every(({ rule }) => rule === "log-start")) return [];
+  if (!settings.isPolicyKnown && !settings.likelyPolicy) {
+    return [
+      `The topic's own settings are not known (${settings.policyDoubt}). If it is compacted, or has longer limits of ` +
+        "its own, this deletes records that its broker would keep.",
+    ];
+  }
+  if (hasBrokerConfig || settings.sourceOf("cleanup.policy") !== "default") return [];
   return [
     "The topic sets no cleanup.policy, so Kafka's default, delete, is assumed. If the broker's server.properties has " +
       "log.cleanup.policy=compact, this deletes records that it would keep: give --broker-config to be sure.",

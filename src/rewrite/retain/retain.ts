@@ -1,16 +1,18 @@
 import { usageError } from "../../base/errors.js";
+import { warnOfLogStart } from "../../cluster/replica-advice.js";
 import type { TopicSettings } from "../../cluster/settings/settings.js";
+import { tieringOf } from "../../cluster/tiering.js";
 import { judgeRetention, type RetentionRule } from "../../inspect/retention/pass.js";
 import { firstTimestamp } from "../../inspect/retention/segment-times.js";
-import { labelOf } from "../../log/location.js";
-import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
-import { endsAtOrBelow, totalBytes } from "../../log/segment.js";
+import { logStartOffset, type Partition } from "../../log/log.js";
+import { endsAtOrBelow } from "../../log/segment.js";
 import {
   type CleaningOptions,
   claimedHighWatermark,
   isNamed,
   requirePolicy,
   requireSensibleCleaning,
+  requireUntiered,
 } from "../engine/eligibility.js";
 import { planDeletion, trimLeaderEpochs } from "../engine/log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
@@ -58,9 +60,11 @@ export async function retain(
     jobs.push(job);
     if (freeBytes !== undefined) requireOwnDisk(job, options.backup);
     requireSensibleCleaning(job, options);
-    const admit = (partition: Partition) => {
+    const admit = async (partition: Partition) => {
       requireEligible(job, partition, job.node.settingsOf(partition), options);
-      return claimedHighWatermark(partition, options, []);
+      const highWatermark = claimedHighWatermark(partition, options, []);
+      await partition.knownEnd();
+      return highWatermark;
     };
     const room = freeBytes === undefined ? undefined : await findRoom(job, freeBytes, admit);
     return {
@@ -82,6 +86,7 @@ function requireSensible({ freeBytes, output, config = {} }: RetainOptions): voi
 }
 
 function requireEligible(job: Job, partition: Partition, settings: TopicSettings, options: RetainOptions): void {
+  requireUntiered(partition, job.node);
   requirePolicy(partition, settings, "delete", isNamed(job, options));
   if (options.freeBytes !== undefined) requireExpendable(job, partition, settings);
   if (settings.isInternal && !isNamed(job, options)) {
@@ -126,10 +131,10 @@ async function planRetention(
     : knownLimits(partition, settings);
   const notes: string[] = [];
   const start = logStartOffset(partition);
-  const end = await logEndOffset(context, partition);
+  const end = await partition.knownEnd();
   const highWatermark = Math.max(claimedHighWatermark(partition, options, notes), start);
-  context.startPhase(`${labelOf(partition)}: dating segments`, totalBytes(partition.segments));
-  const verdict = await judgeRetention(context, partition, {
+  partition.startPhase("dating segments");
+  const verdict = await judgeRetention(partition, {
     ...limits,
     logStartOffset: start,
     nowMs,
@@ -142,22 +147,23 @@ async function planRetention(
   const deleted = verdict.expired.map(({ segment, rule }) => ({
     baseOffset: segment.baseOffset,
     endOffset: segment.nextBaseOffset ?? end,
-    bytes: segment.info.size,
+    bytes: partition.sizeOf(segment),
     rule,
   }));
   const oldest = deleted.length > 0 && kept.length > 0 ? await firstTimestamp(context, kept[0], newStart) : -1;
   const unread = room?.readers?.lossesIn(partition, start, newStart);
   // A disk can stay full for a while, as its reserve fills up first. The broker trims the epochs too, in its own time.
-  const trimsEpochs = deleted.length > 0 && !room;
+  // Under tiered storage they also cover what is remote, which its broker deletes once they no longer do.
+  const trimsEpochs = deleted.length > 0 && !room && !tieringOf(partition, job.node);
   return {
     steps: [
       ...removeDeletedFiles(partition),
       ...(await planDeletion(partition, deleted.length, newStart)),
-      ...(trimsEpochs ? trimLeaderEpochs(context, partition, newStart) : []),
+      ...(trimsEpochs ? trimLeaderEpochs(partition, newStart) : []),
     ],
     logEndOffset: end,
     indexIntervalBytes: 0,
-    estimatedAfter: { segments: Math.max(kept.length, Math.min(deleted.length, 1)), bytes: totalBytes(kept) },
+    estimatedAfter: { segments: Math.max(kept.length, Math.min(deleted.length, 1)), bytes: partition.bytes(kept) },
     details: {
       deleted,
       logStartOffsetBefore: start,
@@ -169,10 +175,11 @@ async function planRetention(
     settings: settings.used(),
     notes: [...notes, ...explainWhatStays(verdict, highWatermark, options.ignoreFutureTimestamps === true)],
     warnings: [
-      ...warnOfAssumedPolicy(verdict, settings, options.brokerConfig !== undefined),
       ...warnOfMisdated(verdict),
       ...warnOfUnlimited(verdict, settings),
       ...warnOfUnread(unread, newStart),
+      ...warnOfAssumedPolicy(verdict, settings, options.brokerConfig !== undefined),
+      ...(newStart > start ? warnOfLogStart(partition, job.node, newStart) : []),
     ],
   };
 }

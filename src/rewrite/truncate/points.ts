@@ -4,12 +4,8 @@ import { refusal } from "../../base/errors.js";
 import { type Int64, toInt64 } from "../../base/int64.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import type { Context } from "../../io/context.js";
 import { STOP } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";
-import { logStartOffset, type Partition } from "../../log/log.js";
-import { seekTimestamp } from "../../log/reader/seek.js";
-import { scanSegment } from "../../log/reader/segment-reader.js";
 import { findSegment, type Segment } from "../../log/segment.js";
 
 /** An offset, or a time in epoch milliseconds. */
@@ -20,51 +16,54 @@ export interface Cut {
   readonly segment: Segment;
   readonly size: number;
   readonly endOffset: number;
+  /** Of the last batch that stays. */
+  readonly batchOffset?: number;
 }
 
 /** The first offset that stays. */
-export async function resolveBefore(
-  context: Context,
-  partition: Partition,
-  point: LogPoint,
-  logEndOffset: number,
-): Promise<number> {
-  if ("timestamp" in point)
-    return (await firstOffsetSince(context, partition, toInt64(point.timestamp))) ?? logEndOffset;
+export async function resolveBefore(log: Log, point: LogPoint, logEndOffset: number): Promise<number> {
+  if ("timestamp" in point) return (await firstOffsetSince(log, toInt64(point.timestamp), true)) ?? logEndOffset;
   if (point.offset <= logEndOffset) return point.offset;
-  throw outOfRange(partition, `offset ${point.offset} lies beyond the log's end, ${logEndOffset}`, logEndOffset);
+  throw outOfRange(log, `offset ${point.offset} lies beyond the log's end, ${logEndOffset}`, logEndOffset);
 }
 
 /** The last offset that stays; Infinity if all do. */
-export async function resolveAfter(context: Context, partition: Partition, point: LogPoint): Promise<number> {
+export async function resolveAfter(log: Log, point: LogPoint): Promise<number> {
   if ("timestamp" in point) {
-    const first = await firstOffsetSince(context, partition, toInt64(point.timestamp + 1n));
+    const first = await firstOffsetSince(log, toInt64(point.timestamp + 1n), false);
     return (first ?? Number.POSITIVE_INFINITY) - 1;
   }
-  const start = logStartOffset(partition);
+  const start = log.startOffset;
   if (point.offset >= start - 1) return point.offset;
-  throw outOfRange(partition, `offset ${point.offset} lies below the log's start, ${start}`, start - 1);
+  throw outOfRange(log, `offset ${point.offset} lies below the log's start, ${start}`, start - 1);
 }
 
-const outOfRange = ({ directory }: Partition, problem: string, limit: number) =>
+const outOfRange = ({ directory }: Log, problem: string, limit: number) =>
   refusal({ code: "offset-out-of-range", file: directory, problem, remedy: `to remove every record, give ${limit}` });
 
+const undated = ({ lastOffset }: BatchView) =>
+  refusal({
+    code: "no-timestamps",
+    problem: `the record at offset ${lastOffset} has no timestamp, so it is neither older nor newer than a date`,
+    remedy: "give an offset instead",
+  });
+
 /** Markers count, as they do for a broker. Damage on the way is an error, since it may hide an earlier answer. */
-async function firstOffsetSince(context: Context, partition: Partition, time: Int64): Promise<number | undefined> {
-  const start = logStartOffset(partition);
-  const records = new RecordCursor(context.limits);
+async function firstOffsetSince(log: Log, time: Int64, removesOlder: boolean): Promise<number | undefined> {
+  const start = log.startOffset;
+  const records = new RecordCursor(log.context.limits);
   let found: number | undefined;
   const visit = (batch: BatchView) => {
-    if (batch.maxTimestamp < time || batch.lastOffset < start) return undefined;
+    if (batch.lastOffset < start) return undefined;
+    if (removesOlder && batch.maxTimestamp < 0 && batch.recordCount !== 0) throw undated(batch);
+    if (batch.maxTimestamp < time) return undefined;
     for (records.open(batch); found === undefined && records.next(); ) {
       if (records.timestamp >= time && records.offset >= start) found = records.offset;
     }
     return found === undefined ? undefined : STOP;
   };
-  for (const segment of partition.segments) {
-    await scanSegment(context, segment, visit, { from: (await seekTimestamp(context, segment, time)).position });
-    if (found !== undefined) break;
-  }
+  // The time index would pass over records that have no time.
+  await log.batches(removesOlder ? { fromOffset: start } : { fromTimestamp: time }, "refuse").each(visit);
   return found;
 }
 
@@ -77,7 +76,8 @@ export async function findCut(log: Log, lastOffset: number): Promise<Cut> {
     let cut: Cut = { segment, size: 0, endOffset: segment.baseOffset };
     const visit = (batch: BatchView) => {
       const endOffset = endOfKeptPart(batch, lastOffset, records);
-      if (endOffset !== undefined) cut = { segment, size: batch.position + batch.size, endOffset };
+      if (endOffset !== undefined)
+        cut = { segment, size: batch.position + batch.size, endOffset, batchOffset: batch.baseOffset };
       return batch.lastOffset >= lastOffset ? STOP : undefined;
     };
     if (segment.baseOffset <= lastOffset) await log.batches({ segments: [segment] }, "refuse").each(visit);

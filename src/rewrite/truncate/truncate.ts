@@ -7,13 +7,14 @@
  */
 
 import { usageError } from "../../base/errors.js";
-import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
+import type { Node } from "../../cluster/node.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
+import { tieringOf } from "../../cluster/tiering.js";
 import { CHECKPOINT_FILES, type CheckpointKind, offsetFileName } from "../../codec/files/names.js";
-import type { Context } from "../../io/context.js";
-import { checkpointedOffset, labelOf } from "../../log/location.js";
-import { logEndOffset, logStartOffset, type Partition } from "../../log/log.js";
+import { checkpointedOffset } from "../../log/location.js";
+import type { Log, Partition } from "../../log/log.js";
 import { loadProducerState, type ProducerState } from "../../log/producer-state.js";
-import { type Segment, totalBytes } from "../../log/segment.js";
+import type { Segment } from "../../log/segment.js";
 import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
 import { planDeletion, planSnapshot, trimLeaderEpochs } from "../engine/log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
@@ -53,7 +54,11 @@ export async function truncate(
     requireNarrowSelection(job, options, offsets.length > 0);
     return {
       notes: job.node.notes,
-      plan: (partition: Partition) => planTruncation(job.context, partition, job.node.settingsOf(partition), options),
+      plan: async (log: Log) => {
+        requireUntiered(log, job.node);
+        log.startPhase("finding the cut");
+        return planTruncation(log, job.node, await findKept(log, options), options);
+      },
     };
   };
   return rewrite(path, { name: "truncate", prepare }, options);
@@ -65,7 +70,7 @@ function requireSensible({ before, after }: TruncateOptions): number[] {
     throw usageError({
       code: "nothing-selected",
       problem: "nothing says where to cut",
-      remedy: "give --before or --after",
+      remedy: "give `before` or `after`",
     });
   return [before, after].flatMap((point) => (point && "offset" in point ? [point.offset] : []));
 }
@@ -78,17 +83,15 @@ interface Kept {
   readonly cut: Cut | undefined;
 }
 
-async function planTruncation(
-  context: Context,
-  partition: Partition,
-  settings: TopicSettings,
-  options: TruncateOptions,
+export async function planTruncation(
+  partition: Log,
+  node: Node,
+  kept: Kept,
+  options: Pick<TruncateOptions, "before" | "after">,
 ): Promise<Plan<TruncateDetails>> {
-  requireUntiered(partition, settings);
-  const { segments } = partition;
-  const [start, end] = [logStartOffset(partition), await logEndOffset(context, partition)];
-  context.startPhase(`${labelOf(partition)}: finding the cut`, totalBytes(segments));
-  const kept = await findKept(context, partition, options, end);
+  const { segments, startOffset: start } = partition;
+  const { offset: end } = await partition.end();
+  const settings = node.settingsOf(partition);
   const { cut, endOffset } = kept;
   const newStart = Math.min(Math.max(start, kept.firstOffset), endOffset);
   const head = segments.filter((one) => (one.nextBaseOffset ?? end) <= kept.firstOffset && one.baseOffset < endOffset);
@@ -101,13 +104,18 @@ async function planTruncation(
   // These go last, so they also tell a second run that the first did not finish.
   const laterSnapshots = options.after ? partition.snapshots.filter(({ offset }) => offset > endOffset) : [];
   const movesEnd = isCut || laterSnapshots.length > 0;
+  // Under tiered storage the epochs also cover what is remote, which its broker deletes once they no longer do.
+  const lastingStart =
+    tieringOf(partition, node) && newStart === start ? (checkpointedOffset(partition, "logStart") ?? 0) : newStart;
+  const firstEpochOffset = options.before ? lastingStart : 0;
+
   const changes: Step[] = [
     ...(isCut ? [...lowerCheckpoints(partition, endOffset), ...planSnapshot(partition, endOffset, producers)] : []),
     ...(newStart > start ? raiseLogStart(partition, newStart, head.length + replacements.length > 0) : []),
     ...(await planDeletion(partition, head.length, end)),
     ...tail.toReversed().map((segment): Step => ({ kind: "delete", segment })),
     ...replacements,
-    ...trimLeaderEpochs(context, partition, options.before ? newStart : 0, movesEnd ? endOffset : undefined),
+    ...trimLeaderEpochs(partition, firstEpochOffset, movesEnd ? endOffset : undefined),
     ...laterSnapshots.map(({ offset }): Step => ({ kind: "side-file", name: offsetFileName(offset, "snapshot") })),
   ];
   const details: TruncateDetails = {
@@ -118,31 +126,33 @@ async function planTruncation(
     cutOffset: isCut ? Math.min(kept.lastOffset + 1, endOffset) : null,
     reopenedTransactions: endOffset < end ? await findReopened(partition, producers, end) : [],
   };
-  const saved = replacements.reduce((sum, step) => sum + step.segment.info.size - step.estimatedBytes, 0);
+  const saved = replacements.reduce((sum, step) => sum + partition.sizeOf(step.segment) - step.estimatedBytes, 0);
   return {
     steps: changes.length > 0 ? [...removeDeletedFiles(partition), ...changes] : [],
     logEndOffset: endOffset,
     indexIntervalBytes: settings.get("index.interval.bytes"),
-    estimatedAfter: { segments: remaining.length || Number(head.length > 0), bytes: totalBytes(remaining) - saved },
+    estimatedAfter: {
+      segments: remaining.length || Number(head.length > 0),
+      bytes: partition.bytes(remaining) - saved,
+    },
+    lacksRecords: movesEnd,
     details,
     settings: settings.used(),
     notes: [],
     warnings: [
       ...(await warnOfOverlap(partition, head.at(-1), kept.firstOffset)),
-      ...warnOfTruncation(partition, settings, details),
+      ...warnOfTruncation(partition, node, details, cut),
     ],
   };
 }
 
-async function findKept(
-  context: Context,
-  partition: Partition,
-  { before, after }: TruncateOptions,
-  end: number,
-): Promise<Kept> {
-  const firstOffset = before ? await resolveBefore(context, partition, before, end) : 0;
-  const lastOffset = after ? await resolveAfter(context, partition, after) : Number.POSITIVE_INFINITY;
-  // Behind the last intact batch there may still be bytes to cut off.
+async function findKept(partition: Log, { before, after }: TruncateOptions): Promise<Kept> {
+  const { offset: end, doubt, isMisplaced } = await partition.end();
+  if (doubt && (isMisplaced || !after)) throw doubt;
+  const firstOffset = before ? await resolveBefore(partition, before, end) : 0;
+  const lastOffset = after ? await resolveAfter(partition, after) : Number.POSITIVE_INFINITY;
+  // Damage after the last intact batch is no obstacle only if all of it is to be cut off.
+  if (doubt && lastOffset >= end) throw doubt;
   const hasTail = lastOffset + 1 < end || (lastOffset + 1 === end && (partition.segments.at(-1)?.info.size ?? 0) > 0);
   const cut = hasTail ? await findCut(partition, lastOffset) : undefined;
   const endOffset = cut?.endOffset ?? end;
@@ -151,7 +161,7 @@ async function findKept(
       code: "empty-slice",
       file: partition.directory,
       problem: "no record would stay",
-      remedy: "--before names the first record to keep, and --after the last",
+      remedy: "`before` names the first record to keep, and `after` the last",
     });
   }
   return { firstOffset, lastOffset, endOffset, cut };

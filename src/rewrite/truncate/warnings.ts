@@ -1,26 +1,42 @@
 import { basename } from "node:path";
 import { plural } from "../../base/human.js";
-import type { TopicSettings } from "../../cluster/settings/settings.js";
+import type { Node } from "../../cluster/node.js";
+import { mayHaveOtherReplicas, warnOfLogStart } from "../../cluster/replica-advice.js";
 import { checkpointedOffset } from "../../log/location.js";
 import type { Log, Partition } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
+import type { Cut } from "./points.js";
 import type { TruncateDetails } from "./truncate.js";
 
-export function warnOfTruncation(partition: Partition, settings: TopicSettings, details: TruncateDetails): string[] {
+const EVERY_REPLICA =
+  "If the records are meant to be gone for good, make the same cut on every replica before you start any.";
+
+export function warnOfTruncation(partition: Partition, node: Node, details: TruncateDetails, cut?: Cut): string[] {
+  const isReplicated = mayHaveOtherReplicas(partition, node);
   const { cutOffset, logEndOffsetAfter: end, reopenedTransactions: reopened } = details;
   const warnings: string[] = [];
-  if (details.logStartOffsetAfter > details.logStartOffsetBefore && settings.likelyPolicy?.compact)
+  const raisesStart = details.logStartOffsetAfter > details.logStartOffsetBefore;
+  if (raisesStart) warnings.push(...warnOfLogStart(partition, node, details.logStartOffsetAfter));
+  if (raisesStart && node.settingsOf(partition).likelyPolicy?.compact)
     warnings.push("The topic is compacted, and a key whose newest record lies before the cut loses its value.");
   if (cutOffset === null) return warnings;
   if (end < details.logEndOffsetBefore) {
     warnings.push(
       `As a leader, the broker will give out offsets from ${end} on a second time, and consumers beyond that must be ` +
-        "reset. As a follower, it fetches the records again.",
+        "reset." +
+        (isReplicated ? ` As a follower, it fetches the records again. ${EVERY_REPLICA}` : ""),
+    );
+  }
+  if (isReplicated && node.settingsOf(partition).likelyPolicy?.compact) {
+    warnings.push(
+      "The topic is compacted. If the leader has removed tombstones that came after the cut, this replica never gets " +
+        "them, and the deleted keys come back once it leads. `kseg set-aside` lets it copy the whole log instead.",
     );
   }
   if (cutOffset < end) {
     warnings.push(
-      `The cut falls inside a batch, so offsets ${cutOffset} to ${end - 1} stay unused. A follower never fetches such a gap.`,
+      `The cut falls inside a batch, so offsets ${cutOffset} to ${end - 1} stay unused, and a follower never fetches ` +
+        `them again. The nearest batch boundaries are \`after: { offset: ${(cut?.batchOffset ?? 0) - 1} }\` and \`after: { offset: ${end - 1} }\`.`,
     );
   }
   if (reopened.length > 0) {
@@ -29,7 +45,7 @@ export function warnOfTruncation(partition: Partition, settings: TopicSettings, 
       `This cuts the marker off ${plural(reopened.length, "transaction")}, first that of producer ${producerId} from ` +
         `offset ${firstOffset}. Unless a follower fetches it again, read_committed consumers stop there until the ` +
         "transaction is aborted (see `kseg transactions`), and the producer's next commit would commit it even if it had " +
-        `been aborted. To remove it whole, cut with --after ${firstOffset - 1}.`,
+        `been aborted. To remove it whole, cut with \`after: { offset: ${firstOffset - 1} }\`.`,
     );
   }
   if ((checkpointedOffset(partition, "cleaner") ?? 0) > cutOffset)

@@ -104,7 +104,7 @@ export async function planUndo(log: Log, backup: Backup): Promise<Plan<UndoDetai
     steps: [
       // The cleaner must not take records for cleaned that are about to come back.
       ...checkpoints.filter(isCleaner),
-      ...(raisesEnd && hasGainedEpochs(log, backup) ? trimLeaderEpochs(log.context, log, 0, end) : []),
+      ...(raisesEnd && hasGainedEpochs(log, backup) ? trimLeaderEpochs(log, 0, end) : []),
       ...(raisesEnd ? [...sideSteps, ...segmentSteps] : [...segmentSteps, ...sideSteps]),
       ...tailSteps,
       ...surplus.map((name): Step => ({ kind: "side-file", name })),

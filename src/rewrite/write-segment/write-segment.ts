@@ -148,7 +148,7 @@ async function writeBatches(
 
 /** A transaction that is aborted in the new segment may have begun in any earlier one. */
 async function readTransactions(log: Log): Promise<Transactions> {
-  const transactions = new Transactions(log.context.limits);
+  const transactions = new Transactions(log);
   await log.batches({}, "refuse").each((batch) => transactions.visit(batch));
   return transactions;
 }

@@ -10,6 +10,7 @@
  * - `hasLeftovers`, if settling changes the files before a backup can begin
  * - `forcesRecovery`, if a stop may cost the clean-shutdown marker
  * - `followedBy`, further command lines that share the backup. Only the `undo` of them all is swept.
+ * - `isMove`, for a command that takes the partition out of the log directory
  * - `library`, in place of `args`, for what has no flag
  */
 import fs from "node:fs";
@@ -272,6 +273,21 @@ export const SCENARIOS = [
     removes: "both ends",
   },
 
+  { name: "set a partition aside", isMove: true, write: one(KEYED), args: ["set-aside"] },
+  {
+    name: "set a partition aside on another disk",
+    isMove: true,
+    freeBytes: 1 << 20,
+    write: one(KEYED),
+    args: ["set-aside"],
+  },
+  {
+    name: "cut a damaged log for its broker to fetch the rest",
+    isCopied: true,
+    write: damaged(one(KEYED), (logs) => flipBit(fileOf(logs, 6, "log"), fs.statSync(fileOf(logs, 6, "log")).size - 1)),
+    args: ["repair", "--refetch", ...INDEXED],
+    removes: "tail",
+  },
   {
     name: "repair garbled files and a lost index",
     isCopied: true,

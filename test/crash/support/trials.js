@@ -17,14 +17,18 @@ import { childrenOf, importTree, listingOf, requireSameFiles } from "./trees.js"
 export const LOGS = "/data/logs";
 export const BACKUP = "/aside/backup";
 export const OUTPUT = "/aside/output";
+const MARKER = ".kafka_cleanshutdown";
 const BROKER = { uid: 1000, gid: 1000 };
 
-export const modesOf = (scenario) => [
-  ...(scenario.followedBy ? [] : ["in place"]),
-  ...(scenario.followedBy || scenario.isInPlaceOnly ? [] : ["backup"]),
-  ...(scenario.isInPlaceOnly ? [] : ["undo"]),
-  ...(scenario.isCopied ? ["output"] : []),
-];
+export const modesOf = (scenario) =>
+  scenario.isMove
+    ? ["in place"]
+    : [
+        ...(scenario.followedBy ? [] : ["in place"]),
+        ...(scenario.followedBy || scenario.isInPlaceOnly ? [] : ["backup"]),
+        ...(scenario.isInPlaceOnly ? [] : ["undo"]),
+        ...(scenario.isCopied ? ["output"] : []),
+      ];
 
 function fill(disk, directory, write) {
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "kseg-test-"));
@@ -56,7 +60,8 @@ async function execute({ args, library, target = PARTITION }, disk, options) {
     const flags = Object.entries(options).flatMap(([name, value]) =>
       value === true ? [`--${name}`] : [`--${name}`, value],
     );
-    if (args.includes("--salvage") && options.execute && !options.backup) flags.push("--no-backup");
+    if ((args.includes("--salvage") || args.includes("--refetch")) && options.execute && !options.backup)
+      flags.push("--no-backup");
     return kseg([args[0], directory, ...args.slice(1), ...flags, "--json"], { disk });
   }
   try {
@@ -75,9 +80,12 @@ async function succeed(running, ...statuses) {
   assert.ok(status === 0 || statuses.includes(status), `exit ${status}: ${stderr}`);
 }
 
-/** A checkpoint is shared with other partitions, so it gets back its lines but not its mtime. */
+/** A checkpoint is shared with other partitions, so it gets back its lines but not its mtime. A withdrawn claim stays withdrawn. */
 function filesOf(disk, directory) {
-  const entries = Object.entries(listingOf(disk, directory));
+  const entries = Object.entries(listingOf(disk, directory)).map(([name, text]) => [
+    name,
+    name === MARKER ? "a marker" : text,
+  ]);
   return Object.fromEntries(entries.map(([name, text]) => [name, name.includes("/") ? text : text.split(" at ")[0]]));
 }
 
@@ -92,6 +100,9 @@ function requireRestored(disk, files, { forcesRecovery }) {
   const excused = forcesRecovery ? { ".kafka_cleanshutdown": undefined } : {};
   requireSameFiles({ ...filesOf(disk, LOGS), ...excused }, { ...files, ...excused });
 }
+
+const requireNoClaim = (disk) =>
+  assert.ok(!childrenOf(disk, LOGS).get(MARKER)?.data.bytes.length, "the broker still claims to have lost nothing");
 
 const LEFTOVER = /\.(cleaned|swap|tmp)$|-delete$/;
 
@@ -131,6 +142,14 @@ function inPlace(scenario, start, end, run) {
     return { problems, logs: Object.values(partitions).map(({ cleanerOffset, ...log }) => log) };
   };
   const outcome = outcomeOf(end);
+  const shortens = scenario.removes === "tail" || scenario.removes === "both ends";
+  const logsOf = (disk) =>
+    JSON.stringify(
+      [...childrenOf(disk, path.join(LOGS, PARTITION))]
+        .filter(([name]) => name.endsWith(".log"))
+        .map(([name, { data }]) => [name, data.bytes.length])
+        .sort(),
+    );
   return {
     start,
     end,
@@ -138,6 +157,7 @@ function inPlace(scenario, start, end, run) {
     judged: LOGS,
     judge(disk) {
       requireBrokersOwn(disk, LOGS);
+      if (shortens && logsOf(disk) !== logsOf(start)) requireNoClaim(disk);
       for (const [slot, release] of releases.entries()) {
         const broken = judges[slot](startUp(release, disk, LOGS));
         assert.ok(broken.length === 0, `Kafka ${release}: ${broken.join("; ")}`);
@@ -205,6 +225,32 @@ const TRIALS = {
     };
   },
 
+  /** The partition is whole in the log directory, or else whole outside it and no longer vouched for. */
+  async move(scenario, start) {
+    const run = (disk) => execute(scenario, disk, { execute: true, to: OUTPUT });
+    const end = await undisturbed(start, run);
+    const [home, aside] = [LOGS, OUTPUT].map((directory) => path.join(directory, PARTITION));
+    const files = listingOf(start, home);
+    const judge = (disk) => {
+      const isHome = childrenOf(disk, LOGS).has(PARTITION);
+      requireSameFiles(listingOf(disk, isHome ? home : aside), files);
+      if (!isHome) requireNoClaim(disk);
+    };
+    const requireFinished = (disk) => {
+      assert.ok(!childrenOf(disk, LOGS).has(PARTITION));
+      judge(disk);
+    };
+    async function finish(disk) {
+      await succeed(run(disk));
+      requireFinished(disk);
+      assert.deepEqual(
+        Object.keys(listingOf(disk, LOGS)).filter((name) => LEFTOVER.test(name)),
+        [],
+      );
+    }
+    return { start, end, run, judged: "/", judge, requireFinished, finish };
+  },
+
   /** A partition is there whole or not at all, and all are there once a broker could start on the directory. */
   async output(scenario, start) {
     const run = (disk) => execute(scenario, disk, { output: OUTPUT });
@@ -244,4 +290,4 @@ const TRIALS = {
 /** A copy with space to spare. */
 const roomy = (disk) => Object.assign(disk.copy(), { capacities: new Map() });
 
-export const trialOf = (scenario, mode) => TRIALS[mode](scenario, diskOf(scenario));
+export const trialOf = (scenario, mode) => TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));

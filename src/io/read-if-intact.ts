@@ -1,6 +1,6 @@
 import { KsegError } from "../base/errors.js";
-import type { Disk } from "../io/disk.js";
-import { decodeFile } from "../io/files.js";
+import type { Disk } from "./disk.js";
+import { decodeFile } from "./files.js";
 
 /** For files that only add knowledge: without them less is known, and so less is done. */
 export function readIfIntact<T>(disk: Disk, path: string, decode: (bytes: Buffer) => T): T | undefined {

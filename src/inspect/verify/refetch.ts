@@ -1,0 +1,29 @@
+/** Where a partition has other replicas, damage is cured from one of them, which loses nothing. */
+
+import { shellPath } from "../../base/shell.js";
+import type { Node } from "../../cluster/node.js";
+import type { Log } from "../../log/log.js";
+import { CATALOGUE } from "./catalogue.js";
+import type { Finding } from "./findings.js";
+import { kindOf } from "./findings.js";
+
+/** Whether it means that the log lacks records, or holds wrong ones, from this place on. */
+export const needsRefetch = (finding: Finding): boolean =>
+  CATALOGUE[kindOf(finding)].mend === "salvage" || finding.code === "segment-overlap" || finding.code === "log-missing";
+
+export function adviseRefetch(finding: Finding, log: Log, node: Node): Finding {
+  if (!needsRefetch(finding) || log.isMetadata) return finding;
+  const others = node.otherReplicasOf(log);
+  const command = `kseg repair ${shellPath(log.directory)} --refetch --backup DIR`;
+  const cure = "cut the log before the damage and let the broker fetch the rest, which loses nothing";
+  const withRemedy = (first: string) => [first, finding.remedy ?? []].flat().join(" ");
+  if (!others.isKnown) {
+    const remedy = `If another replica is healthy, ${cure}: \`kseg repair --refetch\`. Its plan says which node to start first.`;
+    return { ...finding, remedy: withRemedy(remedy) };
+  }
+  if (others.brokerIds.length === 0) return finding;
+  const remedy =
+    `The partition is also on ${others.brokerIds.length > 1 ? "brokers" : "broker"} ${others.brokerIds.join(", ")}, so ${cure}. ` +
+    "The plan says which node to start first. Use `kseg repair --salvage` only if no replica is healthy.";
+  return { ...finding, remedy: withRemedy(remedy), command };
+}
