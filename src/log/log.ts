@@ -273,11 +273,3 @@ function requireUsableOffsets(directory: string, fileNames: readonly string[]): 
     remedy: "if the name is damaged, give the file that of its first batch's offset; if not, use Kafka's own tools",
   });
 }
-
-// Until their last users have moved to Log.
-export type Partition = Log;
-export const openPartition = Log.open;
-export const openSegmentAsPartition = Log.ofFile;
-export const isMetadataPartition = (log: Log): boolean => log.isMetadata;
-export const logStartOffset = (log: Log): number => log.startOffset;
-export const logEndOffset = async (_context: Context, log: Log): Promise<number> => (await log.end()).offset;

@@ -6,13 +6,13 @@ import { locateTarget } from "#src/cluster/locate.js";
 import { encodeBatch } from "#src/index.js";
 import { Context } from "#src/io/context.js";
 import { hasInterruptedSwap } from "#src/log/leftovers.js";
-import { logEndOffset, logStartOffset, openPartition } from "#src/log/log.js";
+import { Log } from "#src/log/log.js";
 import { openLoneSegment } from "#src/log/segment.js";
 import { copyFixture, FIXTURES, manifest } from "../support/fixtures.js";
 import { editFile, filesOf, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
 
 const context = new Context();
-const open = (directory) => openPartition(context, locateTarget(context.disk, directory).location);
+const open = (directory) => Log.open(context, locateTarget(context.disk, directory).location);
 const long = (name) => name.replace(/^\d+/, (digits) => digits.padStart(20, "0"));
 const short = (name) => path.basename(name).replace(/^0+(?=\d)/, "");
 
@@ -21,8 +21,8 @@ for (const name of FIXTURES) {
     const logs = copyFixture(t, name);
     for (const [directory, expected] of Object.entries(manifest(name).partitions)) {
       const partition = await open(path.join(logs, directory));
-      assert.equal(logStartOffset(partition), expected.logStartOffset, directory);
-      assert.equal(await logEndOffset(context, partition), expected.logEndOffset, directory);
+      assert.equal(partition.startOffset, expected.logStartOffset, directory);
+      assert.equal(await partition.knownEnd(), expected.logEndOffset, directory);
     }
   });
 }
@@ -32,9 +32,9 @@ test("the log end is behind the last intact batch, whatever the index says", asy
   const directory = writePartition(scratchDirectory(t), [batches], { startOffset: 100 });
   editFile(filesOf(directory, ".index")[0], (index) => index.fill(1));
   editFile(filesOf(directory)[0], (log) => log.subarray(0, -1));
-  assert.equal(await logEndOffset(context, await open(directory)), 118);
+  assert.equal((await (await open(directory)).end()).offset, 118);
   fs.writeFileSync(path.join(directory, long("500.log")), "");
-  assert.equal(await logEndOffset(context, await open(directory)), 500);
+  assert.equal((await (await open(directory)).end()).offset, 500);
 });
 
 test("a renamed segment takes its base offset from its first batch", async (t) => {

@@ -19,8 +19,8 @@ const SPOILED = /^(orders|payments|accounts|__cluster_metadata)-0$/;
 const OPTIONS = { ...PARTITIONS, brokerConfig };
 
 const mendable = async (logs) =>
-  (await verify(logs, { ...OPTIONS, deep: true })).findings.map(kindOf).filter((kind) => CATALOGUE[kind].mend);
-const kindsWith = (...mends) => Object.keys(FAULTS).filter((kind) => mends.includes(CATALOGUE[kind].mend));
+  (await verify(logs, { ...OPTIONS, deep: true })).findings.map(kindOf).filter((kind) => CATALOGUE[kind].fix);
+const kindsWith = (...mends) => Object.keys(FAULTS).filter((kind) => mends.includes(CATALOGUE[kind].fix));
 const detailsOf = ({ partitions }) => partitions.map(({ details }) => details);
 const changed = (before, after) =>
   Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name] && name !== ".lock");
@@ -29,7 +29,7 @@ const changed = (before, after) =>
 const NOT_UNDONE = /swap|log-missing|checkpoint-garbled|topic-id-missing/;
 
 for (const kind of kindsWith("reindex", "repair", "salvage")) {
-  const salvage = CATALOGUE[kind].mend === "salvage";
+  const salvage = CATALOGUE[kind].fix === "salvage";
   test(`${kind} is mended as planned, alike in a copy, and undone`, async (t) => {
     const logs = withFault(t, kind);
     // A copy of every partition would take most of the time.

@@ -36,7 +36,7 @@ export interface RemovedRecords {
 }
 
 /** The batch at `position` begins with the record `ordinal`. */
-export interface Landmark {
+export interface SplitPoint {
   readonly position: number;
   readonly ordinal: number;
 }
@@ -47,7 +47,7 @@ export interface SegmentVerdict {
   readonly firstOrdinal: number;
   readonly endOrdinal: number;
   /** Places at which the pass that writes can divide the segment among threads, from its start to its end. */
-  readonly landmarks: readonly Landmark[];
+  readonly splitPoints: readonly SplitPoint[];
   /** Whether it holds a header with no records that nothing needs any more. */
   readonly hasNeedlessHeader: boolean;
   /** The offsets of ABORT markers that still have data to hide. The transaction index keeps just their entries. */
@@ -68,13 +68,13 @@ export interface CleaningVerdict {
 }
 
 /** `segments` are the first ones of the surveyed partition, all below its last stable offset. */
-export async function judgeRecords(
+export async function findRemovable(
   context: Context,
   survey: LogSurvey,
   segments: readonly Segment[],
   policy: CleaningPolicy,
 ): Promise<CleaningVerdict> {
-  const judge = new Judge(context, survey, policy);
+  const judge = new CleaningPass(context, survey, policy);
   try {
     const verdicts = await judge.readSegments(segments);
     await judge.probeBelowLogStart(segments.filter((segment) => segment.baseOffset < survey.logStartOffset));
@@ -86,12 +86,12 @@ export async function judgeRecords(
 
 /** What is learned of a segment along the way. */
 interface Notes {
-  readonly landmarks: Landmark[];
+  readonly splitPoints: SplitPoint[];
   readonly neededAborts: Set<number>;
   hasNeedlessHeader: boolean;
 }
 
-class Judge {
+class CleaningPass {
   private readonly records: RecordCursor;
   private readonly keys: LatestKeys;
   private readonly dropped = new RecordSet();
@@ -124,7 +124,7 @@ class Judge {
   async readSegments(segments: readonly Segment[]): Promise<SegmentVerdict[]> {
     const notesBySegment = new Map<LogFile, Notes>();
     const notesOf = (log: LogFile): Notes => {
-      const notes = notesBySegment.get(log) ?? { landmarks: [], neededAborts: new Set(), hasNeedlessHeader: false };
+      const notes = notesBySegment.get(log) ?? { splitPoints: [], neededAborts: new Set(), hasNeedlessHeader: false };
       notesBySegment.set(log, notes);
       return notes;
     };
@@ -142,21 +142,21 @@ class Judge {
         summary: (summary, { log, end }) => {
           this.noteRemovable(summary, ordinal);
           ordinal += summary.recordCount;
-          notesOf(log).landmarks.push({ position: end, ordinal });
+          notesOf(log).splitPoints.push({ position: end, ordinal });
         },
       },
     );
 
     let endOrdinal = 0;
     return segments.map((segment) => {
-      const { landmarks, ...notes } = notesOf(segment);
+      const { splitPoints, ...notes } = notesOf(segment);
       const firstOrdinal = endOrdinal;
-      endOrdinal = landmarks.at(-1)?.ordinal ?? firstOrdinal;
+      endOrdinal = splitPoints.at(-1)?.ordinal ?? firstOrdinal;
       return {
         segment,
         firstOrdinal,
         endOrdinal,
-        landmarks: [{ position: 0, ordinal: firstOrdinal }, ...landmarks],
+        splitPoints: [{ position: 0, ordinal: firstOrdinal }, ...splitPoints],
         ...notes,
       };
     });

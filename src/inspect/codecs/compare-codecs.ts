@@ -8,7 +8,7 @@ import { CODECS } from "../../codec/compression/codecs.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { STOP } from "../../log/damage.js";
-import { openPartition, openSegmentAsPartition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import { dataBytesOf } from "../../log/tail.js";
 import { batchesIn } from "../../log/walk.js";
@@ -76,10 +76,7 @@ export async function compareCodecs(
   const context = new Context(options);
   const segments: Segment[] = [];
   for (const { target, location } of selectEach(context.disk, locateLogs(context.disk, path), options)) {
-    const partition =
-      target.kind === "file"
-        ? openSegmentAsPartition(context, target.path, location)
-        : openPartition(context, location);
+    const partition = target.kind === "file" ? Log.ofFile(context, target.path, location) : Log.open(context, location);
     for (const segment of (await partition).segments) segments.push(segment);
   }
   const sizes = new Map(segments.map((segment) => [segment, dataBytesOf(context, segment)]));

@@ -4,7 +4,7 @@ import { shellPath, shellWord } from "../../base/shell.js";
 import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import type { Context } from "../../io/context.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 
 /** Names a cause, for programs. */
 export type CauseCode =
@@ -50,7 +50,7 @@ export interface Cause {
 
 export interface ExplainJob {
   readonly context: Context;
-  readonly partition: Partition;
+  readonly log: Log;
   readonly node: Node;
   readonly settings: TopicSettings;
   readonly options: SettingsOptions & { readonly now?: bigint; readonly highWatermark?: number | "end" };
@@ -59,8 +59,8 @@ export interface ExplainJob {
   readonly highWatermark: number;
 }
 
-export const readingCommand = ({ partition }: ExplainJob, name: string, ...flags: string[]): string =>
-  ["kseg", name, shellPath(partition.directory), ...flags].join(" ");
+export const readingCommand = ({ log }: ExplainJob, name: string, ...flags: string[]): string =>
+  ["kseg", name, shellPath(log.directory), ...flags].join(" ");
 
 /** With the flags that make the plan go by the same settings and clock as the explanation. */
 export function planningCommand(job: ExplainJob, name: "compact" | "retain", ...flags: string[]): string {

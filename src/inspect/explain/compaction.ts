@@ -12,7 +12,7 @@ import { judge, type Pass, type PassWeights, weigh } from "./pass.js";
 export async function explainCompaction(job: ExplainJob): Promise<{ causes: Cause[]; outline: Outline; pass: Pass }> {
   let outline = await readOutline(job);
   let pass: Pass = { range: rangeOf(job, outline) };
-  const cleanable = job.partition.segments.filter(({ baseOffset }) => baseOffset < pass.range.endOffset);
+  const cleanable = job.log.segments.filter(({ baseOffset }) => baseOffset < pass.range.endOffset);
   let weights: PassWeights | undefined;
   try {
     pass = { ...pass, verdict: outline.survey && (await judge(job, outline.survey, cleanable)) };
@@ -23,7 +23,7 @@ export async function explainCompaction(job: ExplainJob): Promise<{ causes: Caus
   // No compacted topic takes a record without a key, so this one was wrongly guessed to be one.
   if (pass.verdict?.removed.keyless && !job.settings.isPolicyKnown) return { causes: [], outline, pass };
 
-  const heldBytes = weights?.removable.bytes ?? job.partition.bytes(cleanable);
+  const heldBytes = weights?.removable.bytes ?? job.log.bytes(cleanable);
   const obstacles = [
     ...disabledCleaner(job, heldBytes),
     ...outline.faults.map((fault) => describeFault(job, fault, pass.range)),
@@ -53,8 +53,8 @@ function disabledCleaner(job: ExplainJob, heldBytes: number): Cause[] {
 function describeFault(job: ExplainJob, fault: LogFault, { endOffset }: CleanableRange): Cause {
   const { segment, offset, position, problem, isUnreadable } = fault;
   const place = { offset, file: segment.path, position, command: readingCommand(job, "verify", "--deep") };
-  const heldBytes = job.partition.bytes(
-    job.partition.segments.filter(({ baseOffset }) => baseOffset >= segment.baseOffset && baseOffset < endOffset),
+  const heldBytes = job.log.bytes(
+    job.log.segments.filter(({ baseOffset }) => baseOffset >= segment.baseOffset && baseOffset < endOffset),
   );
   if (isUnreadable && segment.baseOffset < endOffset) {
     const explanation = `The batch at offset ${offset} stops the cleaner: ${problem}. The broker gives the partition up, and meets the same batch after each restart.`;
@@ -72,15 +72,15 @@ async function staleCheckpoint(
   { survey, logEndOffset }: Outline,
   { range, verdict }: Pass,
 ): Promise<Cause[]> {
-  const { partition } = job;
-  const offset = checkpointedOffset(partition, "cleaner") ?? 0;
-  const file = partition.logDirectory?.checkpointPath("cleaner");
+  const { log } = job;
+  const offset = checkpointedOffset(log, "cleaner") ?? 0;
+  const file = log.logDirectory?.checkpointPath("cleaner");
   const cause = { code: "stale-checkpoint", offset, file, command: planningCommand(job, "compact") } as const;
   if (offset > logEndOffset) {
     const explanation = `The cleaner's checkpoint, ${offset}, lies beyond the log's end. A broker before 2.4 cleans nothing until the log gets there; later ones start again.`;
     return [{ ...cause, explanation, heldBytes: 0 }];
   }
-  const clean = partition.segments.filter((segment) => endsAtOrBelow(segment, Math.min(offset, range.endOffset)));
+  const clean = log.segments.filter((segment) => endsAtOrBelow(segment, Math.min(offset, range.endOffset)));
   if (!survey || !verdict?.removed.superseded || clean.length === 0) return [];
   const missed = await judge(job, survey, clean);
   if (missed.removed.superseded === 0) return [];
@@ -95,14 +95,11 @@ function describePass(
   { removable, waiting }: PassWeights,
   canRun: boolean,
 ): Cause[] {
-  const { partition, settings } = job;
+  const { log, settings } = job;
   const causes: Cause[] = [];
   if (removable.records > 0) {
     const firstDirty = outline.firstDirtyOffset;
-    const [ratio, minimum] = [
-      dirtyRatio(partition, firstDirty, range.endOffset),
-      settings.get("min.cleanable.dirty.ratio"),
-    ];
+    const [ratio, minimum] = [dirtyRatio(log, firstDirty, range.endOffset), settings.get("min.cleanable.dirty.ratio")];
     const subject = `A pass would remove ${plural(removable.records, "record")}`;
     const cause = {
       offset: removable.firstOffset,
@@ -133,7 +130,7 @@ function describePass(
     causes.push({
       code: "all-live",
       explanation: `Below offset ${range.endOffset}, no key has two records (there are ${formatCount(verdict.distinctKeys)}). Only a tombstone or retention removes a key's last value.`,
-      heldBytes: job.partition.bytes(verdict.segments.map(({ segment }) => segment)),
+      heldBytes: job.log.bytes(verdict.segments.map(({ segment }) => segment)),
       command: readingCommand(job, "stats", "--deep"),
     });
   }
@@ -150,7 +147,7 @@ function isOverdue({ settings, nowMs }: ExplainJob, survey: LogSurvey | undefine
 
 /** Lifts one bound after another, so that each shows, and not just the lowest. */
 function describeBounds(job: ExplainJob, outline: Outline): Cause[] {
-  const { segments } = job.partition;
+  const { segments } = job.log;
   const { highWatermark, logEndOffset } = outline;
   const ranges = [
     rangeOf(job, outline),
@@ -161,7 +158,7 @@ function describeBounds(job: ExplainJob, outline: Outline): Cause[] {
   ];
   return [...new Map(ranges.map((range) => [range.bound, range])).values()].flatMap((range) => {
     const behind = segmentsFrom(segments, range.boundOffset);
-    const heldBytes = job.partition.bytes(range.bound === "active-segment" ? behind : behind.slice(0, -1));
+    const heldBytes = job.log.bytes(range.bound === "active-segment" ? behind : behind.slice(0, -1));
     return heldBytes === 0 ? [] : [{ ...describeBound(job, outline, range), offset: range.boundOffset, heldBytes }];
   });
 }

@@ -9,7 +9,7 @@ import { tieringOf } from "../../cluster/tiering.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { logStartOffset, openPartition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { isMetadataLog } from "../query/secrecy.js";
 import type { Cause, ExplainJob } from "./cause.js";
 import { explainCompaction } from "./compaction.js";
@@ -74,19 +74,19 @@ async function explainPartition(
   location: PartitionLocation,
   options: ExplainOptions,
 ): Promise<Explanation> {
-  const partition = await openPartition(context, location);
-  const settings = node.settingsOf(partition);
+  const log = await Log.open(context, location);
+  const settings = node.settingsOf(log);
   const now = options.now ?? BigInt(Date.now());
   const notes = [...node.notes];
-  const claimed = options.highWatermark ?? checkpointedOffset(partition, "highWatermark");
+  const claimed = options.highWatermark ?? checkpointedOffset(log, "highWatermark");
   if (claimed === undefined)
     notes.push("No high watermark is checkpointed, so the log counts as replicated to its end.");
   const highWatermark = typeof claimed === "number" ? claimed : Number.POSITIVE_INFINITY;
-  const job = { context, partition, node, settings, options, nowMs: Number(now), highWatermark };
+  const job = { context, log, node, settings, options, nowMs: Number(now), highWatermark };
 
   const exemption = findExemption(job);
   const passes = exemption ? { compact: false, delete: false } : choosePasses(job, notes);
-  const { offset: end, doubt } = await partition.end();
+  const { offset: end, doubt } = await log.end();
   if (doubt) notes.push(doubt.message);
   const compaction = passes.compact ? await explainCompaction(job) : undefined;
   const retention = passes.delete ? await explainRetention(job, end, notes) : [];
@@ -95,11 +95,11 @@ async function explainPartition(
     key && (await explainKey(job, key, compaction?.outline ?? (await readOutline(job)), compaction?.pass));
   const causes = [...(exemption ? [exemption] : []), ...retention, ...(compaction?.causes ?? [])];
   return {
-    directory: partition.directory,
+    directory: log.directory,
     now,
-    bytes: partition.bytes(),
-    segmentCount: partition.segments.length,
-    logStartOffset: logStartOffset(partition),
+    bytes: log.bytes(),
+    segmentCount: log.segments.length,
+    logStartOffset: log.startOffset,
     logEndOffset: end,
     causes: causes.sort((a, b) => b.heldBytes - a.heldBytes),
     keyReasons,
@@ -108,32 +108,32 @@ async function explainPartition(
   };
 }
 
-function findExemption({ partition, node, settings }: ExplainJob): Cause | undefined {
-  const state = partition.name?.state ?? "live";
+function findExemption({ log, node, settings }: ExplainJob): Cause | undefined {
+  const state = log.name?.state ?? "live";
   const { likelyPolicy: policy } = settings;
   const reasons: [boolean, string][] = [
     [
-      isMetadataLog(partition, partition.directory),
+      isMetadataLog(log, log.directory),
       "This is the KRaft metadata log, which the controller trims behind its snapshots.",
     ],
     [state === "delete", "The broker has marked this directory for deletion, and removes it once it runs."],
     [state === "stray", "The broker has set this directory aside as not its own, and never cleans it."],
     [state === "future", "This is a replica on its way from another log directory."],
     [
-      tieringOf(partition, node)?.isCertain === true,
+      tieringOf(log, node)?.isCertain === true,
       "The topic uses tiered storage. A segment goes only once it is uploaded, which the local files do not show.",
     ],
     [policy !== undefined && !policy.compact && !policy.delete, "The topic's cleanup.policy is empty."],
   ];
   const explanation = reasons.find(([applies]) => applies)?.[1];
-  return explanation === undefined ? undefined : { code: "never-cleaned", explanation, heldBytes: partition.bytes() };
+  return explanation === undefined ? undefined : { code: "never-cleaned", explanation, heldBytes: log.bytes() };
 }
 
 /** Nothing is deleted on the strength of a guess here, so one is made, and said. */
-function choosePasses({ partition, settings }: ExplainJob, notes: string[]): { compact: boolean; delete: boolean } {
+function choosePasses({ log, settings }: ExplainJob, notes: string[]): { compact: boolean; delete: boolean } {
   const { likelyPolicy, isPolicyKnown, policyDoubt } = settings;
   if (isPolicyKnown) return settings.get("cleanup.policy");
-  const wasCleaned = checkpointedOffset(partition, "cleaner") !== undefined;
+  const wasCleaned = checkpointedOffset(log, "cleaner") !== undefined;
   const hasLimit = settings.sourceOf("retention.ms") === "flag" || settings.sourceOf("retention.bytes") === "flag";
   const guess = likelyPolicy ?? { compact: wasCleaned || !hasLimit, delete: hasLimit || !wasCleaned };
   const assumed =

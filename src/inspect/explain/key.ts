@@ -50,7 +50,7 @@ interface Sighting {
 
 /** `pass` is absent for a topic that is not compacted. Holds one record at a time, however busy the key. */
 export async function explainKey(
-  { context, partition }: ExplainJob,
+  { context, log }: ExplainJob,
   key: Uint8Array,
   outline: Outline,
   pass: Pass | undefined,
@@ -95,9 +95,9 @@ export async function explainKey(
       }
     }
   };
-  partition.startPhase("finding the key");
+  log.startPhase("finding the key");
   // The outline has the damage.
-  await partition.batches({}, "skip").each(visit);
+  await log.batches({}, "skip").each(visit);
   if (latest) settle(latest);
   return [...reasons.values()].sort((a, b) => a.firstOffset - b.firstOffset);
 }

@@ -35,7 +35,7 @@ export interface Outline extends CleaningLimits {
 
 export async function readOutline(job: ExplainJob): Promise<Outline> {
   try {
-    const survey = await surveyLog(job.partition, job.highWatermark);
+    const survey = await surveyLog(job.log, job.highWatermark);
     return { ...survey, survey, faults: [] };
   } catch (error) {
     return outlineDamaged(job, error);
@@ -45,11 +45,11 @@ export async function readOutline(job: ExplainJob): Promise<Outline> {
 /** `error` is what stopped the survey or the cleaning. Anything but damage is thrown again. */
 export async function outlineDamaged(job: ExplainJob, error: unknown): Promise<Outline> {
   if (!hasErrorCode(error, "damaged")) throw error;
-  const { context, partition } = job;
-  const culprit = partition.segments.find(({ path }) => path === error.file);
+  const { context, log } = job;
+  const culprit = log.segments.find(({ path }) => path === error.file);
   if (!culprit) throw error;
 
-  const transactions = new Transactions(partition, job.highWatermark);
+  const transactions = new Transactions(log, job.highWatermark);
   const records = new RecordCursor(context.limits);
   const faults: LogFault[] = [];
   const add = (fault: LogFault) => {
@@ -65,8 +65,8 @@ export async function outlineDamaged(job: ExplainJob, error: unknown): Promise<O
     return transactions.onDamage(damage, batch, segment);
   };
   const largestTimes = new Map<Segment, number>();
-  partition.startPhase("looking for damage");
-  const walk = partition.batches({}, onDamage);
+  log.startPhase("looking for damage");
+  const walk = log.batches({}, onDamage);
   await walk.each((batch, segment) => {
     transactions.visitDamaged(batch, segment);
     if (walk.damage) return;
@@ -74,7 +74,7 @@ export async function outlineDamaged(job: ExplainJob, error: unknown): Promise<O
     if (problem) add({ segment, position: batch.position, offset: batch.baseOffset, problem, isUnreadable: true });
     if (batch.maxTimestamp > (largestTimes.get(segment) ?? NONE)) largestTimes.set(segment, Number(batch.maxTimestamp));
   });
-  const segments = partition.segments.map((segment) => ({
+  const segments = log.segments.map((segment) => ({
     segment,
     largestTime: largestTimes.get(segment) ?? mtimeMsOf(segment),
   }));
@@ -83,12 +83,7 @@ export async function outlineDamaged(job: ExplainJob, error: unknown): Promise<O
   if (faults.length === 0)
     add({ segment: culprit, position, offset: culprit.baseOffset, problem, isUnreadable: false });
 
-  const bounds = boundsOf(
-    partition,
-    (await partition.end()).offset,
-    job.highWatermark,
-    transactions.firstUnstableOffset(),
-  );
+  const bounds = boundsOf(log, (await log.end()).offset, job.highWatermark, transactions.firstUnstableOffset());
   return { ...bounds, segments, transactions, faults };
 }
 

@@ -6,7 +6,7 @@ import type { BatchView } from "../../codec/batch/view.js";
 import type { Segment } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
 import type { CleanableRange } from "../../rules/cleanable-range.js";
-import { type CleaningVerdict, judgeRecords } from "../cleaning/pass.js";
+import { type CleaningVerdict, findRemovable } from "../cleaning/pass.js";
 import { storedBytesOf } from "../stats/keys.js";
 import type { ExplainJob } from "./cause.js";
 
@@ -30,9 +30,9 @@ export interface PassWeights {
 
 /** `segments` are the partition's first. */
 export function judge(job: ExplainJob, survey: LogSurvey, segments: readonly Segment[]): Promise<CleaningVerdict> {
-  const { context, partition, settings, nowMs } = job;
-  partition.startPhase("reading keys", segments);
-  return judgeRecords(context, survey, segments, {
+  const { context, log, settings, nowMs } = job;
+  log.startPhase("reading keys", segments);
+  return findRemovable(context, survey, segments, {
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: "expire",
@@ -40,7 +40,7 @@ export function judge(job: ExplainJob, survey: LogSurvey, segments: readonly Seg
   });
 }
 
-export async function weigh({ context, partition }: ExplainJob, verdict: CleaningVerdict): Promise<PassWeights> {
+export async function weigh({ context, log }: ExplainJob, verdict: CleaningVerdict): Promise<PassWeights> {
   const none = (): Share => ({ records: 0, bytes: 0, firstOffset: undefined });
   const { removable, waiting }: PassWeights = { removable: none(), waiting: none() };
   if (verdict.dropped.size + verdict.keptTombstones === 0) return { removable, waiting };
@@ -62,8 +62,8 @@ export async function weigh({ context, partition }: ExplainJob, verdict: Cleanin
     }
   };
   const segments = verdict.segments.map(({ segment }) => segment);
-  partition.startPhase("weighing records", segments);
-  await partition.batches({ segments }, "refuse").each(visit);
+  log.startPhase("weighing records", segments);
+  await log.batches({ segments }, "refuse").each(visit);
   for (const share of [removable, waiting]) share.bytes = Math.round(share.bytes);
   return { removable, waiting };
 }

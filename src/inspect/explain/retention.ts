@@ -5,9 +5,8 @@ import { formatBytes, formatDuration, formatTime, plural } from "../../base/huma
 import { TIME_INDEX } from "../../codec/index/indexes.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { readFile } from "../../io/files.js";
-import { logStartOffset } from "../../log/log.js";
 import { mtimeMsOf, type Segment, segmentsFrom } from "../../log/segment.js";
-import { judgeRetention, type RetentionLimits, type RetentionVerdict } from "../retention/pass.js";
+import { findExpired, type RetentionLimits, type RetentionVerdict } from "../retention/pass.js";
 import { describeTimestamp, firstTimestamp, type MisdatedRecords, SegmentTimes } from "../retention/segment-times.js";
 import { type Cause, type ExplainJob, planningCommand, readingCommand } from "./cause.js";
 
@@ -16,8 +15,8 @@ const IGNORE_FUTURE = "--ignore-future-timestamps";
 const segmentsOf = ({ expired }: RetentionVerdict): Segment[] => expired.map(({ segment }) => segment);
 
 export async function explainRetention(job: ExplainJob, logEndOffset: number, notes: string[]): Promise<Cause[]> {
-  const { partition, settings, nowMs } = job;
-  const start = logStartOffset(partition);
+  const { log, settings, nowMs } = job;
+  const start = log.startOffset;
   const limits = {
     retentionMs: settings.get("retention.ms"),
     retentionBytes: settings.get("retention.bytes"),
@@ -36,7 +35,7 @@ export async function explainRetention(job: ExplainJob, logEndOffset: number, no
   } catch (error) {
     if (!hasErrorCode(error, "damaged")) throw error;
     const { file, position, problem } = error;
-    const segment = partition.segments.find(({ path }) => path === file);
+    const segment = log.segments.find(({ path }) => path === file);
     return [
       {
         code: "damage",
@@ -44,7 +43,7 @@ export async function explainRetention(job: ExplainJob, logEndOffset: number, no
         offset: segment?.baseOffset,
         file,
         position,
-        heldBytes: partition.bytes(segmentsFrom(partition.segments, segment?.baseOffset ?? 0)),
+        heldBytes: log.bytes(segmentsFrom(log.segments, segment?.baseOffset ?? 0)),
         command: readingCommand(job, "verify"),
       },
     ];
@@ -72,13 +71,13 @@ class RetentionExplainer {
       ...this.due(actual),
       ...Array.from(unblocked.misdated.values(), (records) => this.misdated(records, segmentsOf(unblocked))),
       ...this.unreplicated(segmentsOf(replicated).slice(unblocked.expired.length)),
-      ...(await this.withinLimits(this.job.partition.segments.slice(replicated.expired.length), replicated)),
+      ...(await this.withinLimits(this.job.log.segments.slice(replicated.expired.length), replicated)),
     ];
   }
 
   private judge(changes: Partial<RetentionLimits>): Promise<RetentionVerdict> {
-    this.job.partition.startPhase("dating segments");
-    return judgeRetention(this.job.partition, { ...this.limits, ...changes });
+    this.job.log.startPhase("dating segments");
+    return findExpired(this.job.log, { ...this.limits, ...changes });
   }
 
   /** `retain` assumes no limit, so one that was assumed here is spelled out. */
@@ -99,7 +98,7 @@ class RetentionExplainer {
         code: "retention-due",
         explanation: `Nothing holds back the oldest ${plural(due.length, "segment")}: a running broker deletes that much at its next retention check.`,
         offset: due[0].baseOffset,
-        heldBytes: this.job.partition.bytes(due),
+        heldBytes: this.job.log.bytes(due),
         command: this.retainCommand(),
       });
     }
@@ -112,7 +111,7 @@ class RetentionExplainer {
         offset: segment.baseOffset,
         timestamp: BigInt(time),
         file: segment.indexes.timeindex ?? segment.path,
-        heldBytes: this.job.partition.bytes(segments.slice(misled)),
+        heldBytes: this.job.log.bytes(segments.slice(misled)),
         command: readingCommand(this.job, "verify-index"),
       });
     }
@@ -147,7 +146,7 @@ class RetentionExplainer {
         : `${subject} A broker dates a segment by its latest timestamp, and deletes none behind one that it keeps.`,
       offset: firstOffset,
       timestamp: BigInt(firstTimestamp),
-      heldBytes: isEarly ? 0 : this.job.partition.bytes(segmentsFrom(expired, firstOffset)),
+      heldBytes: isEarly ? 0 : this.job.log.bytes(segmentsFrom(expired, firstOffset)),
       command: isEarly
         ? readingCommand(this.job, "lookup", "--offset", String(firstOffset))
         : this.retainCommand(IGNORE_FUTURE),
@@ -158,12 +157,12 @@ class RetentionExplainer {
     const { highWatermark } = this.limits;
     if (held.length === 0) return [];
     const explanation = `The high watermark is ${highWatermark}, and a segment stays until all of it is replicated. Look for a follower that lags.`;
-    return [{ code: "high-watermark", explanation, offset: highWatermark, heldBytes: this.job.partition.bytes(held) }];
+    return [{ code: "high-watermark", explanation, offset: highWatermark, heldBytes: this.job.log.bytes(held) }];
   }
 
   private async withinLimits(kept: readonly Segment[], { activeDamage }: RetentionVerdict): Promise<Cause[]> {
     const { retentionMs, retentionBytes } = this.limits;
-    const held = { offset: kept[0]?.baseOffset, heldBytes: this.job.partition.bytes(kept) };
+    const held = { offset: kept[0]?.baseOffset, heldBytes: this.job.log.bytes(kept) };
     if (held.heldBytes === 0) return [];
     if (activeDamage) {
       const { position, problem } = activeDamage;

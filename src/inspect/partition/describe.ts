@@ -3,7 +3,7 @@ import { usageError } from "../../base/errors.js";
 import { locateTarget } from "../../cluster/locate.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { logStartOffset, openPartition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { mtimeMsOf, type Segment } from "../../log/segment.js";
 
 /** One segment's files. */
@@ -57,20 +57,20 @@ export async function describePartition(directory: string, options: CommonOption
       remedy: "name a partition's directory, such as orders-0",
     });
   }
-  const partition = await openPartition(context, target.location);
-  const end = await partition.end();
+  const log = await Log.open(context, target.location);
+  const end = await log.end();
   return {
     directory,
-    topic: partition.name?.topic ?? null,
-    partition: partition.name?.partition ?? null,
-    logStartOffset: logStartOffset(partition),
+    topic: log.name?.topic ?? null,
+    partition: log.name?.partition ?? null,
+    logStartOffset: log.startOffset,
     logEndOffset: end.offset,
     ...(end.doubt && { endDoubt: end.doubt.toJSON() }),
-    highWatermark: checkpointedOffset(partition, "highWatermark") ?? null,
-    sizeBytes: partition.bytes(),
-    segments: partition.segments.map((segment) => ({
+    highWatermark: checkpointedOffset(log, "highWatermark") ?? null,
+    sizeBytes: log.bytes(),
+    segments: log.segments.map((segment) => ({
       ...describeSegment(segment),
-      sizeBytes: partition.sizeOf(segment),
+      sizeBytes: log.sizeOf(segment),
     })),
   };
 }

@@ -38,7 +38,7 @@ export interface RetentionVerdict {
 }
 
 /** The broker's three rules in its order. Each stops at the first segment that it cannot take. */
-export async function judgeRetention(log: Log, limits: RetentionLimits): Promise<RetentionVerdict> {
+export async function findExpired(log: Log, limits: RetentionLimits): Promise<RetentionVerdict> {
   const { context, segments } = log;
   const expired: { segment: Segment; rule: RetentionRule }[] = [];
   const misdated = new Map<TimestampFault, MisdatedRecords>();

@@ -13,7 +13,7 @@ import {
 import type { Context } from "../../io/context.js";
 import type { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { logEndOffset, openPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
 
 const STATE_TOPIC = "__transaction_state";
@@ -62,17 +62,17 @@ export function findStatePartitions(
 
 /** A replica that lags would bring back a transaction that has ended. */
 async function openLongestReplicas(context: Context, locations: readonly PartitionLocation[], problems: Problems) {
-  const longest = new Map<number | string, { partition: Partition; end: number }>();
+  const longest = new Map<number | string, { log: Log; end: number }>();
   for (const location of locations) {
     try {
-      const partition = await openPartition(context, location);
-      const [id, end] = [location.name?.partition ?? location.directory, await logEndOffset(context, partition)];
-      if (end > (longest.get(id)?.end ?? -1)) longest.set(id, { partition, end });
+      const log = await Log.open(context, location);
+      const [id, end] = [location.name?.partition ?? location.directory, (await log.end()).offset];
+      if (end > (longest.get(id)?.end ?? -1)) longest.set(id, { log, end });
     } catch (error) {
       problems.add(error);
     }
   }
-  return Array.from(longest.values(), ({ partition }) => partition);
+  return Array.from(longest.values(), ({ log }) => log);
 }
 
 export class Coordinators {
@@ -93,10 +93,10 @@ export class Coordinators {
     const records = new RecordCursor(context.limits);
     const problemsBefore = problems.count;
     const idsOf = (state: State) => [state.producerId, state.previousProducerId ?? -1n];
-    for (const partition of producerIds.size > 0 ? await openLongestReplicas(context, locations, problems) : []) {
-      const { startOffset } = partition;
-      context.startPhase(`reading ${STATE_TOPIC}`, totalBytes(partition.segments));
-      await partition.batches({ fromOffset: startOffset }, problems).each((batch) => {
+    for (const log of producerIds.size > 0 ? await openLongestReplicas(context, locations, problems) : []) {
+      const { startOffset } = log;
+      context.startPhase(`reading ${STATE_TOPIC}`, totalBytes(log.segments));
+      await log.batches({ fromOffset: startOffset }, problems).each((batch) => {
         if (batch.isControl || batch.lastOffset < startOffset) return;
         for (records.open(batch); records.next(); ) {
           const record = decodeTransactionStateRecord(records.borrowKey(), records.borrowValue());

@@ -11,7 +11,7 @@ import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { logStartOffset, openPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { segmentsFrom } from "../../log/segment.js";
 import { Coordinators, type CoordinatorView, findStatePartitions } from "./coordinator.js";
@@ -73,7 +73,7 @@ export interface TransactionsResult {
 }
 
 interface OpenInLog {
-  readonly partition: Partition;
+  readonly log: Log;
   readonly logStartOffset: number;
   readonly logEndOffset: number;
   readonly open: readonly { producer: ProducerEntry; isInDoubt: boolean; start: TransactionStart }[];
@@ -123,12 +123,12 @@ async function findOpen(
   overdueBeforeMs: number,
   problems: Problems,
 ): Promise<OpenInLog> {
-  const partition = await openPartition(context, location);
-  const replayed = segmentsFrom(partition.segments, partition.snapshots.at(-1)?.offset ?? 0);
-  partition.startPhase("replaying producers", replayed);
-  const { offset: end, doubt } = await partition.end();
+  const log = await Log.open(context, location);
+  const replayed = segmentsFrom(log.segments, log.snapshots.at(-1)?.offset ?? 0);
+  log.startPhase("replaying producers", replayed);
+  const { offset: end, doubt } = await log.end();
   const problemCount = problems.count;
-  const state = await loadProducerState(partition, end, problems, { includesBelowStart: true });
+  const state = await loadProducerState(log, end, problems, { includesBelowStart: true });
   if (doubt && problems.count === problemCount) problems.add(doubt);
   const producers = state.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
   const open = [];
@@ -136,16 +136,16 @@ async function findOpen(
     open.push({
       producer,
       isInDoubt: state.doubts.has(toInt64(producer.producerId)),
-      start: await findTransactionStart(partition, producer, overdueBeforeMs),
+      start: await findTransactionStart(log, producer, overdueBeforeMs),
     });
-  return { partition, logStartOffset: logStartOffset(partition), logEndOffset: end, open };
+  return { log, logStartOffset: log.startOffset, logEndOffset: end, open };
 }
 
 function describe(
-  { partition, open, ...offsets }: OpenInLog,
+  { log, open, ...offsets }: OpenInLog,
   given: { coordinators: Coordinators; nowMs: number; maxTimeoutMs: number; server: string },
 ): PartitionTransactions {
-  const { directory, name } = partition;
+  const { directory, name } = log;
   const described = open.map(({ producer, isInDoubt, start }): OpenTransaction => {
     const { producerId, producerEpoch, coordinatorEpoch, currentTxnFirstOffset: firstOffset } = producer;
     const coordinator = given.coordinators.viewOf(producerId, name);
@@ -166,7 +166,7 @@ function describe(
       isOverdue,
       isInDoubt,
       coordinator,
-      abortCommand: isOverdue && !isInDoubt && !isCommitting ? abortCommand(partition, producer, given.server) : null,
+      abortCommand: isOverdue && !isInDoubt && !isCommitting ? abortCommand(log, producer, given.server) : null,
     };
   });
   return {
@@ -181,7 +181,7 @@ function describe(
 }
 
 /** A start offset cannot hit a later transaction, but old brokers cannot be asked for one. Only newer ones have topic ids. */
-function abortCommand({ name, fileNames }: Partition, producer: ProducerEntry, server: string): string {
+function abortCommand({ name, fileNames }: Log, producer: ProducerEntry, server: string): string {
   const which = fileNames.includes(PARTITION_METADATA_FILE)
     ? `--start-offset ${producer.currentTxnFirstOffset}`
     : `--producer-id ${producer.producerId} --producer-epoch ${producer.producerEpoch} ` +

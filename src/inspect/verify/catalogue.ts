@@ -6,25 +6,25 @@ import type { StartEffect } from "../../rules/start-up.js";
 export type Severity = "error" | "warning" | "note";
 
 /** The first three are kseg's commands. `move` takes the file out of the log directory; `own` gives it back to its owner. */
-export type Mend = "reindex" | "repair" | "salvage" | "move" | "own";
+export type FixKind = "reindex" | "repair" | "salvage" | "move" | "own";
 
 export interface CatalogueEntry {
   readonly severity: Severity;
   readonly title: string;
   /** What a broker does with it. */
   readonly broker: string;
-  readonly mend?: Mend;
+  readonly fix?: FixKind;
   /** What to know or decide first. */
   readonly remedy?: string;
 }
 
 const entryOf =
   (severity: Severity) =>
-  (title: string, broker: string, mend?: Mend, remedy?: string): CatalogueEntry => ({
+  (title: string, broker: string, fix?: FixKind, remedy?: string): CatalogueEntry => ({
     severity,
     title,
     broker,
-    mend,
+    fix,
     remedy,
   });
 const error = entryOf("error");

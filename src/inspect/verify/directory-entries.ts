@@ -1,17 +1,18 @@
 /** What a starting broker makes of the names and rights in a partition, whatever the files hold. */
+
 import { join } from "node:path";
 import { shellPath } from "../../base/shell.js";
 import { fileKindOf, offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
 import type { Disk, FileInfo } from "../../io/disk.js";
 import { liveNameOf } from "../../log/leftovers.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { FaultKind } from "./catalogue.js";
 import type { Fault } from "./findings.js";
 
 const ENDS_LIKE_A_SEGMENT = /\.(log|index|timeindex|txnindex|snapshot|cleaned|swap)$/;
 const OPENED_FOR_WRITING = /\.(log|index|timeindex|txnindex)(\.swap)?$|^\.lock$/;
 
-export function checkFileNames({ directory, fileNames }: Partition): Fault[] {
+export function checkFileNames({ directory, fileNames }: Log): Fault[] {
   const names = new Set(fileNames);
   return fileNames.flatMap((name): Fault[] => {
     const file = join(directory, name);
@@ -27,8 +28,8 @@ export function checkFileNames({ directory, fileNames }: Partition): Fault[] {
   });
 }
 
-export function checkLeftovers(disk: Disk, partition: Partition): Fault[] {
-  const { directory, leftovers, segments } = partition;
+export function checkLeftovers(disk: Disk, log: Log): Fault[] {
+  const { directory, leftovers, segments } = log;
   const faultsOf = (names: readonly string[], kind: FaultKind, problem: string) =>
     names.map((name): Fault => ({ kind, file: join(directory, name), problem }));
   const swapped = segments.filter((segment) => segment.path.endsWith(".swap"));
@@ -48,14 +49,14 @@ export function checkLeftovers(disk: Disk, partition: Partition): Fault[] {
       faultsOf([name], "interrupted-swap", `it is to become ${liveNameOf(name)}`),
     ),
     ...faultsOf([...leftovers.abandoned, ...leftovers.unfinished], "interrupted-swap", "it was never committed"),
-    ...findLostLogs(disk, partition),
+    ...findLostLogs(disk, log),
     ...faultsOf(leftovers.orphaned, "leftover-file", "it is the index of a log that is gone"),
     ...faultsOf(leftovers.deleted, "leftover-file", "it waits to be unlinked"),
   ];
 }
 
 /** A broker renames a log before it lets go of the indexes, and takes whole segments only from the start. */
-function findLostLogs(disk: Disk, { directory, leftovers, segments }: Partition): Fault[] {
+function findLostLogs(disk: Disk, { directory, leftovers, segments }: Log): Fault[] {
   const deleted = new Set(leftovers.deleted);
   const withEntries = leftovers.orphaned.filter((name) => disk.stat(join(directory, name))?.size);
   return [...new Set(withEntries.map((name) => Number.parseInt(name, 10)))]

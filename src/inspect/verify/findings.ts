@@ -2,7 +2,7 @@ import { basename, resolve } from "node:path";
 import { KsegError, MalformedError } from "../../base/errors.js";
 import { shellPath } from "../../base/shell.js";
 import { METADATA_TOPIC } from "../../codec/files/names.js";
-import { CATALOGUE, type FaultKind, type FindingCode, type Mend, type Severity } from "./catalogue.js";
+import { CATALOGUE, type FaultKind, type FindingCode, type FixKind, type Severity } from "./catalogue.js";
 
 interface Evidence {
   readonly file: string;
@@ -82,15 +82,15 @@ export const kindOf = ({ code, situation }: Finding): FaultKind =>
   (situation === undefined ? code : `${code}/${situation}`) as FaultKind;
 
 /** The kseg command for a partition, log directory or lone segment, if that is the kind of mend. */
-export function ksegCommand(mend: Mend | undefined, scope: string): string | undefined {
-  if (mend === "salvage") return `kseg repair ${shellPath(scope)} --salvage --backup DIR`;
-  return mend === "reindex" || mend === "repair" ? `kseg ${mend} ${shellPath(scope)}` : undefined;
+export function ksegCommand(fix: FixKind | undefined, scope: string): string | undefined {
+  if (fix === "salvage") return `kseg repair ${shellPath(scope)} --salvage --backup DIR`;
+  return fix === "reindex" || fix === "repair" ? `kseg ${fix} ${shellPath(scope)}` : undefined;
 }
 
 /** `scope` is what a kseg command should be given. */
 export function describeFault(fault: Fault, scope: string, directory?: string): Finding {
   const { kind, file, position, offset, lastOffset, problem, count = 1 } = fault;
-  const { severity, title, broker, mend, remedy } = CATALOGUE[kind];
+  const { severity, title, broker, fix, remedy } = CATALOGUE[kind];
   const [code, situation] = kind.split("/") as [FindingCode, string?];
   const finding = {
     code,
@@ -106,12 +106,12 @@ export function describeFault(fault: Fault, scope: string, directory?: string): 
     problem,
     broker,
   };
-  const command = ksegCommand(mend, scope);
+  const command = ksegCommand(fix, scope);
   if (command !== undefined && basename(resolve(scope)) === `${METADATA_TOPIC}-0`) {
     const instead = "kseg never writes the metadata log. Restore it from another node.";
     return { ...finding, remedy: severity === "note" ? undefined : instead, command: null };
   }
-  const other = mend === "move" ? `kseg set-aside ${shellPath(file)} --to DIR` : fault.command;
+  const other = fix === "move" ? `kseg set-aside ${shellPath(file)} --to DIR` : fault.command;
   return { ...finding, remedy: fault.remedy ?? remedy, command: command ?? other ?? null };
 }
 

@@ -4,7 +4,7 @@ import type { Node } from "../../cluster/node.js";
 import { mayBeCompacted } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC, offsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import { runInOrder } from "../../parallel/in-order.js";
 import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries.js";
@@ -35,58 +35,58 @@ export interface PartitionReport {
 
 export async function verifyPartition(
   context: Context,
-  partition: Partition,
+  log: Log,
   node: Node,
   options: CheckOptions = {},
 ): Promise<PartitionReport> {
-  const { directory, segments } = partition;
-  partition.startPhase("verifying");
-  const logs = await checkLogs(context, partition, node, options);
+  const { directory, segments } = log;
+  log.startPhase("verifying");
+  const logs = await checkLogs(context, log, node, options);
   const { batchCount, logEndOffset } = logs;
   const sideFaults = options.indexesOnly
     ? []
     : [
         ...checkEpochs(context.disk, directory, logs.epochs),
-        ...(await checkEntries(context, partition, node)),
-        ...(logEndOffset === undefined ? [] : checkAgainstLogEnd(partition, logEndOffset)),
+        ...(await checkEntries(context, log, node)),
+        ...(logEndOffset === undefined ? [] : checkAgainstLogEnd(log, logEndOffset)),
       ];
   const findings = [...logs.faults, ...sideFaults].map((fault) =>
-    adviseRefetch(describeFault(fault, directory, directory), partition, node),
+    adviseRefetch(describeFault(fault, directory, directory), log, node),
   );
   return { findings, segmentCount: segments.length, batchCount, sizeBytes: logs.sizeBytes, logEndOffset };
 }
 
-function checkAgainstLogEnd(partition: Partition, logEndOffset: number): Fault[] {
+function checkAgainstLogEnd(log: Log, logEndOffset: number): Fault[] {
   const problem = `the log's next offset is ${logEndOffset}`;
   return [
-    ...checkCheckpoints(partition, logEndOffset),
-    ...partition.snapshots
+    ...checkCheckpoints(log, logEndOffset),
+    ...log.snapshots
       .filter(({ offset }) => offset > logEndOffset)
       .map(({ offset, path }): Fault => ({ kind: "snapshot-past-end", file: path, offset, problem })),
   ];
 }
 
 /** What can be told without reading a log. */
-export async function checkEntries(context: Context, partition: Partition, node: Node): Promise<Fault[]> {
+export async function checkEntries(context: Context, log: Log, node: Node): Promise<Fault[]> {
   const { disk } = context;
-  const owner = partition.logDirectory && disk.stat(partition.logDirectory.path);
+  const owner = log.logDirectory && disk.stat(log.logDirectory.path);
   return [
-    ...checkAgainstMetadata(disk, partition, node),
-    ...(partition.name?.topic === METADATA_TOPIC ? await checkMetadataFiles(partition) : []),
-    ...checkFileNames(partition),
-    ...checkLeftovers(disk, partition),
-    ...checkRights(disk, owner, partition.directory, [".", ...partition.fileNames]),
+    ...checkAgainstMetadata(disk, log, node),
+    ...(log.name?.topic === METADATA_TOPIC ? await checkMetadataFiles(log) : []),
+    ...checkFileNames(log),
+    ...checkLeftovers(disk, log),
+    ...checkRights(disk, owner, log.directory, [".", ...log.fileNames]),
   ];
 }
 
-export function planSegments(partition: Partition, node: Node, options: CheckOptions): SegmentJob[] {
-  const { name, logDirectory } = partition;
+export function planSegments(log: Log, node: Node, options: CheckOptions): SegmentJob[] {
+  const { name, logDirectory } = log;
   const wasShutDownCleanly = logDirectory?.wasShutDownCleanly;
-  const recoveryPoint = checkpointOf(partition, "recoveryPoint") ?? 0;
+  const recoveryPoint = checkpointOf(log, "recoveryPoint") ?? 0;
   const isMetadata = name?.topic === METADATA_TOPIC;
 
-  const isCompacted = isMetadata ? false : mayBeCompacted(node.settingsOf(partition));
-  return partition.segments.map((segment) => {
+  const isCompacted = isMetadata ? false : mayBeCompacted(node.settingsOf(log));
+  return log.segments.map((segment) => {
     let start: SegmentJob["start"] = "unknown";
     if (isMetadata) {
       start = "recovers";
@@ -106,12 +106,12 @@ export function faultsOfSegment({ logFaults, indexFaults, isIntact }: SegmentRep
   return [...failures, ...(damage ? [{ ...damage, kind: "log-damaged", count: 1 } as const] : []), ...indexFaults];
 }
 
-async function checkLogs(context: Context, partition: Partition, node: Node, options: CheckOptions) {
+async function checkLogs(context: Context, log: Log, node: Node, options: CheckOptions) {
   const faults: Fault[] = [];
-  const snapshot = options.indexesOnly ? undefined : readSnapshots(context, partition, faults);
-  const jobs = planSegments(partition, node, options).map((job) => ({ ...job, snapshotOffset: snapshot?.offset }));
-  const logStartOffset = checkpointOf(partition, "logStart") ?? 0;
-  const producers = new ProducerCheck(partition, jobs, snapshot, logStartOffset);
+  const snapshot = options.indexesOnly ? undefined : readSnapshots(context, log, faults);
+  const jobs = planSegments(log, node, options).map((job) => ({ ...job, snapshotOffset: snapshot?.offset }));
+  const logStartOffset = checkpointOf(log, "logStart") ?? 0;
+  const producers = new ProducerCheck(log, jobs, snapshot, logStartOffset);
   const epochs: SegmentEpochs[] = [];
   let batchCount = 0;
   let sizeBytes = 0;
@@ -131,7 +131,7 @@ async function checkLogs(context: Context, partition: Partition, node: Node, opt
     endsInLeap = report.endsInLeap;
     logEndOffset = report.endOffset;
   });
-  const end = endsInLeap && logEndOffset !== undefined ? await partition.end() : undefined;
+  const end = endsInLeap && logEndOffset !== undefined ? await log.end() : undefined;
   if (end?.doubt) {
     const { file = "", position, problem } = end.doubt;
     faults.push({ kind: options.indexesOnly ? "log-damaged" : "offsets-out-of-order", file, position, problem });
@@ -141,12 +141,12 @@ async function checkLogs(context: Context, partition: Partition, node: Node, opt
     isIntact && logEndOffset !== undefined
       ? producers
           .checkTxnIndexes(logEndOffset)
-          .concat(options.indexesOnly ? [] : producers.checkSnapshot(partition, logEndOffset))
+          .concat(options.indexesOnly ? [] : producers.checkSnapshot(log, logEndOffset))
       : [];
-  if ((!isIntact || mismatches.length > 0) && haveSegmentsChanged(context, partition)) {
+  if ((!isIntact || mismatches.length > 0) && haveSegmentsChanged(context, log)) {
     faults.push({
       kind: "changed-while-read",
-      file: partition.directory,
+      file: log.directory,
       problem: "a segment was deleted or replaced",
     });
     return { faults, epochs, batchCount, sizeBytes, logEndOffset };
@@ -155,7 +155,7 @@ async function checkLogs(context: Context, partition: Partition, node: Node, opt
 }
 
 /** Appending and rolling do not count: they leave what was read as it is. */
-function haveSegmentsChanged({ disk }: Context, { directory, segments, fileNames }: Partition): boolean {
+function haveSegmentsChanged({ disk }: Context, { directory, segments, fileNames }: Log): boolean {
   const activeName = offsetFileName(segments.at(-1)?.baseOffset ?? 0, "");
   const ofClosedSegments = (names: readonly string[]) =>
     names

@@ -6,7 +6,7 @@ import type { BatchView } from "../../codec/batch/view.js";
 import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type AbortedTransaction, TXN_INDEX_ENTRY_BYTES } from "../../codec/index/txn-index.js";
 import type { Context } from "../../io/context.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { replayDigest } from "../../log/producer-digest.js";
 import { ProducerState } from "../../log/producer-state.js";
 import { findSegment, type Segment } from "../../log/segment.js";
@@ -22,9 +22,9 @@ export interface LoadedSnapshot {
 }
 
 /** Checks every snapshot, and returns the newest that is sound: the one that a broker loads. */
-export function readSnapshots({ disk }: Context, partition: Partition, faults: Fault[]): LoadedSnapshot | undefined {
+export function readSnapshots({ disk }: Context, log: Log, faults: Fault[]): LoadedSnapshot | undefined {
   let newest: LoadedSnapshot | undefined;
-  for (const snapshot of partition.snapshots) {
+  for (const snapshot of log.snapshots) {
     const entries = readSideFile(disk, snapshot.path, SIDE_FILES.snapshot, faults);
     if (entries) newest = { ...snapshot, entries };
   }
@@ -61,7 +61,7 @@ interface Contradiction {
 
 /** Give it each segment's digest in order. Its verdicts hold only if every segment was intact. */
 export class ProducerCheck {
-  private readonly ledger: Transactions;
+  private readonly transactions: Transactions;
   private readonly state: ProducerState;
   private readonly indexed: AbortedTransaction[] = [];
   /** By producer: where its first marker after the snapshot is. */
@@ -74,7 +74,7 @@ export class ProducerCheck {
     private readonly snapshot: LoadedSnapshot | undefined,
     private readonly logStartOffset: number,
   ) {
-    this.ledger = new Transactions(log);
+    this.transactions = new Transactions(log);
     this.state = new ProducerState(log.context.limits);
   }
 
@@ -86,7 +86,7 @@ export class ProducerCheck {
         if (batch.isControl && !this.nextMarkers.has(batch.producerId))
           this.nextMarkers.set(batch.producerId, batch.lastOffset);
       }
-      this.ledger.visit(batch);
+      this.transactions.visit(batch);
       this.state.visit(batch);
     });
   }
@@ -97,7 +97,10 @@ export class ProducerCheck {
     const isGrowing = this.jobs.at(-1)?.start === "recovers";
     const entries = this.indexed.filter(({ lastOffset }) => !isGrowing || lastOffset < logEndOffset);
     const faults = new Map<string, Fault>();
-    for (const { kind, offset, problem } of [...this.ledger.compareWithIndex(entries), ...this.overstated(entries)]) {
+    for (const { kind, offset, problem } of [
+      ...this.transactions.compareWithIndex(entries),
+      ...this.overstated(entries),
+    ]) {
       const { segment, start } = this.jobs[Math.max(findSegment(segments, offset), 0)];
       const file = segment.indexes.txnindex ?? segment.path.replace(/\.log(\.swap)?$/, ".txnindex");
       const isRebuilt = start === "recovers" || (start === "trusts" && segment.indexes.index === undefined);
@@ -109,7 +112,7 @@ export class ProducerCheck {
     return [...faults.values()];
   }
 
-  checkSnapshot({ directory, snapshots }: Partition, logEndOffset: number): Fault[] {
+  checkSnapshot({ directory, snapshots }: Log, logEndOffset: number): Fault[] {
     const { snapshot } = this;
     const active = this.jobs.at(-1);
     const open = this.openTransactions()[0];
@@ -121,7 +124,7 @@ export class ProducerCheck {
     if (!snapshot || !active || snapshot.offset < active.segment.baseOffset || snapshot.offset > logEndOffset)
       return [];
     const found = (this.contradictions ?? this.compare(snapshot)).filter(
-      ({ unlessAborted: id }) => id === undefined || !this.ledger.isAbortAt(id, this.nextMarkers.get(id)),
+      ({ unlessAborted: id }) => id === undefined || !this.transactions.isAbortAt(id, this.nextMarkers.get(id)),
     );
     return found
       .slice(0, 1)
@@ -130,7 +133,7 @@ export class ProducerCheck {
 
   /** A search of the index ends at the first last stable offset that reaches its range, so too high a one hides the rest. */
   private overstated(entries: readonly AbortedTransaction[]) {
-    const derived = new Map(this.ledger.deriveIndexEntries().map((entry) => [entry.lastOffset, entry]));
+    const derived = new Map(this.transactions.deriveIndexEntries().map((entry) => [entry.lastOffset, entry]));
     return entries.flatMap(({ lastOffset: offset, lastStableOffset }) => {
       const highest = derived.get(offset)?.lastStableOffset ?? offset + 1;
       const problem = `the entry for offset ${offset} has last stable offset ${lastStableOffset}, not ${highest}`;
@@ -141,7 +144,7 @@ export class ProducerCheck {
   private openTransactions() {
     const isVisible = (span: { firstRecordsEnd?: number; lastOffset: number }) =>
       span.firstRecordsEnd !== undefined && span.lastOffset >= this.logStartOffset;
-    return this.ledger.openTransactions().filter(isVisible);
+    return this.transactions.openTransactions().filter(isVisible);
   }
 
   /** Producers expire from snapshots and retention takes their batches, so each side may know more than the other. */

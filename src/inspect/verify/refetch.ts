@@ -9,7 +9,7 @@ import { kindOf } from "./findings.js";
 
 /** Whether it means that the log lacks records, or holds wrong ones, from this place on. */
 export const needsRefetch = (finding: Finding): boolean =>
-  CATALOGUE[kindOf(finding)].mend === "salvage" || finding.code === "segment-overlap" || finding.code === "log-missing";
+  CATALOGUE[kindOf(finding)].fix === "salvage" || finding.code === "segment-overlap" || finding.code === "log-missing";
 
 export function adviseRefetch(finding: Finding, log: Log, node: Node): Finding {
   if (!needsRefetch(finding) || log.isMetadata) return finding;

@@ -11,7 +11,7 @@ import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { openPartition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { openLoneSegment, totalBytes } from "../../log/segment.js";
 import { overlapping } from "../../parallel/in-order.js";
 import type { Severity } from "./catalogue.js";
@@ -74,7 +74,7 @@ async function bytesIn(context: Context, locations: readonly PartitionLocation[]
   for (const location of context.across("measuring", locations)) {
     await context.pace(0);
     try {
-      bytes += totalBytes((await openPartition(context, location)).segments);
+      bytes += totalBytes((await Log.open(context, location)).segments);
     } catch (error) {
       // The check will meet the same error, and report it.
       if (!(error instanceof KsegError)) throw error;
@@ -148,13 +148,13 @@ class Verifier {
     const { directory, name } = location;
     const describe = (faults: Fault[]) => faults.map((fault) => describeFault(fault, directory, directory));
     try {
-      const partition = await openPartition(context, location);
+      const log = await Log.open(context, location);
       if (!isNamed && (name?.state === "delete" || name?.state === "stray")) {
         if (options.indexesOnly) return [];
         const setAside: Fault = { kind: "set-aside-directory", file: directory, problem: `it is marked ${name.state}` };
-        return describe([setAside, ...(await checkEntries(context, partition, node))]);
+        return describe([setAside, ...(await checkEntries(context, log, node))]);
       }
-      const report = await verifyPartition(context, partition, node, options);
+      const report = await verifyPartition(context, log, node, options);
       this.count(report.segmentCount, report.batchCount, report.sizeBytes);
       return report.findings;
     } catch (error) {
@@ -199,7 +199,7 @@ class Verifier {
     const segment = await openLoneSegment(this.context, path);
     const { directory, name } = location;
     if (this.lastPlan?.directory !== directory) {
-      const jobs = name ? planSegments(await openPartition(this.context, location), node, this.options) : [];
+      const jobs = name ? planSegments(await Log.open(this.context, location), node, this.options) : [];
       this.lastPlan = { directory, jobs: new Map(jobs.map((job) => [resolve(job.segment.path), job])) };
     }
     const job = this.lastPlan.jobs.get(resolve(segment.path));

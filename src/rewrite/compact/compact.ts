@@ -7,7 +7,7 @@ import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import {
   type CleaningPolicy,
   type CleaningVerdict,
-  judgeRecords,
+  findRemovable,
   type RemovedRecords,
 } from "../../inspect/cleaning/pass.js";
 import type { KeyMemoryOptions } from "../../io/context.js";
@@ -15,8 +15,7 @@ import { cores } from "../../io/context.js";
 import { scratchDirectory } from "../../keys/scratch-directory.js";
 import { threadsWithin } from "../../keys/table.js";
 import type { PartitionLocation } from "../../log/location.js";
-import type { Log } from "../../log/log.js";
-import { openPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { findSegment, readAbortedTransactions, type Segment } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
 import { surveyLog } from "../../log/survey.js";
@@ -77,7 +76,7 @@ export function compact(
     return {
       notes: job.node.notes,
       order: await dirtiestFirst(job),
-      plan: (partition: Partition) => planCompaction(job, partition, job.node.settingsOf(partition), options),
+      plan: (log: Log) => planCompaction(job, log, job.node.settingsOf(log), options),
     };
   };
   const threads = Math.min(options.threads ?? cores(), threadsWithin(options));
@@ -85,10 +84,10 @@ export function compact(
 }
 
 /** By sizes alone, without reading a record. */
-async function estimateDirtyRatio(partition: Log, includesActive = false): Promise<number> {
-  const { offset: end } = await partition.end();
-  const cleanableEnd = includesActive ? end : (partition.segments.at(-1)?.baseOffset ?? 0);
-  return dirtyRatio(partition, partition.firstDirtyOffset(end), cleanableEnd);
+async function estimateDirtyRatio(log: Log, includesActive = false): Promise<number> {
+  const { offset: end } = await log.end();
+  const cleanableEnd = includesActive ? end : (log.segments.at(-1)?.baseOffset ?? 0);
+  return dirtyRatio(log, log.firstDirtyOffset(end), cleanableEnd);
 }
 
 async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
@@ -96,7 +95,7 @@ async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
   const ranked: { location: PartitionLocation; ratio: number }[] = [];
   for (const location of job.context.across("ranking", job.locations)) {
     try {
-      ranked.push({ location, ratio: await estimateDirtyRatio(await openPartition(job.context, location)) });
+      ranked.push({ location, ratio: await estimateDirtyRatio(await Log.open(job.context, location)) });
     } catch (error) {
       // Planning will meet the same error, and report it.
       if (!(error instanceof KsegError)) throw error;
@@ -108,89 +107,86 @@ async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
 
 async function planCompaction(
   job: Job,
-  partition: Partition,
+  log: Log,
   settings: TopicSettings,
   options: CompactOptions,
 ): Promise<Plan<CompactDetails>> {
   const { context, nowMs } = job;
-  requireUntiered(partition, job.node);
-  requirePolicy(partition, settings, "compact", isNamed(job, options));
-  await requireDirty(partition, options);
+  requireUntiered(log, job.node);
+  requirePolicy(log, settings, "compact", isNamed(job, options));
+  await requireDirty(log, options);
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
   const notes: string[] = [];
-  const survey = await surveyLog(partition, claimedHighWatermark(partition, options, notes));
-  const aborted = new Map(partition.segments.map((segment) => [segment, readAbortedTransactions(context, segment)]));
-  requireAgreement(partition, survey, [...aborted.values()].flat());
+  const survey = await surveyLog(log, claimedHighWatermark(log, options, notes));
+  const aborted = new Map(log.segments.map((segment) => [segment, readAbortedTransactions(context, segment)]));
+  requireAgreement(log, survey, [...aborted.values()].flat());
 
   const includesActive = options.includeActive === true;
   const minCompactionLagMs = settings.get("min.compaction.lag.ms");
   const range = findCleanableRange(survey, { nowMs, minCompactionLagMs, includesActive });
-  const cleanable = partition.segments.filter((segment) => segment.baseOffset < range.endOffset);
+  const cleanable = log.segments.filter((segment) => segment.baseOffset < range.endOffset);
   const policy: CleaningPolicy = {
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: options.tombstones ?? "expire",
     firstDirtyOffset: survey.firstDirtyOffset,
   };
-  partition.startPhase("reading keys", cleanable);
-  const verdict = await judgeRecords(context, survey, cleanable, policy);
-  if (verdict.removed.keyless > 0 && !settings.isPolicyKnown) throw keylessRecords(partition, verdict.removed.keyless);
+  log.startPhase("reading keys", cleanable);
+  const verdict = await findRemovable(context, survey, cleanable, policy);
+  if (verdict.removed.keyless > 0 && !settings.isPolicyKnown) throw keylessRecords(log, verdict.removed.keyless);
 
-  const replacements = planReplacements(partition, verdict, aborted, policy);
+  const replacements = planReplacements(log, verdict, aborted, policy);
   const sizes = new Map(replacements.map((step) => [step.segment, step.estimatedBytes]));
-  const sizeAfter = (segment: Segment) => sizes.get(segment) ?? partition.sizeOf(segment);
-  const rolls = cleanable.length > 0 && cleanable.length === partition.segments.length;
-  const merge = planMerge(partition, survey.segments.slice(0, cleanable.length), sizeAfter, settings);
+  const sizeAfter = (segment: Segment) => sizes.get(segment) ?? log.sizeOf(segment);
+  const rolls = cleanable.length > 0 && cleanable.length === log.segments.length;
+  const merge = planMerge(log, survey.segments.slice(0, cleanable.length), sizeAfter, settings);
   const steps: Step[] = [
-    ...removeDeletedFiles(partition),
-    ...(rolls ? planRoll(partition, survey.segments[cleanable.length - 1], survey.producers) : []),
+    ...removeDeletedFiles(log),
+    ...(rolls ? planRoll(log, survey.segments[cleanable.length - 1], survey.producers) : []),
     ...replacements,
     ...merge.steps,
-    ...planCheckpoint(partition, range, policy),
+    ...planCheckpoint(log, range, policy),
   ];
   return {
     steps,
     logEndOffset: survey.logEndOffset,
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: {
-      segments: partition.segments.length - merge.segmentsSaved + Number(rolls),
-      bytes: partition.segments.reduce((sum, segment) => sum + sizeAfter(segment), 0),
+      segments: log.segments.length - merge.segmentsSaved + Number(rolls),
+      bytes: log.segments.reduce((sum, segment) => sum + sizeAfter(segment), 0),
     },
     details: describe(survey, range, verdict),
     settings: settings.used(),
     notes,
-    warnings: [
-      ...warnOfCleaning(verdict, settings, options),
-      ...warnOfUnreplicated(partition, job.node, range.endOffset),
-    ],
+    warnings: [...warnOfCleaning(verdict, settings, options), ...warnOfUnreplicated(log, job.node, range.endOffset)],
   };
 }
 
-async function requireDirty(partition: Partition, { minDirtyRatio, includeActive }: CompactOptions): Promise<void> {
+async function requireDirty(log: Log, { minDirtyRatio, includeActive }: CompactOptions): Promise<void> {
   if (minDirtyRatio === undefined) return;
-  const ratio = await estimateDirtyRatio(partition, includeActive);
+  const ratio = await estimateDirtyRatio(log, includeActive);
   if (ratio > minDirtyRatio) return;
   throw new NotApplicable({
     code: "clean-enough",
-    file: partition.directory,
+    file: log.directory,
     problem: `its dirty ratio is only ${ratio.toFixed(2)}`,
   });
 }
 
 /** Going by either one alone could hide committed records or bring aborted ones out. */
-function requireAgreement(partition: Partition, { transactions }: LogSurvey, entries: AbortedTransaction[]): void {
+function requireAgreement(log: Log, { transactions }: LogSurvey, entries: AbortedTransaction[]): void {
   const [disagreement] = transactions.compareWithIndex(entries);
   if (!disagreement) return;
-  const segment = partition.segments[Math.max(findSegment(partition.segments, disagreement.offset), 0)];
+  const segment = log.segments[Math.max(findSegment(log.segments, disagreement.offset), 0)];
   throw refusal({
     code: "txn-index-disagrees",
     file: segment.indexes.txnindex ?? segment.path,
     problem: disagreement.problem,
-    remedy: `rebuild the index with \`kseg reindex ${shellPath(partition.directory)}\``,
+    remedy: `rebuild the index with \`kseg reindex ${shellPath(log.directory)}\``,
   });
 }
 
-const keylessRecords = ({ directory }: Partition, count: number) =>
+const keylessRecords = ({ directory }: Log, count: number) =>
   refusal({
     code: "keyless-records",
     file: directory,
@@ -208,13 +204,13 @@ function planReplacements(
   const { dropped, stamped, keptHeaders } = verdict;
   const deleteHorizon = addInt64(policy.nowMs, Math.min(policy.deleteRetentionMs, Number.MAX_SAFE_INTEGER));
   return verdict.segments.flatMap(
-    ({ segment, firstOrdinal, endOrdinal, landmarks, hasNeedlessHeader, neededAborts }) => {
+    ({ segment, firstOrdinal, endOrdinal, splitPoints, hasNeedlessHeader, neededAborts }) => {
       const entries = aborted.get(segment) ?? [];
       const keptEntries = entries.filter((entry) => neededAborts.has(entry.lastOffset));
       const droppedCount = dropped.count(firstOrdinal, endOrdinal);
       const changes = droppedCount + stamped.count(firstOrdinal, endOrdinal) + entries.length - keptEntries.length;
       if (changes === 0 && !hasNeedlessHeader) return [];
-      const edit = { kind: "filter", firstOrdinal, landmarks, dropped, stamped, deleteHorizon, keptHeaders } as const;
+      const edit = { kind: "filter", firstOrdinal, splitPoints, dropped, stamped, deleteHorizon, keptHeaders } as const;
       const estimatedBytes = Math.round(
         log.sizeOf(segment) * (1 - droppedCount / Math.max(endOrdinal - firstOrdinal, 1)),
       );
@@ -224,8 +220,8 @@ function planReplacements(
 }
 
 /** Last of all: a checkpoint that ran ahead of the cleaning would let tombstones expire that never took effect. */
-function planCheckpoint(partition: Partition, { endOffset }: CleanableRange, policy: CleaningPolicy): Step[] {
-  const advances = partition.logDirectory && partition.name && endOffset > policy.firstDirtyOffset;
+function planCheckpoint(log: Log, { endOffset }: CleanableRange, policy: CleaningPolicy): Step[] {
+  const advances = log.logDirectory && log.name && endOffset > policy.firstDirtyOffset;
   return advances ? [{ kind: "checkpoint", checkpoint: "cleaner", offset: endOffset, isCleanerAdvance: true }] : [];
 }
 

@@ -1,5 +1,5 @@
 import type { TopicSettings } from "../../cluster/settings/settings.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import type { SegmentSurvey } from "../../log/survey.js";
 import { groupSegments, type MergeLimits } from "../../rules/merging.js";
@@ -11,7 +11,7 @@ const USABLE_SHARE_OF_FREE_SPACE = 0.9;
 
 /** Joins the cleaned segments as far as the topic's limits allow. `estimatedSizeOf` is what each will take by then. */
 export function planMerge(
-  partition: Partition,
+  log: Log,
   cleaned: readonly SegmentSurvey[],
   estimatedSizeOf: (segment: Segment) => number,
   settings: TopicSettings,
@@ -22,7 +22,7 @@ export function planMerge(
     indexBytes: settings.get("segment.index.bytes"),
     timeSpanMs: settings.likelyPolicy?.delete ? settings.get("segment.ms") : Number.POSITIVE_INFINITY,
   };
-  const canCarryAborts = swapKeepsTransactions((name) => partition.fileNames.includes(name));
+  const canCarryAborts = swapKeepsTransactions((name) => log.fileNames.includes(name));
   const formGroups = ({ sizeOf, freeBytes, keepsApart }: MergeSituation) => {
     const candidates = cleaned.map(({ segment, endOffset, firstTime, largestTime }) => ({
       segment,
@@ -56,7 +56,6 @@ export function planMerge(
     0,
   );
   const segmentsSaved = cleaned.length - groups.length;
-  const mayMerge =
-    segmentsSaved > 0 || cleaned.some(({ segment }) => estimatedSizeOf(segment) !== partition.sizeOf(segment));
+  const mayMerge = segmentsSaved > 0 || cleaned.some(({ segment }) => estimatedSizeOf(segment) !== log.sizeOf(segment));
   return { steps: mayMerge ? [{ kind: "merge", formGroups, estimatedBytes }] : [], segmentsSaved };
 }

@@ -3,8 +3,7 @@ import { formatBytes } from "../../base/human.js";
 import type { PartitionName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
-import type { Log, Partition } from "../../log/log.js";
-import { openPartition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 
 import type { LogDirectory } from "../../log/log-directory.js";
 import { type Footprint, footprintOf, type Plan, type StepOf } from "./plan.js";
@@ -20,7 +19,7 @@ export interface Assignment {
 /** Where a job's changes go: into the partitions themselves, or into a copy. */
 export interface Destination {
   /** Only reads, and throws if the plan could not be carried out. */
-  assign(partition: Partition, plan: Plan<unknown>): Promise<Assignment>;
+  assign(log: Log, plan: Plan<unknown>): Promise<Assignment>;
   /** In place, for a partition that needs no change. */
   confirmUnchanged?(log: Log): Promise<void>;
   /** For a partition that is not changed. */
@@ -36,7 +35,7 @@ export async function confirmResult(
   location: PartitionLocation,
   plan: Plan<unknown>,
 ): Promise<Footprint> {
-  const result = await openPartition(context, location);
+  const result = await Log.open(context, location);
   // With no segment, the end is the checkpointed start, which a copy gets only later.
   invariant(
     result.segments.length === 0 || (await result.end()).offset === plan.logEndOffset,

@@ -73,10 +73,10 @@ function stretchesOf(log: Segment, edit: SegmentEdit, end: number): Stretch<Pack
       isIndivisible: true,
     };
   };
-  const { landmarks } = edit;
-  if (!landmarks) return [stretch(0, end, firstOrdinal)];
-  return landmarks.slice(1).flatMap((next, slot) => {
-    const { position, ordinal } = landmarks[slot];
+  const { splitPoints } = edit;
+  if (!splitPoints) return [stretch(0, end, firstOrdinal)];
+  return splitPoints.slice(1).flatMap((next, slot) => {
+    const { position, ordinal } = splitPoints[slot];
     const goesWhole = keptHeaders.size === 0 && dropped.count(ordinal, next.ordinal) === next.ordinal - ordinal;
     return goesWhole ? [] : [stretch(position, Math.min(next.position, end), ordinal, next.ordinal)];
   });

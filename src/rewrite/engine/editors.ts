@@ -7,7 +7,7 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { BatchRewriter } from "../../codec/batch/rewriter.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { CodecName } from "../../codec/compression/codec.js";
-import type { Landmark } from "../../inspect/cleaning/pass.js";
+import type { SplitPoint } from "../../inspect/cleaning/pass.js";
 import type { RecordSet } from "../../keys/record-set.js";
 
 /** Removes records by ordinal, keeping the offsets of all others. */
@@ -16,7 +16,7 @@ export interface FilterEdit {
   /** That of the segment's first record. */
   readonly firstOrdinal: number;
   /** With these, the work can be divided among threads. */
-  readonly landmarks?: readonly Landmark[];
+  readonly splitPoints?: readonly SplitPoint[];
   readonly dropped: RecordSet;
   /** A batch that keeps one of these gets `deleteHorizon`. */
   readonly stamped: RecordSet;

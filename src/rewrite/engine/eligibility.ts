@@ -7,7 +7,6 @@ import type { SettingsOptions, TopicSettings } from "../../cluster/settings/sett
 import { tieringOf } from "../../cluster/tiering.js";
 import { checkpointedOffset } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
-import { isMetadataPartition, type Partition } from "../../log/log.js";
 import { partitionKey } from "../../log/log-directory.js";
 import { type Job, NotApplicable } from "./operation.js";
 
@@ -17,9 +16,9 @@ export interface CleaningOptions extends SettingsOptions, PartitionSelection {
 }
 
 /** Holds for every operation. */
-export function requireWritable(partition: Log, takesSetAside = false): void {
-  const { name, directory: file } = partition;
-  if (isMetadataPartition(partition)) {
+export function requireWritable(log: Log, takesSetAside = false): void {
+  const { name, directory: file } = log;
+  if (log.isMetadata) {
     const problem = "the KRaft metadata log is never written: its lock does not keep a starting controller out";
     throw new NotApplicable({ code: "metadata-log", file, problem });
   }
@@ -56,13 +55,8 @@ export function requireSensibleCleaning(job: Job, options: CleaningOptions): voi
   }
 }
 
-export function requirePolicy(
-  partition: Partition,
-  settings: TopicSettings,
-  pass: "compact" | "delete",
-  wasNamed: boolean,
-): void {
-  const file = partition.directory;
+export function requirePolicy(log: Log, settings: TopicSettings, pass: "compact" | "delete", wasNamed: boolean): void {
+  const file = log.directory;
 
   if (settings.likelyPolicy?.[pass] === false) {
     const problem = `its cleanup.policy does not include ${pass}`;
@@ -89,21 +83,17 @@ export function requirePolicy(
 }
 
 /** Infinity stands for the log's end. A remark for the plan is added to `notes` where the value is an assumption. */
-export function claimedHighWatermark(
-  partition: Partition,
-  { highWatermark }: CleaningOptions,
-  notes: string[],
-): number {
+export function claimedHighWatermark(log: Log, { highWatermark }: CleaningOptions, notes: string[]): number {
   if (highWatermark !== undefined) return highWatermark === "end" ? Number.POSITIVE_INFINITY : highWatermark;
-  if (!partition.logDirectory) {
+  if (!log.logDirectory) {
     notes.push("The partition is not in a log directory, so it counts as replicated to its end.");
     return Number.POSITIVE_INFINITY;
   }
-  const checkpointed = checkpointedOffset(partition, "highWatermark");
-  if (checkpointed !== undefined || partition.bytes() === 0) return checkpointed ?? 0;
+  const checkpointed = checkpointedOffset(log, "highWatermark");
+  if (checkpointed !== undefined || log.bytes() === 0) return checkpointed ?? 0;
   throw refusal({
     code: "high-watermark-unknown",
-    file: partition.logDirectory.checkpointPath("highWatermark"),
+    file: log.logDirectory.checkpointPath("highWatermark"),
     problem: "there is no entry for this partition, so it is not known how much of it was replicated",
     remedy: "give --high-watermark N, or --high-watermark end if all of it was",
   });

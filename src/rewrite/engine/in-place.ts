@@ -5,8 +5,7 @@ import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { tidyUp } from "../../io/files.js";
 import { DirectoryLock } from "../../io/lock.js";
-import type { Log } from "../../log/log.js";
-import { openPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
 import { existingAncestor, requireAside } from "./aside.js";
 import { finishedSegments, PartitionBackup, requireBackupDirectory } from "./backup/backup.js";
@@ -69,30 +68,29 @@ export class InPlace implements Destination {
     return this.options.execute ? undefined : this.locks.map((lock) => lock.foreseenRefusal()).find(Boolean);
   }
 
-  async assign(partition: Partition, plan: Plan<unknown>): Promise<Assignment> {
+  async assign(log: Log, plan: Plan<unknown>): Promise<Assignment> {
     const { context, options } = this;
     const { disk } = context;
-    this.requireOwnership(partition);
-    if (!partition.logDirectory) this.requireNoWriter(partition);
-    const backup =
-      options.backup === undefined ? undefined : await PartitionBackup.check(context, partition, options.backup);
+    this.requireOwnership(log);
+    if (!log.logDirectory) this.requireNoWriter(log);
+    const backup = options.backup === undefined ? undefined : await PartitionBackup.check(context, log, options.backup);
     const deviceOf = (path: string) => disk.stat(existingAncestor(disk, path))?.device;
-    const sharesDisk = options.backup !== undefined && deviceOf(options.backup) === deviceOf(partition.directory);
+    const sharesDisk = options.backup !== undefined && deviceOf(options.backup) === deviceOf(log.directory);
     const peakOf = (steps: readonly Step[]) =>
-      peakExtraBytes(steps, { freesSpace: !sharesDisk }) + (sharesDisk ? copiedBytes(partition, steps) : 0);
+      peakExtraBytes(steps, { freesSpace: !sharesDisk }) + (sharesDisk ? copiedBytes(log, steps) : 0);
     // Merging goes only as far as the space allows, and what an interrupted run staged is removed first.
     const needed = peakOf(plan.steps.filter((step) => step.kind !== "merge"));
-    const { abandoned, unfinished, superseded } = partition.leftovers;
-    const sizeOf = (name: string) => disk.stat(join(partition.directory, name))?.size ?? 0;
+    const { abandoned, unfinished, superseded } = log.leftovers;
+    const sizeOf = (name: string) => disk.stat(join(log.directory, name))?.size ?? 0;
     const free = [...abandoned, ...unfinished, ...superseded].reduce(
       (sum, name) => sum + sizeOf(name),
-      disk.freeBytes(partition.directory),
+      disk.freeBytes(log.directory),
     );
-    if (needed > free) throw noSpace(partition.directory, needed, free);
+    if (needed > free) throw noSpace(log.directory, needed, free);
     const notes = sharesDisk
       ? ["The backup is on the same file system, so no space is freed until it is removed."]
       : [];
-    return { peakExtraBytes: peakOf(plan.steps), notes, carryOut: () => this.carryOut(partition, plan, backup) };
+    return { peakExtraBytes: peakOf(plan.steps), notes, carryOut: () => this.carryOut(log, plan, backup) };
   }
 
   async confirmUnchanged(log: Log): Promise<void> {
@@ -109,17 +107,13 @@ export class InPlace implements Destination {
     for (const lock of this.locks) lock.release();
   }
 
-  private async carryOut(
-    partition: Partition,
-    plan: Plan<unknown>,
-    backup: PartitionBackup | undefined,
-  ): Promise<Footprint> {
+  private async carryOut(log: Log, plan: Plan<unknown>, backup: PartitionBackup | undefined): Promise<Footprint> {
     const { context, locks } = this;
-    const files = new PartitionFiles(context, partition, partition.directory);
+    const files = new PartitionFiles(context, log, log.directory);
     for (const lock of locks) lock.takeExclusiveIfRoom();
-    if (plan.lacksRecords) partition.logDirectory?.withdrawCleanClaim();
-    await settleLeftovers(files, partition.leftovers);
-    await backup?.begin(files, await openPartition(context, partition), plan);
+    if (plan.lacksRecords) log.logDirectory?.withdrawCleanClaim();
+    await settleLeftovers(files, log.leftovers);
+    await backup?.begin(files, await Log.open(context, log), plan);
     files.keeper = backup;
     await new Executor(files, plan, {
       beforeStep: (step) => {
@@ -128,15 +122,14 @@ export class InPlace implements Destination {
           else lock.takeExclusive();
         }
       },
-      setCheckpoint: (step) =>
-        partition.name && partition.logDirectory && applyCheckpoint(partition.logDirectory, partition.name, step),
-      whileUnclean: (commit) => (partition.logDirectory ? partition.logDirectory.whileUnclean(commit) : commit()),
+      setCheckpoint: (step) => log.name && log.logDirectory && applyCheckpoint(log.logDirectory, log.name, step),
+      whileUnclean: (commit) => (log.logDirectory ? log.logDirectory.whileUnclean(commit) : commit()),
       keepsApart: (baseOffset) => backup?.keepsApart(baseOffset) ?? false,
       maxSegmentBytes: this.options.maxSegmentBytes,
     }).run();
     files.sync();
     await backup?.finish();
-    return confirmResult(context, partition, plan);
+    return confirmResult(context, log, plan);
   }
 
   /** Named by its real path, a partition that is linked into a log directory does not show the broker's lock. */
@@ -150,7 +143,7 @@ export class InPlace implements Destination {
   }
 
   /** Only root can give a new file to someone else, and a broker that cannot write its files does not start. */
-  private requireOwnership({ segments }: Partition): void {
+  private requireOwnership({ segments }: Log): void {
     const { uid } = this.context.disk;
     const foreign = uid ? segments.find(({ info }) => info.uid !== uid) : undefined;
     if (!foreign) return;
@@ -167,8 +160,8 @@ const onlyRemoves = (step: Step): boolean =>
   step.kind === "delete" || step.kind === "cut" || (step.kind === "side-file" && step.bytes === undefined);
 
 /** What a backup on the same file system has to copy rather than link. */
-function copiedBytes(partition: Partition, steps: readonly Step[]): number {
-  const linkable = finishedSegments(partition);
+function copiedBytes(log: Log, steps: readonly Step[]): number {
+  const linkable = finishedSegments(log);
   const lost = steps.flatMap((step) =>
     step.kind === "replace" || step.kind === "delete" || step.kind === "cut" ? [step.segment] : [],
   );

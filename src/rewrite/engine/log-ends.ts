@@ -3,13 +3,13 @@
 import { leaderEpochBytes } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
 import { encodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { loadProducerState, type ProducerState } from "../../log/producer-state.js";
 import type { Segment } from "../../log/segment.js";
 import type { Step } from "./plan.js";
 
 /** Saves the producers' state at `offset`, unless a snapshot does already. */
-export function planSnapshot({ snapshots }: Partition, offset: number, producers: ProducerState): Step[] {
+export function planSnapshot({ snapshots }: Log, offset: number, producers: ProducerState): Step[] {
   if (snapshots.some((snapshot) => snapshot.offset === offset)) return [];
   // It would record as open a transaction that may have ended.
   for (const doubt of producers.doubts.values()) throw doubt;
@@ -19,26 +19,26 @@ export function planSnapshot({ snapshots }: Partition, offset: number, producers
 
 /** A closed segment must have no preallocated zeros: those in a time index would make retention delete it at once. */
 export function planRoll(
-  partition: Partition,
+  log: Log,
   { segment, endOffset, endPosition }: { segment: Segment; endOffset: number; endPosition: number },
   producers: ProducerState,
 ): Step[] {
   return [
     ...(endPosition < segment.info.size ? [{ kind: "cut", segment, size: endPosition } as const] : []),
     { kind: "reindex", segment },
-    ...planSnapshot(partition, endOffset, producers),
+    ...planSnapshot(log, endOffset, producers),
     { kind: "roll", baseOffset: endOffset },
   ];
 }
 
 /** Deletes the oldest `count` segments. They are unlinked before any byte is written, so that this works on a full disk. */
-export async function planDeletion(partition: Partition, count: number, logEndOffset: number): Promise<Step[]> {
-  const steps = partition.segments.slice(0, count).map((segment): Step => ({ kind: "delete", segment }));
-  if (count === 0 || count < partition.segments.length) return steps;
+export async function planDeletion(log: Log, count: number, logEndOffset: number): Promise<Step[]> {
+  const steps = log.segments.slice(0, count).map((segment): Step => ({ kind: "delete", segment }));
+  if (count === 0 || count < log.segments.length) return steps;
   // An empty segment has to hold the log's end offset before the last one with records goes.
   steps.splice(-1, 0, { kind: "roll", baseOffset: logEndOffset });
-  const producers = await loadProducerState(partition, logEndOffset);
-  return [...steps, ...planSnapshot(partition, logEndOffset, producers)];
+  const producers = await loadProducerState(log, logEndOffset);
+  return [...steps, ...planSnapshot(log, logEndOffset, producers)];
 }
 
 /**

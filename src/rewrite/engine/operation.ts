@@ -7,7 +7,7 @@ import type { Node } from "../../cluster/node.js";
 import type { UsedSetting } from "../../cluster/settings/settings.js";
 import type { CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Footprint, Plan } from "./plan.js";
 
 /** With neither `execute` nor `output`, an operation only plans. */
@@ -43,7 +43,7 @@ export interface Planner<Details> {
   /** About the job as a whole. */
   readonly notes?: readonly string[];
   /** Only reads. It throws NotApplicable to pass a partition over, and any other KsegError to refuse it. */
-  plan(partition: Partition): Promise<Plan<Details>>;
+  plan(log: Log): Promise<Plan<Details>>;
 }
 
 export interface Operation<Details> {

@@ -23,7 +23,7 @@ import { copyToNewFile, ensureDirectory, ownershipIn, tidyUp, unlinkIfPresent } 
 import { DirectoryLock } from "../../io/lock.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { checkpointedOffset, labelOf } from "../../log/location.js";
-import { Log, openPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { LogDirectory } from "../../log/log-directory.js";
 import type { Segment } from "../../log/segment.js";
 import { existingAncestor, requireAside } from "./aside.js";
@@ -76,7 +76,7 @@ export class OutputDirectory implements Destination {
     }
   }
 
-  async assign(partition: Partition, plan: Plan<unknown>): Promise<Assignment> {
+  async assign(log: Log, plan: Plan<unknown>): Promise<Assignment> {
     const { disk } = this;
     const ancestor = existingAncestor(disk, this.path);
     const written = peakExtraBytes(
@@ -85,19 +85,19 @@ export class OutputDirectory implements Destination {
     );
     // On the source's file system, files that are carried over may share its blocks.
     const needed =
-      disk.stat(ancestor)?.device === disk.stat(partition.directory)?.device ? written : plan.estimatedAfter.bytes;
+      disk.stat(ancestor)?.device === disk.stat(log.directory)?.device ? written : plan.estimatedAfter.bytes;
     const free = disk.freeBytes(ancestor);
-    if (needed > free && !this.holds(partition)) throw noSpace(this.path, needed, free);
+    if (needed > free && !this.holds(log)) throw noSpace(this.path, needed, free);
     return {
       peakExtraBytes: Math.max(written, plan.estimatedAfter.bytes),
       notes: [],
-      carryOut: () => this.build(partition, plan),
+      carryOut: () => this.build(log, plan),
     };
   }
 
   /** The copy of a whole log directory has to be complete, if it is to stand in for the source. */
   async passOver(location: PartitionLocation): Promise<void> {
-    if (this.target.kind === "log-directory") await this.build(await openPartition(this.context, location));
+    if (this.target.kind === "log-directory") await this.build(await Log.open(this.context, location));
   }
 
   finish(): void {
@@ -182,22 +182,22 @@ export class OutputDirectory implements Destination {
     return this.disk.stat(join(this.path, labelOf(location))) !== undefined;
   }
 
-  private async build(partition: Partition, plan?: Plan<unknown>): Promise<Footprint> {
+  private async build(log: Log, plan?: Plan<unknown>): Promise<Footprint> {
     const { context, disk, path } = this;
     this.begin();
     this.lacksRecords ||= plan?.lacksRecords === true;
-    const directory = join(path, labelOf(partition));
-    if (this.holds(partition)) return footprintOf(await Log.open(context, { directory }));
+    const directory = join(path, labelOf(log));
+    if (this.holds(log)) return footprintOf(await Log.open(context, { directory }));
 
-    const staging = join(path, stagingName(labelOf(partition)));
+    const staging = join(path, stagingName(labelOf(log)));
     this.removeStaging(staging);
     const checkpoints: StepOf<"checkpoint">[] = [];
-    let footprint = footprintOf(partition);
+    let footprint = footprintOf(log);
     try {
-      disk.makeDirectory(staging, this.directoryOwnership(partition.directory));
-      const files = new PartitionFiles(context, partition, staging);
+      disk.makeDirectory(staging, this.directoryOwnership(log.directory));
+      const files = new PartitionFiles(context, log, staging);
       if (plan) {
-        await settleLeftovers(files, partition.leftovers);
+        await settleLeftovers(files, log.leftovers);
         const { maxSegmentBytes } = this.options;
         await new Executor(files, plan, {
           beforeStep() {},
@@ -206,29 +206,29 @@ export class OutputDirectory implements Destination {
         }).run();
       }
       await files.copyRemaining();
-      requireUnchanged(partition);
+      requireUnchanged(log);
       if (plan) footprint = await confirmResult(context, { directory: staging }, plan);
     } catch (error) {
       tidyUp(() => this.removeStaging(staging));
       // A source that changes can break any rule on the way.
-      if (!hasErrorCode(error, "interrupted")) requireUnchanged(partition);
+      if (!hasErrorCode(error, "interrupted")) requireUnchanged(log);
       throw error;
     }
     // Lines for a partition that is not there yet are harmless. The reverse could expose records below the log start.
-    if (plan) this.writeCheckpoints(partition, plan, checkpoints);
+    if (plan) this.writeCheckpoints(log, plan, checkpoints);
     disk.rename(staging, directory);
     disk.syncDirectory(path);
     return footprint;
   }
 
-  private writeCheckpoints(partition: Partition, plan: Plan<unknown>, changes: readonly StepOf<"checkpoint">[]): void {
-    if (!partition.name) return;
+  private writeCheckpoints(log: Log, plan: Plan<unknown>, changes: readonly StepOf<"checkpoint">[]): void {
+    if (!log.name) return;
     const kinds = this.target.kind === "log-directory" ? [] : (Object.keys(CHECKPOINT_FILES) as CheckpointKind[]);
-    const lines = new Map(kinds.map((kind) => [kind, checkpointedOffset(partition, kind)]));
-    if (!partition.logDirectory) lines.set("highWatermark", plan.logEndOffset);
+    const lines = new Map(kinds.map((kind) => [kind, checkpointedOffset(log, kind)]));
+    if (!log.logDirectory) lines.set("highWatermark", plan.logEndOffset);
     for (const { checkpoint } of changes) lines.delete(checkpoint);
-    for (const [kind, offset] of lines) this.logDirectory.setCheckpoint(kind, partition.name, offset);
-    for (const change of changes) applyCheckpoint(this.logDirectory, partition.name, change);
+    for (const [kind, offset] of lines) this.logDirectory.setCheckpoint(kind, log.name, offset);
+    for (const change of changes) applyCheckpoint(this.logDirectory, log.name, change);
   }
 
   private carryOverFile(name: string): void {

@@ -11,7 +11,7 @@ import type { Context } from "../../io/context.js";
 import { type Disk, diskError, type FileInfo, type Ownership, type WritableFile } from "../../io/disk.js";
 import { copyToNewFile, type FileAttributes, writeNewFile } from "../../io/files.js";
 import { labelOf } from "../../log/location.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import { describeSegments } from "../../log/segment.js";
 
@@ -37,7 +37,7 @@ export class PartitionFiles {
 
   constructor(
     readonly context: Context,
-    source: Partition,
+    source: Log,
     /** Where new files go: the source's own directory, or an empty one for a copy. */
     readonly directory: string,
   ) {

@@ -3,7 +3,7 @@
 import type { UsedSetting } from "../../cluster/settings/settings.js";
 import type { CheckpointKind } from "../../codec/files/names.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { EmptyCheckpoint } from "../../log/log-directory.js";
 import type { Segment } from "../../log/segment.js";
 import type { SegmentEdit } from "./editors.js";
@@ -100,7 +100,7 @@ export interface Plan<Details> {
   readonly indexIntervalBytes: number;
   readonly estimatedAfter: Footprint;
   /** Set if it changes logs that are damaged or overlap, which `undo` has to know. */
-  readonly mendsDamage?: boolean;
+  readonly changesDamage?: boolean;
   /** Set if the replica will lack records that others may have. The engine sets it wherever the log end falls. */
   readonly lacksRecords?: boolean;
 
@@ -127,5 +127,5 @@ export function peakExtraBytes(steps: readonly Step[], { freesSpace }: { freesSp
 export const footprintOf = (log: Log): Footprint => ({ segments: log.segments.length, bytes: log.bytes() });
 
 /** A broker that stopped within a minute of deleting a segment leaves its files to the next start. */
-export const removeDeletedFiles = ({ leftovers }: Partition): Step[] =>
+export const removeDeletedFiles = ({ leftovers }: Log): Step[] =>
   leftovers.deleted.map((name) => ({ kind: "side-file", name }));

@@ -7,7 +7,7 @@ import type { BatchView } from "../../codec/batch/view.js";
 import { RecordSet } from "../../keys/record-set.js";
 import { STOP } from "../../log/damage.js";
 import { checkpointedOffset } from "../../log/location.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { ProducerState } from "../../log/producer-state.js";
 import type { Segment } from "../../log/segment.js";
 import type { StepOf } from "./plan.js";
@@ -37,8 +37,8 @@ export type HeaderRule = (batch: BatchView) => boolean;
  * Readers have to reach the log end, the high watermark and each open transaction, where `read_committed` ones stop. A replay
  * has to arrive at each producer's sequence and open transaction.
  */
-export function neededHeaders(partition: Partition, producers: ProducerState, logEndOffset: number): HeaderRule {
-  const highWatermark = checkpointedOffset(partition, "highWatermark") ?? logEndOffset;
+export function neededHeaders(log: Log, producers: ProducerState, logEndOffset: number): HeaderRule {
+  const highWatermark = checkpointedOffset(log, "highWatermark") ?? logEndOffset;
   const lastOffsets = new Set([logEndOffset - 1, highWatermark - 1, ...producers.lastDataOffsets()]);
   const opened = new Set(producers.entries().map((producer) => producer.currentTxnFirstOffset));
   return (batch) =>

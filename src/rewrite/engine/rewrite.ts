@@ -10,8 +10,7 @@ import { hasErrorCode } from "../../io/disk.js";
 import type { DirectoryLock } from "../../io/lock.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { labelOf } from "../../log/location.js";
-import type { Log } from "../../log/log.js";
-import { openPartition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
 import type { Destination } from "./destination.js";
 import { requireWritable } from "./eligibility.js";
@@ -149,12 +148,12 @@ class Run<Details> {
     let isBegun = false;
     try {
       if (this.stoppedBy) throw this.stoppedBy;
-      const partition = await openPartition(context, location);
-      report = { ...report, before: footprintOf(partition) };
-      requireWritable(partition, this.takesSetAside);
-      const plan = await this.withClusterEffects(partition, await this.planner.plan(partition));
+      const log = await Log.open(context, location);
+      report = { ...report, before: footprintOf(log) };
+      requireWritable(log, this.takesSetAside);
+      const plan = await this.withClusterEffects(log, await this.planner.plan(log));
       const { details, settings, warnings, estimatedAfter: after } = plan;
-      const isInterrupted = needsSettling(partition);
+      const isInterrupted = needsSettling(log);
       const notes = [
         ...(isInterrupted ? ["What an interrupted swap left is settled first, as a starting broker would."] : []),
         ...plan.notes,
@@ -163,11 +162,11 @@ class Run<Details> {
       const hasWork = plan.steps.length > 0 || isInterrupted;
       if (!hasWork && this.mode !== "output") {
         // The reason may be the work of a killed run, which a power cut could still take back.
-        if (this.mode === "execute") await this.destination.confirmUnchanged?.(partition);
+        if (this.mode === "execute") await this.destination.confirmUnchanged?.(log);
         return { ...report, outcome: "unchanged" };
       }
 
-      const assignment = await this.destination.assign(partition, plan);
+      const assignment = await this.destination.assign(log, plan);
       report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
       if (this.mode === "plan") return { ...report, outcome: "planned" };
       isBegun = true;

@@ -10,7 +10,7 @@ import { type IndexCheck, OffsetIndexCheck, TimeIndexCheck } from "../../codec/i
 import { IndexView, OFFSET_INDEX, TIME_INDEX } from "../../codec/index/indexes.js";
 import { readFile, using } from "../../io/files.js";
 import { hasInterruptedSwap, type Leftovers, liveNameOf } from "../../log/leftovers.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { batchesIn } from "../../log/walk.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { stagedName } from "./segment-writer.js";
@@ -18,7 +18,7 @@ import { COMMIT_NOTE, CUT_NOTE } from "./swap.js";
 
 const TEMPORARY_FILES = [LEADER_EPOCH_FILE, PARTITION_METADATA_FILE].map((name) => `${name}.tmp`);
 
-export const needsSettling = ({ leftovers, fileNames }: Partition): boolean =>
+export const needsSettling = ({ leftovers, fileNames }: Log): boolean =>
   hasInterruptedSwap(leftovers) ||
   leftovers.orphaned.length > 0 ||
   TEMPORARY_FILES.some((name) => fileNames.includes(name));

@@ -7,7 +7,7 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
 import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
 import { Context } from "../../io/context.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import type { Segment } from "../../log/segment.js";
 import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
@@ -63,7 +63,7 @@ export async function erase(
     requireNarrowSelection(job, options, selector.hasOffsets);
     return {
       notes: job.node.notes,
-      plan: (partition: Partition) => planErasure(job, partition, job.node.settingsOf(partition), selector, options),
+      plan: (log: Log) => planErasure(job, log, job.node.settingsOf(log), selector, options),
     };
   };
   const copies = options.output === undefined ? findCopies(new Context(options), path, options) : [];
@@ -99,15 +99,15 @@ class Selector {
 
 async function planErasure(
   job: Job,
-  partition: Partition,
+  log: Log,
   settings: TopicSettings,
   selector: Selector,
   options: EraseOptions,
 ): Promise<Plan<EraseDetails>> {
-  requireUntiered(partition, job.node);
-  if (selector.hasOffsets) requireSameTopic(job, partition);
-  const end = await partition.knownEnd();
-  const producers = await loadProducerState(partition, end);
+  requireUntiered(log, job.node);
+  if (selector.hasOffsets) requireSameTopic(job, log);
+  const end = await log.knownEnd();
+  const producers = await loadProducerState(log, end);
   const mayRevive = !selector.takesWholeKeys && (!settings.isPolicyKnown || settings.likelyPolicy?.compact);
   const offsets: { firstOffset: number; lastOffset: number }[] = [];
   const choice: RecordChoice = {
@@ -122,37 +122,36 @@ async function planErasure(
     },
   };
   const searched: Segment[] = [];
-  for (const segment of partition.segments)
-    if (await mayHoldMatch(partition, segment, selector)) searched.push(segment);
-  const isNeeded = neededHeaders(partition, producers, end);
+  for (const segment of log.segments) if (await mayHoldMatch(log, segment, selector)) searched.push(segment);
+  const isNeeded = neededHeaders(log, producers, end);
   // A gap at a segment's end would look like a lost file.
-  const segmentEnds = new Set(settings.likelyPolicy?.compact ? [] : partition.segments.map((one) => one.baseOffset));
+  const segmentEnds = new Set(settings.likelyPolicy?.compact ? [] : log.segments.map((one) => one.baseOffset));
   const needsHeader: HeaderRule = (batch) => isNeeded(batch) || segmentEnds.has(batch.lastOffset + 1);
   const removals: Removal[] = [];
-  partition.startPhase("searching", searched);
+  log.startPhase("searching", searched);
   for (const segment of searched) {
-    const removal = await planRemoval(partition, segment, choice, needsHeader);
+    const removal = await planRemoval(log, segment, choice, needsHeader);
     if (removal.records > 0) removals.push(removal);
   }
   const reviving = mayRevive ? removals.map(({ step }) => step.segment) : [];
-  const revived = await findRevived(partition, reviving, (record) => selector.takes(record), MAX_LISTED);
+  const revived = await findRevived(log, reviving, (record) => selector.takes(record), MAX_LISTED);
 
   const last = removals.at(-1);
-  const rolls = last?.lowersEnd === true && last.step.segment === partition.segments.at(-1);
+  const rolls = last?.lowersEnd === true && last.step.segment === log.segments.at(-1);
   const sum = (measure: (removal: Removal) => number) => removals.reduce((total, one) => total + measure(one), 0);
-  const leftovers = removeDeletedFiles(partition);
+  const leftovers = removeDeletedFiles(log);
   return {
     steps: [
       ...leftovers,
-      ...(rolls ? planRoll(partition, { ...last, segment: last.step.segment }, producers) : []),
+      ...(rolls ? planRoll(log, { ...last, segment: last.step.segment }, producers) : []),
       // Oldest first, so that no tombstone goes before the value that it hides.
       ...removals.map(({ step }) => step),
     ],
     logEndOffset: end,
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: {
-      segments: partition.segments.length + Number(rolls),
-      bytes: partition.bytes() - sum(({ step }) => partition.sizeOf(step.segment) - step.estimatedBytes),
+      segments: log.segments.length + Number(rolls),
+      bytes: log.bytes() - sum(({ step }) => log.sizeOf(step.segment) - step.estimatedBytes),
     },
     details: {
       records: sum(({ records }) => records),
@@ -172,8 +171,8 @@ async function planErasure(
       ...revived.problems.list.slice(0, 1).map(warnOfUnseenRevival),
       ...(last?.lowersEnd && last.endOffset === end ? [LAG_WARNING] : []),
       ...(removals.length > 0 ? [warnOfCopies(options)] : []),
-      ...warnOfStrayLogs(partition),
-      ...warnOfOtherDisks(job, partition),
+      ...warnOfStrayLogs(log),
+      ...warnOfOtherDisks(job, log),
     ],
   };
 }
@@ -226,7 +225,7 @@ function warnOfCopies({ backup, output }: EraseOptions): string {
 }
 
 /** Such as `00000000000000000000.log.bak`, which a broker passes over. */
-function warnOfStrayLogs({ fileNames }: Partition): string[] {
+function warnOfStrayLogs({ fileNames }: Log): string[] {
   return fileNames
     .filter((name) => parseOffsetFileName(name)?.part.match(/^log./))
     .map((name) => `${name} looks like a copy of a segment. It is left as it is, and may hold the same records.`);

@@ -5,7 +5,7 @@ import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { type CodecName, requireLevel } from "../../codec/compression/codec.js";
 import { CODECS } from "../../codec/compression/codecs.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { RecompressEdit } from "../engine/editors.js";
 import { requireUntiered } from "../engine/eligibility.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
@@ -49,13 +49,13 @@ export async function recompress(
   const prepare = async (job: Job) => {
     return {
       notes: job.node.notes,
-      plan: (partition: Partition) => planRecompression(partition, job.node, options),
+      plan: (log: Log) => planRecompression(log, job.node, options),
     };
   };
   return rewrite(path, { name: "recompress", prepare }, options);
 }
 
-function editFor(partition: Partition, settings: TopicSettings, { codec, level }: RecompressOptions): RecompressEdit {
+function editFor(log: Log, settings: TopicSettings, { codec, level }: RecompressOptions): RecompressEdit {
   if (codec !== "topic") return { kind: "recompress", codec, level, redoesSameCodec: level !== undefined };
   const type = settings.get("compression.type");
   if (type === "producer") {
@@ -65,7 +65,7 @@ function editFor(partition: Partition, settings: TopicSettings, { codec, level }
         : "no compression.type is known for it, since no metadata log was found";
     throw new NotApplicable({
       code: "codec-is-producer",
-      file: partition.directory,
+      file: log.directory,
       problem,
       remedy: "name a codec with --codec",
     });
@@ -79,20 +79,16 @@ function editFor(partition: Partition, settings: TopicSettings, { codec, level }
   };
 }
 
-async function planRecompression(
-  partition: Partition,
-  node: Node,
-  options: RecompressOptions,
-): Promise<Plan<RecompressDetails>> {
-  const settings = node.settingsOf(partition);
-  requireUntiered(partition, node);
-  const edit = editFor(partition, settings, options);
+async function planRecompression(log: Log, node: Node, options: RecompressOptions): Promise<Plan<RecompressDetails>> {
+  const settings = node.settingsOf(log);
+  requireUntiered(log, node);
+  const edit = editFor(log, settings, options);
   const maxMessageBytes = settings.get("max.message.bytes");
   const steps: Step[] = [];
   const after = { segments: 0, bytes: 0 };
-  partition.startPhase("checking");
-  const trials = await trySegments(partition, { edit, maxMessageBytes });
-  for (const [slot, segment] of partition.segments.entries()) {
+  log.startPhase("checking");
+  const trials = await trySegments(log, { edit, maxMessageBytes });
+  for (const [slot, segment] of log.segments.entries()) {
     const { batchesRecompressed, estimatedBytes } = trials[slot];
     const changes = batchesRecompressed > 0;
     if (changes)
@@ -100,11 +96,11 @@ async function planRecompression(
         kind: "replace",
         segment,
         edit,
-        aborted: await partition.abortsIn(segment),
+        aborted: await log.abortsIn(segment),
         estimatedBytes,
       });
     after.segments += Math.max(Math.ceil(estimatedBytes / (options.maxSegmentBytes ?? MAX_INT32)), 1);
-    after.bytes += changes ? estimatedBytes : partition.sizeOf(segment);
+    after.bytes += changes ? estimatedBytes : log.sizeOf(segment);
   }
 
   const { codec } = edit;
@@ -121,10 +117,10 @@ async function planRecompression(
       codec === "zstd" ? `Consumers and brokers older than Kafka 2.1, and ${lacking}` : `Consumers on ${lacking}`;
     warnings.push(`${who} cannot read the result, and stop there.`);
   }
-  const splits = after.segments - partition.segments.length;
+  const splits = after.segments - log.segments.length;
   return {
     steps,
-    logEndOffset: await partition.knownEnd(),
+    logEndOffset: await log.knownEnd(),
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: after,
     details: {

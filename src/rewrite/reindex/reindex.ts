@@ -3,11 +3,11 @@ import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import { verifyPartition } from "../../inspect/verify/partition.js";
 import type { Context } from "../../io/context.js";
-import { logEndOffset, type Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Job, RewriteOptions } from "../engine/operation.js";
 import { footprintOf, type Plan } from "../engine/plan.js";
 import { rewrite } from "../engine/rewrite.js";
-import { isHarmful, mendOf, type RepairReport, requireReadable } from "../repair/examination.js";
+import { fixOf, isHarmful, type RepairReport, requireReadable } from "../repair/examination.js";
 import { ABORTS_IN_DOUBT, deriveAborts, IndexRebuild } from "../repair/indexes.js";
 
 /** Entries are spaced by the setting `index.interval.bytes`. */
@@ -31,7 +31,7 @@ export async function reindex(
   const prepare = async (job: Job) => {
     return {
       notes: job.node.notes,
-      plan: (partition: Partition) => planReindexing(job.context, partition, job.node, options, remaining),
+      plan: (log: Log) => planReindexing(job.context, log, job.node, options, remaining),
     };
   };
   return { ...(await rewrite(path, { name: "reindex", prepare }, options)), remaining };
@@ -39,19 +39,19 @@ export async function reindex(
 
 async function planReindexing(
   context: Context,
-  partition: Partition,
+  log: Log,
   node: Node,
   { all }: ReindexOptions,
   remaining: Finding[],
 ): Promise<Plan<ReindexDetails>> {
-  const { segments } = partition;
-  const { findings } = await verifyPartition(context, partition, node);
+  const { segments } = log;
+  const { findings } = await verifyPartition(context, log, node);
   requireReadable(findings);
-  const isDamaged = findings.some((finding) => mendOf(finding) === "salvage");
+  const isDamaged = findings.some((finding) => fixOf(finding) === "salvage");
   const rebuild = new IndexRebuild(findings);
   for (const finding of findings) {
-    const isMended = mendOf(finding) === "reindex" && rebuild.addFile(finding.file);
-    if (!isMended && isHarmful(finding)) remaining.push(finding);
+    const isFixed = fixOf(finding) === "reindex" && rebuild.addFile(finding.file);
+    if (!isFixed && isHarmful(finding)) remaining.push(finding);
   }
   for (const { baseOffset } of all ? segments : []) {
     rebuild.add(baseOffset, "index");
@@ -59,13 +59,13 @@ async function planReindexing(
     // A transaction index may be the last witness of a marker that is damaged.
     if (!isDamaged) rebuild.add(baseOffset, "txnindex");
   }
-  const { steps, names } = rebuild.plan(segments, rebuild.needsAborts ? await deriveAborts(partition) : []);
-  const settings = node.settingsOf(partition);
+  const { steps, names } = rebuild.plan(segments, rebuild.needsAborts ? await deriveAborts(log) : []);
+  const settings = node.settingsOf(log);
   return {
     steps,
-    logEndOffset: await logEndOffset(context, partition),
+    logEndOffset: (await log.end()).offset,
     indexIntervalBytes: steps.length > 0 ? settings.get("index.interval.bytes") : 0,
-    estimatedAfter: footprintOf(partition),
+    estimatedAfter: footprintOf(log),
     details: { rebuilt: names },
     settings: settings.used(),
     notes: [],

@@ -8,10 +8,10 @@ import { checkCheckpointFiles } from "../../inspect/verify/log-directory.js";
 import type { Context } from "../../io/context.js";
 import { readIfIntact } from "../../io/read-if-intact.js";
 import { checkpointedOffset } from "../../log/location.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
 import type { Step } from "../engine/plan.js";
-import type { Account } from "./details.js";
+import type { RepairRemarks } from "./details.js";
 
 const KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];
 
@@ -27,44 +27,44 @@ export function readPastGarbling({ disk }: Context, logDirectory: LogDirectory):
 }
 
 /** Setting any line writes the whole file, so one partition's plan does it for all. */
-export function planGarbled(partition: Partition, account: Account): Step[] {
-  const { logDirectory } = partition;
+export function planGarbled(log: Log, remarks: RepairRemarks): Step[] {
+  const { logDirectory } = log;
   if (!logDirectory) return [];
   return [...logDirectory.garbled].map((checkpoint) => {
     const action = `write it anew with the lines that can be read (${logDirectory.checkpoint(checkpoint).size})`;
-    account.fixes.push({ file: logDirectory.checkpointPath(checkpoint), action });
+    remarks.fixes.push({ file: logDirectory.checkpointPath(checkpoint), action });
     if (checkpoint === "logStart")
-      account.warnings.push(
+      remarks.warnings.push(
         "A partition whose log start cannot be read serves again what was deleted from its first segment.",
       );
-    return { kind: "checkpoint", checkpoint, offset: checkpointedOffset(partition, checkpoint) };
+    return { kind: "checkpoint", checkpoint, offset: checkpointedOffset(log, checkpoint) };
   });
 }
 
 /** A log start at the end would hide every record, so that goes back to the first segment. */
-export function planLinesPastEnd(partition: Partition, node: Node, logEndOffset: number, account: Account): Step[] {
-  const firstOffset = partition.segments[0]?.baseOffset ?? logEndOffset;
+export function planLinesPastEnd(log: Log, node: Node, logEndOffset: number, remarks: RepairRemarks): Step[] {
+  const firstOffset = log.segments[0]?.baseOffset ?? logEndOffset;
   const lowered = {
     recoveryPoint: logEndOffset,
     highWatermark: logEndOffset,
     // Under tiered storage, a log start at the first local segment would delete all that is remote.
-    logStart: tieringOf(partition, node) ? 0 : firstOffset,
+    logStart: tieringOf(log, node) ? 0 : firstOffset,
     cleaner: firstOffset,
   };
-  const wrong = KINDS.filter((kind) => (checkpointedOffset(partition, kind) ?? 0) > logEndOffset);
+  const wrong = KINDS.filter((kind) => (checkpointedOffset(log, kind) ?? 0) > logEndOffset);
   if (wrong.includes("recoveryPoint") || wrong.includes("highWatermark")) {
-    account.lacksRecords = true;
-    account.warnings.push(
+    remarks.lacksRecords = true;
+    remarks.warnings.push(
       `The log had come further than offset ${logEndOffset}, where it now ends. A follower fetches the rest again. If this ` +
         "is the only replica, its broker gives those offsets out a second time, unless you add --salvage.",
     );
   }
   if (wrong.includes("logStart"))
-    account.warnings.push("Records that were deleted by raising the log start are served again.");
+    remarks.warnings.push("Records that were deleted by raising the log start are served again.");
   return wrong.map((checkpoint) => {
     const offset = lowered[checkpoint];
-    const action = `lower this partition's line from ${checkpointedOffset(partition, checkpoint)} to ${offset}`;
-    account.fixes.push({ file: partition.logDirectory?.checkpointPath(checkpoint) ?? "", action });
+    const action = `lower this partition's line from ${checkpointedOffset(log, checkpoint)} to ${offset}`;
+    remarks.fixes.push({ file: log.logDirectory?.checkpointPath(checkpoint) ?? "", action });
     return { kind: "checkpoint", checkpoint, offset };
   });
 }

@@ -44,7 +44,7 @@ export interface RepairDetails {
 }
 
 /** Collects what a plan has to say. */
-export class Account {
+export class RepairRemarks {
   readonly fixes: Fix[] = [];
   readonly notes: string[] = [];
   readonly warnings: string[] = [];

@@ -1,6 +1,6 @@
 /** What `reindex` and `repair` share: both go by verify's findings, and both report those that they leave. */
 import { refusal } from "../../base/errors.js";
-import { CATALOGUE, type Mend } from "../../inspect/verify/catalogue.js";
+import { CATALOGUE, type FixKind } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import type { RewriteReport } from "../engine/operation.js";
 
@@ -23,6 +23,6 @@ export function requireReadable(findings: readonly Finding[]): void {
   });
 }
 
-export const mendOf = (finding: Finding): Mend | undefined => CATALOGUE[kindOf(finding)].mend;
+export const fixOf = (finding: Finding): FixKind | undefined => CATALOGUE[kindOf(finding)].fix;
 
 export const isHarmful = ({ severity }: Finding): boolean => severity !== "note";

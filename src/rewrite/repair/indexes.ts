@@ -74,14 +74,14 @@ export async function deriveAborts(
   watch?: (next: BatchView | undefined, transactions: Transactions) => void,
 ): Promise<AbortedTransaction[]> {
   log.startPhase("reading markers");
-  const ledger = new Transactions(log);
+  const transactions = new Transactions(log);
   // Verify has reported the damage.
   await log.batches({}, "skip").each((batch) => {
-    watch?.(batch, ledger);
-    ledger.visit(batch);
+    watch?.(batch, transactions);
+    transactions.visit(batch);
   });
-  watch?.(undefined, ledger);
-  return ledger.deriveIndexEntries();
+  watch?.(undefined, transactions);
+  return transactions.deriveIndexEntries();
 }
 
 export const ABORTS_IN_DOUBT =

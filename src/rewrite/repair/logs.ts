@@ -11,10 +11,10 @@ import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import { readSideFile, SIDE_FILES } from "../../inspect/verify/side-files.js";
 import type { Context } from "../../io/context.js";
 import { type KeptRange, keptBytes } from "../../log/kept-ranges.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import type { Reached } from "../../log/tail.js";
-import type { Account } from "./details.js";
+import type { RepairRemarks } from "./details.js";
 import { isHarmful } from "./examination.js";
 import { baseOffsetOf } from "./indexes.js";
 import { indexedEndOffset, reachedOffset } from "./log-end.js";
@@ -30,7 +30,7 @@ export interface LogChoices {
   readonly isCompacted?: boolean;
 }
 
-export interface SegmentMend {
+export interface SegmentFix {
   /** With `kept`, unless its change is `none`. */
   readonly segment: Segment;
   readonly change: "none" | "cut" | "replace" | "delete";
@@ -38,8 +38,8 @@ export interface SegmentMend {
   readonly yieldsBelow?: number;
 }
 
-export interface LogMends {
-  readonly mends: readonly SegmentMend[];
+export interface LogFixes {
+  readonly segmentFixes: readonly SegmentFix[];
   /** Where an empty segment has to hold the log's end. */
   readonly rollOffset?: number;
 }
@@ -58,48 +58,48 @@ export const isHarmlessTail = (finding: Finding): boolean => HARMLESS_TAILS.incl
 const isPrefix = (kept: readonly KeptRange[]): boolean =>
   kept.every(({ from, framing }) => from === 0 && !framing) && kept.length < 2;
 
-export class LogMender {
+export class LogFixer {
   private readonly findingsByLog = new Map<string, Finding[]>();
   private readonly reached: Reached;
 
   constructor(
     private readonly context: Context,
-    private readonly partition: Partition,
+    private readonly log: Log,
     private readonly findings: readonly Finding[],
     private readonly choices: LogChoices,
-    private readonly account: Account,
+    private readonly remarks: RepairRemarks,
   ) {
     for (const finding of findings)
       this.findingsByLog.set(finding.file, [...(this.findingsByLog.get(finding.file) ?? []), finding]);
-    this.reached = reachedOffset(partition);
+    this.reached = reachedOffset(log);
   }
 
-  async decide(): Promise<LogMends> {
-    const { partition, choices } = this;
-    if (choices.salvage) partition.startPhase("salvaging");
-    const mends: SegmentMend[] = [];
+  async decide(): Promise<LogFixes> {
+    const { log, choices } = this;
+    if (choices.salvage) log.startPhase("salvaging");
+    const segmentFixes: SegmentFix[] = [];
     let rollOffset: number | undefined;
     let floor = 0;
-    for (const segment of partition.segments) {
+    for (const segment of log.segments) {
       const findings = this.findingsByLog.get(segment.path) ?? [];
       const yieldsBelow = choices.overlap === "earlier" && floor > segment.baseOffset ? floor : undefined;
       if (!choices.salvage || (yieldsBelow === undefined && !this.needsSalvage(segment, findings))) {
-        mends.push(await this.mendWithoutLoss(segment, findings));
+        segmentFixes.push(await this.fixWithoutLoss(segment, findings));
         continue;
       }
       const salvage = await this.salvage(segment, findings, yieldsBelow);
-      for (const fix of salvage.fixes) this.account.fixes.push(fix);
-      this.account.losses = this.account.losses.concat(salvage.losses);
+      for (const fix of salvage.fixes) this.remarks.fixes.push(fix);
+      this.remarks.losses = this.remarks.losses.concat(salvage.losses);
       const isEmptied = yieldsBelow !== undefined && salvage.kept.length === 0;
 
       floor = Math.max(floor, salvage.endOffset);
       if (segment.nextBaseOffset === undefined)
         rollOffset = this.holdEnd(segment, salvage, isEmptied ? floor : undefined);
       const header = this.closeGap(segment, salvage, segment.nextBaseOffset ?? rollOffset);
-      const mend = this.mendBy(segment, findings, [...salvage.kept, ...header]);
-      mends.push(isEmptied ? { ...mend, change: "delete" } : { ...mend, yieldsBelow });
+      const fix = this.fixBy(segment, findings, [...salvage.kept, ...header]);
+      segmentFixes.push(isEmptied ? { ...fix, change: "delete" } : { ...fix, yieldsBelow });
     }
-    return { mends, rollOffset };
+    return { segmentFixes, rollOffset };
   }
 
   /** The active segment has no successor to show that its last offsets are wrong or gone. */
@@ -109,12 +109,12 @@ export class LogMender {
   }
 
   private salvage(segment: Segment, findings: readonly Finding[], yieldsBelow = 0): Promise<Salvage> {
-    const { context, partition } = this;
-    const epochsFile = join(partition.directory, LEADER_EPOCH_FILE);
+    const { context, log } = this;
+    const epochsFile = join(log.directory, LEADER_EPOCH_FILE);
     const limit = this.choices.overlap === "later" ? segment.nextBaseOffset : undefined;
-    return salvageSegment(partition, {
+    return salvageSegment(log, {
       segment,
-      laterSegments: partition.segments.filter(({ baseOffset }) => baseOffset > segment.baseOffset),
+      laterSegments: log.segments.filter(({ baseOffset }) => baseOffset > segment.baseOffset),
       reached: this.reached,
       dataEnd: findings.find(isHarmlessTail)?.position ?? segment.info.size,
       share: { from: yieldsBelow, to: limit ?? Number.POSITIVE_INFINITY },
@@ -125,31 +125,31 @@ export class LogMender {
   }
 
   /** An overflow is split only in a sound log: at a damaged offset, that would make the log jump there for good. */
-  private async mendWithoutLoss(segment: Segment, findings: readonly Finding[]): Promise<SegmentMend> {
+  private async fixWithoutLoss(segment: Segment, findings: readonly Finding[]): Promise<SegmentFix> {
     if (findings.some(({ code }) => code === "offset-overflow" || code === "segment-overlap")) {
       const { kept, fixes, losses } = await this.salvage(segment, findings);
       if (losses.length === 0 && isPrefix(kept)) {
-        this.account.fixes.push(...fixes);
-        return this.mendBy(segment, findings, kept);
+        this.remarks.fixes.push(...fixes);
+        return this.fixBy(segment, findings, kept);
       }
     }
     const tail = findings.filter(isHarmlessTail);
     const size = tail[0]?.position ?? segment.info.size;
-    return this.mendBy(segment, tail, size === 0 ? [] : [{ from: 0, to: size }]);
+    return this.fixBy(segment, tail, size === 0 ? [] : [{ from: 0, to: size }]);
   }
 
-  private mendBy(whole: Segment, findings: readonly Finding[], kept: readonly KeptRange[]): SegmentMend {
-    const { account } = this;
+  private fixBy(whole: Segment, findings: readonly Finding[], kept: readonly KeptRange[]): SegmentFix {
+    const { remarks } = this;
     const { path: file, info } = whole;
     const segment = { ...whole, kept };
     const tail = findings.find(isHarmlessTail);
     const size = keptBytes(kept);
     if (tail?.position !== undefined) {
       const what = tail.code === "zero-tail" ? "zeros" : "bytes of an unfinished write";
-      account.fixes.push({ file, position: tail.position, action: `cut off ${info.size - tail.position} ${what}` });
+      remarks.fixes.push({ file, position: tail.position, action: `cut off ${info.size - tail.position} ${what}` });
     }
     if (isPrefix(kept) && findings.some(({ code }) => code === "offset-overflow")) {
-      account.fixes.push({ file, action: "split it where its offsets outgrow an index" });
+      remarks.fixes.push({ file, action: "split it where its offsets outgrow an index" });
       return { segment, change: "replace" };
     }
     if (isPrefix(kept) && size === info.size) return { segment: whole, change: "none" };
@@ -158,7 +158,7 @@ export class LogMender {
 
   /** A gap at a segment's end would look like a lost file, so a header with no records takes its last offset. */
   private closeGap(segment: Segment, { kept, endOffset, leaderEpoch }: Salvage, nextOffset = 0): KeptRange[] {
-    const { account, choices } = this;
+    const { remarks, choices } = this;
     const offset = nextOffset - 1;
     if (
       choices.isCompacted ||
@@ -168,12 +168,12 @@ export class LogMender {
     )
       return [];
     const position = kept.at(-1)?.to ?? 0;
-    const last = account.losses.at(-1);
+    const last = remarks.losses.at(-1);
     const isListed = last?.file === segment.path && last.position === position;
     if (choices.isCompacted === undefined && !(isListed && last.sizeBytes > 0)) return [];
     if (!isListed) {
       const offsets = { firstOffset: endOffset, lastOffset: offset };
-      account.losses.push({
+      remarks.losses.push({
         file: segment.path,
         position,
         sizeBytes: 0,
@@ -182,7 +182,7 @@ export class LogMender {
         mayHoldMarker: true,
       });
     }
-    const listed = this.partition.leaderEpochs()?.findLast(({ startOffset }) => startOffset <= offset)?.epoch;
+    const listed = this.log.leaderEpochs()?.findLast(({ startOffset }) => startOffset <= offset)?.epoch;
     const bytes = encodeBatch({
       baseOffset: offset,
       lastOffset: offset,
@@ -194,22 +194,22 @@ export class LogMender {
 
   /** `inherited` is the end of the segment before, if that is all that will be left of this one. */
   private holdEnd(segment: Segment, salvage: Salvage, inherited: number | undefined): number | undefined {
-    const { account, reached } = this;
+    const { remarks, reached } = this;
     const keptEnd = salvage.kept.at(-1)?.to ?? 0;
-    const last = account.losses.at(-1);
+    const last = remarks.losses.at(-1);
     const hasLostTail = last?.file === segment.path && last.position === keptEnd;
     const shown = hasLostTail && !reached.isEnd ? indexedEndOffset(this.context, segment) : 0;
     const claimed = reached.isEnd && inherited === undefined ? 0 : salvage.reachedOffset;
     const endOffset = Math.max(reached.offset, claimed, shown, inherited ?? 0);
     if (hasLostTail && last.lastOffset === null) {
       const newEnd = Math.max(endOffset, salvage.endOffset);
-      account.warnings.push(
+      remarks.warnings.push(
         `It is not known how far the log reached. Any lost offset from ${newEnd} on is given out again.`,
       );
     }
     if (endOffset <= salvage.endOffset && inherited === undefined) return undefined;
     if (!hasLostTail && endOffset > (inherited ?? salvage.endOffset)) {
-      account.losses.push({
+      remarks.losses.push({
         file: segment.path,
         position: keptEnd,
         sizeBytes: 0,
@@ -219,29 +219,25 @@ export class LogMender {
         mayHoldMarker: true,
       });
     }
-    const file = join(this.partition.directory, offsetFileName(endOffset, "log"));
-    account.fixes.push({ file, action: "start an empty segment, so that no offset is given out again" });
+    const file = join(this.log.directory, offsetFileName(endOffset, "log"));
+    remarks.fixes.push({ file, action: "start an empty segment, so that no offset is given out again" });
     return endOffset;
   }
 }
 
 /** Segments that are written anew have no indexes yet, and nor do those whose `.txnindex` is among `unreadable`. */
-export function viewOf(
-  partition: Partition,
-  { mends, rollOffset }: LogMends,
-  unreadable: readonly Finding[],
-): Partition {
+export function viewOf(log: Log, { segmentFixes, rollOffset }: LogFixes, unreadable: readonly Finding[]): Log {
   const withoutTxnIndex = new Set(unreadable.map(({ file }) => baseOffsetOf(file)));
-  const segments = mends.flatMap(({ segment, change, yieldsBelow = segment.baseOffset }): Segment[] => {
+  const segments = segmentFixes.flatMap(({ segment, change, yieldsBelow = segment.baseOffset }): Segment[] => {
     if (change === "delete") return [];
     const { txnindex, ...others } = segment.indexes;
     const indexes = withoutTxnIndex.has(segment.baseOffset) ? others : segment.indexes;
     return [{ ...segment, baseOffset: yieldsBelow, indexes: change === "replace" ? {} : indexes }];
   });
-  const active = partition.segments.at(-1);
+  const active = log.segments.at(-1);
   if (active && rollOffset !== undefined)
     segments.push({ ...active, baseOffset: rollOffset, info: { ...active.info, size: 0 }, kept: [], indexes: {} });
-  return partition.with({
+  return log.with({
     segments: segments.map((segment, slot) => ({ ...segment, nextBaseOffset: segments[slot + 1]?.baseOffset })),
   });
 }
@@ -249,9 +245,9 @@ export function viewOf(
 export const sizeAfter = ({ kept, info }: Segment): number => (kept ? keptBytes(kept) : info.size);
 
 /** A segment that has yielded offsets cannot keep its name, so it joins the one that took them. */
-export function groupsToJoin(mends: readonly SegmentMend[]): Segment[][] {
+export function groupsToJoin(segmentFixes: readonly SegmentFix[]): Segment[][] {
   const groups: Segment[][] = [];
-  for (const { segment, change, yieldsBelow } of mends) {
+  for (const { segment, change, yieldsBelow } of segmentFixes) {
     if (change !== "delete" && yieldsBelow === undefined) groups.push([segment]);
     else if (change !== "delete") groups[groups.length - 1].push(segment);
   }

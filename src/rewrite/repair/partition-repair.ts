@@ -14,19 +14,19 @@ import { describeFault, type Finding, ksegCommand } from "../../inspect/verify/f
 import { planSegments, verifyPartition } from "../../inspect/verify/partition.js";
 import { needsRefetch } from "../../inspect/verify/refetch.js";
 import { checkSegment } from "../../inspect/verify/segment.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Plan, Step } from "../engine/plan.js";
 import { swapKeepsTransactions } from "../engine/swap.js";
 import { planGarbled, planLinesPastEnd } from "./checkpoints.js";
-import { Account, type RepairDetails } from "./details.js";
-import { isHarmful, mendOf, requireReadable } from "./examination.js";
+import { type RepairDetails, RepairRemarks } from "./details.js";
+import { fixOf, isHarmful, requireReadable } from "./examination.js";
 import { ABORTS_IN_DOUBT, baseOffsetOf, deriveAborts, IndexRebuild } from "./indexes.js";
 import {
   groupsToJoin,
   isHarmlessTail,
   type LogChoices,
-  LogMender,
-  type LogMends,
+  LogFixer,
+  type LogFixes,
   requireJoinable,
   sizeAfter,
   viewOf,
@@ -46,7 +46,7 @@ export interface RepairChoices extends LogChoices {
 
 /** The partition as it will read, and what verify finds in that. */
 interface RepairedLog {
-  readonly view: Partition;
+  readonly view: Log;
   readonly findings: readonly Finding[];
   /** Absent while damage hides it. */
   readonly endOffset: number | undefined;
@@ -61,33 +61,27 @@ const HOLE_WARNING =
 export class PartitionRepair {
   /** The errors and warnings that the plan leaves. */
   readonly remaining: Finding[] = [];
-  private readonly account = new Account();
+  private readonly remarks = new RepairRemarks();
 
   constructor(
-    private readonly partition: Partition,
+    private readonly log: Log,
     private readonly node: Node,
     private readonly choices: RepairChoices,
   ) {}
 
   async plan(): Promise<Plan<RepairDetails>> {
-    const { partition, node, choices, account } = this;
-    const { context } = partition;
-    const report = await verifyPartition(context, partition, node, { deep: choices.salvage || choices.refetch });
+    const { log, node, choices, remarks } = this;
+    const { context } = log;
+    const report = await verifyPartition(context, log, node, { deep: choices.salvage || choices.refetch });
     requireReadable(report.findings);
     if (choices.refetch && report.findings.some(needsRefetch)) {
-      const { plan, remaining } = await planRefetch(partition, node, report.findings, choices.nowMs);
+      const { plan, remaining } = await planRefetch(log, node, report.findings, choices.nowMs);
       this.remaining.push(...remaining);
       return plan;
     }
-    const settings = node.settingsOf(partition);
+    const settings = node.settingsOf(log);
     const isCompacted = mayBeCompacted(settings);
-    const logs = await new LogMender(
-      context,
-      partition,
-      report.findings,
-      { ...choices, isCompacted },
-      account,
-    ).decide();
+    const logs = await new LogFixer(context, log, report.findings, { ...choices, isCompacted }, remarks).decide();
     const repaired = await this.preview(logs, report.findings, report.logEndOffset);
     const { view, findings, endOffset } = repaired;
     requireReadable(findings);
@@ -95,41 +89,41 @@ export class PartitionRepair {
     const endOfLog = (await view.end()).offset;
 
     const rebuild = this.chooseIndexes(logs, repaired);
-    const isReplacing = logs.mends.some(({ change }) => change === "replace");
-    if (account.losses.length > 0 && mayHaveOtherReplicas(partition, node)) account.warnings.unshift(HOLE_WARNING);
+    const isReplacing = logs.segmentFixes.some(({ change }) => change === "replace");
+    if (remarks.losses.length > 0 && mayHaveOtherReplicas(log, node)) remarks.warnings.unshift(HOLE_WARNING);
     let aborts: AbortedTransaction[] = [];
-    if (account.losses.length > 0) aborts = await weighLosses(context, partition, view, account);
+    if (remarks.losses.length > 0) aborts = await weighLosses(context, log, view, remarks);
     else if (isReplacing || rebuild.needsAborts) aborts = await deriveAborts(view);
-    if ((isReplacing || rebuild.needsAborts) && findings.some((finding) => mendOf(finding) === "salvage"))
-      account.warnings.push(ABORTS_IN_DOUBT);
+    if ((isReplacing || rebuild.needsAborts) && findings.some((finding) => fixOf(finding) === "salvage"))
+      remarks.warnings.push(ABORTS_IN_DOUBT);
     const indexes = this.planIndexes(logs, view, rebuild, aborts);
 
     const isRolled = logs.rollOffset !== undefined;
     // What frees space comes first, so that it is done even on a full disk.
     const steps: Step[] = [
-      ...planLeftovers(findings, account),
-      ...logs.mends.flatMap(({ segment, change }): Step[] =>
+      ...planLeftovers(findings, remarks),
+      ...logs.segmentFixes.flatMap(({ segment, change }): Step[] =>
         change === "cut" ? [{ kind: "cut", segment, size: sizeAfter(segment) }] : [],
       ),
-      ...(choices.fixesCheckpoints ? planGarbled(partition, account) : []),
-      ...(endOffset === undefined ? [] : planLinesPastEnd(partition, node, endOffset, account)),
+      ...(choices.fixesCheckpoints ? planGarbled(log, remarks) : []),
+      ...(endOffset === undefined ? [] : planLinesPastEnd(log, node, endOffset, remarks)),
       ...this.planTopicId(findings),
       ...(await this.planEpochs(view, findings)),
       ...indexes,
-      ...(await planSnapshots(context, { partition: view, findings, logEndOffset: endOffset, isRolled }, account)),
+      ...(await planSnapshots(context, { log: view, findings, logEndOffset: endOffset, isRolled }, remarks)),
       ...this.planRewrites(logs, aborts, endOfLog),
     ];
     for (const finding of findings) {
-      const mend = mendOf(finding);
+      const fix = fixOf(finding);
       if (finding.code === "offset-overflow") {
-        const command = ksegCommand("salvage", partition.directory) ?? null;
+        const command = ksegCommand("salvage", log.directory) ?? null;
         this.remaining.push({ ...finding, remedy: "The segment is damaged, so it is not split as it is.", command });
-      } else if (isHarmful(finding) && mend !== "repair" && mend !== "reindex") {
+      } else if (isHarmful(finding) && fix !== "repair" && fix !== "reindex") {
         this.remaining.push(finding);
       }
     }
 
-    const joined = groupsToJoin(logs.mends).reduce((sum, group) => sum + group.length - 1, 0);
+    const joined = groupsToJoin(logs.segmentFixes).reduce((sum, group) => sum + group.length - 1, 0);
     const buildsIndexes = steps.some(({ kind }) => kind === "reindex" || kind === "replace" || kind === "merge");
     return {
       steps,
@@ -139,27 +133,27 @@ export class PartitionRepair {
         segments: view.segments.length - joined,
         bytes: view.bytes(),
       },
-      mendsDamage: steps.some(({ kind }) => ["replace", "delete", "merge"].includes(kind)),
-      lacksRecords: account.lacksRecords || account.losses.length > 0,
-      details: account.details,
+      changesDamage: steps.some(({ kind }) => ["replace", "delete", "merge"].includes(kind)),
+      lacksRecords: remarks.lacksRecords || remarks.losses.length > 0,
+      details: remarks.details,
       settings: settings.used(),
-      notes: account.notes,
-      warnings: account.warnings,
+      notes: remarks.notes,
+      warnings: remarks.warnings,
     };
   }
 
   private async preview(
-    logs: LogMends,
+    logs: LogFixes,
     found: readonly Finding[],
     endOffset: number | undefined,
   ): Promise<RepairedLog> {
-    const { partition, node } = this;
+    const { log, node } = this;
     // A fault in the form of one transaction index keeps all of them from being held against the markers.
     const unreadable = found.filter(
       ({ code, position }) => code === "txnindex-unreadable" || (code === "txnindex-wrong" && position !== undefined),
     );
-    const view = viewOf(partition, logs, unreadable);
-    const isReshaped = logs.mends.some(
+    const view = viewOf(log, logs, unreadable);
+    const isReshaped = logs.segmentFixes.some(
       ({ change, yieldsBelow }) => (change !== "none" && change !== "cut") || yieldsBelow,
     );
     const afterCuts = await this.checkCuts(logs, view);
@@ -170,9 +164,9 @@ export class PartitionRepair {
   }
 
   /** Index entries that point into a torn batch can be judged only once it is gone. */
-  private async checkCuts({ mends }: LogMends, view: Partition): Promise<Finding[]> {
+  private async checkCuts({ segmentFixes }: LogFixes, view: Log): Promise<Finding[]> {
     const { directory } = view;
-    const cuts = new Set(mends.flatMap(({ segment, change }) => (change === "cut" ? [segment.path] : [])));
+    const cuts = new Set(segmentFixes.flatMap(({ segment, change }) => (change === "cut" ? [segment.path] : [])));
     const findings: Finding[] = [];
     for (const job of cuts.size > 0 ? planSegments(view, this.node, {}) : []) {
       const { path: file, nextBaseOffset, kept } = job.segment;
@@ -186,47 +180,45 @@ export class PartitionRepair {
       const position = sizeAfter(job.segment);
       const place = { file, position, sizeBytes: job.segment.info.size - position };
       if (this.choices.salvage)
-        this.account.losses.push({ ...place, ...offsets, problem: "zeros stand in their place", mayHoldMarker: true });
+        this.remarks.losses.push({ ...place, ...offsets, problem: "zeros stand in their place", mayHoldMarker: true });
       else
-        this.account.warnings.push(
+        this.remarks.warnings.push(
           `Zeros stand in place of offsets ${endOffset} to ${offsets.lastOffset} in ${basename(file)}.`,
         );
     }
     return findings;
   }
 
-  private chooseIndexes({ mends }: LogMends, { findings }: RepairedLog): IndexRebuild {
-    const { partition, account } = this;
+  private chooseIndexes({ segmentFixes }: LogFixes, { findings }: RepairedLog): IndexRebuild {
+    const { log, remarks } = this;
     const rewritten = new Set(
-      mends.flatMap(({ segment, change }) => (change === "replace" ? [segment.baseOffset] : [])),
+      segmentFixes.flatMap(({ segment, change }) => (change === "replace" ? [segment.baseOffset] : [])),
     );
     const rebuild = new IndexRebuild(findings);
     const wrong = findings.filter(
-      (finding) => mendOf(finding) === "reindex" && !rewritten.has(baseOffsetOf(finding.file) ?? -1),
+      (finding) => fixOf(finding) === "reindex" && !rewritten.has(baseOffsetOf(finding.file) ?? -1),
     );
     const isFull =
-      this.choices.isInPlace &&
-      wrong.length > 0 &&
-      partition.context.disk.freeBytes(partition.directory) < FULL_DISK_BYTES;
+      this.choices.isInPlace && wrong.length > 0 && log.context.disk.freeBytes(log.directory) < FULL_DISK_BYTES;
     const urgent = isFull ? wrong.filter(isHarmful) : wrong;
-    if (urgent.length < wrong.length) account.notes.push("The disk is full, so harmless faults of indexes are left.");
+    if (urgent.length < wrong.length) remarks.notes.push("The disk is full, so harmless faults of indexes are left.");
     for (const finding of urgent)
       if (!rebuild.addFile(finding.file) && isHarmful(finding)) this.remaining.push(finding);
     return rebuild;
   }
 
   private planIndexes(
-    { mends }: LogMends,
-    view: Partition,
+    { segmentFixes }: LogFixes,
+    view: Log,
     rebuild: IndexRebuild,
     aborts: AbortedTransaction[],
   ): Step[] {
     const ends = new Map(view.segments.toReversed().map(({ path, nextBaseOffset }) => [path, nextBaseOffset]));
-    const segments = mends.flatMap(({ segment, change }) =>
+    const segments = segmentFixes.flatMap(({ segment, change }) =>
       change === "none" || change === "cut" ? [{ ...segment, nextBaseOffset: ends.get(segment.path) }] : [],
     );
     const { steps, names } = rebuild.plan(segments, aborts);
-    for (const name of names) this.account.fixes.push({ file: join(view.directory, name), action: "rebuild it" });
+    for (const name of names) this.remarks.fixes.push({ file: join(view.directory, name), action: "rebuild it" });
     return steps;
   }
 
@@ -234,8 +226,8 @@ export class PartitionRepair {
   private async planEpochs(view: Log, findings: readonly Finding[]): Promise<Step[]> {
     const finding = findings.find(({ code }) => code === "epochs-garbled");
     if (!finding) return [];
-    const tiering = view.startOffset > 0 && tieringOf(this.partition, this.node);
-    if (!tiering) return [await planEpochs(view, this.account)];
+    const tiering = view.startOffset > 0 && tieringOf(this.log, this.node);
+    if (!tiering) return [await planEpochs(view, this.remarks)];
     const remedy =
       `The topic may use tiered storage (${tiering.reason}), and the local batches do not show the epochs of remote ` +
       'segments. Copy the file from another replica, or give `config: { "remote.storage.enable": "false" }` if it does not.';
@@ -245,29 +237,33 @@ export class PartitionRepair {
 
   private planTopicId(findings: readonly Finding[]): Step[] {
     const finding = findings.find(({ code }) => code === "topic-id-missing" || code === "topic-id-garbled");
-    const step = finding && planTopicId(this.partition, this.node, this.account);
+    const step = finding && planTopicId(this.log, this.node, this.remarks);
     if (finding && !step) this.remaining.push({ ...finding, remedy: TOPIC_ID_UNKNOWN, command: null });
     return step ? [step] : [];
   }
 
-  private planRewrites({ mends, rollOffset }: LogMends, aborted: AbortedTransaction[], endOfLog: number): Step[] {
+  private planRewrites(
+    { segmentFixes, rollOffset }: LogFixes,
+    aborted: AbortedTransaction[],
+    endOfLog: number,
+  ): Step[] {
     const steps: Step[] = [];
-    const active = mends.at(-1);
+    const active = segmentFixes.at(-1);
     if (active && rollOffset !== undefined) {
       // The end is held before anything goes. That closes the segment, and a padded time index would then make it expire.
       if (active.change === "replace") steps.push({ kind: "reindex", segment: active.segment, parts: ["timeindex"] });
       steps.push({ kind: "roll", baseOffset: rollOffset });
     }
-    for (const { segment, change } of mends) {
+    for (const { segment, change } of segmentFixes) {
       if (change === "delete") steps.push({ kind: "delete", segment });
       if (change === "replace")
         steps.push({ kind: "replace", segment, edit: { kind: "copy" }, aborted, estimatedBytes: sizeAfter(segment) });
     }
-    const keepsTransactions = swapKeepsTransactions((name) => this.partition.fileNames.includes(name));
-    for (const group of groupsToJoin(mends)) {
+    const keepsTransactions = swapKeepsTransactions((name) => this.log.fileNames.includes(name));
+    for (const group of groupsToJoin(segmentFixes)) {
       requireJoinable(group, endOfLog, keepsTransactions);
       for (const { path } of group.slice(1))
-        this.account.fixes.push({ file: path, action: `join it to ${basename(group[0].path)}` });
+        this.remarks.fixes.push({ file: path, action: `join it to ${basename(group[0].path)}` });
       const members = group.map(({ kept, ...member }) => member);
       const estimatedBytes = group.reduce((sum, member) => sum + sizeAfter(member), 0);
       steps.push({ kind: "merge", formGroups: () => [members], estimatedBytes });

@@ -72,7 +72,7 @@ export async function planRefetch(
       details,
       notes: dropsAll ? [DROPS_ALL] : [],
       warnings,
-      mendsDamage: true,
+      changesDamage: true,
       lacksRecords: true,
     },
     remaining,

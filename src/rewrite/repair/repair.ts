@@ -7,7 +7,7 @@ import type { Finding } from "../../inspect/verify/findings.js";
 import { verifyLogDirectoryFiles } from "../../inspect/verify/log-directory.js";
 import { NodeCheck } from "../../inspect/verify/node.js";
 import { verifyPartition } from "../../inspect/verify/partition.js";
-import { openPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
 import type { Job, Planner, RewriteOptions } from "../engine/operation.js";
 import { rewrite } from "../engine/rewrite.js";
@@ -64,14 +64,14 @@ export async function repair(
     // The metadata log is never written, but what is wrong with it still keeps the node from starting.
     for (const location of target.kind === "log-directory" ? job.locations : []) {
       if (location.name?.topic !== METADATA_TOPIC) continue;
-      const { findings } = await verifyPartition(context, await openPartition(context, location), node);
+      const { findings } = await verifyPartition(context, await Log.open(context, location), node);
       requireReadable(findings);
       remaining.push(...findings.filter(isHarmful));
     }
 
-    const plan = async (partition: Partition) => {
+    const plan = async (log: Log) => {
       const fixesCheckpoints = garbled.has(logDirectory);
-      const work = new PartitionRepair(partition, node, {
+      const work = new PartitionRepair(log, node, {
         salvage,
         overlap,
         refetch,
@@ -81,7 +81,7 @@ export async function repair(
       });
       const result = await work.plan();
       for (const finding of work.remaining) remaining.push(finding);
-      if (partition.name) garbled.delete(logDirectory);
+      if (log.name) garbled.delete(logDirectory);
       return result;
     };
     return { notes: job.node.notes, plan };

@@ -8,17 +8,17 @@ import type { PartitionName } from "../../codec/files/names.js";
 import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE, parsePartitionName } from "../../codec/files/names.js";
 import { encodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import type { Finding } from "../../inspect/verify/findings.js";
-import type { Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Step } from "../engine/plan.js";
-import type { Account } from "./details.js";
+import type { RepairRemarks } from "./details.js";
 
-export async function planEpochs(partition: Partition, account: Account): Promise<Step> {
-  partition.startPhase("reading epochs");
+export async function planEpochs(log: Log, remarks: RepairRemarks): Promise<Step> {
+  log.startPhase("reading epochs");
   const runs: LeaderEpochEntry[] = [];
   const visit = ({ leaderEpoch: epoch, baseOffset: startOffset }: BatchView) => {
     if (epoch >= 0 && epoch !== runs.at(-1)?.epoch) runs.push({ epoch, startOffset });
   };
-  await partition.batches({}, "skip").each(visit);
+  await log.batches({}, "skip").each(visit);
 
   // An epoch lies outside its batch's CRC, and one that was raised must not rule out all that follow it.
   const entries: LeaderEpochEntry[] = [];
@@ -28,23 +28,23 @@ export async function planEpochs(partition: Partition, account: Account): Promis
     const isRaised = run.epoch > nextEpoch && nextEpoch >= lastEpoch && runs[slot + 2]?.epoch !== run.epoch;
     if (run.epoch > lastEpoch && run.startOffset > lastStart && !isRaised) entries.push(run);
   }
-  account.fixes.push({
-    file: join(partition.directory, LEADER_EPOCH_FILE),
+  remarks.fixes.push({
+    file: join(log.directory, LEADER_EPOCH_FILE),
     action: "write it from the batches' epochs",
   });
   return { kind: "side-file", name: LEADER_EPOCH_FILE, bytes: leaderEpochBytes(entries) };
 }
 
 /** Undefined if the id is not known. Without the file a KRaft broker drops the partition, so only under ZooKeeper is it removed. */
-export function planTopicId({ name, directory }: Partition, node: Node, account: Account): Step | undefined {
+export function planTopicId({ name, directory }: Log, node: Node, remarks: RepairRemarks): Step | undefined {
   const file = join(directory, PARTITION_METADATA_FILE);
   if (node.mode.kind === "zookeeper") {
-    account.fixes.push({ file, action: "remove it, for the broker to write anew" });
+    remarks.fixes.push({ file, action: "remove it, for the broker to write anew" });
     return { kind: "side-file", name: PARTITION_METADATA_FILE };
   }
   const found = name && findTopicId(node, name);
   if (!found) return undefined;
-  account.fixes.push({ file, action: `write the topic id ${found.topicId}, from ${found.source}` });
+  remarks.fixes.push({ file, action: `write the topic id ${found.topicId}, from ${found.source}` });
   return { kind: "side-file", name: PARTITION_METADATA_FILE, bytes: encodePartitionMetadata(found) };
 }
 
@@ -73,14 +73,14 @@ export const TOPIC_ID_UNKNOWN =
   "`metadataDirectory`, or copy the file from a replica. Do not delete it: a KRaft broker would then drop the partition.";
 
 /** Swaps are settled before any plan's steps, so they only have to be told. */
-export function planLeftovers(findings: readonly Finding[], account: Account): Step[] {
+export function planLeftovers(findings: readonly Finding[], remarks: RepairRemarks): Step[] {
   return findings.flatMap(({ code, situation, file, offset }): Step[] => {
-    if (code === "interrupted-swap" && situation === undefined) account.fixes.push({ file, action: "settle the swap" });
-    if (code === "log-missing") account.lacksRecords = true;
+    if (code === "interrupted-swap" && situation === undefined) remarks.fixes.push({ file, action: "settle the swap" });
+    if (code === "log-missing") remarks.lacksRecords = true;
     if (code === "log-missing")
-      account.warnings.push(`The segment at offset ${offset} is gone, and only a replica has its records.`);
+      remarks.warnings.push(`The segment at offset ${offset} is gone, and only a replica has its records.`);
     if (code !== "leftover-file") return [];
-    account.fixes.push({ file, action: "remove it" });
+    remarks.fixes.push({ file, action: "remove it" });
     return [{ kind: "side-file", name: basename(file) }];
   });
 }

@@ -7,8 +7,7 @@ import { firstWhere } from "../../base/search.js";
 import type { TopicSettings } from "../../cluster/settings/settings.js";
 import { estimateLastWrite } from "../../inspect/retention/segment-times.js";
 import { hasErrorCode } from "../../io/disk.js";
-import type { Log } from "../../log/log.js";
-import { logStartOffset, openPartition, type Partition } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import { endsAtOrBelow, type Segment } from "../../log/segment.js";
 import { existingAncestor } from "../engine/aside.js";
 import { requireWritable } from "../engine/eligibility.js";
@@ -53,8 +52,8 @@ export function requireOwnDisk(job: Job, backup: string | undefined): void {
 }
 
 /** Beyond what any retention asks of a partition. */
-export function requireExpendable(job: Job, partition: Partition, settings: TopicSettings): void {
-  const file = partition.directory;
+export function requireExpendable(job: Job, log: Log, settings: TopicSettings): void {
+  const file = log.directory;
   if (settings.isInternal) {
     throw new NotApplicable({ code: "internal-topic", file, problem: "--free leaves Kafka's own topics alone" });
   }
@@ -75,11 +74,7 @@ export function requireExpendable(job: Job, partition: Partition, settings: Topi
  * The goal is an amount of free space rather than an amount to delete, so a second run finishes the first and takes no more.
  * `admit` gives a partition's high watermark, or throws if it is to be left alone.
  */
-export async function findRoom(
-  job: Job,
-  wantedBytes: number,
-  admit: (partition: Partition) => Promise<number>,
-): Promise<Room> {
+export async function findRoom(job: Job, wantedBytes: number, admit: (log: Log) => Promise<number>): Promise<Room> {
   const { context } = job;
   const freeBytes = context.disk.freeBytes(job.target.path);
   const { queues, deadBytes, obstacles } = await gatherCandidates(job, admit);
@@ -126,7 +121,7 @@ export function noteShortfall({ context, target }: Job, wantedBytes: number): st
   ];
 }
 
-async function gatherCandidates({ context, locations }: Job, admit: (partition: Partition) => Promise<number>) {
+async function gatherCandidates({ context, locations }: Job, admit: (log: Log) => Promise<number>) {
   const queues: Queue[] = [];
   const obstacles: KsegError[] = [];
   // What no consumer can read any more goes in any case.
@@ -134,16 +129,16 @@ async function gatherCandidates({ context, locations }: Job, admit: (partition: 
   for (const location of context.across("measuring", locations)) {
     try {
       await context.pace(0);
-      const partition = await openPartition(context, location);
-      const { directory, segments, leftovers } = partition;
-      requireWritable(partition);
-      const highWatermark = await admit(partition);
-      const start = logStartOffset(partition);
+      const log = await Log.open(context, location);
+      const { directory, segments, leftovers } = log;
+      requireWritable(log);
+      const highWatermark = await admit(log);
+      const start = log.startOffset;
       const dead = segments.filter((segment) => endsAtOrBelow(segment, start));
       const replicated = segments.slice(dead.length).filter((segment) => endsAtOrBelow(segment, highWatermark));
-      deadBytes += partition.bytes(dead);
+      deadBytes += log.bytes(dead);
       for (const name of leftovers.deleted) deadBytes += context.disk.stat(join(directory, name))?.size ?? 0;
-      queues.push({ log: partition, segments: replicated.reverse(), lastWriteMs: 0 });
+      queues.push({ log: log, segments: replicated.reverse(), lastWriteMs: 0 });
     } catch (error) {
       if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
       // Planning will meet the same error, and report it.

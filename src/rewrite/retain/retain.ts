@@ -2,9 +2,9 @@ import { usageError } from "../../base/errors.js";
 import { warnOfLogStart } from "../../cluster/replica-advice.js";
 import type { TopicSettings } from "../../cluster/settings/settings.js";
 import { tieringOf } from "../../cluster/tiering.js";
-import { judgeRetention, type RetentionRule } from "../../inspect/retention/pass.js";
+import { findExpired, type RetentionRule } from "../../inspect/retention/pass.js";
 import { firstTimestamp } from "../../inspect/retention/segment-times.js";
-import { logStartOffset, type Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { endsAtOrBelow } from "../../log/segment.js";
 import {
   type CleaningOptions,
@@ -60,16 +60,16 @@ export async function retain(
     jobs.push(job);
     if (freeBytes !== undefined) requireOwnDisk(job, options.backup);
     requireSensibleCleaning(job, options);
-    const admit = async (partition: Partition) => {
-      requireEligible(job, partition, job.node.settingsOf(partition), options);
-      const highWatermark = claimedHighWatermark(partition, options, []);
-      await partition.knownEnd();
+    const admit = async (log: Log) => {
+      requireEligible(job, log, job.node.settingsOf(log), options);
+      const highWatermark = claimedHighWatermark(log, options, []);
+      await log.knownEnd();
       return highWatermark;
     };
     const room = freeBytes === undefined ? undefined : await findRoom(job, freeBytes, admit);
     return {
       notes: [...job.node.notes, ...(room?.notes ?? [])],
-      plan: (partition: Partition) => planRetention(job, partition, job.node.settingsOf(partition), options, room),
+      plan: (log: Log) => planRetention(job, log, job.node.settingsOf(log), options, room),
     };
   };
   const report = await rewrite(path, { name: "retain", prepare }, options);
@@ -85,14 +85,14 @@ function requireSensible({ freeBytes, output, config = {} }: RetainOptions): voi
     throw conflict("--free goes by space alone, and takes no retention limit", "run the two one after the other");
 }
 
-function requireEligible(job: Job, partition: Partition, settings: TopicSettings, options: RetainOptions): void {
-  requireUntiered(partition, job.node);
-  requirePolicy(partition, settings, "delete", isNamed(job, options));
-  if (options.freeBytes !== undefined) requireExpendable(job, partition, settings);
+function requireEligible(job: Job, log: Log, settings: TopicSettings, options: RetainOptions): void {
+  requireUntiered(log, job.node);
+  requirePolicy(log, settings, "delete", isNamed(job, options));
+  if (options.freeBytes !== undefined) requireExpendable(job, log, settings);
   if (settings.isInternal && !isNamed(job, options)) {
     throw new NotApplicable({
       code: "internal-topic",
-      file: partition.directory,
+      file: log.directory,
       problem: "Kafka trims this topic itself",
       remedy: "to go against that, name it with --topic",
     });
@@ -100,16 +100,16 @@ function requireEligible(job: Job, partition: Partition, settings: TopicSettings
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
 }
 
-function knownLimits(partition: Partition, settings: TopicSettings) {
+function knownLimits(log: Log, settings: TopicSettings) {
   const limitOf = (name: "retention.ms" | "retention.bytes") =>
     settings.sourceOf(name) === "default" ? undefined : settings.get(name);
   const [retentionMs, retentionBytes] = [limitOf("retention.ms"), limitOf("retention.bytes")];
-  const start = logStartOffset(partition);
-  const hasSegmentsBelowStart = partition.segments.some((segment) => endsAtOrBelow(segment, start));
+  const start = log.startOffset;
+  const hasSegmentsBelowStart = log.segments.some((segment) => endsAtOrBelow(segment, start));
   if (retentionMs === undefined && retentionBytes === undefined && !hasSegmentsBelowStart) {
     throw new NotApplicable({
       code: "no-limit",
-      file: partition.directory,
+      file: log.directory,
       problem: "no retention limit is known for it, and kseg assumes none",
       remedy: "give --retention-ms or --retention-bytes, or --broker-config if the broker sets one",
     });
@@ -119,22 +119,22 @@ function knownLimits(partition: Partition, settings: TopicSettings) {
 
 async function planRetention(
   job: Job,
-  partition: Partition,
+  log: Log,
   settings: TopicSettings,
   options: RetainOptions,
   room: Room | undefined,
 ): Promise<Plan<RetainDetails>> {
   const { context, nowMs } = job;
-  requireEligible(job, partition, settings, options);
+  requireEligible(job, log, settings, options);
   const limits = room
-    ? { retentionMs: -1, retentionBytes: -1, freeBelowOffset: room.freeBelow.get(partition.directory) }
-    : knownLimits(partition, settings);
+    ? { retentionMs: -1, retentionBytes: -1, freeBelowOffset: room.freeBelow.get(log.directory) }
+    : knownLimits(log, settings);
   const notes: string[] = [];
-  const start = logStartOffset(partition);
-  const end = await partition.knownEnd();
-  const highWatermark = Math.max(claimedHighWatermark(partition, options, notes), start);
-  partition.startPhase("dating segments");
-  const verdict = await judgeRetention(partition, {
+  const start = log.startOffset;
+  const end = await log.knownEnd();
+  const highWatermark = Math.max(claimedHighWatermark(log, options, notes), start);
+  log.startPhase("dating segments");
+  const verdict = await findExpired(log, {
     ...limits,
     logStartOffset: start,
     nowMs,
@@ -142,28 +142,28 @@ async function planRetention(
     logEndOffset: end,
     ignoresFuture: options.ignoreFutureTimestamps,
   });
-  const kept = partition.segments.slice(verdict.expired.length);
+  const kept = log.segments.slice(verdict.expired.length);
   const newStart = Math.max(start, kept[0]?.baseOffset ?? end);
   const deleted = verdict.expired.map(({ segment, rule }) => ({
     baseOffset: segment.baseOffset,
     endOffset: segment.nextBaseOffset ?? end,
-    bytes: partition.sizeOf(segment),
+    bytes: log.sizeOf(segment),
     rule,
   }));
   const oldest = deleted.length > 0 && kept.length > 0 ? await firstTimestamp(context, kept[0], newStart) : -1;
-  const unread = room?.readers?.lossesIn(partition, start, newStart);
+  const unread = room?.readers?.lossesIn(log, start, newStart);
   // A disk can stay full for a while, as its reserve fills up first. The broker trims the epochs too, in its own time.
   // Under tiered storage they also cover what is remote, which its broker deletes once they no longer do.
-  const trimsEpochs = deleted.length > 0 && !room && !tieringOf(partition, job.node);
+  const trimsEpochs = deleted.length > 0 && !room && !tieringOf(log, job.node);
   return {
     steps: [
-      ...removeDeletedFiles(partition),
-      ...(await planDeletion(partition, deleted.length, newStart)),
-      ...(trimsEpochs ? trimLeaderEpochs(partition, newStart) : []),
+      ...removeDeletedFiles(log),
+      ...(await planDeletion(log, deleted.length, newStart)),
+      ...(trimsEpochs ? trimLeaderEpochs(log, newStart) : []),
     ],
     logEndOffset: end,
     indexIntervalBytes: 0,
-    estimatedAfter: { segments: Math.max(kept.length, Math.min(deleted.length, 1)), bytes: partition.bytes(kept) },
+    estimatedAfter: { segments: Math.max(kept.length, Math.min(deleted.length, 1)), bytes: log.bytes(kept) },
     details: {
       deleted,
       logStartOffsetBefore: start,
@@ -179,7 +179,7 @@ async function planRetention(
       ...warnOfUnlimited(verdict, settings),
       ...warnOfUnread(unread, newStart),
       ...warnOfAssumedPolicy(verdict, settings, options.brokerConfig !== undefined),
-      ...(newStart > start ? warnOfLogStart(partition, job.node, newStart) : []),
+      ...(newStart > start ? warnOfLogStart(log, job.node, newStart) : []),
     ],
   };
 }

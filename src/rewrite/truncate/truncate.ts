@@ -12,7 +12,7 @@ import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { tieringOf } from "../../cluster/tiering.js";
 import { CHECKPOINT_FILES, type CheckpointKind, offsetFileName } from "../../codec/files/names.js";
 import { checkpointedOffset } from "../../log/location.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import { loadProducerState, type ProducerState } from "../../log/producer-state.js";
 import type { Segment } from "../../log/segment.js";
 import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
@@ -84,38 +84,38 @@ interface Kept {
 }
 
 export async function planTruncation(
-  partition: Log,
+  log: Log,
   node: Node,
   kept: Kept,
   options: Pick<TruncateOptions, "before" | "after">,
 ): Promise<Plan<TruncateDetails>> {
-  const { segments, startOffset: start } = partition;
-  const { offset: end } = await partition.end();
-  const settings = node.settingsOf(partition);
+  const { segments, startOffset: start } = log;
+  const { offset: end } = await log.end();
+  const settings = node.settingsOf(log);
   const { cut, endOffset } = kept;
   const newStart = Math.min(Math.max(start, kept.firstOffset), endOffset);
   const head = segments.filter((one) => (one.nextBaseOffset ?? end) <= kept.firstOffset && one.baseOffset < endOffset);
   const tail = cut ? segments.filter((segment) => segment.baseOffset > cut.segment.baseOffset) : [];
   const remaining = segments.slice(head.length, segments.length - tail.length);
 
-  const producers = await loadProducerState(partition, endOffset);
-  const replacements = await planEdges(partition, remaining[0], kept, producers);
+  const producers = await loadProducerState(log, endOffset);
+  const replacements = await planEdges(log, remaining[0], kept, producers);
   const isCut = tail.length > 0 || replacements.some((step) => step.size !== undefined);
   // These go last, so they also tell a second run that the first did not finish.
-  const laterSnapshots = options.after ? partition.snapshots.filter(({ offset }) => offset > endOffset) : [];
+  const laterSnapshots = options.after ? log.snapshots.filter(({ offset }) => offset > endOffset) : [];
   const movesEnd = isCut || laterSnapshots.length > 0;
   // Under tiered storage the epochs also cover what is remote, which its broker deletes once they no longer do.
   const lastingStart =
-    tieringOf(partition, node) && newStart === start ? (checkpointedOffset(partition, "logStart") ?? 0) : newStart;
+    tieringOf(log, node) && newStart === start ? (checkpointedOffset(log, "logStart") ?? 0) : newStart;
   const firstEpochOffset = options.before ? lastingStart : 0;
 
   const changes: Step[] = [
-    ...(isCut ? [...lowerCheckpoints(partition, endOffset), ...planSnapshot(partition, endOffset, producers)] : []),
-    ...(newStart > start ? raiseLogStart(partition, newStart, head.length + replacements.length > 0) : []),
-    ...(await planDeletion(partition, head.length, end)),
+    ...(isCut ? [...lowerCheckpoints(log, endOffset), ...planSnapshot(log, endOffset, producers)] : []),
+    ...(newStart > start ? raiseLogStart(log, newStart, head.length + replacements.length > 0) : []),
+    ...(await planDeletion(log, head.length, end)),
     ...tail.toReversed().map((segment): Step => ({ kind: "delete", segment })),
     ...replacements,
-    ...trimLeaderEpochs(partition, firstEpochOffset, movesEnd ? endOffset : undefined),
+    ...trimLeaderEpochs(log, firstEpochOffset, movesEnd ? endOffset : undefined),
     ...laterSnapshots.map(({ offset }): Step => ({ kind: "side-file", name: offsetFileName(offset, "snapshot") })),
   ];
   const details: TruncateDetails = {
@@ -124,42 +124,42 @@ export async function planTruncation(
     logEndOffsetBefore: end,
     logEndOffsetAfter: endOffset,
     cutOffset: isCut ? Math.min(kept.lastOffset + 1, endOffset) : null,
-    reopenedTransactions: endOffset < end ? await findReopened(partition, producers, end) : [],
+    reopenedTransactions: endOffset < end ? await findReopened(log, producers, end) : [],
   };
-  const saved = replacements.reduce((sum, step) => sum + partition.sizeOf(step.segment) - step.estimatedBytes, 0);
+  const saved = replacements.reduce((sum, step) => sum + log.sizeOf(step.segment) - step.estimatedBytes, 0);
   return {
-    steps: changes.length > 0 ? [...removeDeletedFiles(partition), ...changes] : [],
+    steps: changes.length > 0 ? [...removeDeletedFiles(log), ...changes] : [],
     logEndOffset: endOffset,
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: {
       segments: remaining.length || Number(head.length > 0),
-      bytes: partition.bytes(remaining) - saved,
+      bytes: log.bytes(remaining) - saved,
     },
     lacksRecords: movesEnd,
     details,
     settings: settings.used(),
     notes: [],
     warnings: [
-      ...(await warnOfOverlap(partition, head.at(-1), kept.firstOffset)),
-      ...warnOfTruncation(partition, node, details, cut),
+      ...(await warnOfOverlap(log, head.at(-1), kept.firstOffset)),
+      ...warnOfTruncation(log, node, details, cut),
     ],
   };
 }
 
-async function findKept(partition: Log, { before, after }: TruncateOptions): Promise<Kept> {
-  const { offset: end, doubt, isMisplaced } = await partition.end();
+async function findKept(log: Log, { before, after }: TruncateOptions): Promise<Kept> {
+  const { offset: end, doubt, isMisplaced } = await log.end();
   if (doubt && (isMisplaced || !after)) throw doubt;
-  const firstOffset = before ? await resolveBefore(partition, before, end) : 0;
-  const lastOffset = after ? await resolveAfter(partition, after) : Number.POSITIVE_INFINITY;
+  const firstOffset = before ? await resolveBefore(log, before, end) : 0;
+  const lastOffset = after ? await resolveAfter(log, after) : Number.POSITIVE_INFINITY;
   // Damage after the last intact batch is no obstacle only if all of it is to be cut off.
   if (doubt && lastOffset >= end) throw doubt;
-  const hasTail = lastOffset + 1 < end || (lastOffset + 1 === end && (partition.segments.at(-1)?.info.size ?? 0) > 0);
-  const cut = hasTail ? await findCut(partition, lastOffset) : undefined;
+  const hasTail = lastOffset + 1 < end || (lastOffset + 1 === end && (log.segments.at(-1)?.info.size ?? 0) > 0);
+  const cut = hasTail ? await findCut(log, lastOffset) : undefined;
   const endOffset = cut?.endOffset ?? end;
   if (before && after && firstOffset >= Math.min(endOffset, lastOffset + 1)) {
     throw new NotApplicable({
       code: "empty-slice",
-      file: partition.directory,
+      file: log.directory,
       problem: "no record would stay",
       remedy: "`before` names the first record to keep, and `after` the last",
     });
@@ -169,7 +169,7 @@ async function findKept(partition: Log, { before, after }: TruncateOptions): Pro
 
 /** Rewrites the first and the last segment that stay, where they hold something that does not. */
 async function planEdges(
-  partition: Partition,
+  log: Log,
   first: Segment | undefined,
   { firstOffset, lastOffset, endOffset, cut }: Kept,
   producers: ProducerState,
@@ -179,31 +179,31 @@ async function planEdges(
       batch.baseOffset < firstOffset || batch.lastOffset > lastOffset || batch.recordCount === undefined,
     takes: ({ offset }) => offset < firstOffset || offset > lastOffset,
   };
-  const needsHeader = neededHeaders(partition, producers, endOffset);
+  const needsHeader = neededHeaders(log, producers, endOffset);
   const steps: StepOf<"replace">[] = [];
   for (const segment of new Set([first && first.baseOffset < firstOffset ? first : undefined, cut?.segment])) {
     if (!segment) continue;
     const size = segment === cut?.segment ? cut.size : undefined;
-    const { step, records } = await planRemoval(partition, segment, choice, needsHeader, size);
+    const { step, records } = await planRemoval(log, segment, choice, needsHeader, size);
     if (records > 0 || (size ?? segment.info.size) < segment.info.size) steps.push(step);
   }
   return steps;
 }
 
 /** A log start above the end makes a broker delete every segment, and the others would vouch for records yet to come. */
-const lowerCheckpoints = (partition: Partition, endOffset: number): Step[] =>
+const lowerCheckpoints = (log: Log, endOffset: number): Step[] =>
   (Object.keys(CHECKPOINT_FILES) as CheckpointKind[])
-    .filter((checkpoint) => (checkpointedOffset(partition, checkpoint) ?? 0) > endOffset)
+    .filter((checkpoint) => (checkpointedOffset(log, checkpoint) ?? 0) > endOffset)
     .map((checkpoint) => ({ kind: "checkpoint", checkpoint, offset: endOffset }));
 
 /** A partition on its own has no checkpoint, but its copy under `output` gets one. */
-const raiseLogStart = ({ logDirectory }: Partition, offset: number, removesRecords: boolean): Step[] =>
+const raiseLogStart = ({ logDirectory }: Log, offset: number, removesRecords: boolean): Step[] =>
   logDirectory || removesRecords ? [{ kind: "checkpoint", checkpoint: "logStart", offset }] : [];
 
-async function findReopened(partition: Partition, atCut: ProducerState, end: number) {
+async function findReopened(log: Log, atCut: ProducerState, end: number) {
   const open = atCut.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
   if (open.length === 0) return [];
-  const atEnd = await loadProducerState(partition, end);
+  const atEnd = await loadProducerState(log, end);
   const stillOpen = new Set(atEnd.entries().map(({ currentTxnFirstOffset }) => currentTxnFirstOffset));
   return open
     .filter(({ currentTxnFirstOffset }) => !stillOpen.has(currentTxnFirstOffset))

@@ -3,7 +3,7 @@ import { plural } from "../../base/human.js";
 import type { Node } from "../../cluster/node.js";
 import { mayHaveOtherReplicas, warnOfLogStart } from "../../cluster/replica-advice.js";
 import { checkpointedOffset } from "../../log/location.js";
-import type { Log, Partition } from "../../log/log.js";
+import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import type { Cut } from "./points.js";
 import type { TruncateDetails } from "./truncate.js";
@@ -11,13 +11,13 @@ import type { TruncateDetails } from "./truncate.js";
 const EVERY_REPLICA =
   "If the records are meant to be gone for good, make the same cut on every replica before you start any.";
 
-export function warnOfTruncation(partition: Partition, node: Node, details: TruncateDetails, cut?: Cut): string[] {
-  const isReplicated = mayHaveOtherReplicas(partition, node);
+export function warnOfTruncation(log: Log, node: Node, details: TruncateDetails, cut?: Cut): string[] {
+  const isReplicated = mayHaveOtherReplicas(log, node);
   const { cutOffset, logEndOffsetAfter: end, reopenedTransactions: reopened } = details;
   const warnings: string[] = [];
   const raisesStart = details.logStartOffsetAfter > details.logStartOffsetBefore;
-  if (raisesStart) warnings.push(...warnOfLogStart(partition, node, details.logStartOffsetAfter));
-  if (raisesStart && node.settingsOf(partition).likelyPolicy?.compact)
+  if (raisesStart) warnings.push(...warnOfLogStart(log, node, details.logStartOffsetAfter));
+  if (raisesStart && node.settingsOf(log).likelyPolicy?.compact)
     warnings.push("The topic is compacted, and a key whose newest record lies before the cut loses its value.");
   if (cutOffset === null) return warnings;
   if (end < details.logEndOffsetBefore) {
@@ -27,7 +27,7 @@ export function warnOfTruncation(partition: Partition, node: Node, details: Trun
         (isReplicated ? ` As a follower, it fetches the records again. ${EVERY_REPLICA}` : ""),
     );
   }
-  if (isReplicated && node.settingsOf(partition).likelyPolicy?.compact) {
+  if (isReplicated && node.settingsOf(log).likelyPolicy?.compact) {
     warnings.push(
       "The topic is compacted. If the leader has removed tombstones that came after the cut, this replica never gets " +
         "them, and the deleted keys come back once it leads. `kseg set-aside` lets it copy the whole log instead.",
@@ -48,7 +48,7 @@ export function warnOfTruncation(partition: Partition, node: Node, details: Trun
         `been aborted. To remove it whole, cut with \`after: { offset: ${firstOffset - 1} }\`.`,
     );
   }
-  if ((checkpointedOffset(partition, "cleaner") ?? 0) > cutOffset)
+  if ((checkpointedOffset(log, "cleaner") ?? 0) > cutOffset)
     warnings.push("The log was compacted beyond the cut. Values that the removed records superseded do not come back.");
   return warnings;
 }

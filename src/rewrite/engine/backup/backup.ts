@@ -123,7 +123,7 @@ export class PartitionBackup implements FileKeeper {
     );
     const lines = Object.fromEntries([...kinds].map((kind) => [kind, this.describeCheckpoint(kind)]));
     const maxLogEndOffset = Math.max(base.maxLogEndOffset, plan.logEndOffset);
-    const holdsDamage = base.holdsDamage || plan.mendsDamage || undefined;
+    const holdsDamage = base.holdsDamage || plan.changesDamage || undefined;
     const checkpoints = { ...lines, ...base.checkpoints };
     const originals = await this.addChecksums(settled, plan, base.files);
 
@@ -175,14 +175,14 @@ export class PartitionBackup implements FileKeeper {
   /** Of the logs that the plan rewrites. One that is only deleted stays unread, so that `retain` needs no more than to link it. */
   private async addChecksums(
     { segments }: Log,
-    { steps, mendsDamage }: Plan<unknown>,
+    { steps, changesDamage }: Plan<unknown>,
     files: readonly OriginalFile[],
   ): Promise<OriginalFile[]> {
     // Which segments are merged is not known until the others have been rewritten.
     const rewritten = steps.some(({ kind }) => kind === "merge")
       ? segments
       : steps.flatMap((step) =>
-          step.kind === "replace" || step.kind === "cut" || (step.kind === "delete" && mendsDamage)
+          step.kind === "replace" || step.kind === "cut" || (step.kind === "delete" && changesDamage)
             ? [step.segment]
             : [],
         );
