@@ -1,7 +1,8 @@
 /** A broker's `server.properties`. */
+
 import { dirname, isAbsolute, join } from "node:path";
 import { usageError } from "../base/errors.js";
-import { decodeProperties } from "../codec/files/properties.js";
+import { decodeProperties, settingHiddenByMark } from "../codec/files/properties.js";
 import type { Disk } from "../io/disk.js";
 import { decodeFile } from "../io/files.js";
 import { BROKER_SETTINGS, TOPIC_SETTINGS } from "./settings/definitions.js";
@@ -33,7 +34,8 @@ export function readBrokerConfig(disk: Disk, file: string): BrokerConfig {
   const synonyms = Object.values({ ...TOPIC_SETTINGS, ...BROKER_SETTINGS }).flatMap(({ synonyms }) => synonyms);
   if (values.has("version") && values.has("cluster.id")) throw refuse("this is a meta.properties");
   if (![...values.keys()].some((key) => BROKER_KEY.test(key) || synonyms.includes(key))) {
-    throw refuse("it holds no setting of a broker");
+    const cause = settingHiddenByMark(values) ? ", since a byte order mark hides the first line from it" : "";
+    throw refuse(`it holds no setting of a broker${cause}`);
   }
 
   const listOf = (name: string) =>

@@ -15,7 +15,7 @@ export interface DirectoryIdentity {
 
 export function decodeIdentity(bytes: Buffer): DirectoryIdentity {
   // Java takes the mark for part of the first line, which as written by a broker is a comment.
-  const properties = decodeProperties(hasByteOrderMark(bytes) ? Buffer.from(bytes.toString("latin1")) : bytes);
+  const properties = decodeProperties(bytes);
   const version = properties.get("version") ?? "0";
   if (version !== "0" && version !== "1") throw new MalformedError(`version is ${excerpt(version)}, not 0 or 1`);
   const idName = version === "1" ? "node.id" : "broker.id";

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { invariant } from "../base/errors.js";
 import { LOCK_FILE, METADATA_PARTITION, PARTITION_METADATA_FILE, REMOTE_INDEX_CACHE } from "../codec/files/names.js";
 import { decodePartitionMetadata } from "../codec/files/partition-metadata.js";
+import { settingHiddenByMark } from "../codec/files/properties.js";
 import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
 import { readIfIntact } from "../io/read-if-intact.js";
@@ -107,6 +108,12 @@ export class Node {
     this.settings = new SettingSources(this, flags);
     this.broker = this.settings.forBroker();
 
+    const hidden = config && settingHiddenByMark(config.values);
+    if (hidden) {
+      notes.push(
+        `${config.file} begins with a byte order mark, so the broker ignores its first setting, "${hidden}", and so does kseg`,
+      );
+    }
     if (config?.nodeId !== undefined && config.nodeId !== this.id) {
       notes.push(`${config.file} is for node ${config.nodeId}, but the log directory is that of node ${this.id}`);
     }

@@ -1,9 +1,11 @@
 /** Checks of what a caller gives an encoder. A value that does not fit its field would be stored as another one. */
-import { inspect } from "node:util";
+
 import { MAX_INT32 } from "../base/bytes.js";
 import { usageError } from "../base/errors.js";
 import { type Int64, toInt64 } from "../base/int64.js";
+import { lazyModule } from "../base/lazy.js";
 
+const util = lazyModule<typeof import("node:util")>("node:util");
 const MAX_INT64 = 2n ** 63n - 1n;
 
 /** Throws usage errors with one code. */
@@ -15,7 +17,7 @@ export class FieldChecks {
   }
 
   refuse(name: string, expected: string, value: unknown): never {
-    const shown = inspect(value, { depth: 0, maxStringLength: 60, maxArrayLength: 3, breakLength: Infinity });
+    const shown = util().inspect(value, { depth: 0, maxStringLength: 60, maxArrayLength: 3, breakLength: Infinity });
     throw usageError({ code: this.code, problem: `\`${name}\` must be ${expected}, not ${shown}` });
   }
 

@@ -1,6 +1,10 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
 import { test } from "node:test";
 import { decodeProperties, settingHiddenByMark } from "#src/codec/files/properties.js";
+import { kseg } from "../support/cli.js";
+import { copyFixture } from "../support/fixtures.js";
 
 const decode = (text) => Object.fromEntries(decodeProperties(Buffer.from(text)));
 
@@ -35,4 +39,18 @@ test("a byte order mark hides a setting on the first line only", () => {
 
 test("a Windows path that reads as a broken escape names its line", () => {
   assert.throws(() => decode("a=1\nlog.dirs=C:\\users"), { problem: "line 2 has a \\u without four hex digits" });
+});
+
+test("retain does not obey a limit that a byte order mark hides from the broker, and says so", async (t) => {
+  const logs = copyFixture(t, "kafka-4.4.0");
+  const config = path.join(logs, "..", "marked.properties");
+  const plan = async (text) => {
+    fs.writeFileSync(config, `${text}\nnode.id=1\n`);
+    const { stdout, stderr } = await kseg(["retain", logs, "--topic", "orders", "--broker-config", config, "--json"]);
+    return stdout + stderr;
+  };
+  assert.match(await plan("log.retention.ms=12345"), /"12345"/);
+  const marked = await plan("\ufefflog.retention.ms=12345");
+  assert.doesNotMatch(marked, /"12345"/);
+  assert.match(marked, /byte order mark, so the broker ignores its first setting, .*log\.retention\.ms/);
 });

@@ -73,9 +73,25 @@ test("--config takes every value that Kafka takes, and no other number", async (
   }
 });
 
+test("a byte order mark hides the first setting from the broker and from kseg", async (t) => {
+  const brokerConfig = path.join(scratchDirectory(t), "server.properties");
+  const rest = fs.readFileSync(fixturePath("kafka-4.4.0", "server.properties"), "utf8");
+  for (const [first, expected] of [
+    ["", "604800000"],
+    ["# a comment\n", "5000"],
+    ["# no longer a comment, so it continues \\\n", "604800000"],
+  ]) {
+    const text = `\ufeff${first}log.retention.ms=5000\n${rest.replaceAll(/^log\.retention.*/gm, "")}`;
+    fs.writeFileSync(brokerConfig, text);
+    const { topic } = await settingsAt(fixturePath("kafka-2.1.1", "logs", "orders-0"), { brokerConfig });
+    const kafka = await ask("effective", { text });
+    assert.deepEqual([shown(topic, "retention.ms").value, kafka.topic["retention.ms"]], [expected, expected]);
+  }
+});
+
 test("properties are read as Java reads them", async () => {
   const random = seededRandom(1);
-  const pieces = [..."ab=: \t\f#!\\\\\\\n\n\rtnu0", "\r\n", "\\u00e9", "\\\n", "log.dirs", "\\\r\n"];
+  const pieces = [..."ab=: \t\f#!\\\\\\\n\n\rtnu0", "\r\n", "\\u00e9", "\\\n", "log.dirs", "\\\r\n", "\ufeff", "é"];
   for (let round = 0; round < 4000; round++) {
     const lines = Array.from({ length: random.below(16) }, () => random.pick(pieces)).join("");
     // Java makes an empty key of a lone backslash at the very end, and of no other.

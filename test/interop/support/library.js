@@ -50,6 +50,7 @@ export const retain = (directory, options) => callJava(LATEST, "Cleanup.retain",
  * Appends `log.steps` to a partition, which need not exist, and writes its checkpoints; `log` may also give
  * `highWatermark` and `logStartOffset` beside the options. A step is one of
  * - `{ records: [{ timestamp, key, value, headers }], codec, producerId, producerEpoch, baseSequence, transactional, leaderEpoch }`
+ * - `{ batch }`, with the bytes that a producer sends
  * - `{ marker: "commit" | "abort", timestamp, producerId, producerEpoch, leaderEpoch }`
  * - `{ roll: true }`
  */

@@ -25,6 +25,7 @@ class Appender {
       UnifiedLog log = loaded.log;
       for (JsonNode step : request.get("steps")) {
         if (step.has("records")) append(log, batch(step), step, AppendOrigin.CLIENT);
+        else if (step.has("batch")) append(log, MemoryRecords.readableRecords(Json.wrap(Json.bytes(step.get("batch")))), step, AppendOrigin.CLIENT);
         else if (step.has("marker")) append(log, marker(step), step, AppendOrigin.COORDINATOR);
         else if (log.activeSegment().size() > 0) log.roll();
       }
