@@ -22,7 +22,7 @@ export function decodeIdentity(bytes: Buffer): DirectoryIdentity {
   const nodeId = properties.get(idName);
   if (nodeId === undefined) {
     throw new MalformedError(
-      `it has no ${idName}${hasByteOrderMark(bytes) ? ", as read past its byte order mark" : ""}`,
+      `it has no ${idName}${hasByteOrderMark(bytes) ? ", and its byte order mark hides its first line" : ""}`,
     );
   }
   if (!/^[-+]?\d{1,10}$/.test(nodeId)) throw new MalformedError(`${idName} is ${excerpt(nodeId)}, not a number`);

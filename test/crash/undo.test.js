@@ -313,19 +313,26 @@ test("a backup, scratch or output path inside the log directory is refused, with
   await ksegExits(0, compact(partition, "--backup", `${logs}-backup`, "--execute"));
 });
 
-test("a backup in format version 1 is still restored", async (t) => {
-  const { mtimes, restored } = JSON.parse(fs.readFileSync(fixturePath("backup-v1", "manifest.json")));
-  const copyOf = (part) => (target) => {
-    fs.cpSync(fixturePath("backup-v1", part), target, { recursive: true });
-    for (const [name, ms] of Object.entries(mtimes[part]))
-      fs.utimesSync(path.join(target, name), new Date(ms), new Date(ms));
-  };
-  // The backup names its partition by an absolute path, which the disk's twin can offer.
-  const disk = diskOf({ write: copyOf("logs"), writeBackup: copyOf("backup") });
-  await ksegExits(0, ["undo", BACKUP, "--execute"], { disk });
-  const result = scratchDirectory(t);
-  exportTree(disk, LOGS, result);
-  const files = Object.entries(treeOf(path.join(result, PARTITION)));
-  assert.deepEqual(Object.fromEntries(files.map(([name, text]) => [name, text.replace(/ mode \d+/, "")])), restored);
-  assert.equal(fs.readFileSync(path.join(result, "cleaner-offset-checkpoint"), "utf8"), "");
-});
+for (const [manifestFile, warningCount] of [
+  ["backup/t-0/kseg-backup.json", 1],
+  ["kseg-backup-finished.json", 0],
+]) {
+  test(`a backup in format version 1 is still restored, by ${manifestFile}`, async (t) => {
+    const { mtimes, restored } = JSON.parse(fs.readFileSync(fixturePath("backup-v1", "manifest.json")));
+    const copyOf = (part) => (target) => {
+      fs.cpSync(fixturePath("backup-v1", part), target, { recursive: true });
+      if (part === "backup") fs.cpSync(fixturePath("backup-v1", manifestFile), `${target}/t-0/kseg-backup.json`);
+      for (const [name, ms] of Object.entries(mtimes[part]))
+        fs.utimesSync(path.join(target, name), new Date(ms), new Date(ms));
+    };
+    // The backup names its partition by an absolute path, which the disk's twin can offer.
+    const disk = diskOf({ write: copyOf("logs"), writeBackup: copyOf("backup") });
+    const { stdout } = await ksegExits(0, ["undo", BACKUP, "--execute", "--json"], { disk });
+    assert.equal(JSON.parse(stdout).partitions[0].warnings.length, warningCount);
+    const result = scratchDirectory(t);
+    exportTree(disk, LOGS, result);
+    const files = Object.entries(treeOf(path.join(result, PARTITION)));
+    assert.deepEqual(Object.fromEntries(files.map(([name, text]) => [name, text.replace(/ mode \d+/, "")])), restored);
+    assert.equal(fs.readFileSync(path.join(result, "cleaner-offset-checkpoint"), "utf8"), "");
+  });
+}

@@ -109,7 +109,7 @@ export class RecordCursor extends VarintReader {
     this.baseOffset = batch.baseOffset;
     this.baseTimestamp = batch.baseTimestamp;
     const start = batch.start + V2.headerBytes;
-    // Kafka does not look behind the header of a batch with no records.
+    // Kafka does not look past the header of a batch with no records.
     if (this.remaining === 0) this.setPayload(batch.bytes, start, start);
     else if (batch.codecId === 0) this.setPayload(batch.bytes, start, batch.end);
     else this.decompress(batch, rangeOf(batch.bytes, start, batch.end));

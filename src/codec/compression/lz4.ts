@@ -50,7 +50,7 @@ const USUAL_HEADER: FrameHeader = {
   endBytes: 4,
 };
 
-// The library wants each block behind its decoded size.
+// The library wants each block to follow its decoded size.
 const prefixedBlock = new ByteBuilder();
 
 export const lz4: Codec = {

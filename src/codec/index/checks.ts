@@ -28,7 +28,7 @@ const positionOf = (entry: OffsetIndexEntry): number => entry.position;
 abstract class EntryWalk<Entry extends { offset: number }> {
   protected entry: Entry | undefined;
   protected previous: Entry | undefined;
-  /** Entries that point into damage cannot be judged. */
+  /** Entries that point into damage cannot be checked. */
   protected isAfterDamage = false;
   protected slot = 0;
   private next: Entry | undefined;
@@ -54,7 +54,7 @@ abstract class EntryWalk<Entry extends { offset: number }> {
     this.next = this.entryAt(++this.slot + 1);
   }
 
-  /** An entry that is far too high would hold up all that follow it, so it is judged by its two successors. */
+  /** An entry that is far too high would hold up all that follow it, so it is checked by its two successors. */
   protected isAboveSuccessors(key: (entry: Entry) => number): boolean {
     const { entry, next, previous } = this;
     if (!entry || !next || key(entry) <= key(next) || key(next) <= (previous ? key(previous) : -1)) return false;
@@ -79,7 +79,7 @@ export class OffsetIndexCheck extends EntryWalk<OffsetIndexEntry> implements Ind
 
   visit(batch: BatchView): void {
     while (this.entry && (this.entry.position <= batch.position || this.isAboveSuccessors(positionOf)))
-      this.judge(this.entry, batch);
+      this.check(this.entry, batch);
     this.lastOffset = batch.lastOffset;
     this.isAfterDamage = false;
   }
@@ -91,14 +91,14 @@ export class OffsetIndexCheck extends EntryWalk<OffsetIndexEntry> implements Ind
       const problem = `the entry for offset ${offset} lies past the segment's last offset, ${this.lastOffset}`;
       this.report({ kind: "past-end", position: this.highest.slot * OFFSET_INDEX.entryBytes, offset, problem });
     }
-    // The first such entry held up the rest, which therefore cannot be judged.
+    // The first such entry held up the rest, which therefore cannot be checked.
     const first = this.entry;
     if (!first) return;
     const problem = `the entry for offset ${first.offset} points at byte ${first.position}, past the start of the last batch`;
     this.settle(first, "past-end", problem);
   }
 
-  private judge(entry: OffsetIndexEntry, batch: BatchView): void {
+  private check(entry: OffsetIndexEntry, batch: BatchView): void {
     const { offset, position } = entry;
     const { previous } = this;
     const subject = `the entry for offset ${offset}`;
@@ -115,7 +115,7 @@ export class OffsetIndexCheck extends EntryWalk<OffsetIndexEntry> implements Ind
     } else if (position < batch.position && !this.isAfterDamage) {
       this.settle(entry, "mismatch", `${subject} points at byte ${position}, where no batch starts`);
     } else if (offset <= this.lastOffset) {
-      this.settle(entry, "mismatch", `${subject} points at byte ${position}, behind the batch that holds that offset`);
+      this.settle(entry, "mismatch", `${subject} points at byte ${position}, after the batch that holds that offset`);
     } else {
       this.highest = { entry, slot: this.slot };
       this.settle(entry);
@@ -142,7 +142,7 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
   visit(batch: BatchView): void {
     const { maxTimestamp } = batch;
     while (this.entry && (this.entry.offset <= batch.lastOffset || this.isAboveSuccessors(offsetOf)))
-      this.judge(this.entry, batch, maxTimestamp);
+      this.check(this.entry, batch, maxTimestamp);
     if (maxTimestamp > this.maxTimestamp) this.maxTimestamp = maxTimestamp;
     this.isAfterDamage = false;
   }
@@ -164,7 +164,7 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
     }
   }
 
-  private judge(entry: TimeIndexEntry, batch: BatchView, batchTimestamp: Int64): void {
+  private check(entry: TimeIndexEntry, batch: BatchView, batchTimestamp: Int64): void {
     const { previous } = this;
     const timestamp = toInt64(entry.timestamp);
     const subject = `the entry for offset ${entry.offset} has timestamp ${timestamp}`;

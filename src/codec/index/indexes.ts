@@ -50,7 +50,7 @@ export const TIME_INDEX: IndexFormat<TimeIndexEntry> = {
 /** An index file in memory. Entries are decoded when asked for, since a full index holds over a million. */
 export class IndexView<Entry> {
   readonly length: number;
-  /** Whole zero entries behind the last real one. */
+  /** Whole zero entries after the last real one. */
   readonly paddingBytes: number;
   /** Bytes at the end that are too few for an entry. */
   readonly partialBytes: number;

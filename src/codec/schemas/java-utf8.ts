@@ -5,6 +5,6 @@ const ENCODED_REPLACEMENT = "\xef\xbf\xbd";
 export function decodeJavaUtf8(bytes: Buffer, start = 0, end = bytes.length): string {
   const text = bytes.toString("utf8", start, end);
   if (!text.includes("\ufffd")) return text;
-  const mended = bytes.toString("latin1", start, end).replace(ENCODED_SURROGATE, ENCODED_REPLACEMENT);
-  return Buffer.from(mended, "latin1").toString("utf8");
+  const replaced = bytes.toString("latin1", start, end).replace(ENCODED_SURROGATE, ENCODED_REPLACEMENT);
+  return Buffer.from(replaced, "latin1").toString("utf8");
 }

@@ -9,6 +9,7 @@ import { Log } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
 import { existingAncestor, requireAside } from "./aside.js";
 import { finishedSegments, PartitionBackup, requireBackupDirectory } from "./backup/backup.js";
+import { finishBackup } from "./backup/finish.js";
 import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
 import { Executor } from "./executor.js";
 import type { RewriteOptions } from "./operation.js";
@@ -73,7 +74,7 @@ export class InPlace implements Destination {
     const { disk } = context;
     this.requireOwnership(log);
     if (!log.logDirectory) this.requireNoWriter(log);
-    const backup = options.backup === undefined ? undefined : await PartitionBackup.check(context, log, options.backup);
+    const backup = options.backup === undefined ? undefined : await PartitionBackup.check(log, options.backup);
     const deviceOf = (path: string) => disk.stat(existingAncestor(disk, path))?.device;
     const sharesDisk = options.backup !== undefined && deviceOf(options.backup) === deviceOf(log.directory);
     const peakOf = (steps: readonly Step[]) =>
@@ -95,7 +96,7 @@ export class InPlace implements Destination {
 
   async confirmUnchanged(log: Log): Promise<void> {
     this.context.disk.syncDirectory(log.directory);
-    if (this.options.backup !== undefined) await PartitionBackup.finishStopped(log, this.options.backup);
+    if (this.options.backup !== undefined) await finishBackup(log, this.options.backup);
   }
 
   async passOver(): Promise<void> {}
@@ -128,7 +129,7 @@ export class InPlace implements Destination {
       maxSegmentBytes: this.options.maxSegmentBytes,
     }).run();
     files.sync();
-    await backup?.finish();
+    if (this.options.backup !== undefined) await finishBackup(await Log.open(context, log), this.options.backup);
     return confirmResult(context, log, plan);
   }
 

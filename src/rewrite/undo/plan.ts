@@ -29,7 +29,8 @@ export interface UndoDetails {
 
 const UNKNOWN_RESULT =
   "The backup does not record what the change left, because that was stopped or made by an older kseg. " +
-  "If a later command has erased records, this brings them back: erase them again.";
+  "If a later command has erased records, this brings them back: erase them again. " +
+  "Its indexes have no checksums, so run `kseg verify` afterwards.";
 
 export async function planUndo(log: Log, backup: Backup): Promise<Plan<UndoDetails>> {
   const { folder, manifest, kept } = backup;
@@ -57,7 +58,7 @@ export async function planUndo(log: Log, backup: Backup): Promise<Plan<UndoDetai
     SEGMENT_PARTS.map((part) => offsetFileName(base, part)).filter((name) => originalNames.has(name));
   const isStale = (base: number) => stale.has(offsetFileName(base, "log"));
 
-  // A tail that was cut off comes back oldest first, so that the log never has a hole, and behind the files that describe it.
+  // A tail that was cut off comes back oldest first, so that the log never has a hole, and after the files that describe it.
   const isInTail = (base: number) => base >= end && base !== log.segments.at(-1)?.baseOffset;
   const tailSteps = bases.filter(isInTail).map((base) => restore(partsOf(base)));
 

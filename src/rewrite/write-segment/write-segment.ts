@@ -36,7 +36,7 @@ export interface WriteSegmentOptions extends Omit<CommonOptions, "onProgress"> {
 
 /** What `writeSegment` wrote. */
 export interface WrittenSegment extends SegmentDescription {
-  /** The offset behind its last batch. */
+  /** The offset after its last batch. */
   readonly endOffset: number;
 }
 
@@ -137,7 +137,7 @@ async function writeBatches(
       throw misfit(log, `${subject} is out of order`, `give it an offset of ${writer.endOffset} or more`);
     }
     if (!writer.hasRoomFor(batch)) {
-      throw misfit(log, `${subject} goes beyond a segment's 2 GiB or 2^31 offsets`, "start another segment with it");
+      throw misfit(log, `${subject} exceeds a segment's 2 GiB or 2^31 offsets`, "start another segment with it");
     }
     if (batch.isTransactional) (transactions ??= await readTransactions(log)).visit(batch);
     writer.append(batch);

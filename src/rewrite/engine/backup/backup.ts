@@ -4,7 +4,6 @@ import { basename, join, resolve } from "node:path";
 import { KsegError, MalformedError, refusal } from "../../../base/errors.js";
 import { type CheckpointKind, offsetFileName, parseOffsetFileName } from "../../../codec/files/names.js";
 import { type AbortedTransaction, decodeTxnIndex } from "../../../codec/index/txn-index.js";
-import type { Context } from "../../../io/context.js";
 import type { Disk } from "../../../io/disk.js";
 import {
   copyToNewFile,
@@ -12,42 +11,41 @@ import {
   ensureDirectory,
   finishFile,
   ownershipIn,
-  replaceFile,
   tidyUp,
   unlinkIfPresent,
   using,
 } from "../../../io/files.js";
 import { unlessMalformed } from "../../../log/damage.js";
 import { checkpointedOffset, labelOf } from "../../../log/location.js";
-import { Log } from "../../../log/log.js";
-import { findSegment } from "../../../log/segment.js";
+import type { Log } from "../../../log/log.js";
 import type { FileKeeper, PartitionFiles } from "../partition-files.js";
 import type { Plan } from "../plan.js";
 import { swapKeepsTransactions } from "../swap.js";
-import { checksumsOf, digestOf } from "./checksums.js";
-import type { NewLog, OriginalFile } from "./manifest.js";
+import { checksumsOf } from "./checksums.js";
+import type { OriginalFile } from "./manifest.js";
 import {
-  encodeManifest,
+  baseOffsetOfLog,
   MANIFEST_FILE,
   type Manifest,
   type OriginalCheckpoint,
   originalLogsOf,
   readManifest,
+  writeManifest,
 } from "./manifest.js";
-import { findBrokerChange, hasResult, isUntouched, requireUnchanged } from "./unchanged.js";
+import { isUntouched, requireUnchanged } from "./unchanged.js";
 
 const PARTIAL_COPY = "partial";
 
-/** Whether this is what a run leaves that stopped before it had a manifest, and so before it changed anything. */
-const isUnusedFolder = (disk: Disk, folder: string): boolean =>
-  disk.stat(folder)?.kind === "directory" && disk.list(folder).every((file) => file === `${MANIFEST_FILE}.tmp`);
-
+/** A folder with no manifest is one whose run stopped before it kept anything. */
 export function requireBackupDirectory(disk: Disk, directory: string): void {
   const kind = disk.stat(directory)?.kind;
-  const isBackup = (name: string) =>
-    name === "lost+found" ||
-    disk.stat(join(directory, name, MANIFEST_FILE)) ||
-    isUnusedFolder(disk, join(directory, name));
+  const isBackup = (name: string) => {
+    const folder = join(directory, name);
+    if (name === "lost+found" || disk.stat(join(folder, MANIFEST_FILE))) return true;
+    return (
+      disk.stat(folder)?.kind === "directory" && disk.list(folder).every((file) => file === `${MANIFEST_FILE}.tmp`)
+    );
+  };
   if (kind === undefined || (kind === "directory" && disk.list(directory).every(isBackup))) return;
   throw refusal({
     code: "not-empty",
@@ -59,25 +57,23 @@ export function requireBackupDirectory(disk: Disk, directory: string): void {
 
 export class PartitionBackup implements FileKeeper {
   private readonly disk: Disk;
-  private manifest!: Manifest;
   /** The names of the files to keep. */
   private originals = new Set<string>();
   private linkable = new Set<number>();
   private aborts: Span[] | undefined;
 
   private constructor(
-    private readonly context: Context,
     private readonly log: Log,
     private readonly folder: string,
     private readonly earlier: Manifest | undefined,
   ) {
-    this.disk = context.disk;
+    this.disk = log.context.disk;
   }
 
   /** Only reads. An earlier backup of the same partition is continued, so that `undo` goes back to before both runs. */
-  static async check(context: Context, log: Log, directory: string): Promise<PartitionBackup> {
+  static async check(log: Log, directory: string): Promise<PartitionBackup> {
     const folder = join(directory, labelOf(log));
-    const earlier = readManifest(context.disk, folder);
+    const earlier = readManifest(log.context.disk, folder);
     if (earlier && earlier.source !== resolve(log.directory)) {
       throw refusal({
         code: "not-empty",
@@ -87,20 +83,7 @@ export class PartitionBackup implements FileKeeper {
       });
     }
     if (earlier) await requireUnchanged(log, folder, earlier);
-    return new PartitionBackup(context, log, folder, earlier);
-  }
-
-  /** For a run that finds nothing left to do, because an earlier one was killed between its last change and `finish`. */
-  static async finishStopped(log: Log, directory: string): Promise<void> {
-    const { context } = log;
-    const folder = join(directory, labelOf(log));
-    const manifest = readManifest(context.disk, folder);
-    if (manifest?.source !== resolve(log.directory)) return;
-    context.disk.syncDirectory(folder);
-    if (hasResult(manifest) || (await findBrokerChange(log, folder, manifest))) return;
-    const backup = new PartitionBackup(context, log, folder, manifest);
-    backup.manifest = manifest;
-    await backup.finish();
+    return new PartitionBackup(log, folder, earlier);
   }
 
   /** Writes the manifest. `files` must have been settled, and not yet changed otherwise. */
@@ -129,7 +112,14 @@ export class PartitionBackup implements FileKeeper {
 
     ensureDirectory(disk, folder, disk.stat(log.directory) ?? ownershipIn(disk, log.directory));
     unlinkIfPresent(disk, join(folder, PARTIAL_COPY));
-    this.save({ ...base, files: originals, maxLogStartOffset, maxLogEndOffset, holdsDamage, checkpoints });
+    writeManifest(log, folder, {
+      ...base,
+      files: originals,
+      maxLogStartOffset,
+      maxLogEndOffset,
+      holdsDamage,
+      checkpoints,
+    });
     // What stands in the place of a kept file that has been lost is not the original.
     const isLost = ({ name, isKept }: OriginalFile) => isKept && !disk.stat(join(folder, name));
     this.originals = new Set(originals.filter((file) => !isLost(file)).map((file) => file.name));
@@ -140,36 +130,6 @@ export class PartitionBackup implements FileKeeper {
       this.originals.add(basename(path));
       this.keep(basename(path), path, true);
     }
-  }
-
-  /** Notes which files were kept and what the run has left, so that `undo` can tell if either changes. */
-  async finish(): Promise<void> {
-    const { context, disk, folder, manifest } = this;
-    const originals = originalLogsOf(manifest);
-    const isKept = (name: string) => disk.stat(join(folder, name)) !== undefined;
-    const newLogs = new Map(originals.map(({ name }): [string, NewLog[]] => [name, []]));
-    for (const segment of (await Log.open(context, this.log)).segments) {
-      const { baseOffset } = segment;
-      const original = originals[Math.max(findSegment(originals, baseOffset), 0)];
-      if (!original || segment.info.size === 0 || (original.baseOffset === baseOffset && !isKept(original.name)))
-        continue;
-      newLogs.get(original.name)?.push({ baseOffset, digest: await digestOf(context, segment) });
-    }
-    const files: OriginalFile[] = [];
-    for (const file of manifest.files) {
-      const replacedBy = newLogs.get(file.name);
-      const isNew = !file.isKept && isKept(file.name);
-      const isSummed = isNew && !replacedBy && !parseOffsetFileName(file.name)?.leftover;
-      const checksums = isSummed ? await checksumsOf(context, join(folder, file.name)) : file.checksums;
-      files.push({ ...file, checksums, isKept: isNew || file.isKept, replacedBy });
-    }
-    this.save({ ...manifest, files });
-  }
-
-  private save(manifest: Manifest): void {
-    const ownership = ownershipIn(this.disk, this.log.directory);
-    replaceFile(this.disk, join(this.folder, MANIFEST_FILE), encodeManifest(manifest), ownership);
-    this.manifest = manifest;
   }
 
   /** Of the logs that the plan rewrites. One that is only deleted stays unread, so that `retain` needs no more than to link it. */
@@ -194,7 +154,7 @@ export class PartitionBackup implements FileKeeper {
       // A log that an earlier run did not come to keep may have been damaged since, and is kept as it is now.
       let checksums = file.isKept || this.disk.stat(join(this.folder, file.name)) ? file.checksums : undefined;
       // Size and mtime prove the original only where there are no checksums, since a rewrite may keep both.
-      if (segment && isUntouched(file, segment.info)) checksums ??= await checksumsOf(this.context, segment.path);
+      if (segment && isUntouched(file, segment.info)) checksums ??= await checksumsOf(this.log.context, segment.path);
       result.push({ ...file, checksums, replacedBy: undefined });
     }
     return result;
@@ -212,7 +172,7 @@ export class PartitionBackup implements FileKeeper {
 
   private findAborts(): Span[] {
     const { disk, folder, log, originals } = this;
-    const bases = originalLogsOf(this.manifest).map(({ baseOffset }) => baseOffset);
+    const bases = [...originals].flatMap((name) => baseOffsetOfLog(name) ?? []);
     const isSwapSafe = swapKeepsTransactions((name) => log.fileNames.includes(name));
     return bases.flatMap((base, slot) => {
       const name = offsetFileName(base, "txnindex");
@@ -239,7 +199,7 @@ export class PartitionBackup implements FileKeeper {
         throw error;
       }
       disk.rename(partial, kept);
-      this.context.charge(2 * (disk.stat(kept)?.size ?? 0));
+      this.log.context.charge(2 * (disk.stat(kept)?.size ?? 0));
     }
     disk.syncDirectory(folder);
   }

@@ -14,7 +14,8 @@ import {
   parseOffsetFileName,
 } from "../../../codec/files/names.js";
 import type { Disk } from "../../../io/disk.js";
-import { decodeFile } from "../../../io/files.js";
+import { decodeFile, ownershipIn, replaceFile } from "../../../io/files.js";
+import type { Log } from "../../../log/log.js";
 import type { EmptyCheckpoint } from "../../../log/log-directory.js";
 
 export const MANIFEST_FILE = "kseg-backup.json";
@@ -78,6 +79,10 @@ export const originalLogsOf = ({ files }: Manifest): OriginalLog[] =>
 
 export const encodeManifest = (manifest: Manifest): Buffer =>
   Buffer.from(`${JSON.stringify({ version: VERSION, ...manifest, checksum: checksumOf(manifest) }, null, 1)}\n`);
+
+export function writeManifest({ context: { disk }, directory }: Log, folder: string, manifest: Manifest): void {
+  replaceFile(disk, join(folder, MANIFEST_FILE), encodeManifest(manifest), ownershipIn(disk, directory));
+}
 
 /** `source` is left out, so that it can be edited when a partition has moved. */
 function checksumOf(manifest: Omit<Manifest, "source">): number {

@@ -33,7 +33,7 @@ export const isUntouched = (original: OriginalFile, info: FileInfo | undefined):
  * kseg gives each log that it writes the mtime of one that it replaces, and a broker that appends sets a new one. So no
  * record has been added as long as every log with content has one of the original mtimes, and the log ends no later.
  */
-export async function findBrokerChange(log: Log, folder: string, manifest: Manifest): Promise<string | undefined> {
+async function findBrokerChange(log: Log, folder: string, manifest: Manifest): Promise<string | undefined> {
   const { disk } = log.context;
   const isKept = ({ name }: OriginalFile) => disk.stat(join(folder, name)) !== undefined;
   const originals = originalLogsOf(manifest);
