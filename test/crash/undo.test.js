@@ -24,9 +24,15 @@ function writeKeyed(t) {
 
 const compact = (partition, ...flags) => ["compact", partition, "--now", NOW_MS, ...flags];
 
-/** A checkpoint is shared with other partitions, so it gets back its bytes but not its mtime. */
+/**
+ * A checkpoint is shared with other partitions, so it gets back its bytes but not its mtime. The clean-shutdown marker
+ * speaks for them all, so once a cut has emptied it, it stays empty.
+ */
 function restorableOf(logs) {
-  const entries = Object.entries(treeOf(logs));
+  const entries = Object.entries(treeOf(logs)).map(([name, text]) => [
+    name,
+    name === ".kafka_cleanshutdown" ? "" : text,
+  ]);
   return entries.map(([name, text]) => [name, name.endsWith("-offset-checkpoint") ? text.split(" mtime")[0] : text]);
 }
 
