@@ -179,7 +179,7 @@ export class Log implements LogContents {
     const offset = Math.max(recoveryPoint, read("highWatermark"));
     // A broker that shuts down in good order flushes all, so its recovery point is the log's end.
     const isFlushed = recoveryPoint === offset && offset > (this.segments.at(-1)?.baseOffset ?? 0);
-    return { offset, isEnd: isFlushed && this.logDirectory?.wasShutDownCleanly === true };
+    return { offset, isEnd: isFlushed && this.logDirectory?.wasShutDownCleanly === true, flushedOffset: recoveryPoint };
   }
 
   /** The bytes of a `.log` that are data. Preallocated zeros do not count. */

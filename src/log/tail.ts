@@ -27,6 +27,8 @@ export interface LogEnd {
 export interface Reached {
   readonly offset: number;
   readonly isEnd: boolean;
+/** Below this it was flushed. A power cut may take what was only replicated. */
+readonly flushedOffset?: number;
 }
 
 /** `reached` is asked only if something looks wrong. */
@@ -73,7 +75,7 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
   if (!first || first.kind === "zeros") return { offset };
   // In a preallocated file, a write that a kill cut short is a bad batch with zeros after it.
   const isUnfinished = first.kind === "torn" || second?.kind === "zeros";
-  return isUnfinished && offset >= reached().offset ? { offset } : inDoubt(first, false);
+  return isUnfinished && offset >= (reached().flushedOffset ?? reached().offset) ? { offset } : inDoubt(first, false);
 }
 
 /** The last batch is judged by the one before it, which the last index entry may have passed. */

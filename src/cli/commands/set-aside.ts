@@ -14,7 +14,7 @@ export const defineSetAside: CommandDefinition = (program, terminal) => {
         "first withdraws the broker's claim to have lost nothing, and says which node to start first.",
     )
     .argument("<path...>", "partitions, or other files and folders in a log directory")
-    .requiredOption("--to <dir>", "where to put them, outside any log directory")
+    .option("--to <dir>", "where to put them, outside any log directory (required)")
     .option("--execute", "make the change; without this it is only planned")
     .action(async (paths: string[], flags: Flags<SetAsideOptions>) => {
       const { out, style } = terminal;
