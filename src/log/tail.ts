@@ -27,8 +27,8 @@ export interface LogEnd {
 export interface Reached {
   readonly offset: number;
   readonly isEnd: boolean;
-/** Below this it was flushed. A power cut may take what was only replicated. */
-readonly flushedOffset?: number;
+  /** Below this it was flushed. A power cut may take what was only replicated. */
+  readonly flushedOffset?: number;
 }
 
 /** `reached` is asked only if something looks wrong. */

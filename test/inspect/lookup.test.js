@@ -155,7 +155,10 @@ test("lookup and dump agree on how a transaction ended, whatever is damaged on t
     const directory = partitionOf(t, [log]);
     editFile(filesOf(directory)[0], damage);
     const { value: record } = await readRecords(directory, { limit: 1 }).next();
-    assert.deepEqual([(await one(directory, { offset: 0 })).transaction.state, record.isInDoubt ? ["in-doubt"] : record.marks], [state, [mark]]);
+    assert.deepEqual(
+      [(await one(directory, { offset: 0 })).transaction.state, record.isInDoubt ? ["in-doubt"] : record.marks],
+      [state, [mark]],
+    );
   }
 });
 

@@ -71,7 +71,11 @@ test("the functions are found", () => {
 
 for (const [name, { parameters, options }] of FUNCTIONS) {
   const args = parameters.map((parameter) => ({ batches: [], destination: { write() {} } })[parameter] ?? NOWHERE);
-  const needed = { codec: "gzip", to: name === "setAside" ? NOWHERE : undefined, key: name === "keyHistory" ? "k" : undefined };
+  const needed = {
+    codec: "gzip",
+    to: name === "setAside" ? NOWHERE : undefined,
+    key: name === "keyHistory" ? "k" : undefined,
+  };
 
   test(`${name} names the option that has a wrong value`, async () => {
     for (const [option, type] of membersOf(options)) {

@@ -24,8 +24,8 @@ export const listOffsets = rangeTask({
   bytesPerWorker: 2 ** 30,
   strideBytes: 2 ** 20,
   open: (_, { repeats = 1 }, output) => ({
-onDamage: "refuse",
-visit(batch) {
+    onDamage: "refuse",
+    visit(batch) {
       output.append(Buffer.from(`${batch.baseOffset} `.repeat(repeats)));
       output.flushIfFull();
     },

@@ -28,7 +28,8 @@ export async function parseExample(example) {
   const program = await definitions();
   for (const command of program.commands) command.action(() => {});
   await program.parseAsync(args, { from: "user" }).catch((error) => {
-    if (error.exitCode !== 0) throw error;
+    // The settings that an example names are read as soon as it has been parsed, and need not exist here.
+    if (error.exitCode !== 0 && error.code !== "not-broker-config") throw error;
   });
 }
 

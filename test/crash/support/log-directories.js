@@ -86,7 +86,7 @@ export function writeLogDirectory(logs, partitions, { isOld = false, isKilled = 
     fs.writeFileSync(path.join(logs, `${kind}-offset-checkpoint`), `0\n${entries.length}\n${entries.join("")}`);
   fs.writeFileSync(path.join(logs, "cleaner-offset-checkpoint"), "");
   fs.writeFileSync(path.join(logs, "meta.properties"), "version=0\nbroker.id=1\n");
-  if (!isKilled) fs.writeFileSync(path.join(logs, ".kafka_cleanshutdown"), '{"version":0,"brokerEpoch":7}');
+  if (!isKilled) fs.writeFileSync(path.join(logs, ".kafka_cleanshutdown"), '{"version":0,"brokerEpoch":-1}');
   return stampFiles(logs);
 }
 
