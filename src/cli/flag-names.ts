@@ -9,9 +9,10 @@
  */
 
 const SPELLED_ALIKE = (
-  "after all backup before bootstrapServer brokerConfig codec config deep execute fromOffset fromTime highWatermark " +
-  "ignoreFutureTimestamps includeActive isolation key latest level limit minDirtyRatio noBackup now offset output " +
-  "overlap producerId refetch salvage scratch showSecrets tail threads timestamp to toOffset toTime transactionState"
+  "after all allFiles backup before bootstrapServer brokerConfig codec config deep execute format fromOffset " +
+  "fromTime highWatermark ignoreFutureTimestamps includeActive isolation json key latest level limit " +
+  "minDirtyRatio noBackup now offset output overlap producerId refetch salvage scratch showSecrets tail threads " +
+  "timestamp to toOffset toTime transactionState"
 ).split(" ");
 
 const FLAGS = new Map([
@@ -38,8 +39,7 @@ const FLAGS = new Map([
 /** The fields of a result or an error that hold kseg's own words. All others are data. */
 const MESSAGE_FIELDS = new Set(["problem", "remedy", "notes", "warnings", "explanation", "broker", "action"]);
 
-/** A message puts text from a file in double quotes, and that text may hold quotes of its own. */
-const QUOTATION_OR_OPTION = /".*"|`(\w+)(?:\["([\w.]+)"\]|: ([^`]+))?`/gs;
+const OPTION = /`(\w+)(?:\["([\w.]+)"\]|: ("?[\w.-]+"?|\{ "?[\w.]+"?: "?[\w.,-]+"? \}))?`/g;
 
 function flagOf(name: string, setting?: string, value?: string): string | undefined {
   const ownFlag = FLAGS.get(`${name}["${setting}"]`);
@@ -47,6 +47,15 @@ function flagOf(name: string, setting?: string, value?: string): string | undefi
   if (!FLAGS.has(name)) return undefined;
   const word = setting ?? value?.replace(/^\{ (?:"(.+?)"|\w+): (.+) \}$/, (_, key, of) => (key ? `${key}=${of}` : of));
   return `--${FLAGS.get(name)}${word === undefined ? "" : ` ${word.replaceAll('"', "")}`}`;
+}
+
+/** A message puts text from a file in double quotes. That text may hold quotes too, so the outermost two count. */
+function translate(message: string, data: readonly string[]): string {
+  const prose = message.replace(OPTION, (match) => " ".repeat(match.length));
+  return message.replace(OPTION, (match, name, setting, value, at) => {
+    const isQuoted = prose.includes('"', at) && prose.lastIndexOf('"', at) >= 0;
+    return isQuoted || data.some((text) => text.includes(match)) ? match : (flagOf(name, setting, value) ?? match);
+  });
 }
 
 function mapStrings(value: unknown, map: (text: string, field: string) => string, field = ""): unknown {
@@ -67,10 +76,6 @@ export function withFlagNames<T>(result: T, args: readonly string[] = []): T {
     else data.push(text);
     return text;
   });
-  const translate = (match: string, name?: string, setting?: string, value?: string) =>
-    (name && !data.some((text) => text.includes(match)) && flagOf(name, setting, value)) || match;
   if (!namesOptions) return result;
-  return mapStrings(result, (text, field) =>
-    MESSAGE_FIELDS.has(field) ? text.replace(QUOTATION_OR_OPTION, translate) : text,
-  ) as T;
+  return mapStrings(result, (text, field) => (MESSAGE_FIELDS.has(field) ? translate(text, data) : text)) as T;
 }

@@ -89,7 +89,7 @@ const FAILURES: Record<string, Failure> = {
   EDQUOT: { ...NO_SPACE, cause: "the disk quota is used up" },
   EACCES: DENIED,
   EPERM: DENIED,
-  EROFS: { code: "read-only", cause: "the file system is read-only", remedy: "write a copy elsewhere with --output" },
+  EROFS: { code: "read-only", cause: "the file system is read-only", remedy: "write a copy elsewhere with `output`" },
   ENOENT: { code: "not-found", cause: "it does not exist", remedy: "if a running broker removed it, run this again" },
   EEXIST: { code: "already-exists", cause: "it already exists" },
   EISDIR: { code: "io-error", cause: "it is a directory", remedy: "move it out of the way" },

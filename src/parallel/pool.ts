@@ -82,7 +82,7 @@ class Member {
         refusal({
           code: "worker-failed",
           problem: `a worker thread failed (${cause?.message})`,
-          remedy: "run it again with --threads 1",
+          remedy: "run it again with `threads: 1`",
         }),
       );
     }

@@ -29,6 +29,8 @@ test("errors and nested messages are translated", () => {
 test("paths and text from a file stay as they are", () => {
   assert.equal(shown('"a" `topics` b" is wrong: give `config`'), '"a" `topics` b" is wrong: give --config');
   assert.equal(shown("/a `topics` b is in `output`", ["/a `topics` b"]), "/a `topics` b is in --output");
+  assert.equal(shown('"`keys`" is wrong: give `overlap: "later"`'), '"`keys`" is wrong: give --overlap later');
+  assert.equal(shown('"`config: " is no `codec`'), '"`config: " is no --codec');
   const result = {
     file: "/data/`keys`/x",
     problem: "it overlaps `keys`: add `salvage`",

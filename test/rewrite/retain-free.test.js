@@ -81,7 +81,7 @@ test("compacted, internal and unknown topics stay, however old", async (t) => {
   const before = treeOf(logs);
   await assert.rejects(free(logs, 3, { execute: false }), {
     code: "not-enough-to-free",
-    message: /mystery-0.*not known.*--topic/,
+    message: /mystery-0.*not known.*`topics`/,
   });
   assert.deepEqual(treeOf(logs), before);
   await free(logs, 2);

@@ -134,7 +134,7 @@ test("deleting on the strength of Kafka's default policy draws a warning", async
   const warningsOf = async (...request) => (await run(...request)).warnings.filter((one) => /policy/.test(one)).join();
   const { logs, orders, properties } = inLogDirectory(t, aged(30, 0), 4);
   for (const target of [logs, orders]) assert.match(await warningsOf(target, WEEK), /sets no cleanup.policy/);
-  assert.match(await warningsOf(logs, {}, { freeBytes: 1, disk: fullDisk(logs) }), /give --broker-config/);
+  assert.match(await warningsOf(logs, {}, { freeBytes: 1, disk: fullDisk(logs) }), /give `brokerConfig`/);
 
   assert.equal(await warningsOf(logs, { "retention.ms": 90 * DAY_MS }), "");
   assert.equal(await warningsOf(logs, WEEK, { brokerConfig: properties("node.id=1") }), "");
@@ -189,7 +189,7 @@ test("a record from the future blocks retention until it is ignored", async (t) 
   const directory = lone(t, [[dated(daysAgo(90), YEAR_2037)], [dated(daysAgo(80) * 1000)], ...aged(70, 1)]);
   const blocked = await run(directory, WEEK);
   assert.deepEqual(blocked.details.deleted, []);
-  assert.match(blocked.notes.join(), /Offset 1 is dated 2037-01-01.*--ignore-future-timestamps/);
+  assert.match(blocked.notes.join(), /Offset 1 is dated 2037-01-01.*`ignoreFutureTimestamps`/);
   const { details, warnings } = await run(directory, WEEK, IGNORING);
   assert.equal(details.logStartOffsetAfter, 5);
   assert.match(warnings[0], /1 record, from offset 1 on, dated as late as 2037/);

@@ -12,7 +12,7 @@ import {
 import { printKeyHistory } from "../printers/key-history.js";
 import { exitCodeOfLookup, printLookup } from "../printers/lookup.js";
 import type { CommandDefinition } from "../program.js";
-import { parseBytes, parseTime, parseWholeNumber } from "../values.js";
+import { parseBytes, parseTime, parseWholeNumber, usageError } from "../values.js";
 
 export const defineLookup: CommandDefinition = (program, terminal) => {
   const command = program
@@ -36,6 +36,12 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
     .action(async (paths: string[], flags: Flags<LookupOptions> & { readonly key?: Buffer }) => {
       const options = optionsOf(terminal, flags);
       if (flags.key) return printKeyHistory(terminal, paths, flags.key, options);
+      if (flags.offset === undefined && flags.timestamp === undefined)
+        throw usageError(
+          "invalid-value",
+          "a lookup needs one thing to look for",
+          "give --offset, --timestamp or --key",
+        );
       const result = await lookup(paths, options);
       terminal.raiseExitCode(exitCodeOfLookup(result));
       terminal.show(result, (_, shown) => printLookup(terminal, shown, options));

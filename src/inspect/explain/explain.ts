@@ -49,12 +49,12 @@ export async function explain(path: string | readonly string[], options: Explain
   const context = new Context(options);
   const targets = locateTargets(context.disk, path);
   const selected = selectEach(context.disk, targets, options);
-  const needsPartition = (file: string, remedy: string, problem = "explain takes one partition") =>
+  const needsPartition = (file: string, remedy: string, problem = "this is not one partition") =>
     usageError({ code: "needs-partition", file, problem, remedy });
   const file = targets.find((target) => target.kind === "file");
   if (file) throw needsPartition(file.path, `name the directory, ${file.location.directory}`);
   if (typeof path === "string" && selected.length !== 1)
-    throw needsPartition(path, "`kseg stats` shows which are the largest");
+    throw needsPartition(path, "name one or more; `kseg stats` shows which are the largest");
   if (typeof options.highWatermark === "number" && selected.length > 1)
     throw needsPartition(
       targets[0].path,
@@ -139,7 +139,7 @@ function choosePasses({ log, settings }: ExplainJob, notes: string[]): { compact
   const assumed =
     guess.compact && guess.delete ? "both passes are explained" : `${guess.compact ? "compact" : "delete"} is assumed`;
   notes.push(
-    `The cleanup.policy is not known (${policyDoubt}), so ${assumed}. Find it out before you change anything, and give it with --config cleanup.policy=...`,
+    `The cleanup.policy is not known (${policyDoubt}), so ${assumed}. Find it out before you change anything, and give it with \`config: { "cleanup.policy": ... }\``,
   );
   return guess;
 }

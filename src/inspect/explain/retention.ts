@@ -27,7 +27,7 @@ export async function explainRetention(job: ExplainJob, logEndOffset: number, no
   };
   if (settings.sourceOf("retention.ms") === "default") {
     notes.push(
-      "No retention.ms is known, so Kafka's default of 7 days is assumed. Give --retention-ms or --broker-config.",
+      'No retention.ms is known, so Kafka\'s default of 7 days is assumed. Give `config["retention.ms"]` or `brokerConfig`.',
     );
   }
   try {

@@ -101,8 +101,8 @@ const LOG = {
     "a segment reaches into the offsets of the next",
     "Consumers get one of the two records at each such offset, and never the other.",
     undefined,
-    "Decide which is right, by `kseg diff` with a healthy replica. Then give `kseg repair --salvage` either " +
-      "`--overlap earlier` or `--overlap later`.",
+    "Decide which is right, by `kseg diff` with a healthy replica. Then run `kseg repair --salvage --overlap earlier` " +
+      "or `kseg repair --salvage --overlap later`.",
   ),
   "offset-overflow": warning(
     "offsets lie more than 2^31 above their segment's base",

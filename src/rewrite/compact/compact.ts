@@ -191,7 +191,7 @@ const keylessRecords = ({ directory }: Log, count: number) =>
     code: "keyless-records",
     file: directory,
     problem: `it holds ${plural(count, "record")} with no key, which suggests that it is not a compacted topic, and compaction would remove them`,
-    remedy: "if you mean that, give --config cleanup.policy=compact",
+    remedy: 'if you mean that, give `config: { "cleanup.policy": "compact" }`',
   });
 
 /** Oldest first, so that no tombstone goes before the value that it hides. */

@@ -55,5 +55,5 @@ export const noSpace = (file: string, neededBytes: number, freeBytes: number): K
     code: "no-space",
     file,
     problem: `this needs about ${formatBytes(neededBytes)} of free space, and ${formatBytes(freeBytes)} is free`,
-    remedy: "free some first, for instance with `kseg retain`, or write to another disk with --output",
+    remedy: "free some first, for instance with `kseg retain`, or write to another disk with `output`",
   });

@@ -46,12 +46,16 @@ export const isNamed = ({ target }: Job, { topics }: PartitionSelection): boolea
 
 export function requireSensibleCleaning(job: Job, options: CleaningOptions): void {
   if (options.config?.["cleanup.policy"] !== undefined && !isNamed(job, options)) {
-    const problem = "on a log directory, --config cleanup.policy would apply to every topic";
-    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic" });
+    const problem = 'on a log directory, `config["cleanup.policy"]` would apply to every topic';
+    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with `topics`" });
   }
   if (typeof options.highWatermark === "number" && job.selected.length > 1) {
     const problem = "one high watermark cannot hold for several partitions";
-    throw usageError({ code: "needs-partition", problem, remedy: "name one partition, or give --high-watermark end" });
+    throw usageError({
+      code: "needs-partition",
+      problem,
+      remedy: 'name one partition, or give `highWatermark: "end"`',
+    });
   }
 }
 
@@ -65,7 +69,7 @@ export function requirePolicy(log: Log, settings: TopicSettings, pass: "compact"
       file,
       problem,
       // A cluster does not survive the wrong pass on one of its own topics, so none is suggested.
-      remedy: settings.isInternal ? undefined : `to go against that, give --config cleanup.policy=${pass}`,
+      remedy: settings.isInternal ? undefined : `to go against that, give \`config: { "cleanup.policy": "${pass}" }\``,
     });
   }
   if (!settings.isPolicyKnown && !wasNamed) {
@@ -77,7 +81,7 @@ export function requirePolicy(log: Log, settings: TopicSettings, pass: "compact"
       code: "policy-unknown",
       file,
       problem,
-      remedy: `${elsewhere}if the policy includes ${pass}, name the topic with --topic`,
+      remedy: `${elsewhere}if the policy includes ${pass}, name the topic with \`topics\``,
     });
   }
 }
@@ -95,7 +99,7 @@ export function claimedHighWatermark(log: Log, { highWatermark }: CleaningOption
     code: "high-watermark-unknown",
     file: log.logDirectory.checkpointPath("highWatermark"),
     problem: "there is no entry for this partition, so it is not known how much of it was replicated",
-    remedy: "give --high-watermark N, or --high-watermark end if all of it was",
+    remedy: 'give `highWatermark: N`, or `highWatermark: "end"` if all of it was',
   });
 }
 
@@ -103,12 +107,12 @@ export function claimedHighWatermark(log: Log, { highWatermark }: CleaningOption
 export function requireNarrowSelection(job: Job, selection: PartitionSelection, goesByOffset: boolean): void {
   if (!isNamed(job, selection)) {
     const problem = "on a log directory, this would remove records from every topic";
-    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with --topic, or name a partition" });
+    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with `topics`, or name a partition" });
   }
   // Replicas and copies of one partition share their offsets.
   const partitions = new Set(job.selected.map(({ name, directory }) => (name ? partitionKey(name) : directory)));
   if (goesByOffset && partitions.size > 1) {
     const problem = "an offset means something else in each partition";
-    throw usageError({ code: "needs-partition", problem, remedy: "choose one with --partition" });
+    throw usageError({ code: "needs-partition", problem, remedy: "choose one with `partitions`" });
   }
 }

@@ -1,5 +1,5 @@
 /**
- * `--output`: a new log directory. A partition is built under a `-delete` name, which a broker discards, and renamed when
+ * `output`: a new log directory. A partition is built under a `-delete` name, which a broker discards, and renamed when
  * whole. `meta.properties` comes last, and a marker file says whose unfinished work the directory is until then.
  */
 
@@ -151,8 +151,8 @@ export class OutputDirectory implements Destination {
       code: "not-empty",
       file: this.path,
       problem: isOtherWork
-        ? "--output holds the unfinished output of another command, or of a source that has changed"
-        : "--output is not an empty directory",
+        ? "`output` holds the unfinished output of another command, or of a source that has changed"
+        : "`output` is not an empty directory",
       remedy: "choose a new or empty directory",
     });
   }

@@ -87,15 +87,15 @@ function requireSensible(targets: readonly Target[], { output, backup }: Rewrite
   if (output !== undefined && targets.length > Math.max(labels.size, 1)) {
     throw usageError({
       code: "conflicting-options",
-      problem: "--output makes one log directory, from another or from partitions of different names",
+      problem: "`output` makes one log directory, from another or from partitions of different names",
       remedy: "copy each to a directory of its own",
     });
   }
   if (output !== undefined && backup !== undefined) {
     throw usageError({
       code: "conflicting-options",
-      problem: "--output leaves the source as it is, so there is nothing to back up",
-      remedy: "leave out --backup",
+      problem: "`output` leaves the source as it is, so there is nothing to back up",
+      remedy: "leave out `backup`",
     });
   }
 }

@@ -41,8 +41,8 @@ export async function recompress(
   if (level !== undefined && codec === "topic") {
     throw usageError({
       code: "conflicting-options",
-      problem: "--codec topic takes each topic's own level",
-      remedy: "leave out --level",
+      problem: '`codec: "topic"` takes each topic\'s own level',
+      remedy: "leave out `level`",
     });
   }
   if (level !== undefined && codec !== "topic") requireLevel(codec, CODECS[codec].levels, level);
@@ -67,7 +67,7 @@ function editFor(log: Log, settings: TopicSettings, { codec, level }: Recompress
       code: "codec-is-producer",
       file: log.directory,
       problem,
-      remedy: "name a codec with --codec",
+      remedy: "name a codec with `codec`",
     });
   }
   const ownLevel = type === "gzip" || type === "zstd" ? settings.get(`compression.${type}.level`) : undefined;

@@ -56,7 +56,7 @@ export function planLinesPastEnd(log: Log, node: Node, logEndOffset: number, rem
     remarks.lacksRecords = true;
     remarks.warnings.push(
       `The log had come further than offset ${logEndOffset}, where it now ends. A follower fetches the rest again. If this ` +
-        "is the only replica, its broker gives those offsets out a second time, unless you add --salvage.",
+        "is the only replica, its broker gives those offsets out a second time, unless you add `salvage`.",
     );
   }
   if (wrong.includes("logStart"))

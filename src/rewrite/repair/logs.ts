@@ -265,6 +265,6 @@ export function requireJoinable(group: readonly Segment[], logEndOffset: number,
     code: "unsafe-merge",
     file: first.path,
     problem: `it would have to be joined with ${basename(group[1].path)}, and ${obstacle}`,
-    remedy: "give --overlap later, or restore the partition from a healthy replica",
+    remedy: 'give `overlap: "later"`, or restore the partition from a healthy replica',
   });
 }

@@ -61,6 +61,6 @@ function warningsAbout({ losses, transactionsInDoubt }: RepairRemarks): string[]
         ? `${subject} was aborted, and its marker is lost. To keep its records from consumers, remove them with \`kseg erase\`.`
         : `${subject} may have lost its marker.`;
     }),
-    ...(unnamed > 0 ? [`So may ${formatCount(unnamed)} more, which --json lists.`] : []),
+    ...(unnamed > 0 ? [`So may ${formatCount(unnamed)} more, which the report's details list.`] : []),
   ];
 }

@@ -39,15 +39,15 @@ export function requireOwnDisk(job: Job, backup: string | undefined): void {
       code: "conflicting-options",
       file: job.target.path,
       problem: `it shares a file system with ${neighbour.path}, so each would make the same room`,
-      remedy: "give --free one of them at a time",
+      remedy: "give `freeBytes` one of them at a time",
     });
   }
   if (backup === undefined || !isOnSameDisk(backup)) return;
   throw refusal({
     code: "backup-on-same-disk",
     file: backup,
-    problem: "--backup is on the file system that is to be freed, so nothing would be gained",
-    remedy: "choose a directory on another one, or leave out --backup",
+    problem: "`backup` is on the file system that is to be freed, so nothing would be gained",
+    remedy: "choose a directory on another one, or leave out `backup`",
   });
 }
 
@@ -55,14 +55,14 @@ export function requireOwnDisk(job: Job, backup: string | undefined): void {
 export function requireExpendable(job: Job, log: Log, settings: TopicSettings): void {
   const file = log.directory;
   if (settings.isInternal) {
-    throw new NotApplicable({ code: "internal-topic", file, problem: "--free leaves Kafka's own topics alone" });
+    throw new NotApplicable({ code: "internal-topic", file, problem: "`freeBytes` leaves Kafka's own topics alone" });
   }
   if (settings.likelyPolicy?.compact) {
     throw new NotApplicable({
       code: "policy-excludes",
       file,
       problem: "it is compacted too, so its oldest segments may hold a key's only value",
-      remedy: "to go against that, give --config cleanup.policy=delete",
+      remedy: 'to go against that, give `config: { "cleanup.policy": "delete" }`',
     });
   }
   if (deviceOf(job, file) !== deviceOf(job, job.target.path)) {
@@ -105,7 +105,7 @@ export async function findRoom(job: Job, wantedBytes: number, admit: (log: Log) 
   const place = job.targets.length > 1 ? `${job.target.path}: ` : "";
   const note =
     freeBytes >= wantedBytes
-      ? `${formatBytes(freeBytes)} is free already, and --free asks for ${formatBytes(wantedBytes)} in all.`
+      ? `${formatBytes(freeBytes)} is free already, and \`freeBytes\` asks for ${formatBytes(wantedBytes)} in all.`
       : `Free space goes from ${formatBytes(freeBytes)} to about ${formatBytes(reachedBytes)}.`;
   const readers = freeBelow.size > 0 ? await Readers.load(job) : undefined;
   return { freeBelow, readers, notes: [place + note, ...(readers ? [readers.note] : [])] };
@@ -152,7 +152,7 @@ async function gatherCandidates({ context, locations }: Job, admit: (log: Log) =
 function notEnough(job: Job, wantedBytes: number, mostBytes: number, obstacles: readonly KsegError[]): KsegError {
   const undecided = obstacles.filter(({ code }) => code === "policy-unknown" || code === "high-watermark-unknown");
   const first = undecided[0] ?? (job.locations.length === 1 ? obstacles[0] : undefined);
-  const less = `ask for less, such as --free ${mostBytes}`;
+  const less = `ask for less, such as \`freeBytes: ${mostBytes}\``;
   const count = plural(Math.max(undecided.length, 1), "partition");
   return refusal({
     code: "not-enough-to-free",

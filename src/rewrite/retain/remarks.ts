@@ -18,7 +18,7 @@ export function explainWhatStays(verdict: RetentionVerdict, highWatermark: numbe
   return [
     ignoresFuture
       ? `${record}. Its segment stays, since neither the file's time nor the next record shows that it is old.`
-      : `${record}, which keeps its segment and all later ones. To get past it, add --ignore-future-timestamps.`,
+      : `${record}, which keeps its segment and all later ones. To get past it, add \`ignoreFutureTimestamps\`.`,
   ];
 }
 
@@ -54,7 +54,7 @@ export function warnOfAssumedPolicy(
   if (hasBrokerConfig || settings.sourceOf("cleanup.policy") !== "default") return [];
   return [
     "The topic sets no cleanup.policy, so Kafka's default, delete, is assumed. If the broker's server.properties has " +
-      "log.cleanup.policy=compact, this deletes records that it would keep: give --broker-config to be sure.",
+      "log.cleanup.policy=compact, this deletes records that it would keep: give `brokerConfig` to be sure.",
   ];
 }
 

@@ -80,9 +80,9 @@ export async function retain(
 function requireSensible({ freeBytes, output, config = {} }: RetainOptions): void {
   if (freeBytes === undefined) return;
   const conflict = (problem: string, remedy: string) => usageError({ code: "conflicting-options", problem, remedy });
-  if (output !== undefined) throw conflict("--output leaves the source as it is, and frees nothing", "use --execute");
+  if (output !== undefined) throw conflict("`output` leaves the source as it is, and frees nothing", "use `execute`");
   if ("retention.ms" in config || "retention.bytes" in config)
-    throw conflict("--free goes by space alone, and takes no retention limit", "run the two one after the other");
+    throw conflict("`freeBytes` goes by space alone, and takes no retention limit", "run the two one after the other");
 }
 
 function requireEligible(job: Job, log: Log, settings: TopicSettings, options: RetainOptions): void {
@@ -94,7 +94,7 @@ function requireEligible(job: Job, log: Log, settings: TopicSettings, options: R
       code: "internal-topic",
       file: log.directory,
       problem: "Kafka trims this topic itself",
-      remedy: "to go against that, name it with --topic",
+      remedy: "to go against that, name it with `topics`",
     });
   }
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
@@ -111,7 +111,7 @@ function knownLimits(log: Log, settings: TopicSettings) {
       code: "no-limit",
       file: log.directory,
       problem: "no retention limit is known for it, and kseg assumes none",
-      remedy: "give --retention-ms or --retention-bytes, or --broker-config if the broker sets one",
+      remedy: 'give `config["retention.ms"]` or `config["retention.bytes"]`, or `brokerConfig` if the broker sets one',
     });
   }
   return { retentionMs: retentionMs ?? -1, retentionBytes: retentionBytes ?? -1 };
