@@ -3,6 +3,12 @@ import { MalformedError } from "../base/errors.js";
 import { decodeProperties } from "../codec/files/properties.js";
 import { excerpt, hasByteOrderMark } from "../codec/files/text.js";
 
+export interface NodeMode {
+  readonly kind: "kraft" | "zookeeper" | "unknown";
+  /** How that is known, or why it is not. */
+  readonly reason: string;
+}
+
 export interface DirectoryIdentity {
   /** Only KRaft writes 1. A 0 proves nothing, since a broker that was migrated to KRaft can keep it. */
   readonly version: 0 | 1;

@@ -1,17 +1,13 @@
 /** Whether KRaft or ZooKeeper rules a node's data. */
+
 import { join } from "node:path";
 import { CLEAN_SHUTDOWN_FILE } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
 import { readIfIntact } from "../io/read-if-intact.js";
 import type { BrokerConfig } from "./broker-config.js";
 import type { NodeDirectory } from "./directories.js";
+import type { NodeMode } from "./identity.js";
 import type { MetadataImage } from "./metadata-image.js";
-
-export interface NodeMode {
-  readonly kind: "kraft" | "zookeeper" | "unknown";
-  /** How that is known, or why it is not. */
-  readonly reason: string;
-}
 
 /** The strongest evidence first. Neither `version=0` nor the mere presence of a metadata log is any. */
 export function modeOf(

@@ -12,9 +12,10 @@ import type { PartitionLocation } from "../log/location.js";
 import type { LogDirectory } from "../log/log-directory.js";
 import { type BrokerConfig, readBrokerConfig } from "./broker-config.js";
 import { type DirectoryGroup, groupByNode, type NodeDirectory } from "./directories.js";
+import type { NodeMode } from "./identity.js";
 import { logDirectoryOf, type Target } from "./locate.js";
 import { type MetadataLog, namedMetadataLog, readMetadataLog } from "./metadata-log.js";
-import { modeOf, type NodeMode } from "./mode.js";
+import { modeOf } from "./mode.js";
 import { checkOverrides } from "./settings/overrides.js";
 import { type BrokerSettings, SettingSources, type SettingsOptions, type TopicSettings } from "./settings/settings.js";
 

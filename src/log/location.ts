@@ -1,7 +1,7 @@
 import { basename, resolve } from "node:path";
 import type { CheckpointKind, PartitionName } from "../codec/files/names.js";
+import { partitionKey } from "../codec/files/names.js";
 import type { LogDirectory } from "./log-directory.js";
-import { partitionKey } from "./log-directory.js";
 
 export interface PartitionLocation {
   readonly directory: string;

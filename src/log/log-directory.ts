@@ -8,6 +8,7 @@ import {
   CLEAN_SHUTDOWN_FILE,
   META_PROPERTIES_FILE,
   type PartitionName,
+  partitionKey,
 } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
 import { decodeFile, ownershipIn, replaceFile, unlinkIfPresent, using } from "../io/files.js";
@@ -16,8 +17,6 @@ type PartitionId = Pick<PartitionName, "topic" | "partition">;
 
 /** The ways, besides a count of 0, in which a checkpoint can have no entries. */
 export type EmptyCheckpoint = "absent" | "no-bytes";
-
-export const partitionKey = ({ topic, partition }: PartitionId): string => `${topic}-${partition}`;
 
 // A checkpoint is written whole, so one with many lines is written only once this share of them has changed.
 const SHARE_WORTH_WRITING = 0.02;

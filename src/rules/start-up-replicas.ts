@@ -1,9 +1,9 @@
 /** What a starting broker makes of the partitions that it finds, and of those that it does not. */
+
 import { join } from "node:path";
 import { shellPath } from "../base/shell.js";
 import type { KnownPartition } from "../cluster/metadata-image.js";
-import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE, type PartitionName } from "../codec/files/names.js";
-import { partitionKey } from "../log/log-directory.js";
+import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE, type PartitionName, partitionKey } from "../codec/files/names.js";
 import type { DirectoryDescription, NodeDescription, Obstacle } from "./start-up.js";
 
 export type ReplicaObstacleKind =

@@ -1,9 +1,8 @@
 /** What a node's next start makes of its directories, its settings and its metadata log. */
 
 import { join } from "node:path";
-import type { DirectoryIdentity } from "../cluster/identity.js";
+import type { DirectoryIdentity, NodeMode } from "../cluster/identity.js";
 import type { MetadataImage } from "../cluster/metadata-image.js";
-import type { NodeMode } from "../cluster/mode.js";
 import { META_PROPERTIES_FILE, METADATA_PARTITION, QUORUM_STATE_FILE } from "../codec/files/names.js";
 import { excerpt } from "../codec/files/text.js";
 import { type ReplicaDescription, type ReplicaObstacleKind, replicaObstacles } from "./start-up-replicas.js";

@@ -22,8 +22,18 @@ const LAYERS = [
   "cli",
 ];
 
+const PURE = "../cluster/metadata-image.js";
 const fileOf = (layer) => `../${layer}/x.js`;
-const IMPORTS = [...LAYERS.map(fileOf), "../index.js", "../codec/index.js", "node:fs", "node:fs/promises", "commander"];
+const IMPORTS = [
+  ...LAYERS.map(fileOf),
+  "../index.js",
+  "../codec/index.js",
+  "../log/reader/x.js",
+  PURE,
+  "node:fs",
+  "node:fs/promises",
+  "commander",
+];
 
 function isAllowed(layer, wanted) {
   if (wanted.startsWith("node:fs")) return layer === "io";
@@ -32,7 +42,8 @@ function isAllowed(layer, wanted) {
   if (wanted === "../codec/index.js") return layer === "cli" || layer === "api";
   const [, other] = wanted.split("/");
   if (layer === "cli") return other === "cli";
-  if (layer === "rules" && ["io", "parallel"].includes(other)) return false;
+  if (wanted.includes("/reader/")) return layer === "log";
+  if (layer === "rules") return ["base", "codec", "rules"].includes(other) || wanted === PURE;
   return LAYERS.indexOf(other) <= LAYERS.indexOf(layer);
 }
 

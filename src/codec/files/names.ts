@@ -87,3 +87,6 @@ export function fileKindOf(name: string): FileKind | undefined {
   const suffix = /\.(log|index|timeindex|txnindex|snapshot|checkpoint)$/.exec(live)?.[1];
   return KINDS_BY_NAME.get(live) ?? (suffix === "checkpoint" ? "kraft-snapshot" : (suffix as FileKind | undefined));
 }
+
+export const partitionKey = ({ topic, partition }: Pick<PartitionName, "topic" | "partition">): string =>
+  `${topic}-${partition}`;

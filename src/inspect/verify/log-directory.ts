@@ -12,13 +12,14 @@ import {
   METADATA_TOPIC,
   PARTITION_METADATA_FILE,
   parsePartitionName,
+  partitionKey,
   REMOTE_INDEX_CACHE,
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { type Disk, type FileInfo, hasErrorCode } from "../../io/disk.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { checkpointedOffset } from "../../log/location.js";
-import { type LogDirectory, partitionKey } from "../../log/log-directory.js";
+import type { LogDirectory } from "../../log/log-directory.js";
 import type { FaultKind } from "./catalogue.js";
 import { checkRights } from "./directory-entries.js";
 import { describeFault, type Fault, type Finding, faultsOfFailure } from "./findings.js";

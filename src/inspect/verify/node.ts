@@ -3,10 +3,10 @@
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { KsegError } from "../../base/errors.js";
 import { canonicalPath, type NodeDirectory } from "../../cluster/directories.js";
+import type { NodeMode } from "../../cluster/identity.js";
 import { isBlankIdentity } from "../../cluster/identity.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
 import { listPartitions, selector } from "../../cluster/locate.js";
-import type { NodeMode } from "../../cluster/mode.js";
 import type { Node } from "../../cluster/node.js";
 import {
   type CheckpointKind,
@@ -15,11 +15,11 @@ import {
   METADATA_TOPIC,
   PARTITION_METADATA_FILE,
   parsePartitionName,
+  partitionKey,
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { readIfIntact } from "../../io/read-if-intact.js";
 import { Log } from "../../log/log.js";
-import { partitionKey } from "../../log/log-directory.js";
 import {
   type DirectoryDescription,
   type NodeDescription,

@@ -5,9 +5,9 @@ import type { PartitionSelection } from "../../cluster/locate.js";
 import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { tieringOf } from "../../cluster/tiering.js";
+import { partitionKey } from "../../codec/files/names.js";
 import { checkpointedOffset } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
-import { partitionKey } from "../../log/log-directory.js";
 import { type Job, NotApplicable } from "./operation.js";
 
 export interface CleaningOptions extends SettingsOptions, PartitionSelection {

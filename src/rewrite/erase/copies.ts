@@ -3,8 +3,8 @@ import { groupByNode } from "../../cluster/directories.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
 import { listPartitions, locateTargets, selectInAll } from "../../cluster/locate.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
+import { partitionKey } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
-import { partitionKey } from "../../log/log-directory.js";
 
 /**
  * The `-future`, `-delete` and `-stray` copies of the selected partitions, on any disk of their node that is known, and the

@@ -2,10 +2,10 @@
 
 import { KsegError } from "../../base/errors.js";
 import { logDirectoryOf } from "../../cluster/locate.js";
+import { partitionKey } from "../../codec/files/names.js";
 import { groupsIn } from "../../inspect/groups/groups.js";
 import { hasErrorCode } from "../../io/disk.js";
 import type { PartitionLocation } from "../../log/location.js";
-import { partitionKey } from "../../log/log-directory.js";
 import type { Job } from "../engine/operation.js";
 
 export interface UnreadLoss {
