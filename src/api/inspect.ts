@@ -79,7 +79,13 @@ export function explain(path: string, options?: ExplainOptions): Promise<Explana
 /** Says it of each partition that the paths hold and the options select. */
 export function explain(path: readonly string[], options?: ExplainOptions): Promise<Explanation[]>;
 export async function explain(path: string | readonly string[], options: ExplainOptions = {}) {
-  const checked = is.checked(options, { ...WITH_SETTINGS, now, highWatermark: is.wholeOrEnd, key: is.bytes });
+  const checked = is.checked(options, {
+    ...WITH_SETTINGS,
+    ...KEY_MEMORY,
+    now,
+    highWatermark: is.wholeOrEnd,
+    key: is.bytes,
+  });
   const explanations = await (await import("../inspect/explain/explain.js")).explain(is.paths(path), checked);
   return typeof path === "string" ? explanations[0] : explanations;
 }

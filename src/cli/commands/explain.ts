@@ -6,6 +6,7 @@ import {
   addExamples,
   addHighWatermarkOption,
   addLimitOptions,
+  addMemoryOptions,
   addNowOption,
   addSelectionOptions,
   addSettingsOptions,
@@ -36,7 +37,7 @@ export const defineExplain: CommandDefinition = (program, terminal) => {
       }
       terminal.show(result, printExplanations);
     });
-  addSettingsOptions(addSelectionOptions(addHighWatermarkOption(addLimitOptions(command))));
+  addSettingsOptions(addSelectionOptions(addMemoryOptions(addHighWatermarkOption(addLimitOptions(command)))));
   addExamples(addCommonOptions(addNowOption(command)), {
     "kseg explain logs/orders-0 --retention-ms 7d": "Why is data from last year still here?",
     "kseg explain logs/__consumer_offsets-0 --broker-config server.properties": "Why has the cleaner stopped?",

@@ -68,7 +68,6 @@ interface Sample {
   fixedBytes: number;
 }
 
-/** Measures each codec on a sample of a segment, a partition or a log directory. It only reads. */
 export async function compareCodecs(
   path: string | readonly string[],
   options: CompareCodecsOptions = {},

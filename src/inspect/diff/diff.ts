@@ -59,7 +59,6 @@ export interface DiffResult {
   readonly problems: readonly ErrorFields[];
 }
 
-/** Each path is a partition, a segment, or a log directory. */
 export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
   const context = new Context(options);
   const sides = [await openSide(context, pathA, options), await openSide(context, pathB, options)] as const;

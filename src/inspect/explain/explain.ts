@@ -19,6 +19,9 @@ import { explainRetention } from "./retention.js";
 
 /** The options of `explain`. */
 export interface ExplainOptions extends CommonOptions, PartitionSelection, SettingsOptions {
+  /** As for `compact`, whose first pass this runs. */
+  readonly memoryBytes?: number;
+  readonly scratch?: string;
   /** The clock, in epoch milliseconds. */
   readonly now?: bigint;
   /** In place of the checkpointed one. */

@@ -54,7 +54,6 @@ export interface GroupsResult {
   readonly problems: readonly ErrorFields[];
 }
 
-/** `path` is one or more log directories, or a partition or segment of `__consumer_offsets`. */
 export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
   const context = new Context(options);
   const targets = locateTargets(context.disk, path);

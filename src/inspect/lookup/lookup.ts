@@ -84,7 +84,6 @@ export interface LookupResult {
   readonly partitions: readonly PartitionLookup[];
 }
 
-/** Finds a data record in a segment, a partition, or each chosen partition of a log directory. */
 export async function lookup(path: string | readonly string[], options: LookupOptions): Promise<LookupResult> {
   checkQuery(options);
   const context = new Context(options);

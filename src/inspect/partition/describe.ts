@@ -44,7 +44,6 @@ export interface PartitionDescription {
   readonly segments: readonly SegmentDescription[];
 }
 
-/** Opens a partition directory as a broker would load it. Of the log it reads only the end of the last segment. */
 export async function describePartition(directory: string, options: CommonOptions = {}): Promise<PartitionDescription> {
   const context = new Context(options);
   context.throwIfInterrupted();

@@ -69,7 +69,6 @@ export interface StatsResult {
   readonly problems: readonly ErrorFields[];
 }
 
-/** Each path is a log directory, a partition or a segment. Of a log directory, only `deep` reads the batches. */
 export async function stats(path: string | readonly string[], options: StatsOptions = {}): Promise<StatsResult> {
   const context = new Context(options);
   const { disk } = context;

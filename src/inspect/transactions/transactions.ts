@@ -79,7 +79,6 @@ interface OpenInLog {
   readonly open: readonly { producer: ProducerEntry; isInDoubt: boolean; start: TransactionStart }[];
 }
 
-/** `path` is a partition, or one or more log directories. */
 export async function transactions(
   path: string | readonly string[],
   options: TransactionsOptions = {},

@@ -52,7 +52,6 @@ export interface VerifyResult {
 const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
 const FINDINGS_PER_KIND = 1000;
 
-/** Checks files, partitions and log directories, and says what a broker would do with each thing that is wrong. */
 export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
   const context = new Context(options);
   // A mistyped path should not wait for a terabyte to be read.

@@ -65,7 +65,6 @@ export interface CompactDetails {
   readonly boundOffset: number;
 }
 
-/** Runs the log cleaner's pass, as Kafka 4.4 would, on a partition or on the compacted topics of log directories. */
 export function compact(
   path: string | readonly string[],
   options: CompactOptions = {},

@@ -53,7 +53,6 @@ const LAG_WARNING =
   "The log's last record goes, and its old format has no header to leave in its place. Consumers read all that stays, " +
   "but show a lag until another record is written.";
 
-/** Removes chosen records wherever they are: aborted, in the active segment or below the log start. */
 export async function erase(
   path: string | readonly string[],
   options: EraseOptions,

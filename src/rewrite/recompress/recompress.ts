@@ -32,7 +32,6 @@ export interface RecompressDetails {
   readonly batchesOversized: number;
 }
 
-/** Stores every batch under another codec, changing nothing but its codec bits, length and CRC. */
 export async function recompress(
   path: string | readonly string[],
   options: RecompressOptions,

@@ -22,7 +22,6 @@ export interface ReindexDetails {
   readonly rebuilt: readonly string[];
 }
 
-/** Rebuilds the indexes that are wrong or missing, as a broker's recovery would. It changes no batch. */
 export async function reindex(
   path: string | readonly string[],
   options: ReindexOptions = {},

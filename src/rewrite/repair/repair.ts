@@ -32,7 +32,6 @@ export interface RepairOptions extends RewriteOptions, SettingsOptions {
   readonly overlap?: OverlapChoice;
 }
 
-/** Applies every fix for what `verify` finds that loses no whole record, and lists what needs a decision. */
 export async function repair(
   path: string | readonly string[],
   options: RepairOptions = {},

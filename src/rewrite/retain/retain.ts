@@ -48,7 +48,6 @@ export interface RetainDetails {
   readonly unread?: readonly UnreadLoss[];
 }
 
-/** Deletes a log's oldest segments by time, size and log start offset, as its broker would, or to make room. */
 export async function retain(
   path: string | readonly string[],
   options: RetainOptions = {},

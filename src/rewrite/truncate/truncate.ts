@@ -44,7 +44,6 @@ export interface TruncateDetails {
   readonly reopenedTransactions: readonly { readonly producerId: bigint; readonly firstOffset: number }[];
 }
 
-/** With `output` and both ends, this copies a slice out of a log. */
 export async function truncate(
   path: string | readonly string[],
   options: TruncateOptions,

@@ -18,7 +18,6 @@ export interface UndoOptions extends CommonOptions {
   readonly execute?: boolean;
 }
 
-/** Puts back what a `backup` kept, in each partition that has not changed since. The backup itself stays as it is. */
 export async function undo(
   paths: string | readonly string[],
   options: UndoOptions = {},
