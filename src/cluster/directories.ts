@@ -1,9 +1,10 @@
 /** Which directories make up one node. */
 
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { KsegError, usageError } from "../base/errors.js";
 import { META_PROPERTIES_FILE, METADATA_PARTITION, parsePartitionName } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
+import { realPathOf } from "../io/files.js";
 import { readIfIntact } from "../io/read-if-intact.js";
 import { LogDirectory } from "../log/log-directory.js";
 import { type BrokerConfig, readBrokerConfig } from "./broker-config.js";
@@ -29,13 +30,9 @@ export interface DirectoryGroup {
   readonly isComplete: boolean;
 }
 
-export const canonicalPath = (disk: Disk, path: string): string =>
-  disk.stat(path) ? disk.realPath(path) : resolve(path);
-
 /** `log.dirs` in their order, then a separate `metadata.log.dir`. */
 function configuredPaths(disk: Disk, { logDirectories, metadataDirectory }: BrokerConfig): string[] {
-  const isListed = (path: string) =>
-    logDirectories.some((one) => canonicalPath(disk, one) === canonicalPath(disk, path));
+  const isListed = (path: string) => logDirectories.some((one) => realPathOf(disk, one) === realPathOf(disk, path));
   return [
     ...logDirectories,
     ...(metadataDirectory === undefined || isListed(metadataDirectory) ? [] : [metadataDirectory]),
@@ -59,7 +56,7 @@ export function directoriesOfBroker(disk: Disk, brokerConfig: string): string[] 
 export function groupByNode(disk: Disk, given: readonly LogDirectory[], config?: BrokerConfig): DirectoryGroup[] {
   const others = new Map(given.map((logDirectory) => [disk.realPath(logDirectory.path), logDirectory]));
   const paths = config?.logDirectories.length ? configuredPaths(disk, config) : [];
-  const realPaths = paths.map((path) => canonicalPath(disk, path));
+  const realPaths = paths.map((path) => realPathOf(disk, path));
   const groups: DirectoryGroup[] = [];
   // Otherwise the paths are copies, or are mounted elsewhere than the broker sees them.
   if (config && realPaths.some((path) => others.has(path))) {

@@ -50,6 +50,7 @@ const NEEDED_TYPE_IDS = new Set(
       "PartitionChangeRecord",
       "ConfigRecord",
       "RegisterBrokerRecord",
+      "UnregisterBrokerRecord",
       "BrokerRegistrationChangeRecord",
       "ZkMigrationStateRecord",
       "BeginTransactionRecord",
@@ -120,7 +121,7 @@ export class MetadataImage {
     if (value?.[0] === 1 && value[1] < 0x80 && !NEEDED_TYPE_IDS.has(value[1])) return;
     const record = decodeClusterMetadataRecord(value);
     // Registrations change their format often, and decide no topic's settings.
-    if (record.type === "unknown" && record.typeName !== undefined && !record.typeName.includes("Regist")) {
+    if (record.type === "unknown" && record.typeName !== undefined && !/regist/i.test(record.typeName)) {
       throw new MalformedError(`a ${record.typeName} has version ${record.version}, which is newer than kseg`);
     }
     if (record.type === "BeginTransactionRecord") {
@@ -168,6 +169,9 @@ export class MetadataImage {
       }
       case "RegisterBrokerRecord":
         this.brokers.set(record.value.brokerId, record.value);
+        break;
+      case "UnregisterBrokerRecord":
+        this.brokers.delete(record.value.brokerId);
         break;
       case "BrokerRegistrationChangeRecord": {
         const { brokerId, logDirs } = record.value;

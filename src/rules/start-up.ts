@@ -58,6 +58,7 @@ export interface Obstacle {
     | "cluster-id-mismatch"
     | "node-id-mismatch"
     | "directory-id-duplicate"
+    | "directory-id-duplicate/registered"
     | "mode-mismatch/kraft-data"
     | "mode-mismatch/zookeeper-data"
     | "metadata-log-misplaced"
@@ -78,6 +79,7 @@ export function startUpObstacles(node: NodeDescription): Obstacle[] {
   return [
     ...node.directories.flatMap((directory) => ownIdentityObstacles(node, directory)),
     ...sharedIdentityObstacles(node),
+    ...registrationObstacles(node),
     ...metadataLogObstacles(node),
     ...voterObstacles(node),
     ...replicaObstacles(node),
@@ -105,8 +107,8 @@ export function startUpOutcome(
   const isLastOffline = offline.length > 0 && directories.every((one) => one.isMetadataOnly || offline.includes(one));
   if (has("refused") || offline.some(({ hasMetadataLog }) => hasMetadataLog)) return "refused";
   if (isLastOffline) return settings ? "refused" : "unknown";
-  if (has("loses-data") || offline.some(({ replicas }) => replicas.length > 0)) return "loses-data";
-  return has("unknown") ? "unknown" : "keeps-data";
+  if (has("unknown")) return "unknown";
+  return has("loses-data") || offline.some(({ replicas }) => replicas.length > 0) ? "loses-data" : "keeps-data";
 }
 
 function ownIdentityObstacles({ mode, settings }: NodeDescription, directory: DirectoryDescription): Obstacle[] {
@@ -172,6 +174,17 @@ function sharedIdentityObstacles({ directories, settings }: NodeDescription): Ob
       });
     return obstacles;
   });
+}
+
+/** The controller lets no two brokers register one directory. */
+function registrationObstacles({ id, directories, metadata }: NodeDescription): Obstacle[] {
+  return directories.flatMap(({ path, identity, isMetadataOnly }) =>
+    [...(metadata?.brokers ?? [])].flatMap(([brokerId, { logDirs }]): Obstacle[] => {
+      if (isMetadataOnly || brokerId === id || !logDirs?.includes(identity?.directoryId ?? "")) return [];
+      const problem = `this is node ${id}, but its directory.id is registered to broker ${brokerId}`;
+      return [{ kind: "directory-id-duplicate/registered", file: join(path, META_PROPERTIES_FILE), problem }];
+    }),
+  );
 }
 
 function metadataLogObstacles({ mode, settings, directories, isMetadataLogEmpty }: NodeDescription): Obstacle[] {

@@ -85,6 +85,9 @@ const withoutDirectoryIds = all(
   ...["logs", "second"].map((disk) => edit(`${disk}/meta.properties`, /directory\.id=.*/, "")),
 );
 
+const BOOTSTRAP = `logs/${METADATA}/00000000000000000000-0000000000.checkpoint`;
+const SNAPSHOT = `logs/${METADATA}/00000000000000000067-0000000001.checkpoint`;
+
 const STATES = [
   ["nothing is changed", all(), "keeps-data"],
   [
@@ -175,6 +178,32 @@ const STATES = [
     all(toVersion0, remove("second/orders-1/partition.metadata")),
     "loses-data",
     "topic-id-missing",
+  ],
+  [
+    "a topic id on the second disk is zeros",
+    write("second/orders-1/partition.metadata", Buffer.alloc(43)),
+    "loses-data",
+    "topic-id-garbled/offline",
+  ],
+  [
+    "a topic id is cut short",
+    write("second/orders-1/partition.metadata", "version: 0\ntopic_id: abc"),
+    "refused",
+    "topic-id-garbled",
+  ],
+  ["an old snapshot is zeros", write(BOOTSTRAP, Buffer.alloc(99)), "keeps-data", "metadata-snapshot-damaged/unneeded"],
+  ["the newest snapshot is zeros", write(SNAPSHOT, Buffer.alloc(99)), "refused", "metadata-snapshot-damaged"],
+  ["the newest snapshot is empty", write(SNAPSHOT, ""), "unknown", "metadata-snapshot-damaged/cut"],
+  [
+    "the node was renumbered",
+    all(
+      set("node.id=2"),
+      edit("logs/meta.properties", "node.id=1", "node.id=2"),
+      edit("second/meta.properties", "node.id=1", "node.id=2"),
+    ),
+    "refused",
+    "directory-id-duplicate/registered",
+    "partition-unassigned",
   ],
   ["a partition is gone", remove("second/orders-1"), "loses-data", "replica-missing"],
   ["a disk is left out of log.dirs", set("log.dirs=logs"), "loses-data", "replica-missing"],

@@ -200,6 +200,13 @@ const CLAIMS = {
 
 for (const [kind, claim] of Object.entries(CLAIMS)) test(kind, (t) => claim(withFault(t, kind), t));
 
+test("a damaged snapshot that a newer one has replaced does not stop the node", async (t) => {
+  const logs = copyFixture(t, FAULTY_FIXTURE);
+  editFile(filesOf(path.join(logs, "__cluster_metadata-0"), ".checkpoint")[0], (bytes) => bytes.fill(0));
+  assert.deepEqual((await verify(logs)).findings.map(kindOf), ["metadata-snapshot-damaged/unneeded"]);
+  await withBroker(t, logs, async (broker) => assert.deepEqual(await consume(broker, "orders-0"), ORDERS));
+});
+
 test("retention deletes nothing early from the untouched fixture", (t) => expires(0)(copyFixture(t, FAULTY_FIXTURE)));
 
 test("a padded time index in the active segment loses it too, after a clean shutdown", async (t) => {

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
-import { logDirectories, repair } from "#src/index.js";
+import { logDirectories, repair, setAside, verify } from "#src/index.js";
 import { filesOf } from "../support/logs.js";
 import { CHANGES } from "./support/node-changes.js";
 import { LATEST } from "./support/releases.js";
@@ -29,6 +29,30 @@ test("a migrated broker with a separate metadata directory and an empty partitio
 
   const brokerConfig = node.configure();
   await repair(await logDirectories(brokerConfig), { brokerConfig, execute: true });
+  assert.deepEqual(await predictStart(node), { outcome: "keeps-data", kinds: [] });
+  assert.deepEqual(await observeStart(LATEST, node), { outcome: "keeps-data" });
+});
+
+test("the cures that verify names bring a node back with all its data", async () => {
+  const node = await stoppedNode(workshop, LATEST, false);
+  const [first, second] = node.disks;
+  const [partition] = node.disks.flatMap((disk) => filesOf(disk, "orders-2"));
+  const copy = path.join(partition.startsWith(first) ? second : first, "orders-2");
+  fs.cpSync(partition, copy, { recursive: true });
+  fs.truncateSync(filesOf(copy)[0]);
+  fs.truncateSync(path.join(first, "__cluster_metadata-0", "quorum-state"));
+  fs.rmSync(path.join(second, "meta.properties"));
+
+  const brokerConfig = node.configure();
+  const { findings } = await verify(node.disks, { brokerConfig });
+  const toSetAside = findings.filter(({ command }) => command?.startsWith("kseg set-aside")).map(({ file }) => file);
+  await setAside(toSetAside, { to: path.join(first, "..", "aside"), execute: true });
+  assert.match(
+    findings.find(({ code }) => code === "meta-properties-missing").remedy,
+    /without the directory\.id line/,
+  );
+  const identity = fs.readFileSync(path.join(first, "meta.properties"), "utf8");
+  fs.writeFileSync(path.join(second, "meta.properties"), identity.replace(/directory\.id=.*/, ""));
   assert.deepEqual(await predictStart(node), { outcome: "keeps-data", kinds: [] });
   assert.deepEqual(await observeStart(LATEST, node), { outcome: "keeps-data" });
 });

@@ -1,5 +1,6 @@
 /** Everything that `verify` can find. A key is a stable code, followed by the situation where that changes the outcome. */
 
+import { START_ORDER } from "../../cluster/replica-advice.js";
 import type { StartEffect } from "../../rules/start-up.js";
 
 /** `error` stops a broker or its readers, `warning` threatens data, `note` is harmless. */
@@ -211,6 +212,7 @@ const PARTITION = {
     "The broker starts, and adds the epochs of what it recovers or appends.",
   ),
   "topic-id-garbled": error("partition.metadata is garbled", NO_START, "repair"),
+  "topic-id-garbled/offline": error("partition.metadata is garbled", OFFLINE, "repair"),
   "topic-id-missing": warning("partition.metadata is missing", SET_ASIDE, "repair"),
   "topic-id-wrong": warning(
     "the topic id is not the one in the metadata log",
@@ -257,6 +259,16 @@ const PARTITION = {
     "A node that has to load it does not start.",
     undefined,
     RESTORE_METADATA,
+  ),
+  "metadata-snapshot-damaged/cut": error(
+    "the newest snapshot of the metadata log is cut short",
+    "The node does not start, or starts without the rest and sets aside the partitions that it then does not know.",
+    undefined,
+    RESTORE_METADATA,
+  ),
+  "metadata-snapshot-damaged/unneeded": note(
+    "a snapshot that the node does not need is damaged",
+    "The node takes the same records from a newer snapshot or from the log.",
   ),
   "quorum-state-garbled": error(
     "quorum-state is garbled",
@@ -326,9 +338,6 @@ const LOG_DIRECTORY = {
 const REWRITE_IDENTITY =
   "Copy it from another directory of this node, without the directory.id line. The broker then makes a new id.";
 const DROPS_ALL = "The node starts, and sets every partition aside as -stray or deletes it.";
-const OTHERS_FIRST =
-  "start the other replicas first, and this node only once `kafka-topics.sh --describe` shows one of them as " +
-  "leader. If none leads, run `kafka-leader-election.sh --election-type unclean` first.";
 
 const NODE = {
   "meta-properties-garbled": error("meta.properties is garbled", NO_START, undefined, REWRITE_IDENTITY),
@@ -343,14 +352,14 @@ const NODE = {
     "one of a KRaft node's directories is missing or empty",
     NO_START,
     undefined,
-    "Mount its disk. Only if it is new or its data is lost for good, run `kafka-storage.sh format --ignore-formatted`, " +
-      `and then ${OTHERS_FIRST}`,
+    "Mount its disk. Only if it is new or its data is lost for good, run `kafka-storage.sh format --ignore-formatted`. " +
+      `Its replicas then start empty. ${START_ORDER}`,
   ),
   "log-directory-empty": warning(
     "one of log.dirs is missing or empty",
     "A broker under ZooKeeper creates it, and any partition that it held starts empty.",
     undefined,
-    `Unless it is new, mount its disk. If its data is lost, ${OTHERS_FIRST}`,
+    `Unless it is new, mount its disk. ${START_ORDER}`,
   ),
   "cluster-id-mismatch": error(
     "the directories are of different clusters",
@@ -371,6 +380,13 @@ const NODE = {
     undefined,
     "If log.dirs has one directory under two names, take one out. Otherwise delete the directory.id line from the file " +
       "that was copied, and the broker makes a new id.",
+  ),
+  "directory-id-duplicate/registered": error(
+    "another broker has registered this directory",
+    NO_START,
+    undefined,
+    "If the node was renumbered, put its old id back: under a new one it sets aside the old one's partitions. If the disk " +
+      "is a clone for a new broker, empty it and format it.",
   ),
   "mode-mismatch/kraft-data": error(
     "KRaft's data is under ZooKeeper settings",
@@ -441,9 +457,9 @@ const NODE = {
   ),
   "replica-missing/replicated": warning(
     "a replica is gone",
-    "The broker starts it empty. If it then leads, the other replicas cut themselves to match.",
+    "The broker starts it empty, and fetches it again if another replica leads.",
     undefined,
-    `Add the disk that has it to log.dirs. Or else ${OTHERS_FIRST}`,
+    `If another disk has it, add that to log.dirs. ${START_ORDER}`,
   ),
   "move-unfinished": note("a move between disks is unfinished", "The broker finishes it."),
   "move-unfinished/behind": warning(
@@ -455,7 +471,7 @@ const NODE = {
     "only the unfinished copy of a move between disks is left",
     "The broker starts the partition empty, and cuts the copy to match.",
     undefined,
-    `Add the disk that has the partition to log.dirs. If that is lost, keep this copy with \`kseg set-aside\`, and ${OTHERS_FIRST}`,
+    `Add the disk that has the partition to log.dirs. If that is lost, keep this copy with \`kseg set-aside\`. ${START_ORDER}`,
   ),
   "move-unfinished/log-start": warning(
     "a partition was moved between disks without its log start",
@@ -474,6 +490,7 @@ export type FindingCode = CodeOf<FaultKind>;
 /** Where neither the severity nor the usual words tell it. */
 const START_EFFECTS: Partial<Record<FaultKind, StartEffect["effect"] | null>> = {
   "metadata-snapshot-damaged": "refused",
+  "metadata-snapshot-damaged/cut": "unknown",
   "bad-framing/at-end": "unknown",
   "index-wrong/at-end": "unknown",
   "not-writable": "unknown",

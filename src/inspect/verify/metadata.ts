@@ -12,6 +12,7 @@ import {
   PARTITION_METADATA_FILE,
   QUORUM_STATE_FILE,
 } from "../../codec/files/names.js";
+import { linesOf } from "../../codec/files/text.js";
 import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { readIfIntact } from "../../io/read-if-intact.js";
@@ -29,6 +30,8 @@ export function checkAgainstMetadata(disk: Disk, log: Log, node: Node): Fault[] 
   const garbled: Fault[] = [];
   const file = join(directory, PARTITION_METADATA_FILE);
   const topicId = readSideFile(disk, file, SIDE_FILES["partition-metadata"], garbled)?.topicId;
+  if (garbled[0]?.kind === "topic-id-garbled" && readIfIntact(disk, file, failsOnlyItsDirectory))
+    return [{ ...garbled[0], kind: "topic-id-garbled/offline" }];
   if (garbled.length > 0 || !logDirectory || name?.state !== "live" || name.topic === METADATA_TOPIC) return garbled;
   // A broker writes the id, and its copy of the metadata log, some time after it makes the directory.
   if (segments.every((segment) => segment.info.size === 0)) return [];
@@ -39,11 +42,33 @@ export function checkAgainstMetadata(disk: Disk, log: Log, node: Node): Fault[] 
   return obstacle ? [obstacle] : [];
 }
 
+/** A broker takes a malformed line for a disk error. A missing line, or an id that is no id, makes it exit. */
+function failsOnlyItsDirectory(bytes: Buffer): boolean {
+  const [version, id] = linesOf(bytes);
+  if (version === undefined) return false;
+  return !/:\s+\d+$/.test(version) || (id !== undefined && !/:\s+(?!A{22}$)\S/.test(id));
+}
+
 /** The files that only `__cluster_metadata-0` has. */
 export async function checkMetadataFiles({ context, directory, fileNames, segments }: Log): Promise<Fault[]> {
   const names = fileNames.filter((name) => kraftSnapshotEndOf(name) !== undefined);
   const faults: Fault[] = [];
-  for (const name of names) faults.push(...(await checkMetadataSnapshot(context, join(directory, name))));
+  for (const name of names) {
+    const path = join(directory, name);
+    for (const fault of await checkMetadataSnapshot(context, path)) {
+      const isDamage = fault.kind === "metadata-snapshot-damaged";
+      const isOnlyCut =
+        isDamage &&
+        (await hasRecords(context, path).then(
+          () => true,
+          () => false,
+        ));
+      // The one at offset 0 holds the bootstrap records, which the log repeats.
+      const isUnneeded = name !== names.at(-1) || (isOnlyCut && kraftSnapshotEndOf(name) === 0);
+      if (isDamage && isUnneeded) faults.push({ ...fault, kind: "metadata-snapshot-damaged/unneeded" });
+      else faults.push(isOnlyCut ? { ...fault, kind: "metadata-snapshot-damaged/cut" } : fault);
+    }
+  }
   const offset = segments[0]?.baseOffset ?? 0;
   if (offset > (kraftSnapshotEndOf(names.at(-1) ?? "") ?? 0)) {
     const problem = `the log begins at offset ${offset}, and no snapshot reaches that far`;
@@ -54,19 +79,24 @@ export async function checkMetadataFiles({ context, directory, fileNames, segmen
   return faults;
 }
 
-/** A node reads it at every start, and needs the records that follow its header. It does not miss the footer. */
+/** A node reads it at every start, and needs the records that follow its header. */
 export async function checkBootstrapFile(context: Context, path: string): Promise<Fault[]> {
-  let hasRecords = false;
-  const onDamage: DamageHandler = (damage, _, file) => {
-    if (damage.kind !== "torn") throw damageError(file, damage);
-  };
   try {
-    await batchesIn(context, { path, baseOffset: 0 }, onDamage).each((batch) => {
-      hasRecords ||= !batch.isControl;
-    });
-    if (!hasRecords) throw new MalformedError("it ends before its first record");
-    return [];
+    if (await hasRecords(context, path)) return [];
+    throw new MalformedError("it ends before its first record");
   } catch (error) {
     return faultsOfFailure(error, path, "bootstrap-garbled");
   }
+}
+
+/** Reads a snapshot as a node does: it throws at damage, but takes a cut for the end, and does not miss the footer. */
+async function hasRecords(context: Context, path: string): Promise<boolean> {
+  let isFound = false;
+  const onDamage: DamageHandler = (damage, _, file) => {
+    if (damage.kind !== "torn") throw damageError(file, damage);
+  };
+  await batchesIn(context, { path, baseOffset: 0 }, onDamage).each((batch) => {
+    isFound ||= !batch.isControl;
+  });
+  return isFound;
 }

@@ -2,8 +2,10 @@
 
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { KsegError } from "../../base/errors.js";
-import { canonicalPath, type NodeDirectory } from "../../cluster/directories.js";
+import type { NodeDirectory } from "../../cluster/directories.js";
+
 import type { NodeMode } from "../../cluster/identity.js";
+
 import { isBlankIdentity } from "../../cluster/identity.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
 import { listPartitions, selector } from "../../cluster/locate.js";
@@ -18,6 +20,7 @@ import {
   partitionKey,
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
+import { realPathOf } from "../../io/files.js";
 import { readIfIntact } from "../../io/read-if-intact.js";
 import { Log } from "../../log/log.js";
 import {
@@ -81,7 +84,7 @@ export class NodeCheck {
     for (const finding of findings) {
       const effect = startEffectOf(kindOf(finding));
       const isWithin = ({ path }: NodeDirectory) =>
-        [resolve(path), canonicalPath(disk, path)].some((one) => (resolve(finding.file) + sep).startsWith(one + sep));
+        [resolve(path), realPathOf(disk, path)].some((one) => (resolve(finding.file) + sep).startsWith(one + sep));
       if (effect)
         this.effects.push({ effect, directory: effect === "offline" ? directories.find(isWithin)?.path : undefined });
     }
@@ -147,8 +150,8 @@ async function describeNode(context: Context, node: Node, failures: Fault[]): Pr
 function settingsOf({ config, isComplete, directories, disk }: Node): NodeSettings | undefined {
   if (!config || !isComplete) return undefined;
   const { nodeId, voterIds, isController, controllerCount } = config;
-  const home = canonicalPath(disk, config.metadataDirectory ?? directories[0].path);
-  const metadataDirectory = directories.find(({ path }) => canonicalPath(disk, path) === home)?.path ?? home;
+  const home = realPathOf(disk, config.metadataDirectory ?? directories[0].path);
+  const metadataDirectory = directories.find(({ path }) => realPathOf(disk, path) === home)?.path ?? home;
   return { nodeId, isController, voterIds, hasOtherControllers: controllerCount > 1, metadataDirectory };
 }
 

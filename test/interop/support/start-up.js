@@ -68,14 +68,14 @@ export async function stoppedNode(workshop, version, hasMetadataDisk) {
 /** Starts the broker and reads every partition. One that exits, or is not up after two minutes, has refused. */
 export async function observeStart(version, node) {
   const server = new Server(version, "kafka.Kafka", node.configure());
-  const lastError = () => server.output.match(/^.*Exception.*$/gm)?.at(-1);
+  const firstError = () => server.output.match(/ ERROR .*\n.*/)?.[0];
   try {
-    if (await server.awaitOutput(STARTED).catch(() => true)) return { outcome: "refused", evidence: lastError() };
+    if (await server.awaitOutput(STARTED).catch(() => true)) return { outcome: "refused", evidence: firstError() };
     for (const partition of PARTITIONS) {
       const records = await consume(node, partition, undefined, { "default.api.timeout.ms": 20_000 }).catch(
         (error) => error,
       );
-      if (server.jvm.exitCode !== null) return { outcome: "refused", evidence: lastError() };
+      if (server.jvm.exitCode !== null) return { outcome: "refused", evidence: firstError() };
       if (records instanceof Error)
         return { outcome: "loses-data", evidence: `${partition}: ${records.message.split("\n")[0]}` };
       const kept = records.filter(({ offset, value }) => offset >= logStartOf(partition) && value === partition);
