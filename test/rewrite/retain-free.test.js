@@ -93,7 +93,7 @@ test("compacted, internal and unknown topics stay, however old", async (t) => {
 test("the active segment and unreplicated ones stay, and too large a wish deletes nothing", async (t) => {
   const { logs, starts } = broker(t, { orders: [aged(90, 80, 70)], views: [aged(9, 8)] });
   writeCheckpoint(logs, "replication", { "orders-0": 3, "views-0": 4 });
-  await assert.rejects(free(logs, 3), { remedy: new RegExp(`--free ${2 * SEGMENT_BYTES}\\b`) });
+  await assert.rejects(free(logs, 3), { remedy: new RegExp(`\`freeBytes: ${2 * SEGMENT_BYTES}\``) });
   assert.deepEqual(starts(), [0, 0]);
   await free(logs, 2);
   assert.deepEqual(starts(), [2, 2]);
