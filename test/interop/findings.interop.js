@@ -127,7 +127,11 @@ const CLAIMS = {
     assert.equal(path.basename(segmentFile(logs, "orders-0", -1)), "00000000004294967296.log");
   },
   "log-missing": reads(without(baseOf(1), baseOf(2))),
-  "offset-gap": reads(without(baseOf(1), baseOf(2))),
+  "offset-gap/between-segments": reads(without(baseOf(1), baseOf(2))),
+  async "offset-gap"(logs) {
+    const offsets = (await load(logs)).uncommitted.map(({ offset }) => offset);
+    assert.deepEqual(offsets.slice(-2), [ORDERS.length - 1, 300]);
+  },
 
   "index-wrong": onBroker(async (broker) => {
     const { lastOffset } = pristineBatch(0, 2);
