@@ -105,12 +105,13 @@ export class ProducerState {
 /**
  * The state after all offsets below `endOffset`: the newest usable snapshot, and the log after it. A broker that has kept
  * running still knows what lies below the log start (`includesBelowStart`); one that loads the log does not look there.
+ * With `includesDamagedTail`, damage after the last intact batch puts the open transactions in doubt too.
  */
 export async function loadProducerState(
   log: Log,
   endOffset: number,
   problems = new Problems(),
-  { includesBelowStart = false } = {},
+  { includesBelowStart = false, includesDamagedTail = false } = {},
 ): Promise<ProducerState> {
   const startOffset = includesBelowStart ? (log.segments[0]?.baseOffset ?? 0) - 1 : log.startOffset;
   const { offset, entries } = newestUsableSnapshot(log, startOffset, endOffset);
@@ -124,7 +125,7 @@ export async function loadProducerState(
   const segments = log.segments.filter(({ baseOffset }) => baseOffset < endOffset);
   await log.batches({ segments, fromOffset: offset }, meetDamage).each((batch) => {
     if (batch.lastOffset >= offset && batch.lastOffset < endOffset) state.visit(batch);
-    return batch.lastOffset + 1 >= endOffset ? STOP : undefined;
+    return batch.lastOffset + 1 >= endOffset && !includesDamagedTail ? STOP : undefined;
   });
   return state;
 }

@@ -16,7 +16,8 @@ const STEPS_SHOWN = 2;
 /** Among several partitions, one that does not reach the offset or the time is no failure. */
 export function exitCodeOfLookup({ partitions }: LookupResult): number {
   if (partitions.some(({ error }) => error)) return EXIT.refused;
-  const isFine = partitions.some(({ record }) => record) && !partitions.some(({ damage }) => damage);
+  const isDamaged = partitions.some(({ damage, transaction }) => damage || transaction?.doubt);
+  const isFine = partitions.some(({ record }) => record) && !isDamaged;
   return isFine ? EXIT.ok : EXIT.found;
 }
 

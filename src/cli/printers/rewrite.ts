@@ -167,7 +167,7 @@ function printClosing(
   } else if (mode === "output" && output !== undefined) {
     out.line(`${style.good("Written")} to ${printable(output)}. The source is unchanged.${refused}`);
   } else if (count("done") > 0) {
-    out.line(`${style.good("Done.")}${refused} `);
+    out.line(`${style.good("Done.")}${refused}`);
     if (backup !== undefined)
       out.line(`To take it back:\n  ${style.command(`kseg undo ${shellPath(backup)} --execute`)}`);
   } else {

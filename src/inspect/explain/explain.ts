@@ -12,6 +12,7 @@ import { checkpointedOffset } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { isMetadataLog } from "../query/secrecy.js";
 import type { Cause, ExplainJob } from "./cause.js";
+import { readingCommand } from "./cause.js";
 import { explainCompaction } from "./compaction.js";
 import { explainKey, type KeyReason } from "./key.js";
 import { readOutline } from "./outline.js";
@@ -90,13 +91,17 @@ async function explainPartition(
   const exemption = findExemption(job);
   const passes = exemption ? { compact: false, delete: false } : choosePasses(job, notes);
   const { offset: end, doubt } = await log.end();
-  if (doubt) notes.push(doubt.message);
   const compaction = passes.compact ? await explainCompaction(job) : undefined;
   const retention = passes.delete ? await explainRetention(job, end, notes) : [];
   const key = typeof options.key === "string" ? Buffer.from(options.key) : options.key;
   const keyReasons =
     key && (await explainKey(job, key, compaction?.outline ?? (await readOutline(job)), compaction?.pass));
   const causes = [...(exemption ? [exemption] : []), ...retention, ...(compaction?.causes ?? [])];
+  if (doubt) {
+    const { file, position, problem } = doubt;
+    const explanation = `kseg neither compacts nor deletes anything, since ${problem}.`;
+    causes.push({ code: "damage", explanation, file, position, heldBytes: 0, command: readingCommand(job, "verify") });
+  }
   return {
     directory: log.directory,
     now,

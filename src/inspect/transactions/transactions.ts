@@ -126,9 +126,8 @@ async function findOpen(
   const replayed = segmentsFrom(log.segments, log.snapshots.at(-1)?.offset ?? 0);
   log.startPhase("replaying producers", replayed);
   const { offset: end, doubt } = await log.end();
-  const problemCount = problems.count;
-  const state = await loadProducerState(log, end, problems, { includesBelowStart: true });
-  if (doubt && problems.count === problemCount) problems.add(doubt);
+  const state = await loadProducerState(log, end, problems, { includesBelowStart: true, includesDamagedTail: !!doubt });
+  if (doubt) problems.add(doubt);
   const producers = state.entries().filter(({ currentTxnFirstOffset }) => currentTxnFirstOffset >= 0);
   const open = [];
   for (const producer of producers.sort((a, b) => a.currentTxnFirstOffset - b.currentTxnFirstOffset))

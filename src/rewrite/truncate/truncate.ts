@@ -89,7 +89,7 @@ export async function planTruncation(
   options: Pick<TruncateOptions, "before" | "after">,
 ): Promise<Plan<TruncateDetails>> {
   const { segments, startOffset: start } = log;
-  const { offset: end } = await log.end();
+  const { offset: end, doubt } = await log.end();
   const settings = node.settingsOf(log);
   const { cut, endOffset } = kept;
   const newStart = Math.min(Math.max(start, kept.firstOffset), endOffset);
@@ -139,6 +139,7 @@ export async function planTruncation(
     settings: settings.used(),
     notes: [],
     warnings: [
+      ...(doubt ? [`More may be cut off than is shown, since ${doubt.problem}.`] : []),
       ...(await warnOfOverlap(log, head.at(-1), kept.firstOffset)),
       ...warnOfTruncation(log, node, details, cut),
     ],
