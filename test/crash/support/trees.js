@@ -1,8 +1,11 @@
-/** Looks at a MemoryDisk without making calls on it, and moves trees between it and the real disk. */
+/** Looks at a MemoryDisk without making calls on it, edits its files, and moves trees between it and the real disk. */
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
+
+export const BROKER = { uid: 1000, gid: 1000 };
 
 /** Makes a function of one object remember its answers. */
 export function remembering(compute) {
@@ -25,6 +28,22 @@ const sortedEntries = remembering((entries) => [...entries].sort(([a], [b]) => (
 export function childrenOf(disk, directory) {
   const entries = disk.nodes.get(disk.idOf(directory))?.entries ?? new Map();
   return new Map(sortedEntries(entries).map(([name, id]) => [name, disk.nodes.get(id)]));
+}
+
+export const namesIn = (disk, directory, suffix) =>
+  [...childrenOf(disk, directory).keys()].filter((name) => name.endsWith(suffix));
+
+/** The disk's own bytes, which must not be changed; undefined if there is no such file. */
+export const readFile = (disk, file) => disk.nodes.get(disk.idOf(file))?.data.bytes;
+
+/** Replaces a file and keeps its mtime. With no bytes it removes the file. */
+export function writeFile(disk, file, bytes) {
+  const old = disk.stat(file);
+  if (old) disk.unlink(file);
+  if (bytes === undefined) return;
+  const written = disk.create(file, { ...BROKER, mode: 0o640 });
+  written.write(Buffer.from(bytes), 0);
+  if (old) written.setMtime(old.mtimeMicros);
 }
 
 /** Everything below a directory but lock files, which mean nothing once their holder is gone. */
@@ -82,6 +101,17 @@ export function importTree(disk, source, target, owner) {
   }
   disk.syncDirectory(target);
   disk.syncDirectory(path.dirname(target));
+}
+
+/** Makes a directory of what `write` puts into a real one. */
+export function fill(disk, directory, write) {
+  const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "kseg-test-"));
+  try {
+    write(scratch);
+    importTree(disk, scratch, directory, BROKER);
+  } finally {
+    fs.rmSync(scratch, { recursive: true });
+  }
 }
 
 /** Writes a tree to a real directory, with its bytes and mtimes. */

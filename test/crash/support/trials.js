@@ -3,8 +3,6 @@
  * left, and `finish(disk)`, which runs the command again and holds the result to that of an undisturbed run.
  */
 import assert from "node:assert/strict";
-import fs from "node:fs";
-import os from "node:os";
 import path from "node:path";
 import { KsegError } from "#src/index.js";
 import { kseg } from "../../support/cli.js";
@@ -12,13 +10,12 @@ import { RELEASES, startUp } from "./broker-model.js";
 import { PARTITION } from "./log-directories.js";
 import { MemoryDisk } from "./memory-disk.js";
 import { promisesBetween } from "./promises.js";
-import { childrenOf, importTree, listingOf, requireSameFiles } from "./trees.js";
+import { BROKER, childrenOf, fill, listingOf, requireSameFiles } from "./trees.js";
 
 export const LOGS = "/data/logs";
 export const BACKUP = "/aside/backup";
 export const OUTPUT = "/aside/output";
 const MARKER = ".kafka_cleanshutdown";
-const BROKER = { uid: 1000, gid: 1000 };
 
 export const modesOf = (scenario) =>
   scenario.isMove
@@ -29,16 +26,6 @@ export const modesOf = (scenario) =>
         ...(scenario.isInPlaceOnly ? [] : ["undo"]),
         ...(scenario.isCopied ? ["output"] : []),
       ];
-
-function fill(disk, directory, write) {
-  const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "kseg-test-"));
-  try {
-    write(scratch);
-    importTree(disk, scratch, directory, BROKER);
-  } finally {
-    fs.rmSync(scratch, { recursive: true });
-  }
-}
 
 /** kseg runs as root on it, and all the data is another user's. */
 export function diskOf({ write, writeBackup, freeBytes }) {
