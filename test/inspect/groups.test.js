@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { groups } from "#src/index.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
-import { fixturePath } from "../support/fixtures.js";
+import { copyFixture, fixturePath, manifest } from "../support/fixtures.js";
 import { filesOf, flipBit, marker, scratchDirectory, writePartition } from "../support/logs.js";
 import { offsetCommit } from "../support/offset-commits.js";
 
@@ -81,4 +82,52 @@ test("groups are ranked by what they write, and chosen by what they consume", as
   assert.deepEqual(offsetsOf(await groups(logs, { topics: ["ord*"], partitions: [1] })), [20]);
   await ksegExits(1, ["groups", logs, "--group", "nobody"]);
   await ksegExits(2, ["groups", path.join(logs, "orders-0")]);
+});
+
+const lagsOf = (result) =>
+  result.groups.flatMap(({ offsets }) => offsets.map(({ logEndOffset, lag }) => [logEndOffset, lag]));
+
+test("lag runs to the end that the broker reported", async () => {
+  for (const fixture of ["kafka-2.1.1", "kafka-3.9.1", "kafka-4.4.0"]) {
+    const [first, second] = ["orders-0", "orders-1"].map((name) => manifest(fixture).partitions[name].logEndOffset);
+    for (const inside of ["", "__consumer_offsets-0"]) {
+      const result = await groups(fixturePath(fixture, "logs", inside), { groups: ["billing", "shipping"] });
+      assert.deepEqual(lagsOf(result), [
+        [first, first - 100],
+        [second, second - 20],
+      ]);
+    }
+  }
+});
+
+test("the end may be on another disk of the node, or in any path that is given", async (t) => {
+  const logs = copyFixture(t, "kafka-4.4.0");
+  const [other, brokerConfig] = ["other", "server.properties"].map((name) => path.join(logs, "..", name));
+  fs.mkdirSync(other);
+  fs.copyFileSync(path.join(logs, "meta.properties"), path.join(other, "meta.properties"));
+  fs.renameSync(path.join(logs, "orders-0"), path.join(other, "orders-0"));
+  fs.cpSync(path.join(other, "orders-0"), path.join(logs, `orders-0.${"a".repeat(32)}-delete`), { recursive: true });
+  fs.writeFileSync(brokerConfig, `log.dirs=${logs},${other}\n`);
+  const lags = async (paths, options) => lagsOf(await groups(paths, { groups: ["billing"], ...options }));
+  const end = manifest("kafka-4.4.0").partitions["orders-0"].logEndOffset;
+  assert.deepEqual(await lags(logs), [[null, null]]);
+  assert.match((await ksegExits(0, ["groups", logs, "--group", "billing"])).stdout, /orders +0 +100 +- +20/);
+  for (const found of [lags(logs, { brokerConfig }), lags([logs, other]), lags([path.join(other, "orders-0"), logs])])
+    assert.deepEqual(await found, [[end, end - 100]]);
+  await assert.rejects(groups(path.join(other, "orders-0")), { code: "not-offsets-log" });
+});
+
+test("an end that is in doubt, lost or below the commit gives no lag", async (t) => {
+  const batches = (count) => [Array(count).fill({ records: [{ value: "v", timestamp: 1n }] })];
+  const cases = [
+    [5, () => {}, [5, 0]],
+    [4, () => {}, [null, null]],
+    [9, (file) => flipBit(file, fs.statSync(file).size - 2), [null, null]],
+    [9, (file) => fs.rmSync(file), [null, null]],
+  ];
+  for (const [count, harm, expected] of cases) {
+    const folder = path.dirname(write(t, [[commit(5)]]));
+    harm(filesOf(writePartition(path.join(folder, "t-0"), batches(count)))[0]);
+    assert.deepEqual(lagsOf(await ksegJson(["groups", folder])), [expected]);
+  }
 });

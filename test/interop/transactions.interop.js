@@ -122,10 +122,10 @@ async function unfreezesConsumers(t, broker) {
 async function exportsAndRestoresOffsets(t, broker) {
   const tool = (...args) =>
     runScript(broker, ["kafka-consumer-groups.sh", "--bootstrap-server", broker.address, ...args]);
-  const inBroker = () =>
+  const inBroker = (columns = 4) =>
     rowsOf(tool("--describe", "--all-groups"))
       .filter((row) => /^\d+$/.test(row[3]))
-      .map((row) => row.slice(0, 4).join(" "))
+      .map((row) => row.slice(0, columns).join(" "))
       .sort();
   const inKseg = () =>
     JSON.parse(kseg(["groups", broker.logDirectory, "--json"]).stdout)
@@ -159,6 +159,11 @@ async function exportsAndRestoresOffsets(t, broker) {
     "modern read 0 12",
   ];
   assert.deepEqual([inKseg(), inBroker()], [expected, expected]);
+  const endsAndLags = JSON.parse(kseg(["groups", broker.logDirectory, "--json"]).stdout).groups.flatMap(
+    ({ group, offsets }) =>
+      offsets.map((one) => [group, one.topic, one.partition, one.offset, one.logEndOffset, one.lag].join(" ")),
+  );
+  assert.deepEqual(endsAndLags.sort(), inBroker(6));
   await producer.abort();
   await producer.close();
 
@@ -196,7 +201,7 @@ test(`beside Kafka ${LATEST}`, async (t) => {
     findsWhatOnlyTheRunningBrokerKnows(broker),
   );
   await t.test("the printed commands unfreeze a read_committed consumer", (t) => unfreezesConsumers(t, broker));
-  await t.test("groups has the broker's offsets, and its CSV restores them", (t) =>
+  await t.test("groups has the broker's offsets and lags, and its CSV restores them", (t) =>
     exportsAndRestoresOffsets(t, broker),
   );
 });

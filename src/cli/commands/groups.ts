@@ -21,8 +21,8 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
     .command("groups")
     .summary("list consumer groups' committed offsets")
     .description(
-      "Replays __consumer_offsets as a coordinator would, and lists each group's committed offsets and how much of the " +
-        "log it takes up. Aborted and undecided commits do not count.",
+      "Replays __consumer_offsets as a coordinator would, and lists each group's committed offsets, its lag, and how " +
+        "much of the log it takes up. Aborted and undecided commits do not count.",
     )
     .argument("[path...]", "log directories, or a partition of __consumer_offsets")
     .option("--group <glob>", "only groups that match (repeatable)", repeated(String))

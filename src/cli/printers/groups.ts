@@ -12,13 +12,16 @@ export function printGroups(terminal: Terminal, { groups }: GroupsResult): void 
   const committed = groups.filter(({ offsets }) => offsets.length > 0);
   for (const { group, offsets } of committed) {
     out.line(style.strong(printable(group)));
-    const rows = offsets.map(({ topic, partition, offset, commitTimestamp }) => [
+    const rows = offsets.map(({ topic, partition, offset, lag, commitTimestamp }) => [
       shorten(printable(topic), TOPIC_WIDTH),
       String(partition),
       String(offset),
+      lag === null ? "-" : formatCount(lag),
       formatTime(commitTimestamp).replace(/\.\d+Z$/, "Z"),
     ]);
-    out.line(`${renderTable(style, ["Topic", ">Partition", ">Offset", "Committed"], rows).replace(/^/gm, "  ")}\n`);
+    out.line(
+      `${renderTable(style, ["Topic", ">Partition", ">Offset", ">Lag", "Committed"], rows).replace(/^/gm, "  ")}\n`,
+    );
   }
   if (groups.length > 1) printWriters(terminal, groups);
   const others = groups.length - committed.length;

@@ -16,6 +16,7 @@ import { Problems } from "../../log/damage.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";
+import { addLag } from "./lag.js";
 import { type CommittedOffset, replayCommits } from "./replay.js";
 
 const OFFSETS_TOPIC = "__consumer_offsets";
@@ -57,9 +58,13 @@ export interface GroupsResult {
 export async function groups(path: string | readonly string[], options: GroupsOptions = {}): Promise<GroupsResult> {
   const context = new Context(options);
   const targets = locateTargets(context.disk, path);
-  const node = (await Node.openAll(context, targets, options))(targets[0]);
+  const nodeOf = await Node.openAll(context, targets, options);
+  // Partitions of other topics are there for their ends. If there is nothing else, the path is a mistake.
+  const others = targets.filter((target) => target.kind === "partition" && isOfOtherTopic(target.location));
+  const sources = others.length < targets.length ? targets.filter((target) => !others.includes(target)) : targets;
+  const node = nodeOf(sources[0]);
   const logs = await Promise.all(
-    targets.flatMap((target) =>
+    sources.flatMap((target) =>
       offsetsPartitionsOf(context, target).map((location) => openTargetLog(context, target, location)),
     ),
   );
@@ -71,7 +76,7 @@ export async function groups(path: string | readonly string[], options: GroupsOp
   const partitionCount = known ?? node.broker.get("offsets.topic.num.partitions");
   const isRenamed = logs.some(({ name }) => !name);
   return {
-    groups: select(found.groups, options),
+    groups: await addLag(context, select(found.groups, options), targets, nodeOf),
     partitionCount,
     isPartitionCountAssumed: !known && node.broker.sourceOf("offsets.topic.num.partitions") === "default",
     missingPartitions: isRenamed ? [] : [...Array(partitionCount).keys()].filter((number) => !present.has(number)),
@@ -103,11 +108,12 @@ export async function groupsIn(
   return replayGroups(context, await Promise.all(locations.map((location) => Log.open(context, location))));
 }
 
+const isOfOtherTopic = ({ logDirectory, name }: PartitionLocation) => logDirectory && name?.topic !== OFFSETS_TOPIC;
+
 function offsetsPartitionsOf(context: Context, target: Target): PartitionLocation[] {
   if (target.kind === "log-directory") return partitionsOfTopic(context, target, OFFSETS_TOPIC);
   const { location, path } = target;
-  const isOtherTopic = location.logDirectory && location.name?.topic !== OFFSETS_TOPIC;
-  if (isOtherTopic || (target.kind === "file" && target.fileKind !== "log")) {
+  if (isOfOtherTopic(location) || (target.kind === "file" && target.fileKind !== "log")) {
     throw usageError({
       code: "not-offsets-log",
       file: path,

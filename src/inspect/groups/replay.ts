@@ -19,6 +19,10 @@ export interface CommittedOffset {
   readonly partition: number;
   /** The next that the group will read. */
   readonly offset: number;
+  /** Where the partition ends. Null, like `lag`, if it is not here, or its end is in doubt or below `offset`. */
+  readonly logEndOffset: number | null;
+  /** The offsets between the two. */
+  readonly lag: number | null;
   readonly leaderEpoch: number | null;
   readonly metadata: string;
   readonly commitTimestamp: bigint;
@@ -141,5 +145,15 @@ function decodeCommit(cursor: RecordCursor): CommittedOffset & { group: string }
   const { group, topic, partition } = record.key;
   const { offset, leaderEpoch = -1, metadata, commitTimestamp } = record.value;
   const epoch = leaderEpoch < 0 ? null : leaderEpoch;
-  return { group, topic, partition, offset: Number(offset), leaderEpoch: epoch, metadata, commitTimestamp };
+  return {
+    group,
+    topic,
+    partition,
+    offset: Number(offset),
+    logEndOffset: null,
+    lag: null,
+    leaderEpoch: epoch,
+    metadata,
+    commitTimestamp,
+  };
 }
