@@ -49,6 +49,8 @@ export const iterable = accepting(
 );
 export const path = accepting<string>("a path", isPath);
 export const directory = accepting<string>("the path of a directory", (value) => isPath(value) && value !== "");
+export const filePath = accepting<string>("the path of a file", (value) => isPath(value) && value !== "");
+export const count = accepting("a whole number above 0", (value) => isWhole(value) && value !== 0);
 export const integer = accepting("an integer", Number.isSafeInteger);
 export const whole = accepting<number>("a whole number", isWhole);
 export const wholeOrEnd = accepting('a whole number or "end"', (value) => value === "end" || isWhole(value));

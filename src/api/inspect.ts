@@ -64,7 +64,13 @@ export async function lookup(path: string | readonly string[], options: LookupOp
 
 /** Checks files, partitions and log directories, and says what a broker would do with each thing that is wrong. */
 export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
-  const checked = is.checked(options, { ...WITH_SETTINGS, deep: is.flag, indexesOnly: is.flag });
+  const checked = is.checked(options, {
+    ...WITH_SETTINGS,
+    deep: is.flag,
+    indexesOnly: is.flag,
+    state: is.filePath,
+    rereadEvery: is.count,
+  });
   return (await import("../inspect/verify/verify.js")).verify(is.paths(path), checked);
 }
 

@@ -29,7 +29,7 @@ export function positiveSize(text: string): number {
   return bytes;
 }
 
-function threadCount(text: string): number {
+export function positiveCount(text: string): number {
   const count = parsedBy(parseWholeNumber)(text);
   if (count === 0) throw new InvalidArgumentError("It must be at least 1.");
   return count;
@@ -116,7 +116,7 @@ export function addCommonOptions(command: Command): Command {
     .option("--json", "write JSON")
     .option("-q, --quiet", "no progress or remarks on standard error")
     .option("--no-color", "no colour, even on a terminal")
-    .option("--threads <n>", "how many to use (default: one for each core)", threadCount)
+    .option("--threads <n>", "how many to use (default: one for each core)", positiveCount)
     .option("--throttle <size>", "read and write at most this much per second", positiveSize)
     .option("--max-batch-size <size>", "largest batch to read (default: 256MiB)", positiveSize)
     .option("--max-decompressed-size <size>", "most that one batch may decompress to (default: 256MiB)", positiveSize);

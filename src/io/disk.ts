@@ -13,6 +13,8 @@ export interface FileInfo extends Ownership {
   readonly size: number;
   /** Whole microseconds, the finest that Node can set. */
   readonly mtimeMicros: number;
+  /** When its contents, rights or name last changed. Unlike the mtime, it cannot be set. */
+  readonly ctimeMicros?: number;
   readonly device: number;
 }
 

@@ -123,8 +123,13 @@ export function ownershipIn(disk: Disk, directory: string): Ownership {
 }
 
 /** Replaces or creates a file atomically and durably, by way of a `.tmp` as the broker does for its checkpoints. */
-export function replaceFile(disk: Disk, path: string, bytes: Uint8Array, attributes: FileAttributes): void {
-  const temporary = `${path}.tmp`;
+export function replaceFile(
+  disk: Disk,
+  path: string,
+  bytes: Uint8Array,
+  attributes: FileAttributes,
+  temporary = `${path}.tmp`,
+): void {
   unlinkIfPresent(disk, temporary);
   try {
     writeNewFile(disk, temporary, bytes, attributes);

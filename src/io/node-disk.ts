@@ -112,6 +112,7 @@ export const nodeDisk: Disk = {
       kind: stats.isFile() ? "file" : stats.isDirectory() ? "directory" : "other",
       size: Number(stats.size),
       mtimeMicros: Number(stats.mtimeNs / 1000n),
+      ctimeMicros: Number(stats.ctimeNs / 1000n),
       uid: Number(stats.uid),
       gid: Number(stats.gid),
       mode: Number(stats.mode) & 0o7777,

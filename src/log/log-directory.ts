@@ -1,13 +1,15 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { NO_BYTES } from "../base/bytes.js";
-import { KsegError } from "../base/errors.js";
+import { KsegError, refusal } from "../base/errors.js";
 import { type CheckpointEntry, decodeOffsetCheckpoint, offsetCheckpointBytes } from "../codec/files/checkpoints.js";
 import {
   CHECKPOINT_FILES,
   type CheckpointKind,
   CLEAN_SHUTDOWN_FILE,
+  fileKindOf,
   META_PROPERTIES_FILE,
   type PartitionName,
+  parseOffsetFileName,
   partitionKey,
 } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
@@ -156,4 +158,20 @@ export class LogDirectory {
     replaceFile(this.disk, path, bytes, this.disk.stat(path) ?? ownershipIn(this.disk, this.path));
     this.garbled.delete(kind);
   }
+}
+
+/** Refuses an option's `path` if it would put files in a partition or a log directory. `directory` is a real path. */
+export function requireOutsideData(disk: Disk, option: string, path: string, directory: string): void {
+  const names = disk.stat(directory)?.kind === "directory" ? disk.list(directory) : [];
+  let container = names.some((name) => parseOffsetFileName(name) && fileKindOf(name)) ? directory : undefined;
+  for (let above = directory; above !== dirname(above); above = dirname(above)) {
+    if (LogDirectory.isAt(disk, above)) container = above;
+  }
+  if (container === undefined) return;
+  throw refusal({
+    code: "inside-log-directory",
+    file: path,
+    problem: `${option} is inside ${container}, which holds Kafka's data`,
+    remedy: "choose a directory outside it",
+  });
 }

@@ -2,9 +2,14 @@
  * The batches of a segment that decide its producers' state, cut down to bytes that can cross threads: markers whole, and
  * of each producer's run of data the headers of the first batch with records and of the last.
  */
+
 import { ByteBuilder, bufferOf, copyRange, dataViewOf } from "../base/bytes.js";
+import { MalformedError } from "../base/errors.js";
 import type { Int64 } from "../base/int64.js";
+import type { Limits } from "../base/limits.js";
+import { markerOf } from "../codec/batch/control.js";
 import { V2 } from "../codec/batch/layout.js";
+import { RecordCursor } from "../codec/batch/record-cursor.js";
 import { BatchView } from "../codec/batch/view.js";
 
 const NOT_YET = -1;
@@ -48,5 +53,56 @@ export function replayDigest(digest: Uint8Array, visit: (batch: BatchView) => vo
   const batch = new BatchView();
   for (let at = 0; at < bytes.length; at += batch.isControl ? batch.size : V2.headerBytes) {
     visit(batch.point(bytes, view, at, at));
+  }
+}
+
+/**
+ * A copy for keeping, without the committed transactions that decide nothing: those that lie between two commits of their
+ * producer, and during which no other transaction was aborted. So its size goes by producers and aborts.
+ */
+export function thinDigest(digest: Uint8Array, limits: Limits, snapshotOffset = Number.POSITIVE_INFINITY): Buffer {
+  const records = new RecordCursor(limits);
+  const kept = new Map<number, Uint8Array>();
+  /** For each producer that has had a marker: the batches since, and its last transaction if a commit may supersede it. */
+  const producers = new Map<Int64, { open: number[]; hasRecords: boolean; spare: number[] }>();
+  let lastAbortAt = -1;
+  replayDigest(digest, (batch) => {
+    const { producerId, start } = batch;
+    kept.set(start, digest.subarray(start, start + (batch.isControl ? batch.size : V2.headerBytes)));
+    if (batch.baseOffset >= snapshotOffset) {
+      producers.clear();
+      snapshotOffset = Number.POSITIVE_INFINITY;
+    }
+    const producer = producers.get(producerId);
+    const outcome = batch.isTransactional ? markerOf(batch, records)?.outcome : undefined;
+    if (outcome === "ABORT") lastAbortAt = start;
+    if (outcome) {
+      const supersedes = outcome === "COMMIT" && producer?.hasRecords;
+      if (supersedes) for (const at of producer.spare) kept.delete(at);
+      const spare = supersedes && lastAbortAt < producer.open[0] ? [...producer.open, start] : [];
+      producers.set(producerId, { open: [], hasRecords: false, spare });
+    } else if (producer && batch.isTransactional && !batch.isControl) {
+      producer.open.push(start);
+      producer.hasRecords ||= batch.recordCount !== 0;
+    } else {
+      producers.delete(producerId);
+    }
+  });
+  return Buffer.concat([...kept.values()]);
+}
+
+/** Whether bytes from a file can be replayed. */
+export function isDigest(bytes: Uint8Array, limits: Limits): boolean {
+  const records = new RecordCursor(limits);
+  try {
+    replayDigest(bytes, (batch) => {
+      const end = batch.isControl ? batch.end : batch.start + V2.headerBytes;
+      if (batch.magic !== 2 || batch.size < V2.headerBytes || end > bytes.length) throw new RangeError("not a batch");
+      markerOf(batch, records);
+    });
+    return true;
+  } catch (error) {
+    if (error instanceof RangeError || error instanceof MalformedError) return false;
+    throw error;
   }
 }

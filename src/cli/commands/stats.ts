@@ -8,8 +8,11 @@ import {
   type Flags,
   optionsOf,
 } from "../options.js";
+import { printStatsMetrics } from "../printers/metrics.js";
 import { printStats } from "../printers/stats.js";
 import type { CommandDefinition } from "../program.js";
+import type { FormatFlags } from "../watching.js";
+import { addFormatOption } from "../watching.js";
 
 export const defineStats: CommandDefinition = (program, terminal) => {
   const command = program
@@ -22,11 +25,12 @@ export const defineStats: CommandDefinition = (program, terminal) => {
     .argument("[path...]", "log directories, partitions or segments")
     .option("--deep", "also read every record: what is live, which keys weigh most")
     .option("--all", "list every row, however long the tables get")
-    .action(async (paths: string[], flags: Flags<StatsOptions> & { readonly all?: boolean }) => {
+    .action(async (paths: string[], flags: Flags<StatsOptions> & FormatFlags & { readonly all?: boolean }) => {
       const result = await stats(paths, optionsOf(terminal, flags));
-      terminal.show(result, (_, shown) => printStats(terminal, shown, flags.all === true));
+      if (flags.format === "prometheus") terminal.show(result, printStatsMetrics);
+      else terminal.show(result, (_, shown) => printStats(terminal, shown, flags.all === true));
     });
-  addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(command)))), {
+  addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(addFormatOption(command))))), {
     "kseg stats /disk1/kafka /disk2/kafka": "What fills this broker?",
     "kseg stats logs/orders-0": "One partition, segment by segment",
     "kseg stats logs --topic accounts --deep": "How much of a compacted topic is still live?",

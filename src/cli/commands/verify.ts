@@ -8,18 +8,22 @@ import {
   addSettingsOptions,
   type Flags,
   optionsOf,
+  positiveCount,
 } from "../options.js";
-import { exitCodeOfFindings, printVerification } from "../printers/findings.js";
+import { printVerification } from "../printers/findings.js";
+import { printVerifyMetrics } from "../printers/metrics.js";
 import type { CommandDefinition } from "../program.js";
 import type { Terminal } from "../terminal.js";
+import type { FailureFlags, FormatFlags } from "../watching.js";
+import { addFailureOptions, addFormatOption, showFindings } from "../watching.js";
 
 function addAction(command: Command, terminal: Terminal, indexesOnly: boolean): Command {
   return command
     .argument("[path...]", "files, partitions or log directories")
-    .action(async (paths: string[], flags: Flags<VerifyOptions>) => {
+    .action(async (paths: string[], flags: Flags<VerifyOptions> & FailureFlags & FormatFlags) => {
       const result = await verify(paths, { ...optionsOf(terminal, flags), indexesOnly });
-      terminal.raiseExitCode(exitCodeOfFindings(result.findings));
-      terminal.show(result, printVerification);
+      if (result.state?.explanation) terminal.remark(`${result.state.explanation}.`);
+      showFindings(terminal, result, flags, flags.format === "prometheus" ? printVerifyMetrics : printVerification);
     });
 }
 
@@ -31,9 +35,13 @@ export const defineVerify: CommandDefinition = (program, terminal) => {
         "start. Exits with 1 if anything stops a broker or threatens data.",
     )
     .option("--deep", "also decompress and decode every record");
+  addFailureOptions(addFormatOption(command))
+    .option("--state <file>", "remember sound segments here, and skip them until they change or their turn comes")
+    .option("--reread-every <runs>", "with --state, read each segment once in this many (default: 24)", positiveCount);
   addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
     "kseg verify /var/lib/kafka/data": "Will the broker start, and will it lose anything?",
     "kseg verify logs/orders-0 --deep": "One partition, down to each record",
+    "kseg verify logs --state verify.state --quiet-on-success": "From cron: read little, and print only problems",
   });
 };
 
@@ -41,7 +49,7 @@ export const defineVerifyIndex: CommandDefinition = (program, terminal) => {
   const command = addAction(program.command("verify-index"), terminal, true)
     .summary("check the indexes against their logs")
     .description("Checks every entry of the offset, time and transaction indexes against the log.");
-  addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(command))), {
+  addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(addFailureOptions(command)))), {
     "kseg verify-index logs --topic 'orders*'": "The indexes of some topics",
   });
 };

@@ -1,7 +1,6 @@
 import { dirname, sep } from "node:path";
 import type { Finding, Severity, VerifyResult } from "../../index.js";
 import { formatBytes, formatCount, plural, printable, shellPath } from "../../text.js";
-import { EXIT } from "../exit-codes.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import { groupBy } from "./words.js";
@@ -17,11 +16,6 @@ const MAX_LISTED = 3;
 const WIDTH = 80;
 const INDENT = "    ";
 
-export function exitCodeOfFindings(findings: readonly Finding[]): number {
-  if (findings.some(({ code }) => code === "not-checked")) return EXIT.refused;
-  return findings.some(({ severity }) => severity !== "note") ? EXIT.found : EXIT.ok;
-}
-
 export function printVerification(terminal: Terminal, result: VerifyResult): void {
   const { out, style } = terminal;
   const { partitions, segmentCount, batchCount, sizeBytes, counts } = result;
@@ -29,6 +23,7 @@ export function printVerification(terminal: Terminal, result: VerifyResult): voi
   const logs = `${plural(segmentCount, "segment")}, ${plural(batchCount, "batch", "batches")}, ${formatBytes(sizeBytes)}`;
   if (partitions.length > 0) out.line(`Checked ${plural(partitions.length, "partition")}: ${logs}.`);
   else if (segmentCount > 0) out.line(`Checked ${logs}.`);
+  if (result.state) out.line(wrap(describeReading(result.state), ""));
   for (const note of result.notes) out.line(wrap(printable(`Note: ${note}.`), ""));
   for (const node of result.nodes) if (node.hasSettings) out.line(wrap(printable(describeNode(node)), ""));
   const notes = plural(counts.note, "note");
@@ -40,6 +35,10 @@ export function printVerification(terminal: Terminal, result: VerifyResult): voi
   const spread = partitions.length > 1 && affected > 0 ? `; ${plural(affected, "partition")} affected` : "";
   out.line(style.bad(`${plural(counts.error, "error")}, ${plural(counts.warning, "warning")}, ${notes}${spread}.`));
 }
+
+const describeReading = ({ readSegmentCount, readBytes, rereadEvery }: NonNullable<VerifyResult["state"]>): string =>
+  `This run read ${plural(readSegmentCount, "segment")}, ${formatBytes(readBytes)}. ` +
+  `Each is read at least once in ${plural(rereadEvery, "run")}.`;
 
 const MODES = { kraft: "KRaft", zookeeper: "ZooKeeper", unknown: "KRaft or ZooKeeper" };
 const NEXT_STARTS = {

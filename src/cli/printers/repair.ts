@@ -3,7 +3,8 @@ import type { ReindexDetails, RepairDetails, RepairReport } from "../../index.js
 import { formatBytes, formatCount, plural } from "../../text.js";
 import { withFlagNames } from "../flag-names.js";
 import type { Terminal } from "../terminal.js";
-import { exitCodeOfFindings, printFindings } from "./findings.js";
+import { exitCodeOfFindings } from "../watching.js";
+import { printFindings } from "./findings.js";
 import type { DetailsView } from "./rewrite.js";
 
 type Loss = RepairDetails["losses"][number];

@@ -29,6 +29,8 @@ export interface PartitionStats {
   /** Null for a renamed copy. */
   readonly topic: string | null;
   readonly partition: number | null;
+  /** What the directory's name marks it as, unless it is the live replica. */
+  readonly state?: "future" | "delete" | "stray";
   /** The topic's `cleanup.policy`; null if it is not known. */
   readonly policy: string | null;
   readonly segmentCount: number;
@@ -137,6 +139,7 @@ function measure(log: Log, node: Node, problems: Problems): PartitionStats {
     directory,
     topic: name?.topic ?? null,
     partition: name?.partition ?? null,
+    ...(name && name.state !== "live" && { state: name.state }),
     policy: policy ?? null,
     segmentCount: segments.length,
     bytes: attempt(() => log.bytes()) ?? totalBytes(segments),

@@ -6,7 +6,6 @@ import { METADATA_TOPIC, offsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
-import { runInOrder } from "../../parallel/in-order.js";
 import { checkFileNames, checkLeftovers, checkRights } from "./directory-entries.js";
 import { checkEpochs, type SegmentEpochs } from "./epochs.js";
 import { describeFault, type Fault, type Finding } from "./findings.js";
@@ -14,7 +13,8 @@ import { checkCheckpoints, checkpointOf } from "./log-directory.js";
 import { checkAgainstMetadata, checkMetadataFiles } from "./metadata.js";
 import { ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
 import { adviseRefetch } from "./refetch.js";
-import { checkSegmentTask, type SegmentJob, type SegmentReport } from "./segment.js";
+import type { SegmentJob, SegmentReport } from "./segment.js";
+import { checkSegments } from "./segment.js";
 
 export interface CheckOptions {
   /** Also decode every record. */
@@ -38,10 +38,11 @@ export async function verifyPartition(
   log: Log,
   node: Node,
   options: CheckOptions = {},
+  check = checkSegments,
 ): Promise<PartitionReport> {
   const { directory, segments } = log;
   log.startPhase("verifying");
-  const logs = await checkLogs(context, log, node, options);
+  const logs = await checkLogs(context, log, node, options, check);
   const { batchCount, logEndOffset } = logs;
   const sideFaults = options.indexesOnly
     ? []
@@ -106,7 +107,7 @@ export function faultsOfSegment({ logFaults, indexFaults, isIntact }: SegmentRep
   return [...failures, ...(damage ? [{ ...damage, kind: "log-damaged", count: 1 } as const] : []), ...indexFaults];
 }
 
-async function checkLogs(context: Context, log: Log, node: Node, options: CheckOptions) {
+async function checkLogs(context: Context, log: Log, node: Node, options: CheckOptions, check: typeof checkSegments) {
   const faults: Fault[] = [];
   const snapshot = options.indexesOnly ? undefined : readSnapshots(context, log, faults);
   const jobs = planSegments(log, node, options).map((job) => ({ ...job, snapshotOffset: snapshot?.offset }));
@@ -118,8 +119,7 @@ async function checkLogs(context: Context, log: Log, node: Node, options: CheckO
   let endsInLeap = false;
   let isIntact = true;
   let logEndOffset: number | undefined = logStartOffset;
-  const assignments = jobs.map((job) => ({ input: job, bytes: job.segment.info.size }));
-  await runInOrder(context, checkSegmentTask, assignments, (report, job) => {
+  await check(context, jobs, (report, job) => {
     faults.push(...faultsOfSegment(report, options));
     const faultCount = faults.length;
     const indexed = readTxnIndex(context, job.segment, faults);

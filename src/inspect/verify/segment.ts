@@ -13,6 +13,7 @@ import { isMisplaced, VISIT } from "../../log/damage.js";
 import { ProducerDigest } from "../../log/producer-digest.js";
 import type { Segment } from "../../log/segment.js";
 import { batchesIn } from "../../log/walk.js";
+import { runInOrder } from "../../parallel/in-order.js";
 import type { Task } from "../../parallel/task.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";
@@ -85,6 +86,16 @@ export const checkSegmentTask: Task<SegmentJob, SegmentReport> = {
   isBrief: false,
   run: checkSegment,
 };
+
+/** Gives `consume` each job's report, in order. */
+export function checkSegments(
+  context: Context,
+  jobs: readonly SegmentJob[],
+  consume: (report: SegmentReport, job: SegmentJob) => void,
+): Promise<void> {
+  const assignments = jobs.map((job) => ({ input: job, bytes: job.segment.info.size }));
+  return runInOrder(context, checkSegmentTask, assignments, consume);
+}
 
 class SegmentPass {
   private readonly faults = faultList();

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import type { ErrorFields } from "../../base/errors.js";
 import { KsegError, usageError } from "../../base/errors.js";
 import {
   locateTargets,
@@ -23,9 +24,19 @@ import { type CheckOptions, checkEntries, faultsOfSegment, planSegments, verifyP
 import { readTxnIndex } from "./producers.js";
 import { checkSegment, type SegmentJob } from "./segment.js";
 import { checkMetadataSnapshot, readSideFile, SIDE_FILES, type SideFile } from "./side-files.js";
+import type { StateOutcome } from "./state.js";
+import { VerifyState } from "./state.js";
 
 /** The options of `verify`. */
-export interface VerifyOptions extends CommonOptions, PartitionSelection, SettingsOptions, CheckOptions {}
+export interface VerifyOptions extends CommonOptions, PartitionSelection, SettingsOptions, CheckOptions {
+  /**
+   * A file, outside any log directory, in which to remember the sound segments. A later run then reads only those that
+   * changed or had a finding, and a share of the rest.
+   */
+  readonly state?: string;
+  /** With `state`: each segment is read at least once in this many runs. By default 24. */
+  readonly rereadEvery?: number;
+}
 
 export interface PartitionOutcome {
   readonly directory: string;
@@ -45,8 +56,11 @@ export interface VerifyResult {
   readonly notes: readonly string[];
   readonly segmentCount: number;
   readonly batchCount: number;
-  /** Of the logs that were read. */
+  /** Of the logs that were checked. Like the counts, it includes the segments that `state` spared. */
   readonly sizeBytes: number;
+  readonly state?: StateOutcome;
+  /** Present if the state could not be saved. */
+  readonly problems?: readonly ErrorFields[];
 }
 
 const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
@@ -58,8 +72,9 @@ export async function verify(path: string | readonly string[], options: VerifyOp
   const targets = locateTargets(context.disk, path);
   // Partitions are listed first, so that the metadata log knows every one that a running broker has made.
   const selected = selectInAll(context.disk, targets, options);
+  const state = VerifyState.open(context, options);
   const nodeOf = await Node.openAll(context, targets, options);
-  const verifier = new Verifier(context, options);
+  const verifier = new Verifier(context, options, state);
   const whole = selected.filter(
     ([target]) => target.kind === "log-directory" && target.logDirectory && !options.indexesOnly,
   );
@@ -94,6 +109,7 @@ class Verifier {
   constructor(
     private readonly context: Context,
     private readonly options: VerifyOptions,
+    private readonly state: VerifyState | undefined,
   ) {}
 
   async checkNode(node: Node): Promise<void> {
@@ -127,7 +143,15 @@ class Verifier {
     for (const { severity, count } of this.findings.items) counts[severity] += count;
     const findings = SEVERITIES.flatMap((severity) => this.findings.items.filter((one) => one.severity === severity));
     const nodes = [...this.nodeChecks.values()].map((check) => check.outcome(this.wholeDirectories));
-    return { findings, counts, partitions: this.partitions, nodes, notes, ...this.totals };
+    return {
+      findings,
+      counts,
+      partitions: this.partitions,
+      nodes,
+      notes,
+      ...this.totals,
+      ...this.state?.save(this.totals),
+    };
   }
 
   private add(node: Node, findings: readonly Finding[]): void {
@@ -153,7 +177,7 @@ class Verifier {
         const setAside: Fault = { kind: "set-aside-directory", file: directory, problem: `it is marked ${name.state}` };
         return describe([setAside, ...(await checkEntries(context, log, node))]);
       }
-      const report = await verifyPartition(context, log, node, options);
+      const report = await verifyPartition(context, log, node, options, this.state?.checkSegments);
       this.count(report.segmentCount, report.batchCount, report.sizeBytes);
       return report.findings;
     } catch (error) {
