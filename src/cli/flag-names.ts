@@ -11,8 +11,8 @@
 const SPELLED_ALIKE = (
   "after all allFiles backup before bootstrapServer brokerConfig codec config deep execute format fromOffset " +
   "fromTime highWatermark ignoreFutureTimestamps includeActive isolation json key latest level limit " +
-  "minDirtyRatio noBackup now offset output overlap producerId refetch rereadEvery salvage scratch showSecrets state tail threads " +
-  "timestamp to toOffset toTime transactionState"
+  "minDirtyRatio noBackup now offset output overlap producerId refetch rereadEvery salvage scratch showSecrets " +
+  "state tail threads timestamp to toOffset toTime transactionState"
 ).split(" ");
 
 const FLAGS = new Map([

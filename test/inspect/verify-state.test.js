@@ -195,6 +195,19 @@ test("the file does not grow with the number of commits", async (t) => {
   assert.ok(fs.statSync(stateBeside(directory)).size < 1000);
 });
 
+test("an abort that reaches over committed records is found past a commit that the cleaner emptied", async (t) => {
+  const data = { records: [{ value: "v" }], producerId: 1n, producerEpoch: 0, baseSequence: 0, isTransactional: true };
+  const [emptied, commit] = [{ ...data, records: [], lastOffsetDelta: 0 }, marker("COMMIT", 1n)];
+  const batches = [data, commit, data, commit, emptied, commit, data, marker("ABORT", 1n)];
+  const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [batches]);
+  await agreed(directory);
+  const [file] = filesOf(directory, ".txnindex");
+  editFile(file, (bytes) => encodeTxnIndex([{ ...decodeTxnIndex(bytes)[0], firstOffset: 2 }]));
+  const { state, findings } = await agreed(directory);
+  assert.equal(state.readSegmentCount, 0);
+  assert.ok(findings.some(({ code }) => code === "txnindex-wrong"));
+});
+
 const signed = (body) => `kseg-verify-state 1 ${createHash("sha256").update(`${body}\n`).digest("hex")}\n${body}\n`;
 
 test("a file that cannot be used costs a full run and a remark, and is replaced", async (t) => {
