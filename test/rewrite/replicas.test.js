@@ -210,3 +210,34 @@ test("set-aside moves what is not Kafka's with no claim withdrawn, and refuses w
     await ksegExits(2, ["set-aside", needed, "--to", aside, "--execute"]);
   assert.deepEqual(treeOf(logs), before);
 });
+
+test("set-aside removes a source only for a copy with the same contents, and nothing that is in `to`", async (t) => {
+  const { logs, orders, aside } = stoppedNode(t);
+  const copy = path.join(aside, "orders-0");
+  const stamp = () => {
+    for (const home of [orders, copy])
+      for (const name of fs.readdirSync(home)) fs.utimesSync(path.join(home, name), 1, 1);
+  };
+  fs.cpSync(orders, copy, { recursive: true });
+  flipBit(filesOf(copy)[1], 70);
+  stamp();
+  await ksegExits(3, ["set-aside", orders, "--to", aside, "--execute"]);
+  flipBit(filesOf(copy)[1], 70);
+  stamp();
+  await ksegExits(0, ["set-aside", orders, "--to", aside, "--execute"]);
+  assert.deepEqual([fs.existsSync(orders), offsetsOf(copy).length], [false, 12]);
+
+  const strays = ["old.partial", "old"].map((name) => path.join(logs, name));
+  for (const stray of strays) fs.mkdirSync(path.join(stray, "inner"), { recursive: true });
+  await ksegExits(0, ["set-aside", ...strays, path.join(strays[1], "inner"), "--to", aside, "--execute"]);
+  assert.deepEqual(fs.readdirSync(aside).sort(), ["old", "old.partial", "orders-0"]);
+});
+
+test("set-aside keeps the lock, and does not copy a linked partition into itself", async (t) => {
+  const { logs, orders, aside } = stoppedNode(t);
+  fs.writeFileSync(path.join(logs, ".lock"), "");
+  await ksegExits(2, ["set-aside", path.join(logs, ".lock"), "--to", aside]);
+  fs.renameSync(orders, aside);
+  fs.symlinkSync(aside, orders);
+  await ksegExits(3, ["set-aside", orders, "--to", path.join(aside, "old")]);
+});

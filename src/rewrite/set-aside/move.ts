@@ -5,6 +5,7 @@ import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { diskError } from "../../io/disk.js";
 import { copyToNewFile, ensureDirectory, ownershipIn } from "../../io/files.js";
+import { checksumsOf } from "../engine/backup/checksums.js";
 import { stagingName } from "../engine/output-directory.js";
 
 export async function moveOut(context: Context, from: string, to: string, logDirectory: string): Promise<void> {
@@ -16,9 +17,10 @@ export async function moveOut(context: Context, from: string, to: string, logDir
   const info = disk.stat(from);
   if (info) {
     if (!disk.stat(to)) {
-      removeTree(disk, `${to}.partial`);
-      await copyTree(context, from, `${to}.partial`);
-      disk.rename(`${to}.partial`, to);
+      const partial = join(dirname(to), basename(discarded));
+      removeTree(disk, partial);
+      await copyTree(context, from, partial);
+      disk.rename(partial, to);
     }
     disk.syncDirectory(dirname(to));
     if (info.kind === "directory") disk.rename(from, discarded);
@@ -29,12 +31,18 @@ export async function moveOut(context: Context, from: string, to: string, logDir
   disk.syncDirectory(logDirectory);
 }
 
-/** By names, sizes and times, which tells what an earlier run copied from anything else. */
-export function isCopyOf(disk: Disk, source: string, copy: string): boolean {
+/** The source is removed on this word, so contents count: neither damage nor a repair changes a file's size or time. */
+export async function isCopyOf(context: Context, source: string, copy: string): Promise<boolean> {
+  const { disk } = context;
   const [ours, theirs] = [disk.stat(source), disk.stat(copy)];
   if (!ours || ours.kind !== theirs?.kind || disk.realPath(source) === disk.realPath(copy)) return false;
-  if (ours.kind !== "directory") return ours.size === theirs.size && ours.mtimeMicros === theirs.mtimeMicros;
-  return disk.list(source).every((name) => isCopyOf(disk, join(source, name), join(copy, name)));
+  if (ours.kind === "directory") {
+    for (const name of disk.list(source))
+      if (!(await isCopyOf(context, join(source, name), join(copy, name)))) return false;
+    return true;
+  }
+  if (ours.kind !== "file" || ours.size !== theirs.size || ours.mtimeMicros !== theirs.mtimeMicros) return false;
+  return String(await checksumsOf(context, source)) === String(await checksumsOf(context, copy));
 }
 
 /** A rename from one directory to another can be half lost in a power cut, so on one disk the files are linked. */

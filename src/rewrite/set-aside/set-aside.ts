@@ -7,7 +7,13 @@ import { locateTarget, logDirectoryOf } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import { CLAIM_WITHDRAWN, mayHaveOtherReplicas, START_ORDER } from "../../cluster/replica-advice.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
-import { fileKindOf, METADATA_TOPIC, parsePartitionName, QUORUM_STATE_FILE } from "../../codec/files/names.js";
+import {
+  fileKindOf,
+  LOCK_FILE,
+  METADATA_TOPIC,
+  parsePartitionName,
+  QUORUM_STATE_FILE,
+} from "../../codec/files/names.js";
 import type { CommonOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
@@ -54,9 +60,11 @@ interface Move {
 export async function setAside(path: string | readonly string[], options: SetAsideOptions): Promise<SetAsideReport> {
   const context = new Context(options);
   const { disk } = context;
-  const paths = [...new Set([path].flat().map((one) => resolve(one)))];
+  const named = new Set([path].flat().map((one) => resolve(one)));
   const homes = new Map<string, Target>();
-  const moves = paths.map((from) => planMove(disk, from, options.to, homes));
+  const moves = [...named]
+    .map((from) => planMove(disk, from, options.to, homes))
+    .filter(({ from }) => !named.has(dirname(from)));
   const clash = moves.find(({ to }, slot) => moves.findIndex((other) => other.to === to) < slot);
   if (clash)
     throw usageError({
@@ -74,7 +82,11 @@ export async function setAside(path: string | readonly string[], options: SetAsi
       if (obstacle) throw obstacle;
       if (options.execute) lock.takeExclusiveIfRoom();
     }
-    for (const { metadataLog: file } of moves) {
+    for (const { from, to, metadataLog: file } of moves) {
+      if (disk.stat(from) && disk.stat(to) && !(await isCopyOf(context, from, to))) {
+        const problem = "something else has this name";
+        throw refusal({ code: "already-exists", file: to, problem, remedy: "choose another `to`" });
+      }
       // A controller takes no lock on its metadata directory.
       const pid = file && disk.stat(file) && disk.segmentWriters?.().get(disk.realPath(file));
       if (pid) throw refusal({ code: "locked", file, problem: `process ${pid} has it open`, remedy: "stop the node" });
@@ -111,6 +123,8 @@ function planMove(disk: Disk, from: string, directory: string, homes: Map<string
   const home = homes.get(disk.realPath(homePath)) ?? locateTarget(disk, homePath);
   homes.set(disk.realPath(homePath), home);
   requireAside(disk, "`to`", directory, home);
+  // A link leads out of the log directory.
+  if (disk.stat(from)) requireAside(disk, "`to`", directory, { kind: "log-directory", path: from });
 
   const entry = dirname(from) === homePath ? from : dirname(from);
   const name = parsePartitionName(basename(entry));
@@ -119,15 +133,9 @@ function planMove(disk: Disk, from: string, directory: string, homes: Map<string
   const isMisnamed =
     /\.(log|index|timeindex|txnindex|snapshot)(\.\w+)?$/.test(from) && !/^\d{20}\./.test(basename(from));
   const isWrittenAnew = basename(from) === QUORUM_STATE_FILE || basename(from) === "bootstrap.checkpoint";
-  if (kind && !isMisnamed && !isWrittenAnew && disk.stat(from)?.kind === "file")
+  const isNeeded = kind ? !isMisnamed && !isWrittenAnew : from === join(homePath, LOCK_FILE);
+  if (isNeeded && disk.stat(from)?.kind === "file")
     throw refuse("the broker needs this file where it is", "name the whole partition, or see `kseg repair`");
-  if (disk.stat(from) && disk.stat(to) && !isCopyOf(disk, from, to))
-    throw refusal({
-      code: "already-exists",
-      file: to,
-      problem: "something else has this name",
-      remedy: "choose another `to`",
-    });
 
   const logDirectory = logDirectoryOf(home) as LogDirectory;
   const isServed = name?.state === "live" || name?.state === "future";
