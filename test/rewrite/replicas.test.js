@@ -116,6 +116,25 @@ test("verify's cure for damage is to fetch it again, where there is a replica to
   );
 });
 
+const REFETCHED = {
+  "the last segment's log is gone": [8, ({ orders }) => fs.rmSync(filesOf(orders)[2])],
+  "every segment's log is gone": [0, ({ orders }) => filesOf(orders).map((file) => fs.rmSync(file))],
+  "a checkpoint is garbled too": [
+    6,
+    ({ logs, damage }) => damage() ?? fs.writeFileSync(path.join(logs, "cleaner-offset-checkpoint"), "garbled"),
+  ],
+};
+
+for (const [name, [records, harm]] of Object.entries(REFETCHED)) {
+  test(`repair --refetch leaves a sound log and no claim where ${name}`, async (t) => {
+    const node = stoppedNode(t);
+    harm(node);
+    await ksegExits(0, ["repair", node.logs, "--topic", "orders", "--refetch", "--no-backup", "--execute"]);
+    assert.deepEqual([offsetsOf(node.orders).length, node.claim()], [records, ""]);
+    await ksegExits(0, ["verify", node.logs, "--topic", "orders"]);
+  });
+}
+
 test("a compacted log is fetched whole once the leader may have dropped its tombstones", async (t) => {
   const { orders, damage } = stoppedNode(t, { metadata: [topicConfig("orders", "cleanup.policy", "compact")] });
   damage();

@@ -74,10 +74,11 @@ export class PartitionRepair {
     const { context } = log;
     const report = await verifyPartition(context, log, node, { deep: choices.salvage || choices.refetch });
     requireReadable(report.findings);
-    if (choices.refetch && report.findings.some(needsRefetch)) {
-      const { plan, remaining } = await planRefetch(log, node, report.findings, choices.nowMs);
+    if (choices.refetch && log.segments.length > 0 && report.findings.some(needsRefetch)) {
+      const garbled = choices.fixesCheckpoints ? planGarbled(log, remarks) : [];
+      const { plan, remaining } = await planRefetch(log, node, report.findings, choices.nowMs, remarks);
       this.remaining.push(...remaining);
-      return plan;
+      return { ...plan, steps: [...garbled, ...plan.steps] };
     }
     const settings = node.settingsOf(log);
     const isCompacted = mayBeCompacted(settings);

@@ -10,8 +10,8 @@ import type { Log } from "../../log/log.js";
 import { findSegment, mtimeMsOf } from "../../log/segment.js";
 import type { Plan } from "../engine/plan.js";
 import { findCut } from "../truncate/points.js";
-import { planTruncation } from "../truncate/truncate.js";
-import type { RepairDetails } from "./details.js";
+import { lowerCheckpoints, planTruncation } from "../truncate/truncate.js";
+import type { RepairDetails, RepairRemarks } from "./details.js";
 import { isHarmful } from "./examination.js";
 import { baseOffsetOf } from "./indexes.js";
 
@@ -24,6 +24,7 @@ export async function planRefetch(
   node: Node,
   findings: readonly Finding[],
   nowMs: number,
+  remarks: RepairRemarks,
 ): Promise<{ plan: Plan<RepairDetails>; remaining: Finding[] }> {
   if (!mayHaveOtherReplicas(log, node)) {
     throw refusal({
@@ -55,9 +56,10 @@ export async function planRefetch(
   const kept = { firstOffset: 0, lastOffset, endOffset: cut.endOffset, cut };
   const truncation = await planTruncation(log, node, kept, { after: { offset: lastOffset } });
   const action = `cut the log here, for the broker to fetch offsets from ${cut.endOffset} on again`;
-  const fixes = [{ file: cut.segment.path, position: cut.size, action }];
+  const fixes = [...remarks.fixes, { file: cut.segment.path, position: cut.size, action }];
   const details = { fixes, losses: [], transactionsInDoubt: [], refetchOffset: cut.endOffset };
   const warnings = [
+    ...remarks.warnings,
     `Only another replica can give back the offsets from ${cut.endOffset} on. Check one with \`kseg verify\` first, and ` +
       "keep the backup until this replica is in sync again.",
   ];
@@ -69,6 +71,11 @@ export async function planRefetch(
   return {
     plan: {
       ...truncation,
+      // Where the last segment is gone, there is nothing to cut.
+      steps: [
+        ...(truncation.details.cutOffset === null ? lowerCheckpoints(log, cut.endOffset) : []),
+        ...truncation.steps,
+      ],
       details,
       notes: dropsAll ? [DROPS_ALL] : [],
       warnings,

@@ -191,7 +191,7 @@ async function planEdges(
 }
 
 /** A log start above the end makes a broker delete every segment, and the others would vouch for records yet to come. */
-const lowerCheckpoints = (log: Log, endOffset: number): Step[] =>
+export const lowerCheckpoints = (log: Log, endOffset: number): Step[] =>
   (Object.keys(CHECKPOINT_FILES) as CheckpointKind[])
     .filter((checkpoint) => (checkpointedOffset(log, checkpoint) ?? 0) > endOffset)
     .map((checkpoint) => ({ kind: "checkpoint", checkpoint, offset: endOffset }));
