@@ -195,6 +195,21 @@ test("erase covers the copies that a broker has set aside or is filling, on each
   for (const directory of [orders, ...copies]) assert.deepEqual(offsetsOf(directory), [2, 3, 5, 6, 7, 8, 9], directory);
 });
 
+test("undo restores the copies that erase covered, and an offset spares a stray of another topic", async (t) => {
+  const { orders, aside } = stoppedNode(t);
+  const copies = ["future", "stray"].map((state) => `${orders}.${"a".repeat(32)}-${state}`);
+  for (const copy of copies) fs.cpSync(orders, copy, { recursive: true });
+  const counts = () => [orders, ...copies].map((directory) => offsetsOf(directory).length);
+  await ksegExits(0, ["erase", orders, "--offset", 4, "--backup", aside, "--execute"]);
+  assert.deepEqual(counts(), [11, 11, 11]);
+  await ksegExits(0, ["undo", aside, "--execute"]);
+  assert.deepEqual(counts(), [12, 12, 12]);
+
+  for (const copy of copies) fs.rmSync(path.join(copy, "partition.metadata"));
+  await ksegExits(3, ["erase", orders, "--offset", 4, "--execute"]);
+  assert.deepEqual(counts(), [11, 11, 12]);
+});
+
 test("compact warns of each default that removes records, until it is given", async (t) => {
   const { orders } = stoppedNode(t, { isKnown: false });
   const plan = (...settings) =>

@@ -176,15 +176,15 @@ async function planErasure(
   };
 }
 
-/** What waits for deletion may be of an earlier topic of the same name, in which an offset means another record. */
+/** What was set aside may be of an earlier topic of the same name. A broker makes a stray of a log that has no topic id. */
 function requireSameTopic({ node, selected }: Job, log: Log): void {
   const live = log.name?.state === "live" ? undefined : selected.find(({ name }) => name?.state === "live");
   const [ours, theirs] = [log, live ?? log].map((location) => node.topicIdOf(location));
-  if (ours === undefined || theirs === undefined || ours === theirs) return;
+  if (ours === theirs || (log.name?.state === "future" && !(ours && theirs))) return;
   throw refusal({
     code: "not-live",
     file: log.directory,
-    problem: "this is a copy from another topic of the same name, whose offsets mean other records",
+    problem: "this copy lacks the topic's id, so it may be of another topic, whose offsets mean other records",
     remedy: "erase from it by `keys`, or name it on its own",
   });
 }

@@ -70,6 +70,7 @@ const refused = (directory: string, reason: KsegError): PartitionReport<UndoDeta
 
 const operationOn = (bySource: ReadonlyMap<string, Backup>): Operation<UndoDetails> => ({
   name: "undo",
+  takesSetAside: true,
   async prepare(job) {
     const locations = new Map(job.locations.map((location) => [location.directory, location]));
     const order = Array.from(bySource, ([source, { folder }]) => {
