@@ -1,4 +1,4 @@
-// `npm run bench -- [speed] [memory] [growth] [--only REGEX] [--runs N]` prints Markdown tables. See docs/performance.md.
+// `npm run bench -- [speed] [memory] [growth] [change --against KSEG] [--only REGEX] [--runs N]` prints Markdown tables. See docs/performance.md.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -6,11 +6,15 @@ import { parseArgs } from "node:util";
 import { WORK_DIRECTORY } from "./data.js";
 import { growth } from "./growth.js";
 import { memory } from "./memory.js";
-import { speed } from "./speed.js";
+import { change, speed } from "./speed.js";
 
-const TABLES = { speed, memory, growth };
+const TABLES = { speed, change, memory, growth };
 const { values, positionals } = parseArgs({
-  options: { only: { type: "string", default: "" }, runs: { type: "string", default: "3" } },
+  options: {
+    only: { type: "string", default: "" },
+    runs: { type: "string", default: "3" },
+    against: { type: "string" },
+  },
   allowPositionals: true,
 });
 const printRow = (cells) => console.log(`| ${cells.join(" | ")} |`);
@@ -19,6 +23,7 @@ fs.mkdirSync(WORK_DIRECTORY, { recursive: true });
 console.log(
   `${os.availableParallelism()} cores of ${os.cpus()[0].model}, Node ${process.versions.node}, data in ${WORK_DIRECTORY}`,
 );
+if (positionals.includes("change") && !values.against) throw new Error("change needs --against OTHER/bin/kseg.js");
 for (const name of positionals.length > 0 ? positionals : ["speed"]) {
   if (!Object.hasOwn(TABLES, name))
     throw new Error(`there is no table ${name}: choose ${Object.keys(TABLES).join(", ")}`);
@@ -26,7 +31,8 @@ for (const name of positionals.length > 0 ? positionals : ["speed"]) {
   console.log();
   printRow(columns);
   printRow(columns.map(() => "---"));
-  for (const row of rows) if (new RegExp(values.only).test(row.name)) printRow(await runRow(row, Number(values.runs)));
+  for (const row of rows)
+    if (new RegExp(values.only).test(row.name)) printRow(await runRow(row, Number(values.runs), values.against));
   if (footnote) console.log(`\n${await footnote(Number(values.runs))}`);
 }
 fs.rmSync(path.join(WORK_DIRECTORY, "copy"), { recursive: true, force: true });

@@ -102,6 +102,8 @@ const ROWS = [
   },
 ];
 
+const describe = ({ seconds, megabytes }) => `${seconds.toPrecision(3)} s, ${megabytes.toFixed(0)} MB`;
+
 async function runRow(row, runs) {
   const source = dataset(row.shape);
   const times = { kafka: [], kseg: [], floor: [] };
@@ -119,7 +121,7 @@ async function runRow(row, runs) {
   }
   assert.deepEqual(results.kseg, results.kafka);
   const [theirs, ours, least] = Object.values(times).map(summarise);
-  const describe = ({ seconds, megabytes }) => `${seconds.toPrecision(3)} s, ${megabytes.toFixed(0)} MB`;
+
   return [
     row.name,
     (logBytesOf(source) / 1e9).toFixed(2),
@@ -130,6 +132,27 @@ async function runRow(row, runs) {
     `${row.floorJob} ${least.seconds.toFixed(2)} s`,
   ];
 }
+
+/** The same jobs beside another build of kseg, to show what a change costs. The two take turns at going first. */
+async function compareRow(row, runs, other) {
+  const source = dataset(row.shape);
+  const times = { other: [], ours: [] };
+  for (let run = 0; run < Math.max(runs, 3 * (row.minRuns ?? 0)); run++) {
+    for (const side of run % 2 ? ["ours", "other"] : ["other", "ours"]) {
+      const logs = row.resultIn ? freshCopy(source) : source;
+      row.prepare?.(logs);
+      times[side].push(await measure(side === "ours" ? row.kseg(logs) : row.kseg(logs).with(1, other)));
+    }
+  }
+  const [theirs, ours] = Object.values(times).map(summarise);
+  return [row.name, describe(theirs), describe(ours), (ours.seconds / theirs.seconds).toFixed(2)];
+}
+
+export const change = {
+  columns: ["Job", "Other build", "This build", "Time, this to other"],
+  rows: ROWS,
+  runRow: compareRow,
+};
 
 /** Virtual cores may be halves of one real core, and then a second thread gains little. */
 async function describeCores(runs) {

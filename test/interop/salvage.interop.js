@@ -18,9 +18,12 @@ function copyOf(directory, logs) {
   return path.join(logs, path.basename(directory));
 }
 
+/** What salvage leaves at the end of a segment that has lost its last batches: no record, no time and no producer. */
+const isBareHeader = (batch) => batch.slice(21) === `${"\0".repeat(6)}${"\xff".repeat(30)}${"\0".repeat(4)}`;
+
 /** A batch is invented if the log never had those bytes, offset and epoch included, or had them once and now has them twice. */
 function judge(directory, intact, source) {
-  const found = batchesIn(directory);
+  const found = batchesIn(directory).filter((batch) => source.batches.has(batch) || !isBareHeader(batch));
   const genuine = new Set(found.filter((batch) => source.batches.has(batch)));
   return { kept: intact.filter((batch) => genuine.has(batch)).length, invented: found.length - genuine.size };
 }
