@@ -2,33 +2,20 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";
-import path from "node:path";
 import { shellWord } from "#src/base/shell.js";
-import { Broker, freePorts } from "../interop/support/broker.js";
+import { IDS, quorumOfBrokers } from "../interop/support/cluster.js";
 import { KSEG } from "../interop/support/kseg.js";
 import { classPath, LATEST, QUICK_JVM, runTool } from "../interop/support/releases.js";
 
 const HOST = "127.0.0.1";
-const IDS = [1, 2, 3];
 const TOPICS_TOOL = "org.apache.kafka.tools.TopicCommand";
 
 export async function startCluster(t, directory) {
-  const ports = await freePorts(2 * IDS.length);
-  const addressOf = (id) => `${HOST}:${ports[id - 1]}`;
-  const quorumOf = (id) => `${HOST}:${ports[IDS.length + id - 1]}`;
-  const brokers = IDS.map(
-    (id) =>
-      new Broker(LATEST, path.join(directory, `broker${id}`), {
-        "node.id": id,
-        listeners: `PLAINTEXT://${addressOf(id)},CONTROLLER://${quorumOf(id)}`,
-        "advertised.listeners": `PLAINTEXT://${addressOf(id)}`,
-        "controller.quorum.voters": IDS.map((voter) => `${voter}@${quorumOf(voter)}`).join(),
-        "min.insync.replicas": 2,
-        "leader.imbalance.check.interval.seconds": 2,
-      }),
-  );
+  const settings = { "min.insync.replicas": 2, "leader.imbalance.check.interval.seconds": 2 };
+  const brokers = await quorumOfBrokers(LATEST, directory, { settings });
   t.after(() => Promise.all(brokers.map((broker) => broker.dispose())));
   await Promise.all(brokers.map((broker) => broker.start()));
+  const addressOf = (id) => brokers[id - 1].address;
 
   // Stands in for systemd, so that the brokers stay children of this process and end with it.
   const actions = [];

@@ -30,8 +30,8 @@ export const QUIET_BROKER = {
 };
 
 /** Polls until `check` gives something truthy, and returns that. */
-export async function eventually(what, check, patienceMs = 120_000) {
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(50)) {
+export async function eventually(what, check, patienceMs = 120_000, pauseMs = 50) {
+  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(pauseMs)) {
     const outcome = await check();
     if (outcome) return outcome;
   }
@@ -47,7 +47,7 @@ export async function freePorts(count) {
 }
 
 export function writeProperties(file, settings) {
-  const lines = Object.entries(settings).map(([name, value]) => `${name}=${value}\n`);
+  const lines = Object.entries(settings).map(([name, value]) => (value === undefined ? "" : `${name}=${value}\n`));
   fs.writeFileSync(file, lines.join(""));
   return file;
 }
@@ -95,10 +95,18 @@ export class Broker {
     this.version = version;
     this.logDirectory = logDirectory;
     this.settings = settings;
+    this.clusterId = CLUSTER_ID;
+    /** May be set before the first start of a release that can do either. */
+    this.usesZooKeeper = usesZooKeeper(version);
   }
 
   get address() {
-    return `${HOST}:${this.#ports[0]}`;
+    return this.settings["advertised.listeners"]?.replace("PLAINTEXT://", "") ?? `${HOST}:${this.#ports[0]}`;
+  }
+
+  /** Its `server.properties`, as of the last start. */
+  get configFile() {
+    return path.join(this.#home, "server.properties");
   }
 
   /** What the broker has logged since its last start. */
@@ -109,7 +117,7 @@ export class Broker {
   get properties() {
     const listener = `PLAINTEXT://${this.address}`;
     const quorum = `${HOST}:${this.#ports[1]}`;
-    const membership = usesZooKeeper(this.version)
+    const membership = this.usesZooKeeper
       ? { "broker.id": 1, listeners: listener, "zookeeper.connect": quorum, "zookeeper.session.timeout.ms": 18_000 }
       : {
           "node.id": 1,
@@ -133,8 +141,8 @@ export class Broker {
   /** Starts or restarts the broker, formatting a new log directory. Rejects with its errors if it exits instead. */
   async start() {
     this.#ports ??= await freePorts(2);
-    const file = writeProperties(path.join(this.#home, "server.properties"), this.properties);
-    if (usesZooKeeper(this.version)) await this.#startZooKeeper();
+    const file = writeProperties(this.configFile, this.properties);
+    if (this.usesZooKeeper) await this.#startZooKeeper();
     else if (!fs.existsSync(path.join(this.logDirectory, "meta.properties"))) this.#format(file);
     this.#server = new Server(this.version, "kafka.Kafka", file);
     await this.#server.awaitOutput(/Kafka Server started|\[KafkaServer id=1\] started/);
@@ -160,7 +168,12 @@ export class Broker {
   }
 
   #format(propertiesFile) {
-    const run = runTool(this.version, "kafka.tools.StorageTool", ["format", "-t", CLUSTER_ID, "-c", propertiesFile]);
+    const run = runTool(this.version, "kafka.tools.StorageTool", [
+      "format",
+      `--cluster-id=${this.clusterId}`,
+      "-c",
+      propertiesFile,
+    ]);
     if (run.status !== 0) throw new Error(`could not format ${this.logDirectory}: ${run.stdout}${run.stderr}`);
   }
 

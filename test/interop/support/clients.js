@@ -4,12 +4,12 @@ import { LATEST } from "./releases.js";
 
 const call = (method, request) => callJava(LATEST, method, request);
 
-function split(partitionName) {
+export function split(partitionName) {
   const dash = partitionName.lastIndexOf("-");
   return { topic: partitionName.slice(0, dash), partition: Number(partitionName.slice(dash + 1)) };
 }
 
-/** Each topic is `{ name, partitions, config }`. */
+/** Each topic is `{ name, partitions, config }`, or has one partition on the nodes that `replicas` lists. */
 export const createTopics = ({ address }, topics) => call("Topics.create", { address, topics });
 
 export const deleteTopic = ({ address }, topic) => call("Topics.delete", { address, topic });

@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-export const KSEG = fileURLToPath(new URL("../../../bin/kseg.js", import.meta.url));
+/** `KSEG_PROGRAM` names another build's `bin/kseg.js`, to see a test fail without its fix. */
+export const KSEG = process.env.KSEG_PROGRAM ?? fileURLToPath(new URL("../../../bin/kseg.js", import.meta.url));
 
 /** Runs the command, checks its exit code, and returns `{ stdout, stderr }`. */
 export function kseg(args, expectedStatus = 0) {

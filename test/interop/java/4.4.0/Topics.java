@@ -18,8 +18,11 @@ class Topics {
   static void create(JsonNode request) throws Exception {
     var topics = new ArrayList<NewTopic>();
     for (JsonNode topic : request.get("topics")) {
-      topics.add(new NewTopic(topic.get("name").asText(), topic.path("partitions").asInt(1), (short) 1)
-          .configs(Json.settings(topic.path("config"))));
+      String name = topic.get("name").asText();
+      var placed = topic.has("replicas")
+          ? new NewTopic(name, Map.of(0, Replicas.ids(topic.get("replicas"))))
+          : new NewTopic(name, topic.path("partitions").asInt(1), (short) 1);
+      topics.add(placed.configs(Json.settings(topic.path("config"))));
     }
     await(request, admin -> admin.createTopics(topics).all());
   }
@@ -49,10 +52,11 @@ class Topics {
     return new TopicPartition(request.get("topic").asText(), request.get("partition").asInt());
   }
 
-  private static void await(JsonNode request, Function<Admin, KafkaFuture<?>> action) throws Exception {
-    var admin = Admin.create(Map.of("bootstrap.servers", request.get("address").asText()));
+  static <T> T await(JsonNode request, Function<Admin, KafkaFuture<T>> action) throws Exception {
+    String bootstrap = request.has("isController") ? "bootstrap.controllers" : "bootstrap.servers";
+    var admin = Admin.create(Map.of(bootstrap, request.get("address").asText(), "enable.metrics.push", false));
     try {
-      action.apply(admin).get();
+      return action.apply(admin).get();
     } finally {
       admin.close(Duration.ZERO);
     }

@@ -1,0 +1,142 @@
+// Three KRaft nodes on loopback, each a broker and a controller. Partitions are named like their directories.
+import fs from "node:fs";
+import path from "node:path";
+import { Broker, eventually, freePorts } from "./broker.js";
+import { split } from "./clients.js";
+import { callJava } from "./driver.js";
+import { LATEST } from "./releases.js";
+
+const HOST = "127.0.0.1";
+export const IDS = [1, 2, 3];
+const POLL_MS = 300;
+
+const STEADY_CLUSTER = {
+  "auto.leader.rebalance.enable": false,
+  "log.initial.task.delay.ms": 0,
+  "log.retention.check.interval.ms": 1000,
+  "replica.fetch.backoff.ms": 100,
+  "replica.high.watermark.checkpoint.interval.ms": 500,
+};
+
+/** Brokers that know each other and have not started. The first disk of each holds its metadata log. */
+export async function quorumOfBrokers(version, directory, { diskCount = 1, settings }) {
+  const ports = await freePorts(2 * IDS.length);
+  const listenerOf = (id) => `PLAINTEXT://${HOST}:${ports[id - 1]}`;
+  const quorumOf = (id) => `${HOST}:${ports[IDS.length + id - 1]}`;
+  return IDS.map((id) => {
+    const disks = Array.from({ length: diskCount }, (_, slot) => path.join(directory, `node${id}`, `disk${slot + 1}`));
+    return new Broker(version, disks[0], {
+      "node.id": id,
+      "log.dirs": disks.join(),
+      listeners: `${listenerOf(id)},CONTROLLER://${quorumOf(id)}`,
+      "advertised.listeners": listenerOf(id),
+      "controller.quorum.voters": IDS.map((voter) => `${voter}@${quorumOf(voter)}`).join(),
+      ...settings,
+    });
+  });
+}
+
+/** Two disks to a node. Leaders move only when a node stops or a test moves them. Serves as a client's `broker`. */
+export class Cluster {
+  #brokers;
+  #running = new Set();
+
+  /** Starts a new cluster, which is disposed of after the test. Only `lastToStop` can stop as the last node. */
+  static async start(t, version, directory, { settings, lastToStop = 1 } = {}) {
+    const options = { diskCount: 2, settings: { ...STEADY_CLUSTER, ...settings } };
+    const brokers = await quorumOfBrokers(version, directory, options);
+    t.after(() => Promise.all(brokers.map((broker) => broker.dispose())));
+    // With no quorum left to hand its partitions to, it would wait five minutes for one.
+    brokers[lastToStop - 1].settings["controlled.shutdown.enable"] = false;
+    const cluster = new Cluster(brokers);
+    await cluster.start(IDS);
+    return cluster;
+  }
+
+  constructor(brokers) {
+    this.#brokers = brokers;
+  }
+
+  get address() {
+    return [...this.#running].map((id) => this.node(id).address).join();
+  }
+
+  node(id) {
+    return this.#brokers[id - 1];
+  }
+
+  disks(id) {
+    return this.node(id).settings["log.dirs"].split(",");
+  }
+
+  /** Where a node keeps a partition, or undefined. */
+  directoryOf(id, name) {
+    return this.disks(id)
+      .map((disk) => path.join(disk, name))
+      .find((directory) => fs.existsSync(directory));
+  }
+
+  /** Returns once these nodes serve, which takes two running nodes in all. */
+  async start(ids) {
+    await Promise.all(ids.map((id) => this.node(id).start()));
+    for (const id of ids) this.#running.add(id);
+  }
+
+  /** Shuts these nodes down cleanly, one after another. */
+  async stop(ids) {
+    for (const id of ids) {
+      this.#running.delete(id);
+      await this.node(id).stop();
+    }
+  }
+
+  /** Waits for a `{ leader, replicas, isr }` that passes `check`, and gives it. `leader` is null while there is none. */
+  async until(what, name, check) {
+    let state;
+    const passes = async () => {
+      state = (await this.#call("describe", { topics: [split(name).topic] }))[name];
+      return state && check(state);
+    };
+    await eventually(what, passes, undefined, POLL_MS).catch((cause) => {
+      throw new Error(`${cause.message}; ${name} is ${JSON.stringify(state)}`, { cause });
+    });
+    return state;
+  }
+
+  untilInSync(name) {
+    const isInSync = ({ leader, replicas, isr }) => leader !== null && isr.length === replicas.length;
+    return this.until("every replica to be in sync", name, isInSync);
+  }
+
+  /** Makes a node the leader, once it is in sync. */
+  async lead(id, name) {
+    const { replicas } = await this.untilInSync(name);
+    await this.assign(name, [id, ...replicas.filter((replica) => replica !== id)]);
+    await this.#call("elect", { ...split(name), type: "PREFERRED" });
+    await this.until(`node ${id} to lead`, name, ({ leader }) => leader === id);
+  }
+
+  assign(name, replicas) {
+    return this.#call("assign", { ...split(name), replicas });
+  }
+
+  /** Lets a replica lead that is not in sync. */
+  electUncleanly(name) {
+    return this.#call("elect", { ...split(name), type: "UNCLEAN" });
+  }
+
+  /** Starts moving a node's replica to another of its disks. */
+  moveToDisk(id, name, disk) {
+    return this.#call("moveToDisk", { ...split(name), node: id, disk });
+  }
+
+  /** Sets defaults for every broker by asking a controller, which accepts names that a broker would refuse. */
+  configureThroughController(config) {
+    const address = this.node(1).settings["controller.quorum.voters"].replace(/\d+@/g, "");
+    return callJava(LATEST, "Topics.configure", { address, isController: true, broker: "", config });
+  }
+
+  #call(method, request) {
+    return callJava(LATEST, `Replicas.${method}`, { address: this.address, ...request });
+  }
+}
