@@ -1,5 +1,6 @@
 // Three KRaft nodes on loopback, each a broker and a controller. Partitions are named like their directories.
 import fs from "node:fs";
+import os from "node:os";
 import path from "node:path";
 import { Broker, eventually, freePorts } from "./broker.js";
 import { split } from "./clients.js";
@@ -17,6 +18,13 @@ const STEADY_CLUSTER = {
   "replica.fetch.backoff.ms": 100,
   "replica.high.watermark.checkpoint.interval.ms": 500,
 };
+
+/** A directory for brokers. It outlasts the test's own clean-up, which would remove it while they still write. */
+export function trialDirectory() {
+  const directory = fs.mkdtempSync(path.join(os.tmpdir(), "kseg-trial-"));
+  process.once("exit", () => fs.rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
 
 /** Brokers that know each other and have not started. The first disk of each holds its metadata log. */
 export async function quorumOfBrokers(version, directory, { diskCount = 1, settings }) {

@@ -17,8 +17,11 @@ const KEY_COUNT = 10;
 const BATCH_COUNT = 19;
 const TWO_DAYS_AGO_MS = Date.now() - 2 * 86_400_000;
 
+export const segmentsOf = (bytes) => ({
+  [RELEASE.startsWith("3.") ? "segment.bytes" : "internal.segment.bytes"]: bytes,
+});
 /** Room for three of the batches below. */
-export const SMALL_SEGMENTS = { [RELEASE.startsWith("3.") ? "segment.bytes" : "internal.segment.bytes"]: 1500 };
+export const SMALL_SEGMENTS = segmentsOf(1500);
 
 export const range = (first, end) => Array.from({ length: end - first }, (_, index) => first + index);
 
