@@ -18,15 +18,13 @@ export {
   type CheckpointEntry,
   decodeLeaderEpochs,
   decodeOffsetCheckpoint,
+  decodePartitionMetadata,
   encodeLeaderEpochs,
   encodeOffsetCheckpoint,
-  type LeaderEpochEntry,
-} from "./codec/files/checkpoints.js";
-export {
-  decodePartitionMetadata,
   encodePartitionMetadata,
+  type LeaderEpochEntry,
   type PartitionMetadata,
-} from "./codec/files/partition-metadata.js";
+} from "./codec/files/checkpoints.js";
 export { decodeProducerSnapshot, encodeProducerSnapshot, type ProducerEntry } from "./codec/files/producer-snapshot.js";
 export {
   decodeOffsetIndex,
@@ -40,7 +38,7 @@ export type { DiffOptions, DiffResult } from "./inspect/diff/diff.js";
 export type { DumpOptions } from "./inspect/dump/dump.js";
 export type { KeyHistory, KeyHistoryOptions } from "./inspect/dump/key-history.js";
 export type { DumpDestination } from "./inspect/dump/reporter.js";
-export type { DumpLogOptions } from "./inspect/dump-log/options.js";
+export type { DumpLogOptions } from "./inspect/dump-log/dump-log.js";
 export type { Cause, CauseCode } from "./inspect/explain/cause.js";
 export type { ExplainOptions, Explanation } from "./inspect/explain/explain.js";
 export type { ConsumerGroup, GroupsOptions, GroupsResult } from "./inspect/groups/groups.js";

@@ -1,11 +1,11 @@
 /** The functions that turn logs into text. Each checks its arguments, and only then loads its code. */
 
 import { usageError } from "../base/errors.js";
-import { DECODER_NAMES } from "../codec/schemas/decoder-names.js";
+import { DECODER_NAMES } from "../codec/files/names.js";
 import type { DumpOptions } from "../inspect/dump/dump.js";
 import type { KeyHistory, KeyHistoryOptions } from "../inspect/dump/key-history.js";
 import type { DumpDestination } from "../inspect/dump/reporter.js";
-import type { DumpLogOptions } from "../inspect/dump-log/options.js";
+import type { DumpLogOptions } from "../inspect/dump-log/dump-log.js";
 import * as is from "./checks.js";
 import { COMMON, KEY_MEMORY, QUERY, SELECTION } from "./options.js";
 

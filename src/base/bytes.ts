@@ -1,4 +1,6 @@
+import type { MessagePort } from "node:worker_threads";
 import { type Int64, writeInt64 } from "./int64.js";
+import { lazy } from "./lazy.js";
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
@@ -24,6 +26,13 @@ export const rangeOf = (bytes: Uint8Array, start: number, end: number): Uint8Arr
 export function copyRange(source: Uint8Array, start: number, end: number, target: Uint8Array, at: number): void {
   if (end - start > SHORT_COPY_BYTES) target.set(rangeOf(source, start, end), at);
   else for (let from = start, to = at; from < end; ) target[to++] = source[from++];
+}
+
+/** A copy that costs one allocation, where `Buffer.from(bytes.subarray())` costs more. */
+export function copyOf(bytes: Uint8Array, start: number, end: number): Buffer {
+  const copy = Buffer.allocUnsafe(end - start);
+  copyRange(bytes, start, end, copy, 0);
+  return copy;
 }
 
 /** Bytes appended to one reused allocation. `bytes` and `view` are replaced when it grows. Integers are big-endian. */
@@ -95,6 +104,19 @@ export class ByteBuilder {
   }
 
   copy(): Buffer {
-    return Buffer.from(this.borrow());
+    return copyOf(this.bytes, 0, this.length);
   }
 }
+
+const closedPort = lazy(() => {
+  const port = new MessageChannel().port1 as unknown as MessagePort;
+  port.close();
+  return port;
+});
+
+/**
+ * Frees memory now, by sending it to a closed port, where the garbage collector would let a hundred megabytes pile up
+ * first. Every view of it becomes empty. A call costs microseconds, however many buffers it gets.
+ */
+export const discard = (buffers: readonly ArrayBufferLike[]): void =>
+  closedPort().postMessage(null, buffers as ArrayBuffer[]);

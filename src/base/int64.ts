@@ -2,6 +2,8 @@
  * An exact 64-bit integer that costs no allocation in the common case: a `number` whenever it is a safe integer, and a
  * `bigint` only beyond that. Each value has one form, so `===`, `<` and Map keys all work.
  */
+import { MalformedError } from "./errors.js";
+
 export type Int64 = number | bigint;
 
 const TWO_TO_32 = 2 ** 32;
@@ -37,4 +39,11 @@ export function writeInt64(view: DataView, position: number, value: Int64): void
     view.setInt32(position, Math.floor(value / TWO_TO_32));
     view.setUint32(position + 4, value >>> 0);
   }
+}
+
+/** Offsets are plain numbers throughout, so one beyond 2^53 is refused rather than rounded. */
+export function readOffset(view: DataView, position: number): number {
+  const offset = readInt64(view, position);
+  if (typeof offset === "bigint") throw new MalformedError(`offset ${offset} is beyond 2^53`, { position });
+  return offset;
 }

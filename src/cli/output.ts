@@ -17,9 +17,9 @@ export class Output {
     private readonly beforeFlush: () => void,
   ) {}
 
-  /** Written as it is: pass text that came from a file through `printable` first. */
+  /** Written as it is: pass text that came from a file through `printable` first. Bytes are not copied. */
   text(text: string | Uint8Array): void {
-    const bytes = Buffer.from(text);
+    const bytes = typeof text === "string" ? Buffer.from(text) : text;
     this.pending.push(bytes);
     this.pendingBytes += bytes.length;
     if (this.pendingBytes >= FLUSH_BYTES) this.flush();

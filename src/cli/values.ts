@@ -3,11 +3,11 @@
 import type { ErrorCode } from "../index.js";
 import { KsegError } from "../text.js";
 
-export const usageError = (code: ErrorCode, problem: string, remedy?: string): KsegError =>
+export const misuse = (code: ErrorCode, problem: string, remedy?: string): KsegError =>
   new KsegError("usage", { code, problem, remedy });
 
 const invalid = (text: string, what: string, examples: string): KsegError =>
-  usageError("invalid-value", `"${text}" is not ${what}`, `write it like ${examples}`);
+  misuse("invalid-value", `"${text}" is not ${what}`, `write it like ${examples}`);
 
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(Z|[-+]\d\d(?::?\d\d)?)?)?$/i;
 

@@ -9,7 +9,7 @@ import { kraftSnapshotEndOf, METADATA_PARTITION, QUORUM_STATE_FILE } from "../co
 import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
 import { hasErrorCode } from "../io/disk.js";
-import { readIfIntact } from "../io/read-if-intact.js";
+import { readIfIntact } from "../io/files.js";
 import type { DamageHandler } from "../log/damage.js";
 import { damageError, isUnwrittenTail } from "../log/damage.js";
 import { Log } from "../log/log.js";

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { CLEAN_SHUTDOWN_FILE } from "../codec/files/names.js";
 import type { Disk } from "../io/disk.js";
-import { readIfIntact } from "../io/read-if-intact.js";
+import { readIfIntact } from "../io/files.js";
 import type { BrokerConfig } from "./broker-config.js";
 import type { NodeDirectory } from "./directories.js";
 import type { NodeMode } from "./identity.js";

@@ -2,12 +2,12 @@
 
 import { join } from "node:path";
 import { invariant } from "../base/errors.js";
+import { decodePartitionMetadata } from "../codec/files/checkpoints.js";
 import { LOCK_FILE, METADATA_PARTITION, PARTITION_METADATA_FILE, REMOTE_INDEX_CACHE } from "../codec/files/names.js";
-import { decodePartitionMetadata } from "../codec/files/partition-metadata.js";
 import { settingHiddenByMark } from "../codec/files/properties.js";
 import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
-import { readIfIntact } from "../io/read-if-intact.js";
+import { readIfIntact } from "../io/files.js";
 import type { PartitionLocation } from "../log/location.js";
 import type { LogDirectory } from "../log/log-directory.js";
 import { type BrokerConfig, readBrokerConfig } from "./broker-config.js";

@@ -12,15 +12,14 @@ export {
   type CheckpointEntry,
   decodeLeaderEpochs,
   decodeOffsetCheckpoint,
+  decodePartitionMetadata,
   encodeLeaderEpochs,
   encodeOffsetCheckpoint,
-  type LeaderEpochEntry,
-} from "./files/checkpoints.js";
-export {
-  decodePartitionMetadata,
   encodePartitionMetadata,
+  type LeaderEpochEntry,
   type PartitionMetadata,
-} from "./files/partition-metadata.js";
+} from "./files/checkpoints.js";
+export { DECODER_NAMES } from "./files/names.js";
 export { decodeProducerSnapshot, encodeProducerSnapshot, type ProducerEntry } from "./files/producer-snapshot.js";
 export {
   decodeOffsetIndex,
@@ -31,4 +30,3 @@ export {
   type TimeIndexEntry,
 } from "./index/indexes.js";
 export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./index/txn-index.js";
-export { DECODER_NAMES } from "./schemas/decoder-names.js";

@@ -1,5 +1,3 @@
-/** Whole-file reading and writing over the disk interface. */
-
 import { basename, dirname, join, resolve } from "node:path";
 import { MiB, rangeOf } from "../base/bytes.js";
 import { KsegError, locate, MalformedError } from "../base/errors.js";
@@ -171,4 +169,14 @@ export function ensureDirectory(disk: Disk, path: string, ownership: Ownership):
 export function realPathOf(disk: Disk, path: string): string {
   const absolute = resolve(path);
   return disk.stat(absolute) ? disk.realPath(absolute) : join(realPathOf(disk, dirname(absolute)), basename(absolute));
+}
+
+/** For files that only add knowledge: without them less is known, and so less is done. */
+export function readIfIntact<T>(disk: Disk, path: string, decode: (bytes: Buffer) => T): T | undefined {
+  try {
+    return disk.stat(path)?.kind === "file" ? decodeFile(disk, path, decode) : undefined;
+  } catch (error) {
+    if (error instanceof KsegError) return undefined;
+    throw error;
+  }
 }

@@ -4,7 +4,7 @@
  *
  * Entries (see entries.ts) lie in pages. A slot is an entry's hash and its address, or 0 if free; collisions take the next slot.
  */
-import { discard } from "../base/discard.js";
+import { discard } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
 import { ENTRY, Entry, headerWords } from "./entries.js";
 

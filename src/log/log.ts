@@ -16,8 +16,7 @@ import {
 import { decodeProducerSnapshot } from "../codec/files/producer-snapshot.js";
 import type { AbortedTransaction } from "../codec/index/txn-index.js";
 import type { Context } from "../io/context.js";
-import { decodeFile } from "../io/files.js";
-import { readIfIntact } from "../io/read-if-intact.js";
+import { decodeFile, readIfIntact } from "../io/files.js";
 import type { DamagePolicy } from "./damage.js";
 import { unlessMalformed } from "./damage.js";
 import type { Leftovers } from "./leftovers.js";

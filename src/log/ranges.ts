@@ -15,7 +15,7 @@ import { forEachInOrder } from "../parallel/in-order.js";
 import { recruit } from "../parallel/pool.js";
 import type { Task } from "../parallel/task.js";
 import type { DamageHandler } from "./damage.js";
-import { guessBatchStart } from "./reader/guess.js";
+import { guessBatchStart } from "./reader/seek.js";
 import type { LogFile } from "./segment.js";
 import { batchesIn } from "./walk.js";
 

@@ -1,8 +1,7 @@
 import { MiB } from "../base/bytes.js";
 import { markerOf } from "../codec/batch/control.js";
 import { NONE } from "../codec/batch/layout.js";
-import { checkRecords } from "../codec/batch/record-checks.js";
-import { RecordCursor } from "../codec/batch/record-cursor.js";
+import { checkRecords, RecordCursor } from "../codec/batch/record-cursor.js";
 import { ProducerDigest } from "./producer-digest.js";
 import { rangeTask } from "./ranges.js";
 

@@ -21,7 +21,7 @@ interface Span {
   lastOffset: number;
 }
 
-export interface OpenTransaction extends Readonly<Span> {
+export interface UndecidedTransaction extends Readonly<Span> {
   readonly producerId: Int64;
 }
 
@@ -144,7 +144,7 @@ export class Transactions {
   }
 
   /** Oldest first. One that survives only in a producer snapshot is not among them. */
-  openTransactions(): OpenTransaction[] {
+  openTransactions(): UndecidedTransaction[] {
     return Array.from(this.spans, ([producerId, span]) => ({ producerId, ...span }));
   }
 

@@ -5,7 +5,7 @@ import type { Task } from "./task.js";
 // Enough to keep each thread fed while the oldest result is awaited. It also bounds the memory that results hold.
 const PENDING_PER_THREAD = 4;
 
-export interface Assignment<Input> {
+export interface TaskAssignment<Input> {
   readonly input: Input;
   /** How much of the log it reads. */
   readonly bytes: number;
@@ -15,7 +15,7 @@ export interface Assignment<Input> {
  * Runs a task on each assignment and gives the results to `consume` in order. Assignments are drawn only as there is room
  * for them. A failed task rejects the promise that `consume` gets, so that it can decide what that means.
  */
-export async function forEachInOrder<Item extends Assignment<Input>, Input extends object, Result extends object>(
+export async function forEachInOrder<Item extends TaskAssignment<Input>, Input extends object, Result extends object>(
   context: Context,
   task: Task<Input, Result>,
   threads: number,
@@ -42,7 +42,7 @@ export async function forEachInOrder<Item extends Assignment<Input>, Input exten
 export async function runInOrder<Input extends object, Result extends object>(
   context: Context,
   task: Task<Input, Result>,
-  assignments: readonly Assignment<Input>[],
+  assignments: readonly TaskAssignment<Input>[],
   consume: (result: Result, input: Input) => void,
 ): Promise<void> {
   const threads = recruit(

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { dataViewOf } from "#src/base/bytes.js";
-import { checkRun } from "#src/codec/batch/crc-run.js";
+import { checkRun } from "#src/codec/crc.js";
 import { encodeBatch } from "#src/index.js";
 
 const batchOf = (baseOffset, valueBytes) => encodeBatch({ baseOffset, records: [{ value: "v".repeat(valueBytes) }] });

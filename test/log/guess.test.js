@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import { nodeDisk } from "#src/io/node-disk.js";
-import { guessBatchStart } from "#src/log/reader/guess.js";
+import { guessBatchStart } from "#src/log/reader/seek.js";
 import { batchesOf, filesOf, scratchDirectory, writePartition } from "../support/logs.js";
 
 test("from any byte it finds the next batch, and not a header whose length leads nowhere", (t) => {

@@ -12,7 +12,7 @@ import {
 import { printKeyHistory } from "../printers/key-history.js";
 import { exitCodeOfLookup, printLookup } from "../printers/lookup.js";
 import type { CommandDefinition } from "../program.js";
-import { parseBytes, parseTime, parseWholeNumber, usageError } from "../values.js";
+import { misuse, parseBytes, parseTime, parseWholeNumber } from "../values.js";
 
 export const defineLookup: CommandDefinition = (program, terminal) => {
   const command = program
@@ -37,11 +37,7 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
       const options = optionsOf(terminal, flags);
       if (flags.key) return printKeyHistory(terminal, paths, flags.key, options);
       if (flags.offset === undefined && flags.timestamp === undefined)
-        throw usageError(
-          "invalid-value",
-          "a lookup needs one thing to look for",
-          "give --offset, --timestamp or --key",
-        );
+        throw misuse("invalid-value", "a lookup needs one thing to look for", "give --offset, --timestamp or --key");
       const result = await lookup(paths, options);
       terminal.raiseExitCode(exitCodeOfLookup(result));
       terminal.show(result, (_, shown) => printLookup(terminal, shown, options));

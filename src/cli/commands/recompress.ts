@@ -5,7 +5,7 @@ import { addExamples, type Flags, optionsOf, parsedBy } from "../options.js";
 import { printComparison, recompressView } from "../printers/recompress.js";
 import type { CommandDefinition } from "../program.js";
 import type { Terminal } from "../terminal.js";
-import { parseInteger, usageError } from "../values.js";
+import { misuse, parseInteger } from "../values.js";
 import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
 type RecompressFlags = Flags<Partial<RecompressOptions>>;
@@ -38,6 +38,6 @@ export const defineRecompress: CommandDefinition = (program, terminal) => {
 
 async function compare(terminal: Terminal, paths: string[], flags: RecompressFlags): Promise<void> {
   if ([flags.execute, flags.output, flags.backup, flags.level].some((flag) => flag !== undefined))
-    throw usageError("needs-codec", "without --codec, recompress only compares codecs", "name one with --codec");
+    throw misuse("needs-codec", "without --codec, recompress only compares codecs", "name one with --codec");
   terminal.show(await compareCodecs(paths, optionsOf(terminal, flags)), printComparison);
 }

@@ -1,6 +1,7 @@
-import type { Flag, Grammar, Subcommand, Value } from "./grammar.js";
+import type { Flag, Grammar, Subcommand, ValueGrammar } from "./grammar.js";
 
-const offer = (value: Value): string => (typeof value === "string" ? `kind=${value}` : `words="${value.join(" ")}"`);
+const offer = (value: ValueGrammar): string =>
+  typeof value === "string" ? `kind=${value}` : `words="${value.join(" ")}"`;
 
 const namesOf = (named: readonly (Flag | Subcommand)[]): string[] => named.flatMap(({ names }) => names);
 

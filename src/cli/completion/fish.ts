@@ -1,11 +1,11 @@
-import type { Flag, Grammar, Subcommand, Value } from "./grammar.js";
+import type { Flag, Grammar, Subcommand, ValueGrammar } from "./grammar.js";
 
 const OFFERS = { path: "-F", directory: "-f -a '(__fish_complete_directories)'", text: "-f" };
 
 // Unlike other shells, fish has escapes inside single quotes.
 const quoted = (text: string): string => `'${text.replace(/['\\]/g, "\\$&")}'`;
 
-const offer = (value: Value): string =>
+const offer = (value: ValueGrammar): string =>
   typeof value === "string" ? OFFERS[value] : `-f -a ${quoted(value.join(" "))}`;
 
 function flagRule({ names, description, value }: Flag): string {

@@ -2,14 +2,14 @@
 import type { Command, Option } from "commander";
 
 /** A list is the words to choose from. There is nothing to offer for `text`. */
-export type Value = "path" | "directory" | "text" | readonly string[];
+export type ValueGrammar = "path" | "directory" | "text" | readonly string[];
 
 export interface Flag {
   /** With their dashes. */
   readonly names: readonly string[];
   readonly description: string;
   /** Absent for a switch. */
-  readonly value?: Value;
+  readonly value?: ValueGrammar;
 }
 
 export interface Subcommand {
@@ -17,7 +17,7 @@ export interface Subcommand {
   readonly names: readonly string[];
   readonly description: string;
   readonly flags: readonly Flag[];
-  readonly operand: Value;
+  readonly operand: ValueGrammar;
 }
 
 export interface Grammar {
@@ -29,7 +29,7 @@ export interface Grammar {
 export function grammarOf(program: Command): Grammar {
   const help = program.createHelp();
   const flagsOf = (command: Command) => help.visibleOptions(command).map(flagOf);
-  const operandOf = (command: Command): Value => {
+  const operandOf = (command: Command): ValueGrammar => {
     if (command.name() === "help") return program.commands.map((each) => each.name());
     const [argument] = command.registeredArguments;
     return argument ? (argument.argChoices ?? "path") : "text";
@@ -48,7 +48,7 @@ function flagOf(option: Option): Flag {
   return { names, description: option.description, value: option.required ? flagValueOf(option) : undefined };
 }
 
-function flagValueOf({ argChoices, flags }: Option): Value {
+function flagValueOf({ argChoices, flags }: Option): ValueGrammar {
   if (argChoices) return argChoices;
   if (flags.endsWith("<dir>")) return "directory";
   return /<(file|path)>|^--files /.test(flags) ? "path" : "text";

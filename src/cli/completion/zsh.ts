@@ -1,9 +1,9 @@
 import { shellWord } from "../../text.js";
-import type { Flag, Grammar, Subcommand, Value } from "./grammar.js";
+import type { Flag, Grammar, Subcommand, ValueGrammar } from "./grammar.js";
 
 const ACTIONS = { path: "_files", directory: "_files -/", text: " " };
 
-const action = (value: Value): string => (typeof value === "string" ? ACTIONS[value] : `(${value.join(" ")})`);
+const action = (value: ValueGrammar): string => (typeof value === "string" ? ACTIONS[value] : `(${value.join(" ")})`);
 
 function specifications({ names, description, value }: Flag): string[] {
   const explanation = `[${description.replace(/[[\]\\:]/g, "\\$&")}]`;
@@ -15,7 +15,7 @@ function specifications({ names, description, value }: Flag): string[] {
 const continued = (words: readonly string[]): string => words.map((word) => ` \\\n      ${shellWord(word)}`).join("");
 
 // With a specification that offers nothing, zsh would list the flag that matches instead of inserting it.
-const operands = (operand: Value): string[] => (operand === "text" ? [] : [`*:argument:${action(operand)}`]);
+const operands = (operand: ValueGrammar): string[] => (operand === "text" ? [] : [`*:argument:${action(operand)}`]);
 
 const branch = ({ names, flags, operand }: Subcommand): string =>
   `    ${names.join(" | ")}) _arguments${continued([...flags.flatMap(specifications), ...operands(operand)])} ;;`;

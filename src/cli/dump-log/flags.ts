@@ -2,7 +2,7 @@
 import type { DumpLogOptions } from "../../index.js";
 import { editDistance, type KsegError, parseSize } from "../../text.js";
 import { examplesText } from "../examples.js";
-import { usageError } from "../values.js";
+import { misuse } from "../values.js";
 
 const MAX_INT32 = 2 ** 31 - 1;
 
@@ -58,7 +58,7 @@ const FIELD_TYPES = new Map<string, FieldType>([
 ]);
 
 const wrongUsage = (problem: string, remedy = "add --help to see how it is used"): KsegError =>
-  usageError("invalid-flag", problem, remedy);
+  misuse("invalid-flag", problem, remedy);
 
 function suggestFlag(typed: string): string | undefined {
   const [nearest] = FLAGS.map(([name]) => name).sort((a, b) => editDistance(typed, a) - editDistance(typed, b));

@@ -1,7 +1,7 @@
 /** Checks the topic settings that a user gives. */
 
-import { editDistance } from "../../base/edit-distance.js";
 import { KsegError, usageError } from "../../base/errors.js";
+import { editDistance } from "../../base/human.js";
 import { type Definition, IGNORED_TOPIC_SETTINGS, INTERNAL_SEGMENT_BYTES, TOPIC_SETTINGS } from "./definitions.js";
 
 const DEFINITIONS = new Map<string, Definition>(Object.entries(TOPIC_SETTINGS));

@@ -1,6 +1,6 @@
 /** The kinds of value that a setting can have. */
 
-import { parseDuration, parseSize } from "../../base/units.js";
+import { parseDuration, parseSize } from "../../base/human.js";
 import { CODEC_NAMES, type CodecName } from "../../codec/compression/codec.js";
 
 export interface ValueType<T> {

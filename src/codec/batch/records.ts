@@ -1,6 +1,6 @@
 /** Batches and records as plain objects that own their bytes: the friendly layer over the cursors. */
 
-import { bufferOf, dataViewOf } from "../../base/bytes.js";
+import { bufferOf, copyOf, dataViewOf } from "../../base/bytes.js";
 import { locate, MalformedError } from "../../base/errors.js";
 import { batchTooLarge, decompressedTooLarge, type Limits, limitsOf } from "../../base/limits.js";
 import type { CodecName } from "../compression/codec.js";
@@ -63,8 +63,7 @@ function requireRoomFor(objects: number, { maxDecompressedBytes }: RecordCursor)
 export function copyRecord(batch: BatchView, cursor: RecordCursor): LogRecord {
   requireRoomFor(cursor.headerCount, cursor);
   const bytes = bufferOf(cursor.bytes);
-  const copy = (start: number, length: number) =>
-    length < 0 ? null : Buffer.from(bytes.subarray(start, start + length));
+  const copy = (start: number, length: number) => (length < 0 ? null : copyOf(bytes, start, start + length));
   const headers: RecordHeader[] = [];
   cursor.forEachHeader((keyStart, keyLength, valueStart, valueLength) => {
     headers.push({ key: bytes.toString("utf8", keyStart, keyStart + keyLength), value: copy(valueStart, valueLength) });

@@ -6,8 +6,7 @@ import { CODEC_NAMES, type CodecName } from "../compression/codec.js";
 import { CODECS } from "../compression/codecs.js";
 import { crc32, crc32c } from "../crc.js";
 import { ATTRIBUTE, LEGACY, LENGTH_AT, MAGIC_AT, NONE, PREFIX_BYTES, V2 } from "./layout.js";
-import { checkRecord, checkWrapperEnd } from "./record-checks.js";
-import { RecordCursor } from "./record-cursor.js";
+import { checkRecord, checkWrapperEnd, RecordCursor } from "./record-cursor.js";
 import { varintSize, writeVarint } from "./varint.js";
 import { type BatchView, describeCrcMismatch } from "./view.js";
 

@@ -1,4 +1,5 @@
 import type { ByteBuilder } from "../../base/bytes.js";
+import { discard, KiB } from "../../base/bytes.js";
 import { usageError } from "../../base/errors.js";
 
 /** The codecs, in the order of their ids in a batch's attributes. */
@@ -29,4 +30,30 @@ export function requireLevel(name: CodecName, levels: Levels | undefined, level:
     problem: levels ? `${name} has no level ${level}` : `${name} has no levels here`,
     remedy: levels ? `choose one from ${levels.min} to ${levels.max}` : "leave the level out",
   });
+}
+
+const GATHERED_BYTES = 256 * KiB;
+const MIN_LENT_BYTES = 2 * KiB;
+
+const lent = new WeakMap<object, Uint8Array>();
+let gathered: ArrayBuffer[] = [];
+let gatheredBytes = 0;
+
+/**
+ * For libraries that return a new buffer for each block. Returns `bytes`, which must have their memory to themselves, and
+ * frees those that `borrower` was lent before.
+ */
+export function lend(borrower: object, bytes: Uint8Array): Uint8Array {
+  if (bytes.length < MIN_LENT_BYTES) return bytes;
+  const previous = lent.get(borrower);
+  lent.set(borrower, bytes);
+  if (previous === undefined || previous.length !== previous.buffer.byteLength) return bytes;
+  gathered.push(previous.buffer as ArrayBuffer);
+  gatheredBytes += previous.length;
+  if (gatheredBytes >= GATHERED_BYTES) {
+    discard(gathered);
+    gathered = [];
+    gatheredBytes = 0;
+  }
+  return bytes;
 }

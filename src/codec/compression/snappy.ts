@@ -11,7 +11,7 @@ import { MalformedError, messageOf } from "../../base/errors.js";
 import { lazyModule } from "../../base/lazy.js";
 import { decompressedTooLarge } from "../../base/limits.js";
 import type { Codec } from "./codec.js";
-import { lend } from "./lend.js";
+import { lend } from "./codec.js";
 
 const library = lazyModule<typeof import("snappy")>("snappy");
 

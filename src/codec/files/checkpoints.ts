@@ -3,6 +3,8 @@
  *
  *   leader-epoch-checkpoint                   <epoch> <start offset>
  *   the four offset checkpoints of a log dir  <topic> <partition> <offset>
+ *
+ * `partition.metadata` (2.8 and later) is the lines `version: 0` and `topic_id: <16 bytes in URL-safe base64>`.
  */
 
 import { MAX_INT32 } from "../../base/bytes.js";
@@ -109,3 +111,29 @@ function exactNumber(digits: string): number {
 }
 
 const encodeEntries = (lines: string[]): Buffer => Buffer.from(`${["0", lines.length, ...lines].join("\n")}\n`);
+
+/** What a `partition.metadata` holds. */
+export interface PartitionMetadata {
+  readonly topicId: string;
+}
+
+/** Sixteen zero bytes stand for no id. */
+const isTopicId = (id: unknown): id is string => typeof id === "string" && /^(?!A{22})[\w-]{22}$/.test(id);
+
+/** Reads a `partition.metadata`. */
+export function decodePartitionMetadata(bytes: Uint8Array): PartitionMetadata {
+  const [version = "", id = ""] = linesOf(bytes);
+  if (!/^version:\s+0$/.test(version))
+    throw new MalformedError(`line 1 should be "version: 0", but is ${excerpt(version)}`);
+  const topicId = /^topic_id:\s+(.*)$/.exec(id)?.[1];
+  if (isTopicId(topicId)) return { topicId };
+  throw new MalformedError(`line 2 should be "topic_id: " and a topic id, but is ${excerpt(id)}`);
+}
+
+/** The bytes of a `partition.metadata`. */
+export const encodePartitionMetadata: ({ topicId }: PartitionMetadata) => Buffer = (metadata) => {
+  checkValue.object("metadata", metadata);
+  const { topicId } = metadata;
+  if (!isTopicId(topicId)) checkValue.refuse("topicId", "22 characters of URL-safe base64, not all zero", topicId);
+  return Buffer.from(`version: 0\ntopic_id: ${topicId}`);
+};

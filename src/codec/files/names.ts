@@ -90,3 +90,14 @@ export function fileKindOf(name: string): FileKind | undefined {
 
 export const partitionKey = ({ topic, partition }: Pick<PartitionName, "topic" | "partition">): string =>
   `${topic}-${partition}`;
+
+// Apart from the decoders, so that listing them in a command's help loads no tables.
+/** The decoders for Kafka's own topics. Each is its topic's name, with dashes and without the leading underscores. */
+export const DECODER_NAMES = [
+  "consumer-offsets",
+  "transaction-state",
+  "share-group-state",
+  "cluster-metadata",
+  "remote-log-metadata",
+] as const;
+export type DecoderName = (typeof DECODER_NAMES)[number];

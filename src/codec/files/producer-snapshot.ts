@@ -11,10 +11,10 @@
 import { ByteBuilder, dataViewOf, MAX_INT32 } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import type { Int64 } from "../../base/int64.js";
+import { readOffset } from "../../base/int64.js";
 import { NONE } from "../batch/layout.js";
 import { crc32c } from "../crc.js";
 import { checkValue } from "../field-checks.js";
-import { readOffset } from "../offsets.js";
 
 const VERSION = 1;
 const CRC_AT = 2;

@@ -10,8 +10,8 @@
 
 import { ByteBuilder, dataViewOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
+import { readOffset } from "../../base/int64.js";
 import { checkValue } from "../field-checks.js";
-import { readOffset } from "../offsets.js";
 
 export const TXN_INDEX_ENTRY_BYTES = 34;
 

@@ -1,9 +1,10 @@
 /** Any record of an internal topic, in one shape, for showing. Code that acts on fields uses the tables' own decoders. */
+
 import { MalformedError } from "../../base/errors.js";
-import { DECODER_NAMES, type DecoderName } from "./decoder-names.js";
+import { DECODER_NAMES, type DecoderName } from "../files/names.js";
 import type { Struct } from "./fields.js";
 import { catchMalformed, type UnknownRecord } from "./records.js";
-import { secretFieldsOf } from "./secrets.js";
+import type { ClusterMetadataRecord } from "./tables/cluster-metadata.js";
 import { decodeClusterMetadataRecord } from "./tables/cluster-metadata.js";
 import { decodeConsumerOffsetsRecord } from "./tables/consumer-offsets.js";
 import { expandConsumerProtocol } from "./tables/consumer-protocol.js";
@@ -93,4 +94,25 @@ export function redact(record: DecodedRecord): DecodedRecord {
   const isSecret = (field: string) => field === "unknownTags" || secrets.includes(field);
   const fields = Object.entries(value).map(([field, content]) => [field, isSecret(field) ? HIDDEN : content]);
   return { ...record, value: Object.fromEntries(fields) };
+}
+
+/** The fields that can hold a secret, by type of metadata record. A token's password is derived from its id. */
+const SECRET_FIELDS: Readonly<Record<string, readonly string[] | undefined>> = {
+  ConfigRecord: ["value"],
+  UserScramCredentialRecord: ["salt", "storedKey", "serverKey"],
+  DelegationTokenRecord: ["tokenId"],
+  RemoveDelegationTokenRecord: ["tokenId"],
+} satisfies Partial<Record<ClusterMetadataRecord["type"], string[]>>;
+
+// Judged by wording and not by a list, because listeners add prefixes and plug-ins bring settings of their own.
+const SENSITIVE_NAME =
+  /passw|passphrase|pwd|secret|credential|jaas|certificate|user[._-]?info|connection[._-]?string|(key|token|license)$/i;
+
+export const isSensitiveSetting = (name: string): boolean => SENSITIVE_NAME.test(name);
+
+/** The fields of this record that hold secrets. For a version that cannot be read, those that its type may have. */
+export function secretFieldsOf(record: ClusterMetadataRecord): readonly string[] {
+  if (record.type === "ConfigRecord" && (record.value.value === null || !isSensitiveSetting(record.value.name)))
+    return [];
+  return SECRET_FIELDS[record.type === "unknown" ? (record.typeName ?? "") : record.type] ?? [];
 }

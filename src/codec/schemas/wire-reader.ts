@@ -9,7 +9,7 @@
  */
 import { bufferOf, MAX_INT32, rangeOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
-import { decodeJavaUtf8 } from "./java-utf8.js";
+import { decodeJavaUtf8 } from "../files/text.js";
 
 const UUID_BYTES = 16;
 const MAX_VARINT_BYTES = 5;

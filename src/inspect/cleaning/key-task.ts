@@ -9,8 +9,7 @@
  */
 import { dataViewOf, MiB } from "../../base/bytes.js";
 import { V2 } from "../../codec/batch/layout.js";
-import { checkRecord, checkRecords } from "../../codec/batch/record-checks.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { checkRecord, checkRecords, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
 import { ENTRY, entryWords, writeEntry } from "../../keys/entries.js";

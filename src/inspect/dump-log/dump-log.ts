@@ -3,10 +3,11 @@
 import { resolve } from "node:path";
 import type { Int64 } from "../../base/int64.js";
 import { printable } from "../../base/shell.js";
+import type { DecoderName } from "../../codec/files/names.js";
+import type { CommonOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
-import type { DumpDestination } from "../dump/reporter.js";
+import type { DumpDestination, ReportOptions } from "../dump/reporter.js";
 import { Reporter } from "../dump/reporter.js";
-import type { DumpLogOptions } from "./options.js";
 
 const logFile = () => import("./log-file.js");
 const sideFiles = () => import("./side-files.js");
@@ -97,4 +98,27 @@ export class DumpLogJob extends Reporter {
       }
     }
   }
+}
+
+export type FieldType = "string" | "integer" | "long";
+
+/** The options of `dumpLog`, named after the flags of `kafka-dump-log.sh`. */
+export interface DumpLogOptions extends ReportOptions, CommonOptions {
+  /** Adds a line for each record. */
+  readonly deepIteration?: boolean;
+  /** Adds keys and values too. `keyDecoder`, `valueDecoder` and `decode` imply it. */
+  readonly printDataLog?: boolean;
+  /** Of each record, shows only key and value. */
+  readonly skipRecordMetadata?: boolean;
+  /** By default `string`. */
+  readonly keyDecoder?: FieldType;
+  readonly valueDecoder?: FieldType;
+  /** For the records of one of Kafka's own topics. It wins over the other two decoders. */
+  readonly decode?: DecoderName;
+  /** Reads only this much of each log. */
+  readonly maxBytes?: number;
+  /** Checks the entries of an index without listing them. */
+  readonly verifyIndexOnly?: boolean;
+  /** Checks only the size and the last entry of an index. */
+  readonly indexSanityCheck?: boolean;
 }

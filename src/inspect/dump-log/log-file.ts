@@ -14,9 +14,8 @@ import { rangeTask, scanRanges } from "../../log/ranges.js";
 import type { LogFile } from "../../log/segment.js";
 import { openLoneSegment } from "../../log/segment.js";
 import type { DumpLogJob } from "./dump-log.js";
-import { LogLines } from "./log-lines.js";
-import type { LineSettings } from "./options.js";
-import { lineSettingsOf } from "./options.js";
+import type { LineSettings } from "./log-lines.js";
+import { LogLines, lineSettingsOf } from "./log-lines.js";
 
 export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> {
   const name = basename(path);

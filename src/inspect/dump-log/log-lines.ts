@@ -10,11 +10,11 @@ import { addToSequence } from "../../codec/batch/layout.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
+import { decodeJavaUtf8 } from "../../codec/files/text.js";
 import type * as RecordText from "../../codec/schemas/dump-log/record-text.js";
-import { decodeJavaUtf8 } from "../../codec/schemas/java-utf8.js";
 import { append, appendField, forEachPiece, Literal, literals, put, putField } from "../dump/byte-text.js";
 import { kindLiterals, LINE_BYTES, timestampTypeLiterals } from "../dump/printer.js";
-import type { FieldType, LineSettings } from "./options.js";
+import type { DumpLogOptions, FieldType } from "./dump-log.js";
 
 const TEXT = literals({
   baseOffset: "baseOffset: ",
@@ -238,3 +238,20 @@ function putBatchHeader(view: DataView, start: number, batch: BatchView): number
   if (deleteHorizon === undefined) return putField(view, at, TEXT.positionWithoutHorizon, batch.position);
   return putField(view, putField(view, at, TEXT.horizon, deleteHorizon), TEXT.positionAfterHorizon, batch.position);
 }
+
+/** What the lines of a log show, as plain data that can be handed to another thread. */
+export function lineSettingsOf(options: DumpLogOptions) {
+  const { decode: decoder, keyDecoder, valueDecoder } = options;
+  const showsContents = Boolean(options.printDataLog || decoder || keyDecoder || valueDecoder);
+  return {
+    isDeep: showsContents || Boolean(options.deepIteration),
+    showsContents,
+    skipsMetadata: Boolean(options.skipRecordMetadata),
+    decoder,
+    keyType: keyDecoder ?? "string",
+    valueType: valueDecoder ?? "string",
+    maxBytes: options.maxBytes ?? Number.POSITIVE_INFINITY,
+  };
+}
+
+export type LineSettings = ReturnType<typeof lineSettingsOf>;

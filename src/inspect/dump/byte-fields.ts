@@ -6,7 +6,7 @@ import { printable } from "../../base/shell.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { append, Literal, literals, put, SLACK_BYTES } from "./byte-text.js";
-import type { Encoding } from "./settings.js";
+import type { Encoding } from "./printer.js";
 
 const QUOTE = 0x22;
 const LONGEST_ESCAPE_BYTES = 6;

@@ -14,18 +14,15 @@ import type { Query, ReportingVisitor } from "../query/query.js";
 import { QueryRun } from "../query/query.js";
 import type { Place, QuerySource } from "../query/source.js";
 import { openSource } from "../query/source.js";
-import { FormatPrinter } from "./format-printer.js";
-import type { FormatPart } from "./format-string.js";
-import { parseFormat } from "./format-string.js";
+import type { FormatPart } from "./format-printer.js";
+import { FormatPrinter, parseFormat } from "./format-printer.js";
 import { JsonPrinter } from "./json-printer.js";
-import type { Printer } from "./printer.js";
-import { perFile } from "./printer.js";
+import type { Printer, PrintSettings } from "./printer.js";
+import { NO_COLORS, perFile } from "./printer.js";
 import type { DumpDestination, ReportOptions } from "./reporter.js";
 import { Reporter } from "./reporter.js";
-import type { PrintSettings } from "./settings.js";
-import { NO_COLORS } from "./settings.js";
 import type { SideFileKind } from "./side-files.js";
-import { readSideFile } from "./side-files.js";
+import { readEntries } from "./side-files.js";
 import { TextPrinter } from "./text-printer.js";
 
 /** The options of `dump`. Those that only records can answer, such as `keys`, `latest` or `format`, imply `records`. */
@@ -125,7 +122,7 @@ export class Dump {
 
   private async sideFile(file: string, kind: SideFileKind): Promise<void> {
     const { json, colors: { faint } = NO_COLORS } = this.options;
-    const { entries, problem } = await readSideFile(this.context, file, kind);
+    const { entries, problem } = await readEntries(this.context, file, kind);
     const pair = ([name, value]: [string, unknown]) =>
       name === "timestamp" && typeof value === "bigint"
         ? `${faint("time=")}${formatTime(value)} (${value})`

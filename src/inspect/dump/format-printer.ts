@@ -1,4 +1,5 @@
 import { bufferOf } from "../../base/bytes.js";
+import { usageError } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -6,11 +7,9 @@ import { HIDDEN } from "../../codec/schemas/decoders.js";
 import type { Place } from "../query/source.js";
 import { appendEncoded } from "./byte-fields.js";
 import { appendField, forEachPiece, Literal } from "./byte-text.js";
-import type { FormatPart } from "./format-string.js";
-import type { RecordPrinter } from "./printer.js";
+import type { Encoding, PrintSettings, RecordPrinter } from "./printer.js";
 import { ContentReader } from "./record-content.js";
 import type { Reporter } from "./reporter.js";
-import type { Encoding, PrintSettings } from "./settings.js";
 
 const NO_LABEL = new Literal("");
 const HIDDEN_BYTES = Buffer.from(HIDDEN);
@@ -78,4 +77,26 @@ export class FormatPrinter implements RecordPrinter {
   private escaped(bytes: Buffer, start: number, end: number): void {
     forEachPiece(bytes, start, end, (from, to) => this.out.text(printable(bytes.toString("utf8", from, to))));
   }
+}
+
+const TOKENS = "tpoTkKsSRh";
+const ESCAPES: Record<string, string> = { "\\n": "\n", "\\r": "\r", "\\t": "\t", "\\\\": "\\", "%%": "%" };
+
+/** A token's letter, or bytes to copy. */
+export type FormatPart = string | Uint8Array;
+
+/** Reads a format string of kcat's `-f`. */
+export function parseFormat(format: string): FormatPart[] {
+  return Array.from(format.match(/\\x[0-9a-fA-F]{2}|[%\\].?|[^%\\]+/gs) ?? [], (piece) => {
+    if (!/^[%\\]/.test(piece)) return Buffer.from(piece);
+    if (piece in ESCAPES) return Buffer.from(ESCAPES[piece]);
+    if (piece.length === 4) return Buffer.from(piece.slice(2), "hex");
+    if (piece.length === 2 && piece[0] === "%" && TOKENS.includes(piece[1])) return piece[1];
+    const known = [...Array.from(TOKENS, (token) => `%${token}`), ...Object.keys(ESCAPES), "\\xNN"].join(" ");
+    throw usageError({
+      code: "invalid-value",
+      problem: `"${piece}" means nothing in a format`,
+      remedy: `use ${known}`,
+    });
+  });
 }

@@ -3,13 +3,13 @@ import { toJson } from "../../base/json.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
-import { MARK_COMBINATIONS } from "../query/marks.js";
 import type { Place } from "../query/source.js";
+import { MARK_COMBINATIONS } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField } from "./byte-text.js";
+import type { PrintSettings } from "./printer.js";
 import { kindLiterals, LINE_BYTES, type Printer, timestampTypeLiterals } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
-import type { PrintSettings } from "./settings.js";
 
 const TEXT = literals({
   timestamp: ',"timestamp":',

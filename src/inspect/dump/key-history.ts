@@ -1,16 +1,20 @@
-import { ByteBuilder, NO_BYTES } from "../../base/bytes.js";
+import { ByteBuilder } from "../../base/bytes.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
+import { locateLogs, selectEach } from "../../cluster/locate.js";
 import type { CommonOptions } from "../../io/context.js";
+import { Context } from "../../io/context.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
-import { firstUndecided } from "../query/query.js";
+import { firstUndecided, QueryRun } from "../query/query.js";
 import type { StoredRecord } from "../query/read.js";
-import { read, storedRecord } from "../query/read.js";
+import { storedRecord } from "../query/read.js";
+import { MARK, openSource } from "../query/source.js";
+import type { QueryVisitor } from "../query/walk.js";
 import { printerFor } from "./dump.js";
+import type { PrintSettings } from "./printer.js";
 import { perFile } from "./printer.js";
 import type { ReportOptions } from "./reporter.js";
 import { Reporter } from "./reporter.js";
-import type { PrintSettings } from "./settings.js";
 
 /** The options of `keyHistory`. Those of `PrintSettings` shape the `line` that `onRecord` gets, and nothing else. */
 export interface KeyHistoryOptions extends PartitionSelection, PrintSettings, ReportOptions, CommonOptions {
@@ -35,42 +39,41 @@ interface KeySummary {
   isInDoubt: boolean;
 }
 
-type Match = Pick<StoredRecord, "marks"> & { record: StoredRecord; log: Log; line: Uint8Array };
-
 export async function findKeyHistory(
   paths: string | readonly string[],
   key: Uint8Array | string,
   options: KeyHistoryOptions,
 ): Promise<KeyHistory> {
-  const { onRecord } = options;
+  const { onRecord, onProblem } = options;
+  const context = new Context(options);
+  const reporter = new Reporter(options);
   const text = new ByteBuilder();
   const printerOf = perFile((place) => printerFor(text, place, options));
-  const found = read<Match>(paths, { ...options, keys: [key] }, (emit) => ({
-    record(batch, cursor, marks, place) {
-      const record = storedRecord(batch, cursor, marks, place);
-      text.clear();
-      if (onRecord) printerOf(place).record(batch, cursor, marks);
-      emit({ record, marks: record.marks, log: place.log, line: onRecord ? text.copy() : NO_BYTES });
-    },
-  }));
   const records: StoredRecord[] = [];
   const summaries = new Map<Log, KeySummary>();
-  for await (const some of found) {
-    for (const { record, marks, log, line } of some) {
-      if (onRecord) onRecord(record, line);
-      else records.push(record);
-      const summary = summaries.get(log) ?? {
-        directory: log.directory,
-        recordCount: 0,
-        current: null,
-        isInDoubt: false,
-      };
-      if (summary.recordCount++ === 0) summaries.set(log, summary);
-      if (marks.length === 0) summary.current = record;
-      if (marks.length === 0 || record.isInDoubt) summary.isInDoubt = marks.length > 0;
-    }
+  // Each record is handed on at once: gathered first, they outlive collections, which doubles the time.
+  const visit: QueryVisitor["record"] = (batch, cursor, marks, place) => {
+    // What is known to be damaged goes only to a caller who has asked to go on.
+    if (!onProblem && marks & (MARK["bad-crc"] | MARK["bad-offsets"])) return;
+    const record = storedRecord(batch, cursor, marks, place);
+    if (onRecord) {
+      text.clear();
+      printerOf(place).record(batch, cursor, marks);
+      reporter.call(() => onRecord(record, text.copy()));
+    } else records.push(record);
+    const { log } = place;
+    const summary = summaries.get(log) ?? { directory: log.directory, recordCount: 0, current: null, isInDoubt: false };
+    if (summary.recordCount++ === 0) summaries.set(log, summary);
+    if (marks === 0) summary.current = record;
+    if (marks === 0 || record.isInDoubt) summary.isInDoubt = marks !== 0;
+  };
+  const run = new QueryRun({ keys: [key] });
+  for (const { target, location } of selectEach(context.disk, locateLogs(context.disk, paths), options)) {
+    await reporter.attempt(async () => {
+      const source = await openSource(context, target, location);
+      for await (const _ of run.over(source, { record: visit, problem: reporter.problem }));
+    });
   }
-  const reporter = new Reporter(options);
   for (const [log, { current }] of summaries) {
     if (current) await reporter.attempt(() => remarkIfHeldBack(reporter, log, current.offset));
   }

@@ -1,6 +1,7 @@
 import type { TimestampType } from "../../codec/batch/layout.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import type { DecoderName } from "../../codec/files/names.js";
 import type { Place } from "../query/source.js";
 import { Literal } from "./byte-text.js";
 
@@ -37,4 +38,24 @@ export function timestampTypeLiterals(text: (type: TimestampType) => string): (b
 export function kindLiterals(text: (isTransactional: boolean, isControl: boolean) => string) {
   const kinds = [0, 1, 2, 3].map((bits) => new Literal(text(bits % 2 === 1, bits > 1)));
   return (batch: BatchView): Literal => kinds[Number(batch.isTransactional) + 2 * Number(batch.isControl)];
+}
+
+export type Encoding = "utf8" | "hex" | "base64";
+
+/** Each wraps a text in its colour: `strong` for headings, `faint` for labels, `warning` and `bad` for marks. */
+export type Colors = Readonly<Record<"strong" | "faint" | "warning" | "bad", (text: string) => string>>;
+
+export const NO_COLORS: Colors = { strong: String, faint: String, warning: String, bad: String };
+
+/** How batches and records are shown. */
+export interface PrintSettings {
+  /** One JSON object to a line, in place of `name=value` pairs. */
+  readonly json?: boolean;
+  /** How keys and values are written; by default as text where they are UTF-8. */
+  readonly encoding?: Encoding;
+  /** By default the topic's name chooses. */
+  readonly decode?: DecoderName | "none";
+  /** Passwords and SCRAM keys in metadata records are hidden without it. */
+  readonly showSecrets?: boolean;
+  readonly colors?: Colors;
 }

@@ -3,7 +3,7 @@
 import { CONTROL_TYPES, readControlType, readMarker } from "../../codec/batch/control.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import type { DecoderName } from "../../codec/schemas/decoder-names.js";
+import type { DecoderName } from "../../codec/files/names.js";
 import {
   type DecodedRecord,
   decodeControlValue,
@@ -12,10 +12,10 @@ import {
   redact,
 } from "../../codec/schemas/decoders.js";
 import { isKRaftControlType } from "../../codec/schemas/tables/kraft-control.js";
-import { MARK } from "../query/marks.js";
 import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
 import type { Place } from "../query/source.js";
-import type { PrintSettings } from "./settings.js";
+import { MARK } from "../query/source.js";
+import type { PrintSettings } from "./printer.js";
 
 export interface RecordContent {
   readonly control?: { readonly type: string | number; readonly coordinatorEpoch?: number };

@@ -77,7 +77,7 @@ export class Reporter extends ByteBuilder {
   }
 
   /** Runs the caller's code, unless that has thrown before. */
-  private call(callback: () => unknown): void {
+  call(callback: () => unknown): void {
     if (this.stop) throw this.stop.error;
     try {
       callback();

@@ -1,9 +1,8 @@
 /** The entries of each kind of file that is not a log, as flat objects. */
 import { basename } from "node:path";
 import { MalformedError, messageOf } from "../../base/errors.js";
-import { decodeLeaderEpochs, decodeOffsetCheckpoint } from "../../codec/files/checkpoints.js";
+import { decodeLeaderEpochs, decodeOffsetCheckpoint, decodePartitionMetadata } from "../../codec/files/checkpoints.js";
 import { type FileKind, parseOffsetFileName } from "../../codec/files/names.js";
-import { decodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import { decodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
 import { decodeProperties } from "../../codec/files/properties.js";
 import { linesOf } from "../../codec/files/text.js";
@@ -15,7 +14,7 @@ import { openLoneSegment } from "../../log/segment.js";
 
 export type SideFileKind = Exclude<FileKind, "log" | "kraft-snapshot">;
 
-export interface SideFile {
+export interface FileEntries {
   readonly entries: Iterable<object>;
   /** What follows the entries, if that is no entry. */
   readonly problem?: MalformedError;
@@ -25,7 +24,7 @@ export interface SideFile {
 export const baseOffsetOfIndex = async (context: Context, path: string): Promise<number> =>
   parseOffsetFileName(basename(path))?.offset ?? (await openLoneSegment(context, path)).baseOffset;
 
-export async function readSideFile(context: Context, path: string, kind: SideFileKind): Promise<SideFile> {
+export async function readEntries(context: Context, path: string, kind: SideFileKind): Promise<FileEntries> {
   const isIndex = kind === "index" || kind === "timeindex";
   const baseOffset = isIndex ? await baseOffsetOfIndex(context, path) : 0;
   return decodeFile(context.disk, path, (bytes) => {

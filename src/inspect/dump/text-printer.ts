@@ -6,14 +6,13 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
-import { MARK_COMBINATIONS } from "../query/marks.js";
 import type { Place } from "../query/source.js";
+import { MARK_COMBINATIONS } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField, putTime } from "./byte-text.js";
-import { LINE_BYTES, type Printer } from "./printer.js";
+import type { Colors, PrintSettings } from "./printer.js";
+import { LINE_BYTES, NO_COLORS, type Printer } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
-import type { Colors, PrintSettings } from "./settings.js";
-import { NO_COLORS } from "./settings.js";
 
 function textsFor({ faint, warning, bad }: Colors) {
   const label = (name: string) => ` ${faint(`${name}=`)}`;

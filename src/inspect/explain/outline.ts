@@ -3,8 +3,7 @@
 import { MalformedError } from "../../base/errors.js";
 import { markerOf } from "../../codec/batch/control.js";
 import { NONE } from "../../codec/batch/layout.js";
-import { checkRecords } from "../../codec/batch/record-checks.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { checkRecords, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { hasErrorCode } from "../../io/disk.js";
 import type { DamageHandler } from "../../log/damage.js";
 import { isMisplaced, isSpareRoom } from "../../log/damage.js";

@@ -3,8 +3,7 @@
 import { rangeOf } from "../../base/bytes.js";
 import { locate, MalformedError } from "../../base/errors.js";
 import { firstWhere } from "../../base/search.js";
-import { checkRecords } from "../../codec/batch/record-checks.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { checkRecords, RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { decodeConsumerOffsetsRecord } from "../../codec/schemas/tables/consumer-offsets.js";
 import type { KeyRange, KeyRules, KeyTable } from "../../keys/table.js";

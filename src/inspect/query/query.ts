@@ -7,8 +7,8 @@ import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { RecordFilter, type RecordFilters } from "./filter.js";
-import { MARK } from "./marks.js";
 import type { QuerySource } from "./source.js";
+import { MARK } from "./source.js";
 import { lostMarker, type QueryVisitor, QueryWalk, type WalkPlan } from "./walk.js";
 
 export type Isolation = "read_uncommitted" | "read_committed";

@@ -7,10 +7,9 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
-import { MARK, MARK_COMBINATIONS } from "./marks.js";
 import { type Query, QueryRun } from "./query.js";
 import type { Place } from "./source.js";
-import { openSource } from "./source.js";
+import { MARK, MARK_COMBINATIONS, openSource } from "./source.js";
 import type { QueryVisitor } from "./walk.js";
 
 /** The options of `readRecords` and `readBatches`. */
@@ -78,7 +77,7 @@ export function storedRecord(batch: BatchView, record: RecordCursor, marks: numb
 }
 
 /** Yields a MiB or so at a time, since each async generator that a record passes through costs time. */
-export async function* read<Item extends Pick<Origin, "marks">>(
+async function* read<Item extends Pick<Origin, "marks">>(
   paths: string | readonly string[],
   options: ReadOptions,
   gather: (emit: (item: Item) => void) => Pick<QueryVisitor, "batch" | "record">,

@@ -13,8 +13,8 @@ import type { Segment } from "../../log/segment.js";
 import { segmentsFrom } from "../../log/segment.js";
 import type { BatchWalk } from "../../log/walk.js";
 import type { RecordFilter } from "./filter.js";
-import { MARK } from "./marks.js";
 import type { Place, QuerySource } from "./source.js";
+import { MARK } from "./source.js";
 
 const OUTCOME_MARKS = { committed: 0, aborted: MARK.aborted, open: MARK.undecided, "in-doubt": MARK["in-doubt"] };
 

@@ -15,7 +15,7 @@ import {
 import { linesOf } from "../../codec/files/text.js";
 import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
-import { readIfIntact } from "../../io/read-if-intact.js";
+import { readIfIntact } from "../../io/files.js";
 import type { DamageHandler } from "../../log/damage.js";
 import { damageError } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";

@@ -20,8 +20,7 @@ import {
   partitionKey,
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
-import { realPathOf } from "../../io/files.js";
-import { readIfIntact } from "../../io/read-if-intact.js";
+import { readIfIntact, realPathOf } from "../../io/files.js";
 import { Log } from "../../log/log.js";
 import {
   type DirectoryDescription,

@@ -23,7 +23,7 @@ export interface CheckOptions {
   readonly indexesOnly?: boolean;
 }
 
-export interface PartitionReport {
+export interface PartitionCheck {
   /** Every file with a fault is here, with each kind of fault that it has. */
   readonly findings: readonly Finding[];
   readonly segmentCount: number;
@@ -39,7 +39,7 @@ export async function verifyPartition(
   node: Node,
   options: CheckOptions = {},
   check = checkSegments,
-): Promise<PartitionReport> {
+): Promise<PartitionCheck> {
   const { directory, segments } = log;
   log.startPhase("verifying");
   const logs = await checkLogs(context, log, node, options, check);

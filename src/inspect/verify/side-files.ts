@@ -3,8 +3,7 @@
 import { MalformedError } from "../../base/errors.js";
 import { decodeIdentity } from "../../cluster/identity.js";
 import { readSnapshot } from "../../cluster/metadata-log.js";
-import { decodeLeaderEpochs, decodeOffsetCheckpoint } from "../../codec/files/checkpoints.js";
-import { decodePartitionMetadata } from "../../codec/files/partition-metadata.js";
+import { decodeLeaderEpochs, decodeOffsetCheckpoint, decodePartitionMetadata } from "../../codec/files/checkpoints.js";
 import { decodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
 import { hasByteOrderMark } from "../../codec/files/text.js";
 import { decodeTxnIndex } from "../../codec/index/txn-index.js";

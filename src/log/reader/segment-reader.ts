@@ -1,9 +1,9 @@
 import { dataViewOf, KiB, MAX_INT32 } from "../../base/bytes.js";
 import { locate } from "../../base/errors.js";
 import { batchTooLarge } from "../../base/limits.js";
-import { checkRun, startsRun } from "../../codec/batch/crc-run.js";
 import { LENGTH_AT, MAGIC_AT } from "../../codec/batch/layout.js";
 import { BatchView, declaredBatchSize, describeCrcMismatch, FRAMING_BYTES, offsetAt } from "../../codec/batch/view.js";
+import { checkRun, startsRun } from "../../codec/crc.js";
 import { type Context, PACE_BYTES } from "../../io/context.js";
 import { type Disk, hasErrorCode, type ReadableFile } from "../../io/disk.js";
 import { FileWindow } from "../../io/file-window.js";
@@ -15,7 +15,7 @@ import { type Resumption, Resync } from "./resync.js";
 
 const DOUBTFUL_BYTES = 16 * KiB;
 
-export interface ReadOptions {
+export interface SegmentReaderOptions {
   /** Where a batch starts; by default 0. */
   readonly from?: number;
   /** It ends before the first batch that starts here or later. */
@@ -46,7 +46,7 @@ export class SegmentReader {
   constructor(
     private readonly context: Context,
     private readonly log: LogFile,
-    options: ReadOptions = {},
+    options: SegmentReaderOptions = {},
   ) {
     const file = openLog(context.disk, log.path);
     try {

@@ -2,8 +2,7 @@
 import type { ByteBuilder } from "../../base/bytes.js";
 import type { Int64 } from "../../base/int64.js";
 import type { Limits } from "../../base/limits.js";
-import { checkRecords } from "../../codec/batch/record-checks.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { checkRecords, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { BatchRewriter } from "../../codec/batch/rewriter.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { CodecName } from "../../codec/compression/codec.js";

@@ -1,8 +1,7 @@
 /** Takes chosen data records out of a segment. Markers stay, and so does every other record's offset. */
 
 import { NONE } from "../../codec/batch/layout.js";
-import { checkRecord, checkRecords } from "../../codec/batch/record-checks.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { checkRecord, checkRecords, RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { RecordSet } from "../../keys/record-set.js";
 import { STOP } from "../../log/damage.js";

@@ -3,8 +3,7 @@
 import { ByteBuilder, KiB, MiB } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
 import { V2 } from "../../codec/batch/layout.js";
-import { checkRecords, checkWrapperEnd } from "../../codec/batch/record-checks.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import { checkRecords, checkWrapperEnd, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { BatchRewriter } from "../../codec/batch/rewriter.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Log } from "../../log/log.js";

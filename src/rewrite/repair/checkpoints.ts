@@ -6,7 +6,7 @@ import { readableCheckpointEntries } from "../../codec/files/checkpoints.js";
 import { CHECKPOINT_FILES, type CheckpointKind } from "../../codec/files/names.js";
 import { checkCheckpointFiles } from "../../inspect/verify/log-directory.js";
 import type { Context } from "../../io/context.js";
-import { readIfIntact } from "../../io/read-if-intact.js";
+import { readIfIntact } from "../../io/files.js";
 import { checkpointedOffset } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import type { LogDirectory } from "../../log/log-directory.js";

@@ -3,10 +3,9 @@
 import { basename, join } from "node:path";
 import type { Node } from "../../cluster/node.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import { type LeaderEpochEntry, leaderEpochBytes } from "../../codec/files/checkpoints.js";
+import { encodePartitionMetadata, type LeaderEpochEntry, leaderEpochBytes } from "../../codec/files/checkpoints.js";
 import type { PartitionName } from "../../codec/files/names.js";
 import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE, parsePartitionName } from "../../codec/files/names.js";
-import { encodePartitionMetadata } from "../../codec/files/partition-metadata.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import type { Log } from "../../log/log.js";
 import type { Step } from "../engine/plan.js";

@@ -3,7 +3,7 @@
  * be read gets Kafka's `Error at ...` opening, and then our account of it in place of a Java exception's.
  */
 import { MalformedError } from "../../../base/errors.js";
-import type { DecoderName } from "../decoder-names.js";
+import type { DecoderName } from "../../files/names.js";
 import { decodeControlValue, decodeRecord } from "../decoders.js";
 import { catchMalformed, type UnknownRecord } from "../records.js";
 import { decodeClusterMetadataRecord } from "../tables/cluster-metadata.js";
