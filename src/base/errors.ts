@@ -68,6 +68,16 @@ export function locate(error: unknown, file: string | undefined, position?: numb
   return new KsegError(error.kind, { ...error.toJSON(), ...place }, { cause: error.cause });
 }
 
+/** For callers that go on past damage. */
+export function catchMalformed<T>(decode: () => T): T | MalformedError {
+  try {
+    return decode();
+  } catch (error) {
+    if (error instanceof MalformedError) return error;
+    throw error;
+  }
+}
+
 /** One line: `file: byte N: problem; remedy`. */
 export function describeError({ file, position, problem, remedy }: ErrorFields): string {
   const place = [file, position === undefined ? undefined : `byte ${position}`].filter((part) => part !== undefined);

@@ -1,7 +1,7 @@
 /** What a walk can meet besides intact batches, and what it may mean to the caller. */
 
 import type { ErrorFields } from "../base/errors.js";
-import { DAMAGE_REMEDY, KsegError, MalformedError } from "../base/errors.js";
+import { catchMalformed, DAMAGE_REMEDY, KsegError, MalformedError } from "../base/errors.js";
 import { NONE } from "../codec/batch/layout.js";
 import type { BatchView } from "../codec/batch/view.js";
 import type { LogFile } from "./segment.js";
@@ -102,10 +102,6 @@ export class Problems {
 
 /** What `read` gives, or undefined if the bytes that it reads break their format. */
 export function unlessMalformed<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof MalformedError) return undefined;
-    throw error;
-  }
+  const outcome = catchMalformed(read);
+  return outcome instanceof MalformedError ? undefined : outcome;
 }

@@ -4,7 +4,7 @@ import { DAMAGE_REMEDY, describeError, locate, MalformedError } from "../base/er
 import type { BatchView } from "../codec/batch/view.js";
 import type { Problems } from "./damage.js";
 import type { Log, LogRange } from "./log.js";
-import { OutcomeReader } from "./outcomes.js";
+import { isTransactionData, OutcomeReader } from "./outcomes.js";
 import type { Outcome, Transactions } from "./transactions.js";
 
 /**
@@ -42,10 +42,6 @@ export async function eachWithOutcome(
     walk.close();
   }
 }
-
-/** An emptied batch can outlive its marker. */
-const isTransactionData = (batch: BatchView): boolean =>
-  batch.isTransactional && !batch.isControl && batch.recordCount !== 0;
 
 /** Tells any batch's outcome, and adds to `problems` each place where a marker that it needs may be lost. */
 export function reportingDoubts(problems: Problems): (transactions: Transactions, batch: BatchView) => Outcome {

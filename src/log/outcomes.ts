@@ -88,3 +88,7 @@ async function readMarkers(log: Log, range: LogRange, transactions: Transactions
     transactions.doubtOpen(error);
   }
 }
+
+/** An emptied batch can outlive its marker. */
+export const isTransactionData = (batch: BatchView): boolean =>
+  batch.isTransactional && !batch.isControl && batch.recordCount !== 0;

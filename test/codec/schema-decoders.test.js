@@ -1,8 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect } from "node:util";
-import { decodeControlValue, decodeRecord, decoderForTopic, redact } from "#src/codec/schemas/decoders.js";
-import { isSensitiveSetting } from "#src/codec/schemas/decoders.js";
+import {
+  decodeControlValue,
+  decodeRecord,
+  decoderForTopic,
+  isSensitiveSetting,
+  redact,
+} from "#src/codec/schemas/decoders.js";
 import { ascii, compact, config, GROUP_KEY, groupValue, hex, OFFSET_KEY, SCRAM, TOPIC } from "./schema-samples.js";
 
 const metadata = (value) => decodeRecord("cluster-metadata", null, value);

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { decodeJavaUtf8 } from "#src/codec/files/text.js";
 import { javaDoubleText, javaJson } from "#src/codec/schemas/dump-log/java-json.js";
 import { dumpLogControlText, dumpLogRecordText } from "#src/codec/schemas/dump-log/record-text.js";
-import { decodeJavaUtf8 } from "#src/codec/files/text.js";
 import {
   hex,
   LEADER_CHANGE,

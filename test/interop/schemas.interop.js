@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { dumpLogControlText, dumpLogRecordText } from "#src/codec/schemas/dump-log/record-text.js";
 import { isSensitiveSetting } from "#src/codec/schemas/decoders.js";
+import { dumpLogControlText, dumpLogRecordText } from "#src/codec/schemas/dump-log/record-text.js";
 import { CLUSTER_METADATA_TYPES } from "#src/codec/schemas/tables/cluster-metadata.js";
 import { CONSUMER_OFFSETS_TYPES } from "#src/codec/schemas/tables/consumer-offsets.js";
 import { CONSUMER_PROTOCOL_TYPES } from "#src/codec/schemas/tables/consumer-protocol.js";

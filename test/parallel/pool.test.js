@@ -6,8 +6,7 @@ import { MalformedError } from "#src/base/errors.js";
 import { encodeBatch } from "#src/index.js";
 import { Context } from "#src/io/context.js";
 import { scanRanges } from "#src/log/ranges.js";
-import { runInOrder } from "#src/parallel/in-order.js";
-import { recruit } from "#src/parallel/pool.js";
+import { recruit, runInOrder } from "#src/parallel/pool.js";
 import { filesOf, flipBit, scratchDirectory, writePartition } from "../support/logs.js";
 import { echo, listOffsets, warmWorkers } from "./tasks.js";
 

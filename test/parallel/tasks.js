@@ -3,7 +3,7 @@ import { threadId } from "node:worker_threads";
 import { MalformedError } from "#src/base/errors.js";
 import { Context } from "#src/io/context.js";
 import { rangeTask } from "#src/log/ranges.js";
-import { runInOrder } from "#src/parallel/in-order.js";
+import { runInOrder } from "#src/parallel/pool.js";
 
 export const echo = {
   module: import.meta.url,

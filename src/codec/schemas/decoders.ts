@@ -1,9 +1,9 @@
 /** Any record of an internal topic, in one shape, for showing. Code that acts on fields uses the tables' own decoders. */
 
-import { MalformedError } from "../../base/errors.js";
+import { catchMalformed, MalformedError } from "../../base/errors.js";
 import { DECODER_NAMES, type DecoderName } from "../files/names.js";
 import type { Struct } from "./fields.js";
-import { catchMalformed, type UnknownRecord } from "./records.js";
+import type { UnknownRecord } from "./records.js";
 import type { ClusterMetadataRecord } from "./tables/cluster-metadata.js";
 import { decodeClusterMetadataRecord } from "./tables/cluster-metadata.js";
 import { decodeConsumerOffsetsRecord } from "./tables/consumer-offsets.js";

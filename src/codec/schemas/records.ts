@@ -1,11 +1,3 @@
-/**
- * The two ways in which a record of an internal topic says what it is.
- *
- *   keyed (the coordinators' topics)   key:   int16 type, classic fields
- *                                      value: int16 version, fields; null for a tombstone
- *   framed (the metadata logs)         value: unsigned varints for frame version (1), type and version; flexible fields
- */
-import { MalformedError } from "../../base/errors.js";
 import { type Field, type Fields, type Struct, type StructOf, struct, type ValueOf } from "./fields.js";
 import { WireReader } from "./wire-reader.js";
 
@@ -138,14 +130,4 @@ export function framedDecoder<T extends Table>(table: T) {
     const typeId = reader.unsignedVarint();
     return decodeBody(reader, typeId, reader.unsignedVarint());
   };
-}
-
-/** For callers that go on past damage. */
-export function catchMalformed<T>(decode: () => T): T | MalformedError {
-  try {
-    return decode();
-  } catch (error) {
-    if (error instanceof MalformedError) return error;
-    throw error;
-  }
 }

@@ -1,5 +1,5 @@
 import { ByteBuilder, KiB, MiB, rangeOf } from "../../base/bytes.js";
-import { locateLogs, type PartitionSelection, selectEach } from "../../cluster/locate.js";
+import { locateLogs, openTargetLog, type PartitionSelection, selectEach } from "../../cluster/locate.js";
 import { V2 } from "../../codec/batch/layout.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -8,7 +8,6 @@ import { CODECS } from "../../codec/compression/codecs.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { STOP } from "../../log/damage.js";
-import { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import { dataBytesOf } from "../../log/tail.js";
 import { batchesIn } from "../../log/walk.js";
@@ -75,8 +74,7 @@ export async function compareCodecs(
   const context = new Context(options);
   const segments: Segment[] = [];
   for (const { target, location } of selectEach(context.disk, locateLogs(context.disk, path), options)) {
-    const partition = target.kind === "file" ? Log.ofFile(context, target.path, location) : Log.open(context, location);
-    for (const segment of (await partition).segments) segments.push(segment);
+    for (const segment of (await openTargetLog(context, target, location)).segments) segments.push(segment);
   }
   const sizes = new Map(segments.map((segment) => [segment, dataBytesOf(context, segment)]));
   const currentBytes = [...sizes.values()].reduce((sum, size) => sum + size, 0);

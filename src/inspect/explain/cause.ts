@@ -3,7 +3,6 @@
 import { shellPath, shellWord } from "../../base/shell.js";
 import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
-import type { Context } from "../../io/context.js";
 import type { Log } from "../../log/log.js";
 
 /** Names a cause, for programs. */
@@ -49,7 +48,6 @@ export interface Cause {
 }
 
 export interface ExplainJob {
-  readonly context: Context;
   readonly log: Log;
   readonly node: Node;
   readonly settings: TopicSettings;

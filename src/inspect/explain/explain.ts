@@ -7,7 +7,6 @@ import { Node } from "../../cluster/node.js";
 import type { SettingsOptions, UsedSetting } from "../../cluster/settings/settings.js";
 import { tieringOf } from "../../cluster/tiering.js";
 import { type CommonOptions, Context } from "../../io/context.js";
-import type { PartitionLocation } from "../../log/location.js";
 import { checkpointedOffset } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { isMetadataLog } from "../query/secrecy.js";
@@ -68,17 +67,11 @@ export async function explain(path: string | readonly string[], options: Explain
   const nodeOf = await Node.openAll(context, targets, options);
   const explanations: Explanation[] = [];
   for (const { target, location } of selected)
-    explanations.push(await explainPartition(context, nodeOf(target), location, options));
+    explanations.push(await explainPartition(await Log.open(context, location), nodeOf(target), options));
   return explanations;
 }
 
-async function explainPartition(
-  context: Context,
-  node: Node,
-  location: PartitionLocation,
-  options: ExplainOptions,
-): Promise<Explanation> {
-  const log = await Log.open(context, location);
+async function explainPartition(log: Log, node: Node, options: ExplainOptions): Promise<Explanation> {
   const settings = node.settingsOf(log);
   const now = options.now ?? BigInt(Date.now());
   const notes = [...node.notes];
@@ -86,7 +79,7 @@ async function explainPartition(
   if (claimed === undefined)
     notes.push("No high watermark is checkpointed, so the log counts as replicated to its end.");
   const highWatermark = typeof claimed === "number" ? claimed : Number.POSITIVE_INFINITY;
-  const job = { context, log, node, settings, options, nowMs: Number(now), highWatermark };
+  const job = { log, node, settings, options, nowMs: Number(now), highWatermark };
 
   const exemption = findExemption(job);
   const passes = exemption ? { compact: false, delete: false } : choosePasses(job, notes);

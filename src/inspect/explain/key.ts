@@ -50,7 +50,7 @@ interface Sighting {
 
 /** `pass` is absent for a topic that is not compacted. Holds one record at a time, however busy the key. */
 export async function explainKey(
-  { context, log }: ExplainJob,
+  { log }: ExplainJob,
   key: Uint8Array,
   outline: Outline,
   pass: Pass | undefined,
@@ -73,7 +73,7 @@ export async function explainKey(
     reasons.set(code, { ...earlier, ...offsets, records: earlier.records + 1 });
   };
 
-  const records = new RecordCursor(context.limits);
+  const records = new RecordCursor(log.context.limits);
   let latest: Sighting | undefined;
   // The cleaner's verdict numbers the records from the log's first.
   let ordinal = 0;

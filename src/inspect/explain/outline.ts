@@ -1,6 +1,6 @@
 /** The survey that compaction starts from or, where damage rules that out, as much of it as can be had. */
 
-import { MalformedError } from "../../base/errors.js";
+import { catchMalformed, MalformedError } from "../../base/errors.js";
 import { markerOf } from "../../codec/batch/control.js";
 import { NONE } from "../../codec/batch/layout.js";
 import { checkRecords, RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -44,12 +44,12 @@ export async function readOutline(job: ExplainJob): Promise<Outline> {
 /** `error` is what stopped the survey or the cleaning. Anything but damage is thrown again. */
 export async function outlineDamaged(job: ExplainJob, error: unknown): Promise<Outline> {
   if (!hasErrorCode(error, "damaged")) throw error;
-  const { context, log } = job;
+  const { log } = job;
   const culprit = log.segments.find(({ path }) => path === error.file);
   if (!culprit) throw error;
 
   const transactions = new Transactions(log, job.highWatermark);
-  const records = new RecordCursor(context.limits);
+  const records = new RecordCursor(log.context.limits);
   const faults: LogFault[] = [];
   const add = (fault: LogFault) => {
     if (!faults.some(({ isUnreadable }) => isUnreadable === fault.isUnreadable)) faults.push(fault);
@@ -87,11 +87,6 @@ export async function outlineDamaged(job: ExplainJob, error: unknown): Promise<O
 }
 
 function problemIn(read: () => unknown): string | undefined {
-  try {
-    read();
-    return undefined;
-  } catch (error) {
-    if (error instanceof MalformedError) return error.problem;
-    throw error;
-  }
+  const outcome = catchMalformed(read);
+  return outcome instanceof MalformedError ? outcome.problem : undefined;
 }

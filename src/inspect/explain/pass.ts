@@ -30,9 +30,9 @@ export interface PassWeights {
 
 /** `segments` are the partition's first. */
 export function judge(job: ExplainJob, survey: LogSurvey, segments: readonly Segment[]): Promise<CleaningVerdict> {
-  const { context, log, settings, nowMs } = job;
+  const { log, settings, nowMs } = job;
   log.startPhase("reading keys", segments);
-  return findRemovable(context, survey, segments, {
+  return findRemovable(log.context, survey, segments, {
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: "expire",
@@ -40,11 +40,11 @@ export function judge(job: ExplainJob, survey: LogSurvey, segments: readonly Seg
   });
 }
 
-export async function weigh({ context, log }: ExplainJob, verdict: CleaningVerdict): Promise<PassWeights> {
+export async function weigh({ log }: ExplainJob, verdict: CleaningVerdict): Promise<PassWeights> {
   const none = (): Share => ({ records: 0, bytes: 0, firstOffset: undefined });
   const { removable, waiting }: PassWeights = { removable: none(), waiting: none() };
   if (verdict.dropped.size + verdict.keptTombstones === 0) return { removable, waiting };
-  const records = new RecordCursor(context.limits);
+  const records = new RecordCursor(log.context.limits);
   let ordinal = 0;
   const add = (share: Share, batch: BatchView) => {
     share.records++;

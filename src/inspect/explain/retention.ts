@@ -121,7 +121,7 @@ class RetentionExplainer {
   /** What a broker takes for a segment's largest time. */
   private indexedTime(segment: Segment): number {
     const path = segment.indexes.timeindex;
-    const bytes = path === undefined ? new Uint8Array() : readFile(this.job.context.disk, path);
+    const bytes = path === undefined ? new Uint8Array() : readFile(this.job.log.context.disk, path);
     const wholeBytes = bytes.length - (bytes.length % TIME_INDEX.entryBytes);
     if (wholeBytes === 0) return mtimeMsOf(segment);
     const { timestamp } = TIME_INDEX.readEntry(
@@ -186,8 +186,8 @@ class RetentionExplainer {
   }
 
   private async tooYoung(segment: Segment, held: Pick<Cause, "offset" | "heldBytes">): Promise<Cause[]> {
-    const { context, settings, nowMs } = this.job;
-    const times = await SegmentTimes.read(context, segment, nowMs);
+    const { log, settings, nowMs } = this.job;
+    const times = await SegmentTimes.read(log.context, segment, nowMs);
     const subject = `The segment at offset ${segment.baseOffset}`;
     const expiry = (timeMs: number) =>
       `${formatTime(timeMs)}, so it expires in ${formatDuration(timeMs - this.cutoffMs)}`;
@@ -208,7 +208,7 @@ class RetentionExplainer {
       const explanation = `${subject} has no timestamps and goes by its file's time, which a copy resets. That is ${expiry(mtimeMsOf(segment))}.`;
       return [{ code: "no-timestamps", explanation, ...held, file: segment.path }];
     }
-    const first = await firstTimestamp(context, segment);
+    const first = await firstTimestamp(log.context, segment);
     const isMixed = first >= 0 && first < this.cutoffMs;
     const isActive = isMixed && segment.nextBaseOffset === undefined;
     const explanation = [

@@ -8,7 +8,7 @@ import { PACE_BYTES } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
 import { damageError, isMisplaced, isSpareRoom, VISIT } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
-import { OutcomeReader } from "../../log/outcomes.js";
+import { isTransactionData, OutcomeReader } from "../../log/outcomes.js";
 import type { Segment } from "../../log/segment.js";
 import { segmentsFrom } from "../../log/segment.js";
 import type { BatchWalk } from "../../log/walk.js";
@@ -221,9 +221,7 @@ export class QueryWalk {
   }
 }
 
-/** An emptied batch can outlive its marker. */
-const hasOutcome = (batch: BatchView): boolean =>
-  batch.isTransactional && !batch.isControl && batch.recordCount !== 0 && batch.hasUsableOffsets;
+const hasOutcome = (batch: BatchView): boolean => isTransactionData(batch) && batch.hasUsableOffsets;
 
 /** `effect` says what becomes of the transactions. */
 export const lostMarker = ({ file, position }: KsegError, effect: string): KsegError =>

@@ -1,7 +1,6 @@
 /** Which of a log's oldest segments retention takes. */
 
 import { KsegError } from "../../base/errors.js";
-import type { Context } from "../../io/context.js";
 import type { Damage } from "../../log/damage.js";
 import { damageError } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";
@@ -68,7 +67,7 @@ export async function findExpired(log: Log, limits: RetentionLimits): Promise<Re
     await apply("size", (segment) => (excessBytes -= log.sizeOf(segment)) >= 0);
   }
   if (limits.retentionMs >= 0) {
-    const ages = new SegmentAges(context, segments, limits);
+    const ages = new SegmentAges(log, limits);
     let age: Age;
     const isOld = async (segment: Segment) => {
       age = await ages.of(segment);
@@ -94,8 +93,7 @@ class SegmentAges {
   private ahead = { slot: -1, time: Number.POSITIVE_INFINITY };
 
   constructor(
-    private readonly context: Context,
-    private readonly segments: readonly Segment[],
+    private readonly log: Log,
     private readonly limits: RetentionLimits,
   ) {
     this.cutoffMs = limits.nowMs - limits.retentionMs;
@@ -106,10 +104,10 @@ class SegmentAges {
    * young batch quickly, and a segment counts as old only when all its batches have been read.
    */
   async of(segment: Segment): Promise<Age> {
-    const { context, cutoffMs } = this;
+    const { context } = this.log;
     const { nowMs, ignoresFuture } = this.limits;
-    const until = (times: SegmentTimes) => (ignoresFuture ? times.largestBelievable : times.largest) >= cutoffMs;
-    let times = await SegmentTimes.read(context, segment, nowMs, { fromTimestamp: cutoffMs, until });
+    const until = (times: SegmentTimes) => (ignoresFuture ? times.largestBelievable : times.largest) >= this.cutoffMs;
+    let times = await SegmentTimes.read(context, segment, nowMs, { fromTimestamp: this.cutoffMs, until });
     if (!times.isWhole && !until(times)) times = await SegmentTimes.read(context, segment, nowMs, { until });
     const isOld = !until(times) && (await this.areUndatedRecordsOld(segment, times));
     // The damaged range might hold younger records. That of an active segment is dealt with by the caller.
@@ -124,7 +122,7 @@ class SegmentAges {
   }
 
   private async nextBelievableTime({ baseOffset }: Segment): Promise<number> {
-    const { context, segments } = this;
+    const { context, segments } = this.log;
     const until = (times: SegmentTimes) => times.largestBelievable >= 0;
     let slot = findSegment(segments, baseOffset) + 1;
     if (slot <= this.ahead.slot) return this.ahead.time;

@@ -86,7 +86,7 @@ export class Coordinators {
     context: Context,
     locations: readonly PartitionLocation[],
     producerIds: ReadonlySet<bigint>,
-    settings: Node,
+    node: Node,
     problems: Problems,
   ): Promise<Coordinators> {
     const states = new Map<string, State>();
@@ -111,8 +111,8 @@ export class Coordinators {
       idsOf(state).map((id) => [id, { transactionalId, state }] as const),
     );
     const count =
-      settings.metadata?.image.topicsByName.get(STATE_TOPIC)?.partitions.size ??
-      settings.broker.get("transaction.state.log.num.partitions");
+      node.metadata?.image.topicsByName.get(STATE_TOPIC)?.partitions.size ??
+      node.broker.get("transaction.state.log.num.partitions");
     const present = new Set(locations.flatMap(({ name }) => name?.partition ?? []));
     return new Coordinators(new Map(byProducer), present.size >= count && problems.count === problemsBefore);
   }

@@ -10,7 +10,6 @@ import { METADATA_TOPIC, PARTITION_METADATA_FILE } from "../../codec/files/names
 import type { ProducerEntry } from "../../codec/files/producer-snapshot.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
-import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { segmentsFrom } from "../../log/segment.js";
@@ -96,33 +95,27 @@ export async function transactions(
     });
   }
   const statePartitions = findStatePartitions(context, targets, options.transactionState ?? []);
-  const settings = (await Node.openAll(context, targets, options))(targets[0]);
+  const node = (await Node.openAll(context, targets, options))(targets[0]);
   const now = options.now ?? BigInt(Date.now());
-  const maxTimeoutMs = settings.broker.get("transaction.max.timeout.ms");
+  const maxTimeoutMs = node.broker.get("transaction.max.timeout.ms");
   const problems = new Problems();
   const findings: OpenInLog[] = [];
   for (const { target, location } of selectEach(context.disk, targets, options)) {
     const isServed = location.name?.state === "live" && location.name.topic !== METADATA_TOPIC;
     try {
       if (isServed || target.kind === "partition")
-        findings.push(await findOpen(context, location, Number(now) - maxTimeoutMs, problems));
+        findings.push(await findOpen(await Log.open(context, location), Number(now) - maxTimeoutMs, problems));
     } catch (error) {
       problems.add(error);
     }
   }
   const producerIds = new Set(findings.flatMap(({ open }) => open.map(({ producer }) => producer.producerId)));
-  const coordinators = await Coordinators.read(context, statePartitions, producerIds, settings, problems);
+  const coordinators = await Coordinators.read(context, statePartitions, producerIds, node, problems);
   const given = { coordinators, nowMs: Number(now), maxTimeoutMs, server: options.bootstrapServer ?? "localhost:9092" };
   return { now, maxTimeoutMs, partitions: findings.map((one) => describe(one, given)), problems: problems.list };
 }
 
-async function findOpen(
-  context: Context,
-  location: PartitionLocation,
-  overdueBeforeMs: number,
-  problems: Problems,
-): Promise<OpenInLog> {
-  const log = await Log.open(context, location);
+async function findOpen(log: Log, overdueBeforeMs: number, problems: Problems): Promise<OpenInLog> {
   const replayed = segmentsFrom(log.segments, log.snapshots.at(-1)?.offset ?? 0);
   log.startPhase("replaying producers", replayed);
   const { offset: end, doubt } = await log.end();

@@ -12,7 +12,7 @@ import { isMisplaced, VISIT } from "../../log/damage.js";
 import { ProducerDigest } from "../../log/producer-digest.js";
 import type { Segment } from "../../log/segment.js";
 import { batchesIn } from "../../log/walk.js";
-import { runInOrder } from "../../parallel/in-order.js";
+import { runInOrder } from "../../parallel/pool.js";
 import type { Task } from "../../parallel/task.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";

@@ -14,7 +14,7 @@ import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { openLoneSegment, totalBytes } from "../../log/segment.js";
-import { overlapping } from "../../parallel/in-order.js";
+import { overlapping } from "../../parallel/pool.js";
 import type { Severity } from "./catalogue.js";
 import { BoundedList, describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
 import { readCheckpoints, verifyLogDirectoryFiles } from "./log-directory.js";

@@ -2,7 +2,6 @@ import { KsegError, refusal } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
 import { addInt64 } from "../../base/int64.js";
 import { shellPath } from "../../base/shell.js";
-import type { TopicSettings } from "../../cluster/settings/settings.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import {
   type CleaningPolicy,
@@ -75,7 +74,7 @@ export function compact(
     return {
       notes: job.node.notes,
       order: await dirtiestFirst(job),
-      plan: (log: Log) => planCompaction(job, log, job.node.settingsOf(log), options),
+      plan: (log: Log) => planCompaction(job, log, options),
     };
   };
   const threads = Math.min(options.threads ?? cores(), threadsWithin(options));
@@ -104,12 +103,8 @@ async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
   return ranked.sort((a, b) => b.ratio - a.ratio).map(({ location }) => location);
 }
 
-async function planCompaction(
-  job: Job,
-  log: Log,
-  settings: TopicSettings,
-  options: CompactOptions,
-): Promise<Plan<CompactDetails>> {
+async function planCompaction(job: Job, log: Log, options: CompactOptions): Promise<Plan<CompactDetails>> {
+  const settings = job.node.settingsOf(log);
   const { context, nowMs } = job;
   requireUntiered(log, job.node);
   requirePolicy(log, settings, "compact", isNamed(job, options));

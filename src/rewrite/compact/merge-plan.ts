@@ -45,16 +45,10 @@ export function planMerge(
   const sizeOf = (segment: Segment, part: string) =>
     part === "log" ? estimatedSizeOf(segment) : Number(part === "txnindex" && segment.indexes.txnindex !== undefined);
   const groups = formGroups({ sizeOf, freeBytes: Number.POSITIVE_INFINITY });
-  const estimatedBytes = groups.reduce(
-    (most, group) =>
-      group.length < 2
-        ? most
-        : Math.max(
-            most,
-            group.reduce((sum, segment) => sum + estimatedSizeOf(segment), 0),
-          ),
-    0,
-  );
+  const estimatedBytes = groups
+    .filter((group) => group.length > 1)
+    .map((group) => group.reduce((sum, segment) => sum + estimatedSizeOf(segment), 0))
+    .reduce((most, bytes) => Math.max(most, bytes), 0);
   const segmentsSaved = cleaned.length - groups.length;
   const mayMerge = segmentsSaved > 0 || cleaned.some(({ segment }) => estimatedSizeOf(segment) !== log.sizeOf(segment));
   return { steps: mayMerge ? [{ kind: "merge", formGroups, estimatedBytes }] : [], segmentsSaved };

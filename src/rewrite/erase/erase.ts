@@ -62,7 +62,7 @@ export async function erase(
     requireNarrowSelection(job, options, selector.hasOffsets);
     return {
       notes: job.node.notes,
-      plan: (log: Log) => planErasure(job, log, job.node.settingsOf(log), selector, options),
+      plan: (log: Log) => planErasure(job, log, selector, options),
     };
   };
   const copies = options.output === undefined ? findCopies(new Context(options), path, options) : [];
@@ -96,13 +96,8 @@ class Selector {
   }
 }
 
-async function planErasure(
-  job: Job,
-  log: Log,
-  settings: TopicSettings,
-  selector: Selector,
-  options: EraseOptions,
-): Promise<Plan<EraseDetails>> {
+async function planErasure(job: Job, log: Log, selector: Selector, options: EraseOptions): Promise<Plan<EraseDetails>> {
+  const settings = job.node.settingsOf(log);
   requireUntiered(log, job.node);
   if (selector.hasOffsets) requireSameTopic(job, log);
   const end = await log.knownEnd();

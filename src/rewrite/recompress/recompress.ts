@@ -45,12 +45,10 @@ export async function recompress(
     });
   }
   if (level !== undefined && codec !== "topic") requireLevel(codec, CODECS[codec].levels, level);
-  const prepare = async (job: Job) => {
-    return {
-      notes: job.node.notes,
-      plan: (log: Log) => planRecompression(log, job.node, options),
-    };
-  };
+  const prepare = async ({ node }: Job) => ({
+    notes: node.notes,
+    plan: (log: Log) => planRecompression(log, node, options),
+  });
   return rewrite(path, { name: "recompress", prepare }, options);
 }
 

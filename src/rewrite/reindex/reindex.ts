@@ -2,7 +2,6 @@ import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import { verifyPartition } from "../../inspect/verify/partition.js";
-import type { Context } from "../../io/context.js";
 import type { Log } from "../../log/log.js";
 import type { Job, RewriteOptions } from "../engine/operation.js";
 import { footprintOf, type Plan } from "../engine/plan.js";
@@ -27,24 +26,21 @@ export async function reindex(
   options: ReindexOptions = {},
 ): Promise<RepairReport<ReindexDetails>> {
   const remaining: Finding[] = [];
-  const prepare = async (job: Job) => {
-    return {
-      notes: job.node.notes,
-      plan: (log: Log) => planReindexing(job.context, log, job.node, options, remaining),
-    };
-  };
+  const prepare = async ({ node }: Job) => ({
+    notes: node.notes,
+    plan: (log: Log) => planReindexing(log, node, options, remaining),
+  });
   return { ...(await rewrite(path, { name: "reindex", prepare }, options)), remaining };
 }
 
 async function planReindexing(
-  context: Context,
   log: Log,
   node: Node,
   { all }: ReindexOptions,
   remaining: Finding[],
 ): Promise<Plan<ReindexDetails>> {
   const { segments } = log;
-  const { findings } = await verifyPartition(context, log, node);
+  const { findings } = await verifyPartition(log.context, log, node);
   requireReadable(findings);
   const isDamaged = findings.some((finding) => fixOf(finding) === "salvage");
   const rebuild = new IndexRebuild(findings);

@@ -138,7 +138,7 @@ async function gatherCandidates({ context, locations }: Job, admit: (log: Log) =
       const replicated = segments.slice(dead.length).filter((segment) => endsAtOrBelow(segment, highWatermark));
       deadBytes += log.bytes(dead);
       for (const name of leftovers.deleted) deadBytes += context.disk.stat(join(directory, name))?.size ?? 0;
-      queues.push({ log: log, segments: replicated.reverse(), lastWriteMs: 0 });
+      queues.push({ log, segments: replicated.reverse(), lastWriteMs: 0 });
     } catch (error) {
       if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
       // Planning will meet the same error, and report it.

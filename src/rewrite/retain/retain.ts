@@ -68,7 +68,7 @@ export async function retain(
     const room = freeBytes === undefined ? undefined : await findRoom(job, freeBytes, admit);
     return {
       notes: [...job.node.notes, ...(room?.notes ?? [])],
-      plan: (log: Log) => planRetention(job, log, job.node.settingsOf(log), options, room),
+      plan: (log: Log) => planRetention(job, log, options, room),
     };
   };
   const report = await rewrite(path, { name: "retain", prepare }, options);
@@ -119,10 +119,10 @@ function knownLimits(log: Log, settings: TopicSettings) {
 async function planRetention(
   job: Job,
   log: Log,
-  settings: TopicSettings,
   options: RetainOptions,
   room: Room | undefined,
 ): Promise<Plan<RetainDetails>> {
+  const settings = job.node.settingsOf(log);
   const { context, nowMs } = job;
   requireEligible(job, log, settings, options);
   const limits = room

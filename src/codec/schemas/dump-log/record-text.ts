@@ -2,10 +2,10 @@
  * What `kafka-dump-log.sh` 4.4 prints for a record under each decoder flag. Nothing here fails. A record that cannot
  * be read gets Kafka's `Error at ...` opening, and then our account of it in place of a Java exception's.
  */
-import { MalformedError } from "../../../base/errors.js";
+import { catchMalformed, MalformedError } from "../../../base/errors.js";
 import type { DecoderName } from "../../files/names.js";
 import { decodeControlValue, decodeRecord } from "../decoders.js";
-import { catchMalformed, type UnknownRecord } from "../records.js";
+import type { UnknownRecord } from "../records.js";
 import { decodeClusterMetadataRecord } from "../tables/cluster-metadata.js";
 import { KRAFT_CONTROL_TYPES } from "../tables/kraft-control.js";
 import { decodeRemoteLogMetadataRecord } from "../tables/remote-log-metadata.js";

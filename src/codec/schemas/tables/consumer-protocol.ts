@@ -1,7 +1,7 @@
 /** What consumers put in the `subscription` and `assignment` of a classic group: an int16 version, then these fields. */
-import { MalformedError } from "../../../base/errors.js";
+import { catchMalformed, MalformedError } from "../../../base/errors.js";
 import { array, bytes, int32, nullable, type Struct, since, string, structs } from "../fields.js";
-import { catchMalformed, hasVersion, type Message, message, NEVER, readMessage } from "../records.js";
+import { hasVersion, type Message, message, NEVER, readMessage } from "../records.js";
 import { WireReader } from "../wire-reader.js";
 import type { ConsumerOffsetsRecord } from "./consumer-offsets.js";
 
