@@ -3,7 +3,13 @@
 import { join } from "node:path";
 import { shellPath } from "../base/shell.js";
 import type { KnownPartition } from "../cluster/metadata-image.js";
-import { LEADER_EPOCH_FILE, PARTITION_METADATA_FILE, type PartitionName, partitionKey } from "../codec/files/names.js";
+import {
+  LEADER_EPOCH_FILE,
+  META_PROPERTIES_FILE,
+  PARTITION_METADATA_FILE,
+  type PartitionName,
+  partitionKey,
+} from "../codec/files/names.js";
 import type { DirectoryDescription, NodeDescription, Obstacle } from "./start-up.js";
 
 export type ReplicaObstacleKind =
@@ -12,6 +18,8 @@ export type ReplicaObstacleKind =
   | "topic-id-conflict"
   | "partition-unassigned"
   | "leader-epoch-ahead"
+  | "leader-epoch-ahead/only-replica"
+  | "directory-id-changed"
   | "duplicate-partition"
   | "replica-missing"
   | "replica-missing/replicated"
@@ -55,10 +63,11 @@ export function epochObstacle(
   { directory, name }: ReplicaDescription,
   lastEpoch: number,
 ): Obstacle | undefined {
-  const leaderEpoch = assignmentOf(node, name)?.leaderEpoch;
+  const { leaderEpoch, replicas } = assignmentOf(node, name) ?? {};
   if (node.isRunning || leaderEpoch === undefined || lastEpoch <= leaderEpoch) return undefined;
   const problem = `the data has reached leader epoch ${lastEpoch}, and the metadata log only ${leaderEpoch}`;
-  return { kind: "leader-epoch-ahead", file: join(directory, LEADER_EPOCH_FILE), problem };
+  const kind = replicas?.length === 1 ? "leader-epoch-ahead/only-replica" : "leader-epoch-ahead";
+  return { kind, file: join(directory, LEADER_EPOCH_FILE), problem };
 }
 
 const assignmentOf = ({ metadata }: Authority, { topic, partition }: PartitionName): KnownPartition | undefined =>
@@ -66,6 +75,27 @@ const assignmentOf = ({ metadata }: Authority, { topic, partition }: PartitionNa
 
 const assignedDirectoryId = ({ id = -1 }: Authority, assignment: KnownPartition | undefined): string | undefined =>
   assignment?.directories[assignment.replicas.indexOf(id)];
+
+// The ids below 100, in base64. In an assignment they stand for a directory that is not yet chosen, or is lost.
+export const RESERVED_DIRECTORY_ID = /^A{20}[A-Y]/;
+
+/** The id under which the controller knows this directory's partitions, if none of the node's log directories has it. */
+export function formerDirectoryId(node: NodeDescription, { replicas }: DirectoryDescription): string | undefined {
+  const present = node.directories.map(({ identity, isMetadataOnly }) => !isMetadataOnly && identity?.directoryId);
+  return replicas
+    .map(({ name }) => assignedDirectoryId(node, assignmentOf(node, name)))
+    .find((id) => id !== undefined && !RESERVED_DIRECTORY_ID.test(id) && !present.includes(id));
+}
+
+function changedDirectoryIds(node: NodeDescription): Obstacle[] {
+  // A directory that has no identity may be the one with that id.
+  if (!node.settings || node.isRunning || node.directories.some(({ identity }) => !identity)) return [];
+  return node.directories.flatMap((directory): Obstacle[] => {
+    const id = formerDirectoryId(node, directory);
+    const problem = `partitions here are assigned to directory.id ${id}, which no log directory has`;
+    return id ? [{ kind: "directory-id-changed", file: join(directory.path, META_PROPERTIES_FILE), problem }] : [];
+  });
+}
 
 interface Copy extends ReplicaDescription {
   readonly home: DirectoryDescription;
@@ -83,6 +113,7 @@ export function replicaObstacles(node: NodeDescription): Obstacle[] {
   return [
     ...[...copiesByKey.values()].flatMap((copies) => placementObstacles(node, copies)),
     ...missingReplicas(node, copiesByKey),
+    ...changedDirectoryIds(node),
     ...(node.metadata ? [] : conflictingTopicIds(node)),
   ];
 }

@@ -5,7 +5,13 @@ import type { DirectoryIdentity, NodeMode } from "../cluster/identity.js";
 import type { MetadataImage } from "../cluster/metadata-image.js";
 import { META_PROPERTIES_FILE, METADATA_PARTITION, QUORUM_STATE_FILE } from "../codec/files/names.js";
 import { excerpt } from "../codec/files/text.js";
-import { type ReplicaDescription, type ReplicaObstacleKind, replicaObstacles } from "./start-up-replicas.js";
+import {
+  formerDirectoryId,
+  RESERVED_DIRECTORY_ID,
+  type ReplicaDescription,
+  type ReplicaObstacleKind,
+  replicaObstacles,
+} from "./start-up-replicas.js";
 
 export interface NodeDescription {
   readonly id?: number;
@@ -77,7 +83,14 @@ export interface Obstacle {
 /** Everything that stands between the node and a start with all its data, short of damage inside its files. */
 export function startUpObstacles(node: NodeDescription): Obstacle[] {
   return [
-    ...node.directories.flatMap((directory) => ownIdentityObstacles(node, directory)),
+    ...node.directories.flatMap((directory) =>
+      ownIdentityObstacles(node, directory).map((obstacle) => {
+        const id = formerDirectoryId(node, directory);
+        return id
+          ? { ...obstacle, problem: `${obstacle.problem}; by the metadata log its directory.id was ${id}` }
+          : obstacle;
+      }),
+    ),
     ...sharedIdentityObstacles(node),
     ...registrationObstacles(node),
     ...metadataLogObstacles(node),
@@ -139,9 +152,6 @@ function ownIdentityObstacles({ mode, settings }: NodeDescription, directory: Di
     return [{ kind: "meta-properties-garbled", file, problem: "its directory.id is one that Kafka reserves" }];
   return [];
 }
-
-// The ids below 100, in base64.
-const RESERVED_DIRECTORY_ID = /^A{20}[A-Y]/;
 
 function sharedIdentityObstacles({ directories, settings }: NodeDescription): Obstacle[] {
   const known = directories.flatMap(({ path, identity, hasMetadataLog }) =>

@@ -136,6 +136,7 @@ const STATES = [
     all(withoutDirectoryIds, copy("logs/orders-0", "second/orders-0")),
     "refused",
     "duplicate-partition",
+    "directory-id-changed",
   ],
   ["log.dirs is reversed", set("log.dirs=second,logs"), "refused", "metadata-log-misplaced"],
   [
@@ -159,6 +160,7 @@ const STATES = [
     all(withoutDirectoryIds, set("controller.quorum.voters=1@a:1,2@b:1")),
     "refused",
     "voters-changed/old-release",
+    "directory-id-changed",
   ],
   ["the only controller has lost its log", remove(`logs/${METADATA}`), "loses-data", "metadata-log-missing"],
   [
@@ -205,13 +207,19 @@ const STATES = [
     "directory-id-duplicate/registered",
     "partition-unassigned",
   ],
+  [
+    "a disk has a new directory.id",
+    edit("logs/meta.properties", /directory\.id=./, "directory.id=Z"),
+    "loses-data",
+    "directory-id-changed",
+  ],
   ["a partition is gone", remove("second/orders-1"), "loses-data", "replica-missing"],
   ["a disk is left out of log.dirs", set("log.dirs=logs"), "loses-data", "replica-missing"],
   [
     "the data is ahead of the controller",
     write("logs/accounts-0/leader-epoch-checkpoint", "0\n2\n0 0\n90 9999\n"),
-    "loses-data",
-    "leader-epoch-ahead",
+    "keeps-data",
+    "leader-epoch-ahead/only-replica",
   ],
   ["a move has begun", copy("logs/orders-0", `second/${FUTURE}`), "keeps-data", "move-unfinished"],
   ["a move has lost its source", move("logs/orders-0", `second/${FUTURE}`), "loses-data", "move-unfinished/no-source"],
@@ -337,4 +345,11 @@ test("an oversized checkpoint or meta.properties is a finding, and is not read",
     assert.deepEqual(findings.map(kindOf), [kind]);
     assert.match(findings[0].problem, /too many/);
   }
+});
+
+test("a lost meta.properties is reported with the directory.id that it had", async (t) => {
+  const node = twoDisks(t);
+  const [, id] = /directory\.id=(.*)/.exec(node.read("logs/meta.properties"));
+  node.remove("logs/meta.properties");
+  assert.ok((await node.verify()).findings[0].problem.endsWith(`directory.id was ${id}`));
 });

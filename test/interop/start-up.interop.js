@@ -47,12 +47,9 @@ test("the cures that verify names bring a node back with all its data", async ()
   const { findings } = await verify(node.disks, { brokerConfig });
   const toSetAside = findings.filter(({ command }) => command?.startsWith("kseg set-aside")).map(({ file }) => file);
   await setAside(toSetAside, { to: path.join(first, "..", "aside"), execute: true });
-  assert.match(
-    findings.find(({ code }) => code === "meta-properties-missing").remedy,
-    /without the directory\.id line/,
-  );
+  const { problem } = findings.find(({ code }) => code === "meta-properties-missing");
   const identity = fs.readFileSync(path.join(first, "meta.properties"), "utf8");
-  fs.writeFileSync(path.join(second, "meta.properties"), identity.replace(/directory\.id=.*/, ""));
+  fs.writeFileSync(path.join(second, "meta.properties"), identity.replace(/(?<=directory\.id=).*/, problem.slice(-22)));
   assert.deepEqual(await predictStart(node), { outcome: "keeps-data", kinds: [] });
   assert.deepEqual(await observeStart(LATEST, node), { outcome: "keeps-data" });
 });

@@ -42,6 +42,8 @@ const SET_ASIDE =
 
 const RESTORE_METADATA =
   "Copy __cluster_metadata-0 from another node, without its quorum-state. Never leave a majority of the controllers without one.";
+const EPOCH_BEHIND =
+  "The metadata is older than the data, or the topic was created again. Restore the newer metadata log if there is one.";
 const OUTSIDE = "DIR must lie outside the log directory.";
 
 const LOG = {
@@ -234,10 +236,15 @@ const PARTITION = {
   ),
   "leader-epoch-ahead": warning(
     "the data's leader epoch is above the controller's",
-    "The broker starts, but clients and followers reject the partition's epochs, and reads or replication fail.",
+    "The broker starts, but replicas compare their logs by epoch, so they may cut them or fail to copy them.",
     undefined,
-    "The metadata is older than the data, or the topic was created again. Restore the newer metadata log, or change the " +
-      "partition's leader until its epoch has passed the data's.",
+    EPOCH_BEHIND,
+  ),
+  "leader-epoch-ahead/only-replica": warning(
+    "the data's leader epoch is above the controller's",
+    "The broker serves the records, and writes new ones under a lower epoch. Clients and later replicas may fail on that.",
+    undefined,
+    EPOCH_BEHIND,
   ),
   "interrupted-swap": note("a swap of segments is unfinished", "Start-up finishes it or takes it back.", "repair"),
   "interrupted-swap/apart": warning(
@@ -336,7 +343,7 @@ const LOG_DIRECTORY = {
 };
 
 const REWRITE_IDENTITY =
-  "Copy it from another directory of this node, without the directory.id line. The broker then makes a new id.";
+  "Copy it from another directory of this node, and set directory.id to the one that it had. If none is named here, delete that line.";
 const DROPS_ALL = "The node starts, and sets every partition aside as -stray or deletes it.";
 
 const NODE = {
@@ -378,8 +385,8 @@ const NODE = {
     "two directories have one directory.id",
     NO_START,
     undefined,
-    "If log.dirs has one directory under two names, take one out. Otherwise delete the directory.id line from the file " +
-      "that was copied, and the broker makes a new id.",
+    "If log.dirs has one directory under two names, take one out. Otherwise give the file that was copied its own " +
+      "directory.id back, or, on a new disk, delete that line.",
   ),
   "directory-id-duplicate/registered": error(
     "another broker has registered this directory",
@@ -387,6 +394,12 @@ const NODE = {
     undefined,
     "If the node was renumbered, put its old id back: under a new one it sets aside the old one's partitions. If the disk " +
       "is a clone for a new broker, empty it and format it.",
+  ),
+  "directory-id-changed": warning(
+    "partitions are assigned to a directory.id that the node no longer has",
+    "The broker starts, but the controller takes those replicas for offline. With no other replica they get no leader.",
+    undefined,
+    "If this is the same disk, put that id back in meta.properties. If the partitions were moved here, restart the broker once it is up.",
   ),
   "mode-mismatch/kraft-data": error(
     "KRaft's data is under ZooKeeper settings",
@@ -497,6 +510,8 @@ const START_EFFECTS: Partial<Record<FaultKind, StartEffect["effect"] | null>> = 
   "not-checked": "unknown",
   "voters-changed": "unknown",
   "log-directory-empty": "unknown",
+  "leader-epoch-ahead": "unknown",
+  "leader-epoch-ahead/only-replica": null,
   "move-unfinished/log-start": null,
 };
 
