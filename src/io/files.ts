@@ -1,8 +1,7 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { MiB, rangeOf } from "../base/bytes.js";
 import { KsegError, locate, MalformedError } from "../base/errors.js";
-import type { FileKind } from "../codec/files/names.js";
-import { fileKindOf } from "../codec/files/names.js";
+import { type FileKind, fileKindOf } from "../codec/files/names.js";
 import { type Disk, diskError, hasErrorCode, type Ownership, type ReadableFile, type WritableFile } from "./disk.js";
 
 /** Each is far above what a broker writes, and low enough for the decoded file to fit in memory. */

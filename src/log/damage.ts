@@ -1,7 +1,6 @@
 /** What a walk can meet besides intact batches, and what it may mean to the caller. */
 
-import type { ErrorFields } from "../base/errors.js";
-import { catchMalformed, DAMAGE_REMEDY, KsegError, MalformedError } from "../base/errors.js";
+import { catchMalformed, DAMAGE_REMEDY, type ErrorFields, KsegError, MalformedError } from "../base/errors.js";
 import { NONE } from "../codec/batch/layout.js";
 import type { BatchView } from "../codec/batch/view.js";
 import type { LogFile } from "./segment.js";

@@ -1,6 +1,5 @@
 import { basename, resolve } from "node:path";
-import type { CheckpointKind, PartitionName } from "../codec/files/names.js";
-import { partitionKey } from "../codec/files/names.js";
+import { type CheckpointKind, type PartitionName, partitionKey } from "../codec/files/names.js";
 import type { LogDirectory } from "./log-directory.js";
 
 export interface PartitionLocation {

@@ -1,10 +1,8 @@
 import { basename, dirname, join } from "node:path";
 import { invariant, refusal } from "../base/errors.js";
-import type { Int64 } from "../base/int64.js";
-import { toInt64 } from "../base/int64.js";
+import { type Int64, toInt64 } from "../base/int64.js";
 import { shellPath } from "../base/shell.js";
-import type { LeaderEpochEntry } from "../codec/files/checkpoints.js";
-import { decodeLeaderEpochs } from "../codec/files/checkpoints.js";
+import { decodeLeaderEpochs, type LeaderEpochEntry } from "../codec/files/checkpoints.js";
 import type { CheckpointKind, PartitionName } from "../codec/files/names.js";
 import {
   LEADER_EPOCH_FILE,
@@ -17,21 +15,15 @@ import { decodeProducerSnapshot } from "../codec/files/producer-snapshot.js";
 import type { AbortedTransaction } from "../codec/index/txn-index.js";
 import type { Context } from "../io/context.js";
 import { decodeFile, readIfIntact } from "../io/files.js";
-import type { DamagePolicy } from "./damage.js";
-import { unlessMalformed } from "./damage.js";
-import type { Leftovers } from "./leftovers.js";
-import { findLeftovers, liveNameOf } from "./leftovers.js";
-import type { PartitionLocation } from "./location.js";
-import { checkpointedOffset, labelOf } from "./location.js";
+import { type DamagePolicy, unlessMalformed } from "./damage.js";
+import { findLeftovers, type Leftovers, liveNameOf } from "./leftovers.js";
+import { checkpointedOffset, labelOf, type PartitionLocation } from "./location.js";
 import type { LogDirectory } from "./log-directory.js";
 import { findEntryBehind } from "./reader/seek.js";
-import type { Segment } from "./segment.js";
-import { describeSegments, openLoneSegment, readAbortedTransactions, totalBytes } from "./segment.js";
-import type { LogEnd, Reached } from "./tail.js";
-import { dataBytesOf, findEnd } from "./tail.js";
+import { describeSegments, openLoneSegment, readAbortedTransactions, type Segment, totalBytes } from "./segment.js";
+import { dataBytesOf, findEnd, type LogEnd, type Reached } from "./tail.js";
 import { Transactions } from "./transactions.js";
-import type { WalkRange } from "./walk.js";
-import { BatchWalk } from "./walk.js";
+import { BatchWalk, type WalkRange } from "./walk.js";
 
 /** Of the segments to walk, and where in them. By default all of the log. */
 export interface LogRange extends WalkRange {

@@ -6,10 +6,8 @@ import type { Int64 } from "../base/int64.js";
 import type { BatchView } from "../codec/batch/view.js";
 import { STOP } from "./damage.js";
 import type { Log, LogRange } from "./log.js";
-import type { Segment } from "./segment.js";
-import { segmentsFrom } from "./segment.js";
-import type { Outcome } from "./transactions.js";
-import { Transactions } from "./transactions.js";
+import { type Segment, segmentsFrom } from "./segment.js";
+import { type Outcome, Transactions } from "./transactions.js";
 import type { BatchVisitor } from "./walk.js";
 
 // Reading on a little spares a return for each of many small transactions.

@@ -9,8 +9,7 @@ import { RecordCursor } from "../codec/batch/record-cursor.js";
 import type { BatchView } from "../codec/batch/view.js";
 import { decodeProducerSnapshot, type ProducerEntry } from "../codec/files/producer-snapshot.js";
 import { decodeFile } from "../io/files.js";
-import type { DamageHandler } from "./damage.js";
-import { damageError, mayHideMarker, Problems, STOP, unlessMalformed } from "./damage.js";
+import { type DamageHandler, damageError, mayHideMarker, Problems, STOP, unlessMalformed } from "./damage.js";
 import type { Log } from "./log.js";
 
 type Producer = { -readonly [Field in Exclude<keyof ProducerEntry, "producerId" | "timestamp">]: number } & {

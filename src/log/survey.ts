@@ -3,8 +3,7 @@ import type { Log } from "./log.js";
 import { replayDigest } from "./producer-digest.js";
 import { loadProducerState, type ProducerState } from "./producer-state.js";
 import { scanRanges, wholeSegments } from "./ranges.js";
-import type { LogFile } from "./segment.js";
-import { mtimeMsOf, type Segment } from "./segment.js";
+import { type LogFile, mtimeMsOf, type Segment } from "./segment.js";
 import { emptyTotals, surveyRange, type Totals } from "./survey-task.js";
 import { Transactions } from "./transactions.js";
 

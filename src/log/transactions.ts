@@ -1,15 +1,13 @@
 /** How transactions ended, told from the markers in the log. The `.txnindex` files may be lost or stale. */
 
-import type { KsegError } from "../base/errors.js";
-import { locate, MalformedError } from "../base/errors.js";
+import { type KsegError, locate, MalformedError } from "../base/errors.js";
 import type { Int64 } from "../base/int64.js";
 import { firstWhere } from "../base/search.js";
 import { markerOf } from "../codec/batch/control.js";
 import { RecordCursor } from "../codec/batch/record-cursor.js";
 import type { BatchView } from "../codec/batch/view.js";
 import type { AbortedTransaction } from "../codec/index/txn-index.js";
-import type { DamageHandler } from "./damage.js";
-import { damageError, isMisplaced, mayHideMarker, VISIT } from "./damage.js";
+import { type DamageHandler, damageError, isMisplaced, mayHideMarker, VISIT } from "./damage.js";
 import type { Log } from "./log.js";
 import type { LogFile } from "./segment.js";
 

@@ -4,13 +4,10 @@ import { locate, MalformedError } from "../base/errors.js";
 import type { Int64 } from "../base/int64.js";
 import type { BatchView } from "../codec/batch/view.js";
 import type { Context } from "../io/context.js";
-import type { Damage, DamagePolicy } from "./damage.js";
-import { damageError, isSpareRoom, Problems, STOP, VISIT } from "./damage.js";
-import type { Seek } from "./reader/seek.js";
-import { seekOffset, seekTimestamp } from "./reader/seek.js";
+import { type Damage, type DamagePolicy, damageError, isSpareRoom, Problems, STOP, VISIT } from "./damage.js";
+import { type Seek, seekOffset, seekTimestamp } from "./reader/seek.js";
 import { SegmentReader } from "./reader/segment-reader.js";
-import type { LogFile, Segment } from "./segment.js";
-import { findSegment } from "./segment.js";
+import { findSegment, type LogFile, type Segment } from "./segment.js";
 
 export type { IndexSearch, Seek } from "./reader/seek.js";
 

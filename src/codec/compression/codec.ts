@@ -1,5 +1,4 @@
-import type { ByteBuilder } from "../../base/bytes.js";
-import { discard, KiB } from "../../base/bytes.js";
+import { type ByteBuilder, discard, KiB } from "../../base/bytes.js";
 import { usageError } from "../../base/errors.js";
 
 /** The codecs, in the order of their ids in a batch's attributes. */

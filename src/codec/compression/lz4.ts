@@ -12,8 +12,7 @@ import { ByteBuilder, dataViewOf, KiB, rangeOf } from "../../base/bytes.js";
 import { MalformedError, messageOf } from "../../base/errors.js";
 import { lazyModule } from "../../base/lazy.js";
 import { decompressedTooLarge } from "../../base/limits.js";
-import type { Codec } from "./codec.js";
-import { lend } from "./codec.js";
+import { type Codec, lend } from "./codec.js";
 
 const library = lazyModule<typeof import("lz4-napi")>("lz4-napi");
 const xxhash = lazyModule<typeof import("@node-rs/xxhash")>("@node-rs/xxhash");

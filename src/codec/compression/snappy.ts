@@ -10,8 +10,7 @@ import { type ByteBuilder, dataViewOf, KiB, rangeOf } from "../../base/bytes.js"
 import { MalformedError, messageOf } from "../../base/errors.js";
 import { lazyModule } from "../../base/lazy.js";
 import { decompressedTooLarge } from "../../base/limits.js";
-import type { Codec } from "./codec.js";
-import { lend } from "./codec.js";
+import { type Codec, lend } from "./codec.js";
 
 const library = lazyModule<typeof import("snappy")>("snappy");
 

@@ -10,8 +10,7 @@
 
 import { ByteBuilder, dataViewOf, MAX_INT32 } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
-import type { Int64 } from "../../base/int64.js";
-import { readOffset } from "../../base/int64.js";
+import { type Int64, readOffset } from "../../base/int64.js";
 import { NONE } from "../batch/layout.js";
 import { crc32c } from "../crc.js";
 import { checkValue } from "../field-checks.js";

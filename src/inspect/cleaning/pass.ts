@@ -11,8 +11,7 @@ import type { Context } from "../../io/context.js";
 import { LatestKeys } from "../../keys/latest-keys.js";
 import { RecordSet } from "../../keys/record-set.js";
 import { scanRanges, wholeSegments } from "../../log/ranges.js";
-import type { LogFile } from "../../log/segment.js";
-import { mtimeMsOf, type Segment } from "../../log/segment.js";
+import { type LogFile, mtimeMsOf, type Segment } from "../../log/segment.js";
 import type { LogSurvey } from "../../log/survey.js";
 import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-task.js";
 

@@ -4,10 +4,8 @@ import { resolve } from "node:path";
 import type { Int64 } from "../../base/int64.js";
 import { printable } from "../../base/shell.js";
 import type { DecoderName } from "../../codec/files/names.js";
-import type { CommonOptions } from "../../io/context.js";
-import { Context } from "../../io/context.js";
-import type { DumpDestination, ReportOptions } from "../dump/reporter.js";
-import { Reporter } from "../dump/reporter.js";
+import { type CommonOptions, Context } from "../../io/context.js";
+import { type DumpDestination, Reporter, type ReportOptions } from "../dump/reporter.js";
 
 const logFile = () => import("./log-file.js");
 const sideFiles = () => import("./side-files.js");

@@ -1,7 +1,6 @@
 import { basename } from "node:path";
 import { MiB } from "../../base/bytes.js";
-import type { ErrorFields } from "../../base/errors.js";
-import { DAMAGE_REMEDY, KsegError, locate } from "../../base/errors.js";
+import { DAMAGE_REMEDY, type ErrorFields, KsegError, locate } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -9,13 +8,10 @@ import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import type { Context } from "../../io/context.js";
 import { using } from "../../io/files.js";
 import type { Damage } from "../../log/damage.js";
-import type { RangeOutput, RangeVisitor } from "../../log/ranges.js";
-import { rangeTask, scanRanges } from "../../log/ranges.js";
-import type { LogFile } from "../../log/segment.js";
-import { openLoneSegment } from "../../log/segment.js";
+import { type RangeOutput, type RangeVisitor, rangeTask, scanRanges } from "../../log/ranges.js";
+import { type LogFile, openLoneSegment } from "../../log/segment.js";
 import type { DumpLogJob } from "./dump-log.js";
-import type { LineSettings } from "./log-lines.js";
-import { LogLines, lineSettingsOf } from "./log-lines.js";
+import { type LineSettings, LogLines, lineSettingsOf } from "./log-lines.js";
 
 export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> {
   const name = basename(path);

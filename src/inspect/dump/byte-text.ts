@@ -3,8 +3,7 @@
  * and returns the next one. The caller reserves the room, with {@link SLACK_BYTES} to spare, since they write whole words.
  */
 
-import type { ByteBuilder } from "../../base/bytes.js";
-import { KiB } from "../../base/bytes.js";
+import { type ByteBuilder, KiB } from "../../base/bytes.js";
 import { formatTime } from "../../base/human.js";
 import type { Int64 } from "../../base/int64.js";
 

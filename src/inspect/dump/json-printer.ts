@@ -3,12 +3,10 @@ import { toJson } from "../../base/json.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
-import type { Place } from "../query/source.js";
-import { MARK_COMBINATIONS } from "../query/source.js";
+import { MARK_COMBINATIONS, type Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField } from "./byte-text.js";
-import type { PrintSettings } from "./printer.js";
-import { kindLiterals, LINE_BYTES, type Printer, timestampTypeLiterals } from "./printer.js";
+import { kindLiterals, LINE_BYTES, type Printer, type PrintSettings, timestampTypeLiterals } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
 
 const TEXT = literals({

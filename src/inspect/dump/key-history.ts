@@ -1,20 +1,15 @@
 import { ByteBuilder } from "../../base/bytes.js";
-import type { PartitionSelection } from "../../cluster/locate.js";
-import { locateLogs, selectEach } from "../../cluster/locate.js";
-import type { CommonOptions } from "../../io/context.js";
-import { Context } from "../../io/context.js";
+import { locateLogs, type PartitionSelection, selectEach } from "../../cluster/locate.js";
+import { type CommonOptions, Context } from "../../io/context.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { firstUndecided, QueryRun } from "../query/query.js";
-import type { StoredRecord } from "../query/read.js";
-import { storedRecord } from "../query/read.js";
+import { type StoredRecord, storedRecord } from "../query/read.js";
 import { MARK, openSource } from "../query/source.js";
 import type { QueryVisitor } from "../query/walk.js";
 import { printerFor } from "./dump.js";
-import type { PrintSettings } from "./printer.js";
-import { perFile } from "./printer.js";
-import type { ReportOptions } from "./reporter.js";
-import { Reporter } from "./reporter.js";
+import { type PrintSettings, perFile } from "./printer.js";
+import { Reporter, type ReportOptions } from "./reporter.js";
 
 /** The options of `keyHistory`. Those of `PrintSettings` shape the `line` that `onRecord` gets, and nothing else. */
 export interface KeyHistoryOptions extends PartitionSelection, PrintSettings, ReportOptions, CommonOptions {

@@ -13,8 +13,7 @@ import {
 } from "../../codec/schemas/decoders.js";
 import { isKRaftControlType } from "../../codec/schemas/tables/kraft-control.js";
 import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
-import type { Place } from "../query/source.js";
-import { MARK } from "../query/source.js";
+import { MARK, type Place } from "../query/source.js";
 import type { PrintSettings } from "./printer.js";
 
 export interface RecordContent {

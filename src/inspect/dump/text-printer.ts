@@ -6,12 +6,10 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
-import type { Place } from "../query/source.js";
-import { MARK_COMBINATIONS } from "../query/source.js";
+import { MARK_COMBINATIONS, type Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField, putTime } from "./byte-text.js";
-import type { Colors, PrintSettings } from "./printer.js";
-import { LINE_BYTES, NO_COLORS, type Printer } from "./printer.js";
+import { type Colors, LINE_BYTES, NO_COLORS, type Printer, type PrintSettings } from "./printer.js";
 import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
 
 function textsFor({ faint, warning, bad }: Colors) {

@@ -1,8 +1,7 @@
 /** Why a partition is not shrinking. The verdicts are those of `compact` and `retain`; this only says what bounds them. */
 
 import { usageError } from "../../base/errors.js";
-import type { PartitionSelection } from "../../cluster/locate.js";
-import { locateTargets, selectEach } from "../../cluster/locate.js";
+import { locateTargets, type PartitionSelection, selectEach } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions, UsedSetting } from "../../cluster/settings/settings.js";
 import { tieringOf } from "../../cluster/tiering.js";
@@ -10,8 +9,7 @@ import { type CommonOptions, Context } from "../../io/context.js";
 import { checkpointedOffset } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { isMetadataLog } from "../query/secrecy.js";
-import type { Cause, ExplainJob } from "./cause.js";
-import { readingCommand } from "./cause.js";
+import { type Cause, type ExplainJob, readingCommand } from "./cause.js";
 import { explainCompaction } from "./compaction.js";
 import { explainKey, type KeyReason } from "./key.js";
 import { readOutline } from "./outline.js";

@@ -9,8 +9,7 @@ import type { PartitionLocation } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { findOutcome } from "../../log/outcomes.js";
 import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
-import type { LookupStep } from "./search.js";
-import { type DamagedRange, type FoundBatch, RecordSearch } from "./search.js";
+import { type DamagedRange, type FoundBatch, type LookupStep, RecordSearch } from "./search.js";
 
 /** Give exactly one of `offset` and `timestamp`. */
 export interface LookupOptions extends CommonOptions, PartitionSelection {

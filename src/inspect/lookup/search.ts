@@ -6,11 +6,9 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyRecord, type LogRecord } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { CodecName } from "../../codec/compression/codec.js";
-import type { Damage } from "../../log/damage.js";
-import { isSpareRoom, isUnwrittenTail, STOP, VISIT } from "../../log/damage.js";
+import { type Damage, isSpareRoom, isUnwrittenTail, STOP, VISIT } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";
-import type { Segment } from "../../log/segment.js";
-import { findSegment, segmentsFrom } from "../../log/segment.js";
+import { findSegment, type Segment, segmentsFrom } from "../../log/segment.js";
 import type { Seek } from "../../log/walk.js";
 
 export interface FoundBatch {

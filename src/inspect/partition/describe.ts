@@ -1,5 +1,4 @@
-import type { ErrorFields } from "../../base/errors.js";
-import { usageError } from "../../base/errors.js";
+import { type ErrorFields, usageError } from "../../base/errors.js";
 import { locateTarget } from "../../cluster/locate.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { checkpointedOffset } from "../../log/location.js";

@@ -2,13 +2,11 @@
 
 import { KsegError } from "../../base/errors.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
-import { findLatestOffsets } from "../../keys/latest-offsets.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { RecordFilter, type RecordFilters } from "./filter.js";
-import type { QuerySource } from "./source.js";
-import { MARK } from "./source.js";
+import { MARK, type QuerySource } from "./source.js";
 import { lostMarker, type QueryVisitor, QueryWalk, type WalkPlan } from "./walk.js";
 
 export type Isolation = "read_uncommitted" | "read_committed";
@@ -108,6 +106,8 @@ export class QueryRun {
     const { fromOffset, toOffset } = plan.filter;
     const filter = new RecordFilter({ fromOffset, toOffset, toTime: this.query.toTime, keys: this.query.keys });
     let lastOffset = -1;
+    // Only this query needs the key table, which is several modules.
+    const { findLatestOffsets } = await import("../../keys/latest-offsets.js");
     const latest = await findLatestOffsets(source.log.context, (add) => {
       const record: QueryVisitor["record"] = (_batch, cursor, marks) => {
         lastOffset = Math.max(lastOffset, cursor.offset);

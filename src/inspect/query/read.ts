@@ -1,15 +1,13 @@
 /** Queries for library users: objects that own their bytes, from an async iterator. */
 
 import { KsegError } from "../../base/errors.js";
-import type { PartitionSelection } from "../../cluster/locate.js";
-import { locateLogs, selectEach } from "../../cluster/locate.js";
+import { locateLogs, type PartitionSelection, selectEach } from "../../cluster/locate.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { type Query, QueryRun } from "./query.js";
-import type { Place } from "./source.js";
-import { MARK, MARK_COMBINATIONS, openSource } from "./source.js";
+import { MARK, MARK_COMBINATIONS, openSource, type Place } from "./source.js";
 import type { QueryVisitor } from "./walk.js";
 
 /** The options of `readRecords` and `readBatches`. */

@@ -1,6 +1,5 @@
 import { basename } from "node:path";
-import type { Target } from "../../cluster/locate.js";
-import { openTargetLog } from "../../cluster/locate.js";
+import { openTargetLog, type Target } from "../../cluster/locate.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";

@@ -5,16 +5,13 @@ import { DAMAGE_REMEDY, KsegError, locate, MalformedError } from "../../base/err
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { PACE_BYTES } from "../../io/context.js";
-import type { Damage } from "../../log/damage.js";
-import { damageError, isMisplaced, isSpareRoom, VISIT } from "../../log/damage.js";
+import { type Damage, damageError, isMisplaced, isSpareRoom, VISIT } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
 import { isTransactionData, OutcomeReader } from "../../log/outcomes.js";
-import type { Segment } from "../../log/segment.js";
-import { segmentsFrom } from "../../log/segment.js";
+import { type Segment, segmentsFrom } from "../../log/segment.js";
 import type { BatchWalk } from "../../log/walk.js";
 import type { RecordFilter } from "./filter.js";
-import type { Place, QuerySource } from "./source.js";
-import { MARK } from "./source.js";
+import { MARK, type Place, type QuerySource } from "./source.js";
 
 const OUTCOME_MARKS = { committed: 0, aborted: MARK.aborted, open: MARK.undecided, "in-doubt": MARK["in-doubt"] };
 

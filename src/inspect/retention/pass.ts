@@ -1,8 +1,7 @@
 /** Which of a log's oldest segments retention takes. */
 
 import { KsegError } from "../../base/errors.js";
-import type { Damage } from "../../log/damage.js";
-import { damageError } from "../../log/damage.js";
+import { type Damage, damageError } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";
 import { endsAtOrBelow, findSegment, mtimeMsOf, type Segment } from "../../log/segment.js";
 import { type MisdatedRecords, SegmentTimes, type TimestampFault, tallyMisdated } from "./segment-times.js";

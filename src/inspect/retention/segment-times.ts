@@ -7,8 +7,7 @@ import { NONE } from "../../codec/batch/layout.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
-import type { Damage } from "../../log/damage.js";
-import { isMisplaced, STOP, VISIT } from "../../log/damage.js";
+import { type Damage, isMisplaced, STOP, VISIT } from "../../log/damage.js";
 import { mtimeMsOf, type Segment } from "../../log/segment.js";
 import { batchesIn } from "../../log/walk.js";
 

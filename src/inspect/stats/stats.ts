@@ -10,10 +10,8 @@ import { Problems } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { totalBytes } from "../../log/segment.js";
-import type { ContentStats, DeepStats } from "./content.js";
-import { ContentCounter } from "./content.js";
-import type { SegmentStats } from "./segments.js";
-import { listSegments } from "./segments.js";
+import { ContentCounter, type ContentStats, type DeepStats } from "./content.js";
+import { listSegments, type SegmentStats } from "./segments.js";
 
 /** The options of `stats`. */
 export interface StatsOptions extends CommonOptions, PartitionSelection, SettingsOptions {

@@ -9,15 +9,13 @@ import {
   findRemovable,
   type RemovedRecords,
 } from "../../inspect/cleaning/pass.js";
-import type { KeyMemoryOptions } from "../../io/context.js";
-import { cores } from "../../io/context.js";
+import { cores, type KeyMemoryOptions } from "../../io/context.js";
 import { scratchDirectory } from "../../keys/scratch-directory.js";
 import { threadsWithin } from "../../keys/table.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { findSegment, readAbortedTransactions, type Segment } from "../../log/segment.js";
-import type { LogSurvey } from "../../log/survey.js";
-import { surveyLog } from "../../log/survey.js";
+import { type LogSurvey, surveyLog } from "../../log/survey.js";
 import {
   type CleanableRange,
   type CleaningBound,

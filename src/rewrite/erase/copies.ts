@@ -1,7 +1,6 @@
 import { readBrokerConfig } from "../../cluster/broker-config.js";
 import { groupByNode } from "../../cluster/directories.js";
-import type { PartitionSelection } from "../../cluster/locate.js";
-import { listPartitions, locateTargets, selectInAll } from "../../cluster/locate.js";
+import { listPartitions, locateTargets, type PartitionSelection, selectInAll } from "../../cluster/locate.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { partitionKey } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";

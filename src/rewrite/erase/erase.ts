@@ -1,6 +1,5 @@
 import { basename } from "node:path";
-import type { ErrorFields } from "../../base/errors.js";
-import { refusal, usageError } from "../../base/errors.js";
+import { type ErrorFields, refusal, usageError } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -14,8 +13,7 @@ import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.j
 import { planRoll } from "../engine/log-ends.js";
 import type { Job, RewriteOptions, RewriteReport } from "../engine/operation.js";
 import { type Plan, removeDeletedFiles } from "../engine/plan.js";
-import type { HeaderRule } from "../engine/removal.js";
-import { neededHeaders, planRemoval, type RecordChoice, type Removal } from "../engine/removal.js";
+import { type HeaderRule, neededHeaders, planRemoval, type RecordChoice, type Removal } from "../engine/removal.js";
 import { rewrite } from "../engine/rewrite.js";
 import { findCopies } from "./copies.js";
 import { findRevived, type Revived } from "./revival.js";

@@ -2,8 +2,7 @@
 
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { Entry } from "../../keys/entries.js";
-import type { KeyRules } from "../../keys/table.js";
-import { withKeyTable } from "../../keys/table.js";
+import { type KeyRules, withKeyTable } from "../../keys/table.js";
 import { Problems } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";
 import { eachWithOutcome } from "../../log/outcome-walk.js";
