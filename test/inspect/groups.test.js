@@ -114,6 +114,8 @@ test("the end may be on another disk of the node, or in any path that is given",
   assert.match((await ksegExits(0, ["groups", logs, "--group", "billing"])).stdout, /orders +0 +100 +- +20/);
   for (const found of [lags(logs, { brokerConfig }), lags([logs, other]), lags([path.join(other, "orders-0"), logs])])
     assert.deepEqual(await found, [[end, end - 100]]);
+  fs.symlinkSync("loop-0", path.join(other, "loop-0"));
+  assert.equal((await lags(logs, { brokerConfig })).length, 1);
   await assert.rejects(groups(path.join(other, "orders-0")), { code: "not-offsets-log" });
 });
 

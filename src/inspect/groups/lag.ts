@@ -17,19 +17,19 @@ export async function addLag(
   nodeOf: (target: Target) => Node,
 ): Promise<ConsumerGroup[]> {
   const consumed = new Set(groups.flatMap(({ offsets }) => offsets.map(partitionKey)));
-  const directories = [...new Set(targets.map(nodeOf))].flatMap((node) => node.directories);
-  const locations: PartitionLocation[] = [
-    ...directories.flatMap((directory) => (directory.names.length > 0 ? listPartitions(context.disk, directory) : [])),
-    ...targets.flatMap((one) =>
-      one.kind === "log-directory" && !one.logDirectory ? listPartitions(context.disk, one) : [],
-    ),
-    ...targets.flatMap((one) => (one.kind === "partition" ? one.location : [])),
+  const parents = [
+    ...[...new Set(targets.map(nodeOf))].flatMap((node) => node.directories),
+    ...targets.flatMap((one) => (one.kind === "log-directory" && !one.logDirectory ? one : [])),
   ];
+  const locations = targets.flatMap((one) => (one.kind === "partition" ? one.location : []));
+  for (const parent of parents)
+    locations.push(...(await unlessFailing(async () => listPartitions(context.disk, parent), [])));
   const ends = new Map<string, number>();
   for (const location of context.across("finding ends", locations)) {
     const key = location.name?.state === "live" ? partitionKey(location.name) : "";
     // Of several replicas, the longest is nearest to the leader.
-    if (consumed.has(key)) ends.set(key, Math.max(ends.get(key) ?? 0, await endOf(context, location)));
+    if (consumed.has(key))
+      ends.set(key, Math.max(ends.get(key) ?? 0, await unlessFailing(() => endOf(context, location), Number.NaN)));
   }
   return groups.map((group) => ({
     ...group,
@@ -43,14 +43,15 @@ export async function addLag(
   }));
 }
 
-/** NaN if it is not known. Damage in a consumed partition is for `verify` to report: the offsets hold without it. */
 async function endOf(context: Context, location: PartitionLocation): Promise<number> {
   await context.pace(0);
-  try {
-    const log = await Log.open(context, location);
-    return log.segments.length > 0 ? await log.knownEnd() : Number.NaN;
-  } catch (error) {
-    if (error instanceof KsegError && error.code !== "interrupted") return Number.NaN;
-    throw error;
-  }
+  const log = await Log.open(context, location);
+  return log.segments.length > 0 ? log.knownEnd() : Number.NaN;
 }
+
+/** A failing disk or a damaged partition costs only its lags, and is for `verify` to report. */
+const unlessFailing = <T>(read: () => Promise<T>, fallback: T): Promise<T> =>
+  read().catch((error) => {
+    if (error instanceof KsegError && error.code !== "interrupted") return fallback;
+    throw error;
+  });
