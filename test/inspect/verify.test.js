@@ -315,3 +315,25 @@ test("a mistyped path is wrong usage, before anything is read", async () => {
   const { stdout } = await ksegExits(2, ["verify", fixturePath(FAULTY_FIXTURE, "logs"), "no-such-path"]);
   assert.equal(stdout, "");
 });
+
+test("segments that the cleaner merges after the listing do not overlap, and damage elsewhere is still found", async (t) => {
+  const batch = { records: [{ key: "k", value: "v", timestamp: 1n }] };
+  const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [[batch], [batch], [batch, batch], [batch]]);
+  const [first, second, third] = filesOf(directory);
+  flipBit(third, 65);
+  const stat = (file) => {
+    if (file === first && fs.existsSync(second)) {
+      fs.appendFileSync(first, fs.readFileSync(second));
+      for (const part of ["log", "index", "timeindex"]) {
+        const old = second.replace(/log$/, part);
+        fs.renameSync(old, `${old}.deleted`);
+      }
+    }
+    return nodeDisk.stat(file);
+  };
+  const { findings } = await verify(directory, { disk: { ...nodeDisk, stat } });
+  assert.deepEqual(
+    findings.map(({ code }) => code),
+    ["bad-crc", "changed-while-read"],
+  );
+});

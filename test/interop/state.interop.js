@@ -48,13 +48,14 @@ test(`beside Kafka ${LATEST}, runs with a state raise no false alarm, and agree 
   const options = { state: path.join(logs, "../verify.state"), rereadEvery: 10, threads: 1 };
   const serious = ({ findings }) => findings.filter(({ severity }) => severity !== "note");
   const totals = { runs: 0, read: 0, covered: 0 };
+  const alarms = [];
   let isWriting = true;
   const writing = Promise.all([1, 2].map((seed) => writeTransactions(broker, seed, 150))).finally(() => {
     isWriting = false;
   });
   while (isWriting) {
     const result = await verify(logs, options);
-    assert.deepEqual([serious(result), result.state.explanation], [[], undefined]);
+    alarms.push(...serious(result), ...(result.state.explanation ? [result.state] : []));
     totals.runs++;
     totals.read += result.state.readSegmentCount;
     totals.covered += result.segmentCount;
@@ -62,6 +63,7 @@ test(`beside Kafka ${LATEST}, runs with a state raise no false alarm, and agree 
   }
   await writing;
   t.diagnostic(JSON.stringify(totals));
+  assert.deepEqual(alarms, []);
   assert.ok(totals.read < totals.covered / 2);
   assert.ok(filesOf(path.join(logs, "kept-0")).length > 3, "it rolled");
   assert.ok(!fs.existsSync(path.join(logs, "expiring-0", `${"0".repeat(20)}.log`)), "it deleted");

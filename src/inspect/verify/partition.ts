@@ -1,8 +1,9 @@
 /** Every check of one partition, in a single pass over its logs. */
 
+import { basename } from "node:path";
 import type { Node } from "../../cluster/node.js";
 import { mayBeCompacted } from "../../cluster/settings/settings.js";
-import { METADATA_TOPIC, offsetFileName } from "../../codec/files/names.js";
+import { METADATA_TOPIC, offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
@@ -143,15 +144,30 @@ async function checkLogs(context: Context, log: Log, node: Node, options: CheckO
           .checkTxnIndexes(logEndOffset)
           .concat(options.indexesOnly ? [] : producers.checkSnapshot(log, logEndOffset))
       : [];
-  if ((!isIntact || mismatches.length > 0) && haveSegmentsChanged(context, log)) {
-    faults.push({
-      kind: "changed-while-read",
-      file: log.directory,
-      problem: "a segment was deleted or replaced",
-    });
-    return { faults, epochs, batchCount, sizeBytes, logEndOffset };
+  const current = withoutReplaced(log, faults);
+  if (current.length < faults.length || ((!isIntact || mismatches.length > 0) && haveSegmentsChanged(context, log))) {
+    current.push({ kind: "changed-while-read", file: log.directory, problem: "a segment was deleted or replaced" });
+    return { faults: current, epochs, batchCount, sizeBytes, logEndOffset };
   }
   return { faults: faults.concat(mismatches), epochs, batchCount, sizeBytes, logEndOffset };
+}
+
+/**
+ * Leaves out the faults of each closed segment whose files, or whose successor, are no longer as listed. The cleaner may have
+ * put a merged log in its place, which would seem to overlap the segments that it replaced.
+ */
+function withoutReplaced({ context, directory, segments, fileNames }: Log, faults: Fault[]): Fault[] {
+  if (faults.length === 0) return faults;
+  const [listed, present] = [fileNames, context.disk.list(directory)].map(
+    (names) => new Set(names.filter((name) => !/\.(deleted|snapshot)$/.test(name))),
+  );
+  const changed = [...listed, ...present].filter((name) => listed.has(name) !== present.has(name));
+  const offsetOf = (file: string) => parseOffsetFileName(basename(file))?.offset;
+  const [changedOffsets, presentOffsets] = [changed, [...present]].map((names) => new Set(names.map(offsetOf)));
+  const isReplaced = ({ baseOffset, nextBaseOffset: next }: Segment) =>
+    next !== undefined && (changedOffsets.has(baseOffset) || (changedOffsets.has(next) && !presentOffsets.has(next)));
+  const replaced = new Set(segments.filter(isReplaced).map(({ baseOffset }) => baseOffset));
+  return faults.filter(({ file }) => !replaced.has(offsetOf(file) ?? -1));
 }
 
 /** Appending and rolling do not count: they leave what was read as it is. */
