@@ -81,6 +81,18 @@ describe("an active segment that is preallocated", () => {
     assert.deepEqual(filesOf(directory), segments);
   });
 
+  test("a write that stopped before its length is an unfinished write like any other", async (t) => {
+    const { logs, directory } = copyOf(t, "orders-0", KILLED);
+    const file = segmentFile(logs, "orders-0", -1);
+    const { position } = batchAt(file, -1);
+    fs.appendFileSync(file, fs.readFileSync(file).subarray(position, position + 8));
+    preallocate(logs, "orders-0");
+    const { findings } = await ksegJson(["verify", directory]);
+    assert.ok(findings.some(({ code }) => code === "torn-tail"));
+    const { partitions } = await ksegJson(["retain", directory, "--retention-bytes", "1KiB", "--execute"]);
+    assert.equal(partitions[0].outcome, "done");
+  });
+
   test("every size is what it is without the zeros", async (t) => {
     const { logs, directory } = copyOf(t, "orders-0", KILLED);
     const lines = [

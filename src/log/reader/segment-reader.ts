@@ -183,7 +183,14 @@ export class SegmentReader {
     if (size > remaining && next >= window.size && wholeMagic === undefined)
       return this.report("torn", window.size, `the batch needs ${size} bytes, but ${remaining} remain`);
     const framing = `length ${window.view.getInt32(start + LENGTH_AT)} and magic ${window.bytes[start + MAGIC_AT]}`;
-    return this.report("bad-framing", next, `no batch that fits here has ${framing}`, wholeMagic);
+    // A write into a preallocated file can stop before its length, and the zeros after it are spare room as ever.
+    const isBegun = wholeMagic === undefined && this.resync.areZerosFrom(position + FRAMING_BYTES);
+    return this.report(
+      "bad-framing",
+      isBegun ? position + FRAMING_BYTES : next,
+      `no batch that fits here has ${framing}`,
+      wholeMagic,
+    );
   }
 
   private report(kind: Damage["kind"], end: number, problem: string, wholeMagic?: number): true {
