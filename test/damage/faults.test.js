@@ -68,6 +68,17 @@ function diskThatActs(directory, act) {
   return Object.assign(Object.create(nodeDisk), { create });
 }
 
+test("of a plain folder, only the selected partitions are locked", async (t) => {
+  const { logs, directory } = copyOf(t, "orders-0");
+  const folder = `${logs}-plain`;
+  for (const name of ["orders-0", "orders-1"]) fs.cpSync(directory, `${folder}/${name}`, { recursive: true });
+  fs.writeFileSync(`${folder}/orders-1/.lock`, "");
+  const held = nodeDisk.tryLock(`${folder}/orders-1/.lock`, "exclusive");
+  t.after(() => held.release());
+  await ksegJson(["recompress", folder, "--partition", 0, "--codec", "gzip", "--execute"]);
+  assert.equal((await kseg(["recompress", folder, "--codec", "gzip", "--execute"])).status, 3);
+});
+
 describe("an active segment that is preallocated", () => {
   const KILLED = "kafka-4.4.0-killed";
   const preallocate = (logs, partition) => fs.truncateSync(segmentFile(logs, partition, -1), 2 * MiB);

@@ -1,6 +1,7 @@
 import { dirname, join } from "node:path";
 import { type KsegError, refusal } from "../../base/errors.js";
-import { logDirectoryOf, selectPartitions, type Target } from "../../cluster/locate.js";
+import type { PartitionSelection } from "../../cluster/locate.js";
+import { logDirectoryOf, selector, selectPartitions, type Target } from "../../cluster/locate.js";
 import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { tidyUp } from "../../io/files.js";
@@ -21,10 +22,12 @@ import { settleLeftovers } from "./settle.js";
  * The directories whose `.lock` guards a target. A partition on its own has nothing beside it, so its lock is inside it. One
  * that is linked into a log directory can also be named on its own, so it takes both.
  */
-export function lockedDirectoriesOf(disk: Disk, target: Target): string[] {
+export function lockedDirectoriesOf(disk: Disk, target: Target, selection: PartitionSelection = {}): string[] {
   const logDirectory = logDirectoryOf(target);
   const home = logDirectory && disk.realPath(logDirectory.path);
-  const partitions = selectPartitions(disk, target).map(({ directory }) => directory);
+  const partitions = selectPartitions(disk, target)
+    .filter(selector(selection))
+    .map(({ directory }) => directory);
   return [
     ...(logDirectory ? [logDirectory.path] : []),
     ...partitions.filter((path) => dirname(disk.realPath(path)) !== home),
@@ -48,7 +51,7 @@ export class InPlace implements Destination {
       requireAside(disk, "`backup`", options.backup, target);
       requireBackupDirectory(disk, options.backup);
     }
-    this.locks = lockedDirectoriesOf(disk, target).map((path) => {
+    this.locks = lockedDirectoriesOf(disk, target, options).map((path) => {
       const lock = locksByPath.get(disk.realPath(path)) ?? new DirectoryLock(disk, path);
       locksByPath.set(disk.realPath(path), lock);
       return lock;
