@@ -109,7 +109,9 @@ export async function readSnapshot(
   const records = new RecordCursor(context.limits);
   let nextOffset = 0;
   let endsInFooter = false;
-  await batchesIn(context, { path, baseOffset: 0 }, "refuse").each((batch) => {
+  // With a next offset it is no active segment, so zeros at its end are damage.
+  const file = { path, baseOffset: 0, nextBaseOffset: Number.POSITIVE_INFINITY };
+  await batchesIn(context, file, "refuse").each((batch) => {
     if (batch.baseOffset !== nextOffset) throw gap(nextOffset, batch.baseOffset);
     nextOffset = batch.lastOffset + 1;
     for (records.open(batch); records.next(); ) {

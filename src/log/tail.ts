@@ -15,7 +15,7 @@ import { batchesIn } from "./walk.js";
 
 /** Where a log or a segment ends. */
 export interface LogEnd {
-  /** Behind the last intact batch, as that is stored. */
+  /** Behind the last intact batch as that is stored, or the one before it if its offset is too low. */
   readonly offset: number;
   /** Why `offset` may not be the true end. A reader prints it, and a writer refuses. */
   readonly doubt?: KsegError;
@@ -34,14 +34,14 @@ export interface Reached {
 /** `reached` is asked only if something looks wrong. */
 export async function findEnd(context: Context, segment: Segment, reached: () => Reached): Promise<LogEnd> {
   // A clash may be the fault of either neighbour, so it takes two sound batches to leave one behind.
-  let misplaced: { damage: Damage; soundAfter: number } | undefined;
+  let misplaced: { damage: Damage; soundAfter: number; endBefore?: number } | undefined;
   let unreadable: Damage[] = [];
   let leap: { position: number; offset: number; unraisedEnd: number } | undefined;
   let previousEnd: number | undefined;
 
   const onDamage = (damage: Damage) => {
     if (!isMisplaced(damage)) return void (unreadable.length < 2 && unreadable.push(damage));
-    misplaced = { damage, soundAfter: -1 };
+    misplaced = { damage, soundAfter: -1, endBefore: previousEnd };
     return VISIT;
   };
   // It goes by the segment's own batches, so it lies beyond the next segment's base offset if the two overlap.
@@ -57,7 +57,7 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
     previousEnd = lastOffset + 1;
   });
 
-  const offset = walk.endOffset;
+  const offset = (misplaced?.soundAfter === 0 ? misplaced.endBefore : undefined) ?? walk.endOffset;
   const inDoubt = ({ position, problem }: Pick<Damage, "position" | "problem">, isMisplaced: boolean): LogEnd => {
     const place = { file: segment.path, position, remedy: DAMAGE_REMEDY };
     return { offset, doubt: new MalformedError(`the log's end is in doubt: ${problem}`, place), isMisplaced };

@@ -103,7 +103,10 @@ const READERS = {
     parse: jsonLines,
     claims(records, scene, { status }) {
       requireTrue(scene, records, status);
-      const stable = scene.subject.batches.filter((batch) => isServed(scene.subject, batch));
+      const { subject, damage } = scene;
+      const stable = subject.batches.filter(
+        (batch) => isServed(subject, batch) && batch.baseOffset < (damage.end ?? subject.end),
+      );
       const latest = new Map(stable.flatMap((batch) => batch.records).map((one) => [JSON.stringify(one.key), one]));
       for (const { key, offset } of status === 0 ? records : [])
         assert.equal(offset, latest.get(JSON.stringify(key)).offset, "it shows an old value as current, with exit 0");

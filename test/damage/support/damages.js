@@ -47,7 +47,7 @@ const ATTRIBUTE_CHANGES = {
 };
 
 /** No CRC covers these, so each wrong value takes its own way through the reader. */
-const UNGUARDED = { baseOffset: ["one less", "one more", "far more"], length: ["one less", "far more"] };
+const UNGUARDED = { baseOffset: ["zero", "one less", "one more", "far more"], magic: ["one less"] };
 
 /** A change returns the file's new bytes, or nothing to remove it. */
 const editing = (file, change) => (disk) => writeFile(disk, file, change(Buffer.from(readFile(disk, file))));
