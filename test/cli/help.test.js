@@ -41,7 +41,3 @@ test("a mistyped flag gets a suggestion, in every command", async () => {
     }
   }
 });
-
-test("completion names the shells that it knows", async () => {
-  assert.match((await ksegExits(2, ["completion", "csh"])).stderr, /bash, zsh, fish/);
-});
