@@ -1,4 +1,5 @@
-import { dumpLog } from "../../index.js";
+// The package exports all of this file. Its entry would load ten more modules, and most runs of dump-log are short.
+import { dumpLog } from "../../api/dump.js";
 import { KsegError } from "../../text.js";
 import { destinationOf } from "../dump-output.js";
 import { ksegVersion } from "../load.js";

@@ -17,7 +17,7 @@ export interface UnreadLoss {
 export class Readers {
   private readonly byPartition = new Map<string, { group: string; offset: number }[]>();
   /** How far the answer goes. */
-  note = "No committed offsets are at hand, so it is not known which groups lose unread records.";
+  note = "No committed offsets were found, so it is not known which groups lose unread records.";
 
   /** Offsets that cannot be read are no reason to leave the disk full. */
   static async load({ context, targets }: Job): Promise<Readers> {
