@@ -145,7 +145,9 @@ export class Log implements LogContents {
 
   end(): Promise<LogEnd> {
     const active = this.segments.at(-1);
-    this.foundEnd ??= active ? this.endOf(active) : Promise.resolve({ offset: this.startOffset });
+    this.foundEnd ??= active
+      ? this.endOf(active)
+      : Promise.resolve({ offset: this.startOffset, storedOffset: this.startOffset });
     return this.foundEnd;
   }
 

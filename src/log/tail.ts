@@ -17,6 +17,8 @@ import { batchesIn } from "./walk.js";
 export interface LogEnd {
   /** Behind the last intact batch as that is stored, or the one before it if its offset is too low. */
   readonly offset: number;
+  /** Behind the last intact batch, however wrong its offset. Backups record this one, and the executor is held to it. */
+  readonly storedOffset: number;
   /** Why `offset` may not be the true end. A reader prints it, and a writer refuses. */
   readonly doubt?: KsegError;
   /** Whether the doubt is about the offsets of intact batches, rather than bytes that cannot be read. */
@@ -57,10 +59,16 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
     previousEnd = lastOffset + 1;
   });
 
-  const offset = (misplaced?.soundAfter === 0 ? misplaced.endBefore : undefined) ?? walk.endOffset;
+  const storedOffset = walk.endOffset;
+  const offset = (misplaced?.soundAfter === 0 ? misplaced.endBefore : undefined) ?? storedOffset;
   const inDoubt = ({ position, problem }: Pick<Damage, "position" | "problem">, isMisplaced: boolean): LogEnd => {
     const place = { file: segment.path, position, remedy: DAMAGE_REMEDY };
-    return { offset, doubt: new MalformedError(`the log's end is in doubt: ${problem}`, place), isMisplaced };
+    return {
+      offset,
+      storedOffset,
+      doubt: new MalformedError(`the log's end is in doubt: ${problem}`, place),
+      isMisplaced,
+    };
   };
   if (misplaced) return inDoubt(misplaced.damage, true);
   // A repair has judged the offsets of what it keeps, and splits a log that overflows.
@@ -72,10 +80,12 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
     return inDoubt({ ...leap, problem: `the last batch leaps to offset ${leap.offset}` }, true);
 
   const [first, second] = unreadable;
-  if (!first || first.kind === "zeros") return { offset };
+  if (!first) return { offset, storedOffset };
   // In a preallocated file, a write that a kill cut short is a bad batch with zeros after it.
-  const isUnfinished = first.kind === "torn" || second?.kind === "zeros";
-  return isUnfinished && offset >= (reached().flushedOffset ?? reached().offset) ? { offset } : inDoubt(first, false);
+  const isUnfinished = first.kind === "zeros" || first.kind === "torn" || second?.kind === "zeros";
+  return isUnfinished && offset >= (reached().flushedOffset ?? reached().offset)
+    ? { offset, storedOffset }
+    : inDoubt(first, false);
 }
 
 /** The last batch is judged by the one before it, which the last index entry may have passed. */

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { decodeProducerSnapshot, undo, verify } from "kseg";
 import { changeWithBackup, LOSSES, withoutResults } from "../support/backups.js";
 import { ksegExits } from "../support/cli.js";
-import { expectedRecords, fixturePath } from "../support/fixtures.js";
+import { copyFixture, expectedRecords, fixturePath } from "../support/fixtures.js";
 import { editFile, filesOf, flipBit, recordsOf, treeOf } from "../support/logs.js";
 
 const logsOf = (directory) => filesOf(directory).map((file) => [path.basename(file), fs.readFileSync(file)]);
@@ -117,4 +117,25 @@ test("a later run does not keep its own index in the place of one that the backu
   await ksegExits(0, ["undo", backup, "--execute"]);
   assert.deepEqual((await verify(partition)).findings, []);
   assert.equal(recordsOf(partition).length, expectedRecords("kafka-4.4.0", "orders-0").length);
+});
+
+test("a backup records a misplaced last batch's offset as it is stored, as version 1 always has", async (t) => {
+  const orders = path.join(copyFixture(t, "kafka-4.4.0"), "orders-0");
+  const backup = path.join(orders, "..", "..", "backup");
+  editFile(filesOf(orders).at(-1), (bytes) => void bytes.writeUInt8(4, 2490));
+  const before = treeOf(orders);
+  await ksegExits(0, ["repair", orders, "--salvage", "--backup", backup, "--execute"]);
+  assert.match(fs.readFileSync(path.join(backup, "orders-0", "kseg-backup.json"), "utf8"), /"logEndOffset": ?265\b/);
+  await ksegExits(0, ["undo", backup, "--execute"]);
+  assert.deepEqual(treeOf(orders), before);
+});
+
+test("a last batch whose offset fell below earlier segments does not make them a lost tail", async (t) => {
+  const orders = path.join(copyFixture(t, "kafka-4.4.0"), "orders-0");
+  const backup = path.join(orders, "..", "..", "backup");
+  editFile(filesOf(orders).at(-1), (bytes) => void bytes.writeUInt8(0, 2489));
+  const before = treeOf(orders);
+  await ksegExits(1, ["reindex", orders, "--all", "--backup", backup, "--execute"]);
+  await ksegExits(0, ["undo", backup, "--execute"]);
+  assert.deepEqual(treeOf(orders), before);
 });

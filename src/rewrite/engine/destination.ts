@@ -38,7 +38,7 @@ export async function confirmResult(
   const result = await Log.open(context, location);
   // With no segment, the end is the checkpointed start, which a copy gets only later.
   invariant(
-    result.segments.length === 0 || (await result.end()).offset === plan.logEndOffset,
+    result.segments.length === 0 || (await result.end()).storedOffset === plan.logEndOffset,
     "the log ends where its plan said",
   );
   return footprintOf(result);

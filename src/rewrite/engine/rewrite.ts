@@ -187,7 +187,8 @@ class Run<Details> {
 
   /** Whichever operation leaves a replica short of records must keep it from passing the loss on. */
   private async withClusterEffects(log: Log, plan: Plan<Details>): Promise<Plan<Details>> {
-    const lacksRecords = plan.steps.length > 0 && (plan.lacksRecords || plan.logEndOffset < (await log.end()).offset);
+    const lacksRecords =
+      plan.steps.length > 0 && (plan.lacksRecords || plan.logEndOffset < (await log.end()).storedOffset);
     if (!lacksRecords) return { ...plan, lacksRecords };
     const isReplicated = mayHaveOtherReplicas(log, this.job.node);
     const reachesMarker = log.logDirectory && (this.mode !== "output" || this.job.target.kind === "log-directory");

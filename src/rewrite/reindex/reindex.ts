@@ -58,7 +58,7 @@ async function planReindexing(
   const settings = node.settingsOf(log);
   return {
     steps,
-    logEndOffset: (await log.end()).offset,
+    logEndOffset: (await log.end()).storedOffset,
     indexIntervalBytes: steps.length > 0 ? settings.get("index.interval.bytes") : 0,
     estimatedAfter: footprintOf(log),
     details: { rebuilt: names },

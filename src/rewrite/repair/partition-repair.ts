@@ -87,7 +87,7 @@ export class PartitionRepair {
     const { view, findings, endOffset } = repaired;
     requireReadable(findings);
 
-    const endOfLog = (await view.end()).offset;
+    const endOfLog = (await view.end()).storedOffset;
 
     const rebuild = this.chooseIndexes(logs, repaired);
     const isReplacing = logs.segmentFixes.some(({ change }) => change === "replace");

@@ -54,7 +54,7 @@ export async function checkBackup(context: Context, { folder, manifest }: FoundB
   const last = originalLogsOf(manifest).at(-1);
   if (last && kept.has(last.name)) {
     const path = join(folder, last.name);
-    const { offset } = await (await Log.ofFile(context, path, { directory: folder })).end();
+    const { storedOffset: offset } = await (await Log.ofFile(context, path, { directory: folder })).end();
     if (offset !== manifest.logEndOffset) {
       throw damaged(path, `the backup's copy ends at offset ${offset}, not ${manifest.logEndOffset}`);
     }

@@ -41,7 +41,7 @@ export async function planUndo(log: Log, backup: Backup): Promise<Plan<UndoDetai
   const stale = new Set([...differing, ...rebuilt.files.keys()]);
   const originalLogs = originalLogsOf(manifest);
   const bases = originalLogs.map(({ baseOffset }) => baseOffset);
-  const { offset: end } = await log.end();
+  const { storedOffset: end } = await log.end();
   const raisesEnd = end < manifest.logEndOffset;
   const mayBeDamaged = manifest.holdsDamage === true;
   const restore = (names: string[], replaces: number[] = []): Step => ({
@@ -59,7 +59,7 @@ export async function planUndo(log: Log, backup: Backup): Promise<Plan<UndoDetai
   const isStale = (base: number) => stale.has(offsetFileName(base, "log"));
 
   // A tail that was cut off comes back oldest first, so that the log never has a hole, and after the files that describe it.
-  const isInTail = (base: number) => base >= end && base !== log.segments.at(-1)?.baseOffset;
+  const isInTail = (base: number) => base >= end && base > (log.segments.at(-1)?.baseOffset ?? -1);
   const tailSteps = bases.filter(isInTail).map((base) => restore(partsOf(base)));
 
   // Newest first, so that no value comes back before the tombstone that hides it.

@@ -228,7 +228,7 @@ export class PartitionBackup implements FileKeeper {
   }
 
   private async describe(files: PartitionFiles, settled: Log): Promise<Manifest> {
-    const { offset: end } = await settled.end();
+    const { storedOffset: end } = await settled.end();
     const originals = files.names().flatMap((name) => {
       const info = files.infoOf(name);
       return info?.kind === "file" ? [{ name, size: info.size, mtimeMicros: info.mtimeMicros }] : [];

@@ -53,7 +53,7 @@ async function findBrokerChange(log: Log, folder: string, manifest: Manifest): P
     if (!(await startsWith(log.context, join(folder, basename(path)), path)))
       return `${basename(path)} has been written to`;
   }
-  const { offset: end } = await log.end();
+  const { storedOffset: end } = await log.end();
   if (end > manifest.maxLogEndOffset) return `it ends at offset ${end}, not ${manifest.logEndOffset}`;
   // Putting the old log start back would serve again what has been deleted since.
   if (manifest.maxLogStartOffset === undefined) return undefined;
