@@ -15,6 +15,7 @@ const BATCH_RECORDS = 5;
 export const SEGMENT_RECORDS = 15;
 const KEY_COUNT = 10;
 const BATCH_COUNT = 19;
+const TOMBSTONE_OFFSET = 84;
 const TWO_DAYS_AGO_MS = Date.now() - 2 * 86_400_000;
 
 export const segmentsOf = (bytes) => ({
@@ -27,7 +28,7 @@ export const range = (first, end) => Array.from({ length: end - first }, (_, ind
 
 const recordAt = (offset) => ({
   key: `key-${offset % KEY_COUNT}`,
-  value: `value-${offset}`.padEnd(60, "."),
+  value: offset === TOMBSTONE_OFFSET ? null : `value-${offset}`.padEnd(60, "."),
   timestamp: TWO_DAYS_AGO_MS + offset,
 });
 
