@@ -33,6 +33,8 @@ export {
   type TimeIndexEntry,
 } from "./codec/index/indexes.js";
 export { type AbortedTransaction, decodeTxnIndex, encodeTxnIndex } from "./codec/index/txn-index.js";
+export type { ClusterOptions } from "./inspect/cluster/cluster.js";
+export type { ClusterFinding, ClusterResult } from "./inspect/cluster/result.js";
 export type { CodecComparison, CompareCodecsOptions } from "./inspect/codecs/compare-codecs.js";
 export type { DiffOptions, DiffResult } from "./inspect/diff/diff.js";
 export type { DumpOptions } from "./inspect/dump/dump.js";
@@ -42,6 +44,8 @@ export type { DumpLogOptions } from "./inspect/dump-log/dump-log.js";
 export type { Cause, CauseCode } from "./inspect/explain/cause.js";
 export type { ExplainOptions, Explanation } from "./inspect/explain/explain.js";
 export type { ConsumerGroup, GroupsOptions, GroupsResult } from "./inspect/groups/groups.js";
+export type { Inventory } from "./inspect/inventory/format.js";
+export type { InventoryOptions } from "./inspect/inventory/inventory.js";
 export type { LookupOptions, LookupResult } from "./inspect/lookup/lookup.js";
 export type { PartitionDescription, SegmentDescription } from "./inspect/partition/describe.js";
 export type { ReadOptions, StoredBatch, StoredRecord } from "./inspect/query/read.js";

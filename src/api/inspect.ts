@@ -1,9 +1,13 @@
 /** The functions that only read. Each checks its arguments, and only then loads its code. */
 
+import type { ClusterOptions } from "../inspect/cluster/cluster.js";
+import type { ClusterResult } from "../inspect/cluster/result.js";
 import type { CodecComparison, CompareCodecsOptions } from "../inspect/codecs/compare-codecs.js";
 import type { DiffOptions, DiffResult } from "../inspect/diff/diff.js";
 import type { ExplainOptions, Explanation } from "../inspect/explain/explain.js";
 import type { GroupsOptions, GroupsResult } from "../inspect/groups/groups.js";
+import type { Inventory } from "../inspect/inventory/format.js";
+import type { InventoryOptions } from "../inspect/inventory/inventory.js";
 import type { LookupOptions, LookupResult } from "../inspect/lookup/lookup.js";
 import type { PartitionDescription } from "../inspect/partition/describe.js";
 import type { ReadOptions, StoredBatch, StoredRecord } from "../inspect/query/read.js";
@@ -126,6 +130,18 @@ export async function groups(path: string | readonly string[], options: GroupsOp
 export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
   const checked = is.checked(options, { ...WITH_SETTINGS, ...KEY_MEMORY });
   return (await import("../inspect/diff/diff.js")).diff(is.path(pathA, "pathA"), is.path(pathB, "pathB"), checked);
+}
+
+/** Describes the log directories of one node, with no key, value, header or secret. Save it as JSON for `cluster`. */
+export async function inventory(path: string | readonly string[], options: InventoryOptions = {}): Promise<Inventory> {
+  const checked = is.checked(options, { ...COMMON, brokerConfig: is.path, metadataDirectory: is.path, deep: is.flag });
+  return (await import("../inspect/inventory/inventory.js")).inventory(is.paths(path), checked);
+}
+
+/** Compares the nodes of a cluster, and says which copies to trust. Each path is a log directory or an inventory's file. */
+export async function cluster(path: string | readonly string[], options: ClusterOptions = {}): Promise<ClusterResult> {
+  const checked = is.checked(options, { ...COMMON, deep: is.flag });
+  return (await import("../inspect/cluster/cluster.js")).cluster(is.paths(path), checked);
 }
 
 /** Measures each codec on a sample of segments, partitions or log directories. */

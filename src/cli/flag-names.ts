@@ -60,10 +60,17 @@ function translate(message: string, data: readonly string[]): string {
 
 function mapStrings(value: unknown, map: (text: string, field: string) => string, field = ""): unknown {
   if (typeof value === "string") return map(value, field);
-  if (Array.isArray(value)) return value.map((item) => mapStrings(item, map, field));
   if (value instanceof Error && "toJSON" in value) return mapStrings((value.toJSON as () => object)(), map);
-  if (!value || Object.getPrototypeOf(value) !== Object.prototype || field === "record") return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, mapStrings(item, map, name)]));
+  const isList = Array.isArray(value);
+  if (!isList && (!value || Object.getPrototypeOf(value) !== Object.prototype || field === "record")) return value;
+  // A result can be huge, so only what changes is copied.
+  const parts = value as Record<string, unknown>;
+  let copy: typeof parts | undefined;
+  for (const name in parts) {
+    const mapped = mapStrings(parts[name], map, isList ? field : name);
+    if (mapped !== parts[name]) (copy ??= Object.assign(isList ? [] : {}, parts))[name] = mapped;
+  }
+  return copy ?? value;
 }
 
 /** A result or an error whose messages name flags. What also occurs in its data or in `args` may be a path, and stays. */

@@ -21,6 +21,8 @@ const COMMANDS: Record<string, Record<string, Loader>> = {
     transactions: async () => (await import("./commands/transactions.js")).defineTransactions,
     groups: async () => (await import("./commands/groups.js")).defineGroups,
     diff: async () => (await import("./commands/diff.js")).defineDiff,
+    inventory: async () => (await import("./commands/inventory.js")).defineInventory,
+    cluster: async () => (await import("./commands/cluster.js")).defineCluster,
     "dump-log": async () => (await import("./commands/dump-log.js")).defineDumpLog,
   },
   "Commands that plan a change, and make it with --execute or --output:": {

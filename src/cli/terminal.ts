@@ -82,9 +82,26 @@ export class Terminal {
   show<Result extends object>(given: Result, print: (terminal: Terminal, result: Result) => void): void {
     const result: Result & { problems?: readonly ErrorFields[] } = withFlagNames(given, this.args);
     if (result.problems?.length) this.raiseExitCode(EXIT.found);
-    if (this.flags.json) this.out.line(toJson(result, ""));
+    if (this.flags.json) this.writeJson(result);
     else print(this, result);
     for (const problem of result.problems ?? []) this.error(problem);
+  }
+
+  /** As `toJson` would, but each item of a list on its own, since the whole can be a hundred megabytes. */
+  private writeJson(result: object): void {
+    const fields = Object.entries(result).filter(([, value]) => value !== undefined);
+    if (Object.getPrototypeOf(result) !== Object.prototype || fields.length === 0) {
+      this.out.line(toJson(result, ""));
+      return;
+    }
+    for (const [slot, [name, value]] of fields.entries()) {
+      this.out.text(`${slot === 0 ? "{" : ","}\n  ${toJson(name)}: `);
+      const items: unknown[] = Array.isArray(value) ? value : [];
+      for (const [index, item] of items.entries())
+        this.out.text(`${index === 0 ? "[" : ","}\n    ${toJson(item, "    ")}`);
+      this.out.text(items.length > 0 ? "\n  ]" : toJson(value, "  "));
+    }
+    this.out.line("\n}");
   }
 
   /** Left out under `--quiet`. */

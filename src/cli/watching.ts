@@ -1,9 +1,11 @@
 /** The flags for running a command from cron. */
 
 import { type Command, Option } from "commander";
-import type { Finding, Severity } from "../index.js";
+import type { Severity } from "../index.js";
 import { EXIT } from "./exit-codes.js";
 import type { Terminal } from "./terminal.js";
+
+type Findings = readonly { readonly code: string; readonly severity: Severity }[];
 
 const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
 
@@ -31,14 +33,14 @@ export const addFailureOptions = (command: Command): Command =>
     .addOption(new Option("--fail-on <severity>", "exit with 1 from here up (default: warning)").choices(SEVERITIES))
     .option("--quiet-on-success", "print no report if the exit code is 0");
 
-export function exitCodeOfFindings(findings: readonly Finding[], failOn: Severity = "warning"): number {
+export function exitCodeOfFindings(findings: Findings, failOn: Severity = "warning"): number {
   if (findings.some(({ code }) => code === "not-checked")) return EXIT.refused;
   const failing = SEVERITIES.slice(0, SEVERITIES.indexOf(failOn) + 1);
   return findings.some(({ severity }) => failing.includes(severity)) ? EXIT.found : EXIT.ok;
 }
 
 /** Sets the exit code by a result's findings, and shows the result unless that code is 0 and `--quiet-on-success` is given. */
-export function showFindings<Result extends { findings: readonly Finding[]; problems?: readonly unknown[] }>(
+export function showFindings<Result extends { findings: Findings; problems?: readonly unknown[] }>(
   terminal: Terminal,
   result: Result,
   { failOn, quietOnSuccess }: FailureFlags,

@@ -14,6 +14,12 @@ export interface KnownPartition {
   /** The `directory.id` of each replica. Empty before Kafka 3.7. */
   directories: readonly string[];
   leaderEpoch: number;
+  /** -1 if there is none. */
+  leader: number;
+  isr: readonly number[];
+  /** From Kafka 4.0, those that may lead once `isr` is empty. */
+  eligibleLeaderReplicas: readonly number[];
+  lastKnownElr: readonly number[];
 }
 
 export interface KnownTopic {
@@ -154,8 +160,20 @@ export class MetadataImage {
         break;
       }
       case "PartitionRecord": {
-        const { topicId, partitionId, replicas, directories = [], leaderEpoch } = record.value;
-        this.topicsById.get(topicId)?.partitions.set(partitionId, { replicas, directories, leaderEpoch });
+        const { topicId, partitionId, replicas, directories = [], leaderEpoch, leader, isr } = record.value;
+        const [eligibleLeaderReplicas, lastKnownElr] = [
+          record.value.eligibleLeaderReplicas ?? [],
+          record.value.lastKnownElr ?? [],
+        ];
+        this.topicsById.get(topicId)?.partitions.set(partitionId, {
+          replicas,
+          directories,
+          leaderEpoch,
+          leader,
+          isr,
+          eligibleLeaderReplicas,
+          lastKnownElr,
+        });
         break;
       }
       case "PartitionChangeRecord": {
@@ -164,7 +182,11 @@ export class MetadataImage {
         if (!partition) break;
         partition.replicas = replicas ?? partition.replicas;
         partition.directories = directories ?? partition.directories;
-        if (leader !== NO_LEADER_CHANGE) partition.leaderEpoch++;
+        for (const field of ["isr", "eligibleLeaderReplicas", "lastKnownElr"] as const)
+          partition[field] = record.value[field] ?? partition[field];
+        if (leader === NO_LEADER_CHANGE) break;
+        partition.leader = leader;
+        partition.leaderEpoch++;
         break;
       }
       case "RegisterBrokerRecord":

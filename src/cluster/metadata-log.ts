@@ -27,6 +27,10 @@ export interface MetadataLog {
   readonly isIntact: boolean;
   /** It holds no record, as after formatting. */
   readonly isEmpty: boolean;
+  /** After the last record in `image`. */
+  readonly endOffset: number;
+  /** The leader epoch of that record. */
+  readonly endEpoch: number;
   /** The controllers of its quorum, if its files name them. */
   readonly voterIds: readonly number[];
   /** Present if settings changed so near the log's end that the quorum may not have agreed: the image without those changes. */
@@ -51,11 +55,13 @@ export function namedMetadataLog(disk: Disk, path: string): string {
 export async function readMetadataLog(context: Context, directory: string, notes: string[]): Promise<MetadataLog> {
   let image = new MetadataImage();
   let isIntact = true;
+  const end = { endOffset: 0, endEpoch: 0 };
   try {
     const log = await Log.open(context, { directory });
     const snapshot = await readNewestSnapshot(log, notes);
     image = snapshot?.image ?? image;
-    await replayLog(log, snapshot?.endOffset ?? 0, image, notes);
+    Object.assign(end, snapshot?.end);
+    await replayLog(log, end, image, notes);
     if (image.isEmpty && log.fileNames.some(kraftSnapshotEndOf))
       throw new MalformedError("it has no segment and no intact snapshot", { file: directory });
   } catch (error) {
@@ -74,7 +80,7 @@ export async function readMetadataLog(context: Context, directory: string, notes
         "of the old and the new value, the one that keeps more data counts, unless you give it with `config`",
     );
   }
-  return { directory, image, isIntact, isEmpty: isIntact && image.isEmpty, voterIds, committedImage };
+  return { directory, image, isIntact, isEmpty: isIntact && image.isEmpty, ...end, voterIds, committedImage };
 }
 
 /** Throws again what is no fault of the files. */
@@ -92,7 +98,8 @@ async function readNewestSnapshot({ context, directory, fileNames }: Log, notes:
     try {
       const image = new MetadataImage();
       await readSnapshot(context, join(directory, name), (records, batch) => replay(image, records, batch));
-      return { endOffset, image };
+      // A snapshot is named OFFSET-EPOCH.checkpoint.
+      return { end: { endOffset, endEpoch: Number.parseInt(name.split("-")[1], 10) }, image };
     } catch (error) {
       notes.push(`a metadata snapshot was passed over (${describeFailure(error)})`);
     }
@@ -123,7 +130,13 @@ export async function readSnapshot(
 }
 
 /** This log is never compacted, so any gap in its offsets is a loss. */
-async function replayLog(log: Log, startOffset: number, image: MetadataImage, notes: string[]): Promise<void> {
+async function replayLog(
+  log: Log,
+  end: { endOffset: number; endEpoch: number },
+  image: MetadataImage,
+  notes: string[],
+): Promise<void> {
+  const startOffset = end.endOffset;
   const records = new RecordCursor(log.context.limits);
   let nextOffset = startOffset;
   const onDamage: DamageHandler = (damage, _, segment) => {
@@ -135,7 +148,8 @@ async function replayLog(log: Log, startOffset: number, image: MetadataImage, no
     if (batch.lastOffset < startOffset) return;
     const straddlesStart = nextOffset === startOffset && batch.baseOffset < startOffset;
     if (batch.baseOffset !== nextOffset && !straddlesStart) throw gap(nextOffset, batch.baseOffset);
-    nextOffset = batch.lastOffset + 1;
+    end.endOffset = nextOffset = batch.lastOffset + 1;
+    end.endEpoch = batch.leaderEpoch;
     image.startBatch(Number(batch.maxTimestamp));
     for (records.open(batch); records.next(); ) if (records.offset >= startOffset) replay(image, records, batch);
   });

@@ -34,7 +34,7 @@ export interface ReplicaDescription {
   readonly name: PartitionName;
   readonly topicId?: string;
   /** Needed only where the node has the partition more than once. */
-  readonly extent?: { readonly endOffset: number; readonly bytes: number };
+  readonly extent?: { readonly leaderEpoch: number | null; readonly endOffset: number; readonly bytes: number };
 }
 
 type Authority = Pick<NodeDescription, "id" | "mode" | "metadata" | "isRunning">;
@@ -126,7 +126,7 @@ function placementObstacles(node: NodeDescription, copies: readonly Copy[]): Obs
   );
   const duplicates = [live, future].flatMap(([best, ...others]) =>
     others.map(({ directory }): Obstacle => {
-      const problem = `it is also in ${best.home.path}, with at least as much data`;
+      const problem = `it is also in ${best.home.path}, with data that is newer or at least as long`;
       return { kind: "duplicate-partition", file: directory, problem };
     }),
   );
@@ -140,6 +140,7 @@ function placementObstacles(node: NodeDescription, copies: readonly Copy[]): Obs
 /** The most complete first, and of equals the one that its directory's checkpoint knows. */
 function byCompleteness(a: Copy, b: Copy): number {
   const measures = ({ extent, home, name }: Copy) => [
+    extent?.leaderEpoch ?? -1,
     extent?.endOffset ?? 0,
     extent?.bytes ?? 0,
     Number(home.highWatermarks.has(partitionKey(name))),

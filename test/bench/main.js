@@ -1,14 +1,15 @@
-// `npm run bench -- [speed] [memory] [growth] [change --against KSEG] [--only REGEX] [--runs N]` prints Markdown tables. See docs/performance.md.
+// `npm run bench -- [speed] [memory] [growth] [cluster] [change --against KSEG] [--only REGEX] [--runs N]` prints Markdown tables. See docs/performance.md.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
+import { cluster } from "./cluster.js";
 import { WORK_DIRECTORY } from "./data.js";
 import { growth } from "./growth.js";
 import { memory } from "./memory.js";
 import { change, speed } from "./speed.js";
 
-const TABLES = { speed, change, memory, growth };
+const TABLES = { speed, change, memory, growth, cluster };
 const { values, positionals } = parseArgs({
   options: {
     only: { type: "string", default: "" },

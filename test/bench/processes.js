@@ -23,11 +23,11 @@ const java = (...args) => [
 export const kafkaDumpLog = (...args) => java("org.apache.kafka.tools.DumpLogSegments", ...args);
 export const kafka = (job, partition) => java("Bench", job, partition);
 
-/** Gives `{ seconds, megabytes }`. Standard output is discarded unless `onOutput` takes it. */
+/** Gives `{ seconds, cpuSeconds, megabytes }`. Standard output is discarded unless `onOutput` takes it. */
 export async function measure(command, onOutput) {
   const report = path.join(WORK_DIRECTORY, `time-${randomUUID()}.txt`);
   const start = performance.now();
-  const child = spawn("time", ["-f", "%M", "-o", report, ...command], {
+  const child = spawn("time", ["-f", "%M %U %S", "-o", report, ...command], {
     env: ENVIRONMENT,
     stdio: ["ignore", onOutput ? "pipe" : "ignore", "pipe"],
   });
@@ -36,10 +36,10 @@ export async function measure(command, onOutput) {
   child.stderr.on("data", (chunk) => (remarks = (remarks + chunk).slice(-2000)));
   const [status] = await once(child, "close");
   const seconds = (performance.now() - start) / 1000;
-  const kibibytes = Number(fs.readFileSync(report, "utf8"));
+  const [kibibytes, user, system] = fs.readFileSync(report, "utf8").split(" ").map(Number);
   fs.rmSync(report);
   if (status !== 0) throw new Error(`exit ${status} from ${command.slice(-6).join(" ")}\n${remarks}`);
-  return { seconds, megabytes: (kibibytes * 1024) / 1e6 };
+  return { seconds, cpuSeconds: user + system, megabytes: (kibibytes * 1024) / 1e6 };
 }
 
 export async function outputOf(command) {
@@ -48,9 +48,12 @@ export async function outputOf(command) {
   return output;
 }
 
-/** The median time and the highest peak. */
+const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
+
+/** The median times and the highest peak. */
 export const summarise = (runs) => ({
-  seconds: runs.map(({ seconds }) => seconds).sort((a, b) => a - b)[runs.length >> 1],
+  seconds: median(runs.map(({ seconds }) => seconds)),
+  cpuSeconds: median(runs.map(({ cpuSeconds }) => cpuSeconds)),
   megabytes: Math.max(...runs.map(({ megabytes }) => megabytes)),
 });
 

@@ -36,9 +36,10 @@ test("replica assignments and leader epochs follow their changes", async (t) => 
   const created = [ORDERS, metadata.partition(1, 0, [1, 2]), metadata.partition(1, 1, [2, 1])];
   const { orders } = cluster(t, created, [metadata.reassign(1, 1, 3), metadata.changeLeader(1, 0)]);
   const { partitions } = (await settingsAt(orders)).node.metadata.image.topicsById.get(metadata.topicId(1));
+  const unchanged = { directories: [], eligibleLeaderReplicas: [], lastKnownElr: [] };
   assert.deepEqual(Object.fromEntries(partitions), {
-    0: { replicas: [1, 2], directories: [], leaderEpoch: 1 },
-    1: { replicas: [3], directories: [], leaderEpoch: 0 },
+    0: { replicas: [1, 2], leaderEpoch: 1, leader: 7, isr: [1, 2], ...unchanged },
+    1: { replicas: [3], leaderEpoch: 0, leader: 1, isr: [2, 1], ...unchanged },
   });
 });
 

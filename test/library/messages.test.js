@@ -23,7 +23,7 @@ const LINES = fs
 const WITHOUT_FLAG = ["df", "dmesg", "baseOffset", "entries", "producers"];
 
 test("no message of the library names a flag, except in a command to paste", () => {
-  const command = /(`kseg|`npm|kafka-[\w-]+\.sh) [^`]*/g;
+  const command = /(`kseg|`npm|`tar|kafka-[\w-]+\.sh) [^`]*/g;
   // Such as "--offset" or `--topic ${topic}`, from which a command is put together.
   const words = /["`](--[a-z-]+( [A-Z]+| \$\{.*?\})? ?)+["`]/g;
   const namesFlag = (line) => /(?<![\w-])--[a-z]/.test(line.replace(command, "").replace(words, ""));

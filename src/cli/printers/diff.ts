@@ -6,26 +6,43 @@ import type { Terminal } from "../terminal.js";
 type DiffSide = DiffResult["a"];
 type Divergence = NonNullable<DiffResult["divergence"]>;
 
-const PATH_WIDTH = 36;
+const PATH_WIDTH = 30;
 
 export function printDiff({ out, style }: Terminal, result: DiffResult): void {
   const { a, b, equalRecords, differentRecords, divergence, problems } = result;
-  const row = (name: string, { path, logStartOffset, logEndOffset, ownRecords }: DiffSide) => [
+  const row = (
+    name: string,
+    { path, logStartOffset, logEndOffset, leaderEpoch, highWatermark, ownRecords }: DiffSide,
+  ) => [
     name,
     shorten(printable(path), PATH_WIDTH),
     String(logStartOffset),
     String(logEndOffset),
+    String(leaderEpoch ?? "-"),
+    String(highWatermark ?? "-"),
     formatCount(ownRecords),
   ];
-  out.line(`${renderTable(style, ["", "Path", ">Start", ">End", ">Only here"], [row("A", a), row("B", b)])}\n`);
+  out.line(
+    `${renderTable(style, ["", "Path", ">Start", ">End", ">Epoch", ">Committed", ">Only here"], [row("A", a), row("B", b)])}\n`,
+  );
   const different = differentRecords > 0 ? `, ${formatCount(differentRecords)} different` : "";
   out.line(`${plural(equalRecords, "record")} equal${different}.`);
   if (problems.length > 0) out.line("Records that could not be read count as lacking.");
   if (result.isCompactionAssumed) out.line(wrap(explainAssumption(result)));
   out.line(wrap(explain(result)));
-  if (!divergence) return;
-  for (const { path } of [a, b])
-    out.line(`  ${style.command(`kseg lookup ${shellPath(path)} --offset ${divergence.offset}`)}`);
+  for (const { path } of divergence ? [a, b] : [])
+    out.line(`  ${style.command(`kseg lookup ${shellPath(path)} --offset ${divergence?.offset}`)}`);
+  if (result.best || divergence) out.line(wrap(explainElection(result)));
+}
+
+function explainElection({ a, b, best, truncationOffset, divergence }: DiffResult): string {
+  const unnoticed = "Brokers compare only leader epochs, so they would not notice the difference.";
+  if (!best) return `Neither is the better copy. ${unnoticed}`;
+  const [kept, other, name, otherName] = best === "a" ? [a, b, "A", "B"] : [b, a, "B", "A"];
+  const isNewer = (kept.leaderEpoch ?? -1) > (other.leaderEpoch ?? kept.leaderEpoch ?? -1);
+  const verdict = `A cluster would keep ${name}, ${isNewer ? "whose last batch has the higher leader epoch" : "the longer"}.`;
+  if (truncationOffset === null) return divergence ? `${verdict} ${unnoticed}` : verdict;
+  return `${verdict} Once it leads, ${otherName} loses offsets ${truncationOffset} to ${other.logEndOffset - 1}.`;
 }
 
 function explain({ verdict, a, b, divergence }: DiffResult): string {

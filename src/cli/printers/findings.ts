@@ -1,9 +1,12 @@
 import { dirname, sep } from "node:path";
-import type { Finding, Severity, VerifyResult } from "../../index.js";
+import type { ClusterFinding, Severity, VerifyResult } from "../../index.js";
 import { formatBytes, formatCount, plural, printable, shellPath } from "../../text.js";
 import { wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import { groupBy } from "./words.js";
+
+/** One of `verify`'s, or of `cluster`'s. */
+type Finding = Omit<ClusterFinding, "node">;
 
 const SECTIONS = [
   { severity: "error", heading: "Stops the broker or its readers", paint: "bad" },

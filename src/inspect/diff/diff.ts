@@ -9,7 +9,10 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
+import { epochsOf } from "../../log/epochs.js";
 import { totalBytes } from "../../log/segment.js";
+import { bestCopies, lastEpochOf, truncationOffset } from "../../rules/election.js";
+import { checkpointOf } from "../verify/log-directory.js";
 import { findUnexplainedGap, type Gap } from "./compaction.js";
 import { type PairVisitor, type Position, type Side, walkPair } from "./walk.js";
 
@@ -24,6 +27,10 @@ export interface DiffSide {
   readonly path: string;
   readonly logStartOffset: number;
   readonly logEndOffset: number;
+  /** Of the last batch. Null if there is none, or its format has no epochs. */
+  readonly leaderEpoch: number | null;
+  /** As checkpointed. Null outside a log directory. */
+  readonly highWatermark: number | null;
   /** Among the offsets that both sides span, records that only this one has. Markers count as records. */
   readonly ownRecords: number;
   readonly firstOwnOffset: number | null;
@@ -48,6 +55,10 @@ export interface DiffResult {
   readonly verdict: "same" | "equivalent" | "behind" | "disjoint" | "diverged";
   readonly a: DiffSide;
   readonly b: DiffSide;
+  /** The copy that a cluster would keep: that with the higher leader epoch, or else the longer. Null if they are level. */
+  readonly best: "a" | "b" | null;
+  /** Where the other is cut once `best` leads. Null if the epochs show nothing to cut. */
+  readonly truncationOffset: number | null;
   readonly equalRecords: number;
   /** Offsets at which the two sides have different records. */
   readonly differentRecords: number;
@@ -96,10 +107,13 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions = 
     if (longerSide !== undefined) return startOffset >= endOffset ? "disjoint" : "behind";
     return tally.firstGap || a.range.logStartOffset !== b.range.logStartOffset ? "equivalent" : "same";
   };
+  const [best, level] = bestCopies([a.copy, b.copy]);
   return {
     verdict: verdictOf(),
     a: { ...a.range, ...tally.own[0] },
     b: { ...b.range, ...tally.own[1] },
+    best: level ? null : best === a.copy ? "a" : "b",
+    truncationOffset: level ? null : truncationOffset(best === a.copy ? b.copy : a.copy, best),
     equalRecords: tally.equalRecords,
     differentRecords: tally.differentRecords,
     divergence: divergence ?? null,
@@ -122,12 +136,15 @@ async function openSide(context: Context, path: string, options: DiffOptions) {
   const log = await openTargetLog(context, target, location);
   const { likelyPolicy } = (await Node.open(context, target, options)).settingsOf(location);
   const { offset: logEndOffset, doubt } = await log.end();
+  const copy = { logStartOffset: log.startOffset, logEndOffset, epochs: await epochsOf(log, logEndOffset) };
   const range = {
     path: target.kind === "file" ? path : location.directory,
     logStartOffset: log.startOffset,
     logEndOffset,
+    leaderEpoch: lastEpochOf(copy),
+    highWatermark: checkpointOf(log, "highWatermark") ?? null,
   };
-  return { log, range, doubt, isCompacted: likelyPolicy?.compact };
+  return { log, copy, range, doubt, isCompacted: likelyPolicy?.compact };
 }
 
 /** The first pass, which needs no memory for keys. */

@@ -73,6 +73,16 @@ export class BoundedList<Item extends { readonly count?: number }> {
   }
 }
 
+export const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
+export const FINDINGS_PER_KIND = 1000;
+
+/** The worst first, with how many there are of each severity. */
+export function bySeverity<Item extends Pick<Finding, "severity" | "count">>(items: readonly Item[]) {
+  const counts = { error: 0, warning: 0, note: 0 };
+  for (const { severity, count } of items) counts[severity] += count;
+  return { findings: SEVERITIES.flatMap((severity) => items.filter((one) => one.severity === severity)), counts };
+}
+
 const FAULTS_PER_KIND_AND_FILE = 20;
 
 /** For the faults of one segment or file. */

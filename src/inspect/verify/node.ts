@@ -3,9 +3,7 @@
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { KsegError } from "../../base/errors.js";
 import type { NodeDirectory } from "../../cluster/directories.js";
-
 import type { NodeMode } from "../../cluster/identity.js";
-
 import { isBlankIdentity } from "../../cluster/identity.js";
 import type { PartitionSelection } from "../../cluster/locate.js";
 import { listPartitions, selector } from "../../cluster/locate.js";
@@ -21,7 +19,9 @@ import {
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { readIfIntact, realPathOf } from "../../io/files.js";
+import { epochsOf } from "../../log/epochs.js";
 import { Log } from "../../log/log.js";
+import { lastEpochOf } from "../../rules/election.js";
 import {
   type DirectoryDescription,
   type NodeDescription,
@@ -187,7 +187,10 @@ function describeDirectory(
 async function extentOf(context: Context, { directory }: ReplicaDescription): Promise<ReplicaDescription["extent"]> {
   try {
     const log = await Log.open(context, { directory });
-    return { endOffset: (await log.end()).offset, bytes: log.bytes() };
+    const { offset: endOffset } = await log.end();
+    const epochs = await epochsOf(log, endOffset);
+    const leaderEpoch = lastEpochOf({ logStartOffset: log.startOffset, logEndOffset: endOffset, epochs });
+    return { leaderEpoch, endOffset, bytes: log.bytes() };
   } catch (error) {
     if (error instanceof KsegError && error.code !== "interrupted") return undefined;
     throw error;

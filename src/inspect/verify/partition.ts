@@ -14,8 +14,7 @@ import { checkCheckpoints, checkpointOf } from "./log-directory.js";
 import { checkAgainstMetadata, checkMetadataFiles } from "./metadata.js";
 import { ProducerCheck, readSnapshots, readTxnIndex } from "./producers.js";
 import { adviseRefetch } from "./refetch.js";
-import type { SegmentJob, SegmentReport } from "./segment.js";
-import { checkSegments } from "./segment.js";
+import { checkSegment, checkSegments, type SegmentJob, type SegmentReport } from "./segment.js";
 
 export interface CheckOptions {
   /** Also decode every record. */
@@ -56,6 +55,29 @@ export async function verifyPartition(
     adviseRefetch(describeFault(fault, directory, directory), log, node),
   );
   return { findings, segmentCount: segments.length, batchCount, sizeBytes: logs.sizeBytes, logEndOffset };
+}
+
+/** Checks the side files, and of the segments only these. */
+export async function verifyInPart(log: Log, node: Node, segments: ReadonlySet<Segment>): Promise<PartitionCheck> {
+  const { context, directory } = log;
+  const { offset, doubt, isMisplaced } = await log.end();
+  const faults = [
+    ...checkEpochs(context.disk, directory, []),
+    ...(await checkEntries(context, log, node)),
+    ...(doubt ? [] : checkAgainstLogEnd(log, offset)),
+  ];
+  for (const segment of log.segments) readTxnIndex(context, segment, faults);
+  for (const job of segments.size > 0 ? planSegments(log, node, { deep: true }) : [])
+    if (segments.has(job.segment)) faults.push(...faultsOfSegment(await checkSegment(context, job), {}));
+  if (doubt && isMisplaced && !faults.some(({ kind }) => kind === "offsets-out-of-order" || kind === "segment-overlap"))
+    faults.push({
+      kind: "offsets-out-of-order",
+      file: doubt.file ?? "",
+      position: doubt.position,
+      problem: doubt.problem,
+    });
+  const findings = faults.map((fault) => describeFault(fault, directory, directory));
+  return { findings, segmentCount: 0, batchCount: 0, sizeBytes: 0 };
 }
 
 function checkAgainstLogEnd(log: Log, logEndOffset: number): Fault[] {

@@ -16,10 +16,21 @@ import { Log } from "../../log/log.js";
 import { openLoneSegment, totalBytes } from "../../log/segment.js";
 import { overlapping } from "../../parallel/pool.js";
 import type { Severity } from "./catalogue.js";
-import { BoundedList, describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
+import {
+  BoundedList,
+  bySeverity,
+  describeFault,
+  type Fault,
+  FINDINGS_PER_KIND,
+  type Finding,
+  faultsOfFailure,
+  kindOf,
+  SEVERITIES,
+} from "./findings.js";
 import { readCheckpoints, verifyLogDirectoryFiles } from "./log-directory.js";
 import type { NodeOutcome } from "./node.js";
 import { NodeCheck } from "./node.js";
+import type { PartitionCheck } from "./partition.js";
 import { type CheckOptions, checkEntries, faultsOfSegment, planSegments, verifyPartition } from "./partition.js";
 import { readTxnIndex } from "./producers.js";
 import { checkSegment, type SegmentJob } from "./segment.js";
@@ -63,8 +74,7 @@ export interface VerifyResult {
   readonly problems?: readonly ErrorFields[];
 }
 
-const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
-const FINDINGS_PER_KIND = 1000;
+type LogCheck = (log: Log, node: Node) => Promise<PartitionCheck>;
 
 export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
   const context = new Context(options);
@@ -74,13 +84,25 @@ export async function verify(path: string | readonly string[], options: VerifyOp
   const selected = selectInAll(context.disk, targets, options);
   const state = VerifyState.open(context, options);
   const nodeOf = await Node.openAll(context, targets, options);
-  const verifier = new Verifier(context, options, state);
+  const checkLog: LogCheck = (log, node) => verifyPartition(context, log, node, options, state?.checkSegments);
+  const result = await verifySelected(context, selected, nodeOf, options, checkLog);
+  return { ...result, ...state?.save(result) };
+}
+
+export async function verifySelected(
+  context: Context,
+  selected: ReturnType<typeof selectInAll>,
+  nodeOf: (target: Target) => Node,
+  options: VerifyOptions,
+  checkLog: LogCheck,
+): Promise<VerifyResult> {
+  const verifier = new Verifier(context, options, checkLog);
   const whole = selected.filter(
     ([target]) => target.kind === "log-directory" && target.logDirectory && !options.indexesOnly,
   );
   for (const node of new Set(whole.map(([target]) => nodeOf(target)))) await verifier.checkNode(node);
   for (const [target, locations] of selected) await verifier.checkTarget(target, nodeOf(target), locations);
-  return verifier.finish(options.indexesOnly ? [] : [...new Set(targets.flatMap((target) => nodeOf(target).notes))]);
+  return verifier.finish(options.indexesOnly ? [] : [...new Set(selected.flatMap(([target]) => nodeOf(target).notes))]);
 }
 
 async function bytesIn(context: Context, locations: readonly PartitionLocation[]): Promise<number> {
@@ -109,7 +131,7 @@ class Verifier {
   constructor(
     private readonly context: Context,
     private readonly options: VerifyOptions,
-    private readonly state: VerifyState | undefined,
+    private readonly checkLog: LogCheck,
   ) {}
 
   async checkNode(node: Node): Promise<void> {
@@ -139,19 +161,8 @@ class Verifier {
   }
 
   finish(notes: readonly string[]): VerifyResult {
-    const counts = { error: 0, warning: 0, note: 0 };
-    for (const { severity, count } of this.findings.items) counts[severity] += count;
-    const findings = SEVERITIES.flatMap((severity) => this.findings.items.filter((one) => one.severity === severity));
     const nodes = [...this.nodeChecks.values()].map((check) => check.outcome(this.wholeDirectories));
-    return {
-      findings,
-      counts,
-      partitions: this.partitions,
-      nodes,
-      notes,
-      ...this.totals,
-      ...this.state?.save(this.totals),
-    };
+    return { ...bySeverity(this.findings.items), partitions: this.partitions, nodes, notes, ...this.totals };
   }
 
   private add(node: Node, findings: readonly Finding[]): void {
@@ -177,7 +188,7 @@ class Verifier {
         const setAside: Fault = { kind: "set-aside-directory", file: directory, problem: `it is marked ${name.state}` };
         return describe([setAside, ...(await checkEntries(context, log, node))]);
       }
-      const report = await verifyPartition(context, log, node, options, this.state?.checkSegments);
+      const report = await this.checkLog(log, node);
       this.count(report.segmentCount, report.batchCount, report.sizeBytes);
       return report.findings;
     } catch (error) {

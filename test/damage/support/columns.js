@@ -198,6 +198,23 @@ const READERS = {
       return {};
     },
   },
+  inventory: {
+    line: () => ["inventory", LOGS],
+    claims({ partitions, findings }, { subject }) {
+      const partition = partitions.find(({ directory }) => directory === subject.directory);
+      // It exits with 0 whatever it finds.
+      return { ...boundsOf(partition), isSure: findings.every(({ severity }) => severity === "note") };
+    },
+  },
+  cluster: {
+    line: () => ["cluster", LOGS, "--deep"],
+    claims({ partitions, findings }, { subject, damage }) {
+      if (!damage.isHarmless) assert.ok(findings.length > 0, "it finds nothing");
+      return boundsOf(
+        partitions.find(({ topic, partition }) => `${topic}-${partition}` === subject.partition).replicas[0],
+      );
+    },
+  },
   diff: {
     line: ({ subject }) => ["diff", subject.directory, `${REPLICA}/${subject.partition}`],
     claims({ verdict, a }, { damage }, { status }) {

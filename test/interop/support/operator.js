@@ -4,6 +4,7 @@ import { runTool, usesZooKeeper } from "./releases.js";
 
 const MAIN_CLASSES = {
   "kafka-transactions.sh": "org.apache.kafka.tools.TransactionsCommand",
+  "kafka-topics.sh": "org.apache.kafka.tools.TopicCommand",
   "kafka-leader-election.sh": "org.apache.kafka.tools.LeaderElectionCommand",
   "kafka-consumer-groups.sh": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
 };

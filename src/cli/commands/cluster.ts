@@ -1,0 +1,25 @@
+import { type ClusterOptions, cluster } from "../../index.js";
+import { addCommonOptions, addExamples, type Flags, optionsOf } from "../options.js";
+import { printCluster } from "../printers/cluster.js";
+import type { CommandDefinition } from "../program.js";
+import { addFailureOptions, type FailureFlags, showFindings } from "../watching.js";
+
+export const defineCluster: CommandDefinition = (program, terminal) => {
+  const command = program
+    .command("cluster")
+    .summary("compare the nodes of a cluster, and say which copies to trust")
+    .description(
+      "Shows the quorum, the best copy of each partition, what is missing or has diverged, and what to do, in order. " +
+        "Exits with 1 if anything stops a node or threatens data.",
+    )
+    .argument("<input...>", "log directories, files from kseg inventory, or both")
+    .option("--all", "list every topic and partition, healthy or not")
+    .option("--deep", "in log directories, read and check every record")
+    .action(async (inputs: string[], flags: Flags<ClusterOptions> & FailureFlags & { all?: boolean }) => {
+      const result = await cluster(inputs, optionsOf(terminal, flags));
+      showFindings(terminal, result, flags, (_, shown) => printCluster(terminal, shown, flags.all));
+    });
+  addExamples(addCommonOptions(addFailureOptions(command)), {
+    "kseg cluster /var/lib/kafka/data --all": "Every topic, beside what this node holds of it",
+  });
+};
