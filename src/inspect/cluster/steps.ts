@@ -23,6 +23,8 @@ export interface Situation {
 }
 
 const MAX_NAMED = 3;
+const CHECK_HOME =
+  " Its settings were not given, so first check that this is its metadata.log.dir, which by default is the first of log.dirs.";
 
 class Steps {
   private readonly byAction = new Map<string, ClusterStep & { commands: string[] }>();
@@ -109,7 +111,7 @@ function restoreQuorum({ voters, copies, best, canElect }: Quorum, members: Situ
     if (needy.includes(copy))
       steps.add(
         node,
-        "Unpack the metadata log, as root or the broker's user.",
+        `Unpack the metadata log, as root or the broker's user.${members.get(node)?.node.hasSettings ? "" : CHECK_HOME}`,
         `tar -C ${shellPath(homeOf(node))} -xpf metadata.tar`,
       );
   }
