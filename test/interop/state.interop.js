@@ -4,10 +4,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { verify } from "#src/index.js";
-import { filesOf, flipBit, scratchDirectory } from "../support/logs.js";
+import { filesOf, flipBit } from "../support/logs.js";
 import { seededRandom } from "../support/random.js";
 import { startBroker } from "./support/broker.js";
 import { createTopics, openProducer } from "./support/clients.js";
+import { trialDirectory } from "./support/cluster.js";
 import { LATEST } from "./support/releases.js";
 
 const TOPICS = [
@@ -38,7 +39,7 @@ async function writeTransactions(broker, seed, count) {
 }
 
 test(`beside Kafka ${LATEST}, runs with a state raise no false alarm, and agree with a full one`, async (t) => {
-  const logs = path.join(scratchDirectory(t), "logs");
+  const logs = path.join(trialDirectory(), "logs");
   const broker = await startBroker(t, LATEST, logs, {
     "log.initial.task.delay.ms": 0,
     "log.retention.check.interval.ms": 200,
