@@ -7,7 +7,7 @@ import type { Terminal } from "./terminal.js";
 
 type Findings = readonly { readonly code: string; readonly severity: Severity }[];
 
-const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
+export const SEVERITIES: readonly Severity[] = ["error", "warning", "note"];
 
 export interface FormatFlags {
   readonly format?: "text" | "prometheus";

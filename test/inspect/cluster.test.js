@@ -6,6 +6,7 @@ import { cluster, compact, diff, encodePartitionMetadata, inventory, recompress,
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { copyFixture } from "../support/fixtures.js";
 import { filesOf, flipBit, scratchDirectory } from "../support/logs.js";
+import { parseMetrics } from "../support/metrics.js";
 import { writeNode } from "../support/nodes.js";
 
 const WHOLE = { end: 100 };
@@ -308,4 +309,26 @@ test("topics are those of the metadata log with the highest epoch", async (t) =>
     }),
   );
   assert.deepEqual([result.quorum.best, result.topics[0].settings], [[2], { "retention.ms": "5" }]);
+});
+
+test("its metrics count the copies, and say nothing of a quorum that is not known", async (t) => {
+  const metrics = async (status, inputs) =>
+    parseMetrics((await ksegExits(status, ["cluster", ...inputs, "--format", "prometheus"])).stdout);
+  const diverged = await metrics(1, nodesWith(t, OLDER, NEWER));
+  assert.equal(diverged['kseg_cluster_findings_by_code{code="replica-diverged",severity="warning"}'], 1);
+  assert.equal(diverged['kseg_cluster_partitions{good_copies="one"}'], 1);
+  assert.deepEqual([diverged.kseg_cluster_diverged_replicas, diverged.kseg_cluster_quorum_can_elect], [1, undefined]);
+
+  const harmed = await kraftNodes(t, ([first, second]) => {
+    first.partitions = [];
+    second.partitions[0].isDamaged = true;
+  });
+  const { kseg_cluster_missing_replicas, kseg_cluster_damaged_replicas } = await metrics(1, harmed);
+  assert.deepEqual([kseg_cluster_missing_replicas, kseg_cluster_damaged_replicas], [1, 1]);
+
+  const healthy = await kraftNodes(t);
+  const [all, one] = [await metrics(0, healthy), await metrics(0, healthy.slice(0, 1))];
+  assert.deepEqual([all['kseg_cluster_partitions{good_copies="several"}'], all.kseg_cluster_quorum_can_elect], [1, 1]);
+  assert.deepEqual([one['kseg_cluster_partitions{good_copies="unknown"}'], one.kseg_cluster_unknown_nodes], [1, 2]);
+  assert.equal((await ksegExits(0, ["cluster", ...healthy, "--quiet-on-success"])).stdout, "");
 });

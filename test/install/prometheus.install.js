@@ -11,9 +11,11 @@ function check(input) {
   return { status, complaints: stdout + stderr };
 }
 
-for (const [command, ...flags] of [["verify"], ["stats", "--deep"]]) {
+for (const [command, ...flags] of [["verify"], ["stats", "--deep"], ["cluster", "--deep"]]) {
   test(`promtool accepts the metrics of ${command}`, async (t) => {
-    const { stdout } = await ksegExits(1, [command, ...awkwardDisks(t), ...flags, "--format", "prometheus"]);
+    // Both disks are of node 1, and cluster takes each node once.
+    const disks = awkwardDisks(t).slice(command === "cluster" ? 1 : 0);
+    const { stdout } = await ksegExits(1, [command, ...disks, ...flags, "--format", "prometheus"]);
     assert.deepEqual(check(stdout), { status: 0, complaints: "" });
     assert.notEqual(check(stdout.replace('="', '=""')).status, 0);
   });

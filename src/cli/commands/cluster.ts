@@ -1,8 +1,10 @@
 import { type ClusterOptions, cluster } from "../../index.js";
 import { addCommonOptions, addExamples, type Flags, optionsOf } from "../options.js";
 import { printCluster } from "../printers/cluster.js";
+import { printClusterMetrics } from "../printers/metrics.js";
 import type { CommandDefinition } from "../program.js";
-import { addFailureOptions, type FailureFlags, showFindings } from "../watching.js";
+import type { FormatFlags } from "../watching.js";
+import { addFailureOptions, addFormatOption, type FailureFlags, showFindings } from "../watching.js";
 
 export const defineCluster: CommandDefinition = (program, terminal) => {
   const command = program
@@ -15,11 +17,12 @@ export const defineCluster: CommandDefinition = (program, terminal) => {
     .argument("<input...>", "log directories, files from kseg inventory, or both")
     .option("--all", "list every topic and partition, healthy or not")
     .option("--deep", "in log directories, read and check every record")
-    .action(async (inputs: string[], flags: Flags<ClusterOptions> & FailureFlags & { all?: boolean }) => {
+    .action(async (inputs: string[], flags: Flags<ClusterOptions> & FailureFlags & FormatFlags & { all?: boolean }) => {
       const result = await cluster(inputs, optionsOf(terminal, flags));
-      showFindings(terminal, result, flags, (_, shown) => printCluster(terminal, shown, flags.all));
+      if (flags.format === "prometheus") showFindings(terminal, result, flags, printClusterMetrics);
+      else showFindings(terminal, result, flags, (_, shown) => printCluster(terminal, shown, flags.all));
     });
-  addExamples(addCommonOptions(addFailureOptions(command)), {
+  addExamples(addCommonOptions(addFailureOptions(addFormatOption(command))), {
     "kseg cluster /var/lib/kafka/data --all": "Every topic, beside what this node holds of it",
   });
 };
