@@ -111,6 +111,11 @@ const CLAIMS = {
     await assert.rejects(firstFrom(broker, "orders-0", offset), /corrupt/i);
   }),
   "torn-tail/flushed": reads(without(pristineBatch(0, -1).baseOffset, baseOf(1))),
+  async "torn-tail/indexed"(logs) {
+    const [from, to] = [1, 2].map((slot) => Number.parseInt(path.basename(segmentFile(logs, "accounts-0", slot)), 10));
+    const offsets = (await load(logs, "accounts-0")).uncommitted.map(({ offset }) => offset);
+    assert.ok(offsets.includes(to) && !offsets.some((offset) => offset >= from && offset < to));
+  },
   "zero-tail": reads(ORDERS),
   "zero-tail/unrecovered": doesNotStart(/CorruptRecordException/),
   "zero-tail/closed": fails(/CorruptRecordException/),

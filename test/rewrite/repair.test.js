@@ -70,7 +70,8 @@ for (const kind of [...kindsWith("salvage"), "segment-overlap", "foreign-directo
     const logs = withFault(t, kind);
     const before = treeOf(logs);
     const { remaining } = await repair(logs, { ...OPTIONS, execute: true });
-    assert.deepEqual([...new Set(remaining.map(kindOf))], [kind]);
+    const evidence = kind === "torn-tail/indexed" ? ["index-wrong", "timeindex-wrong"] : [];
+    assert.deepEqual([...new Set(remaining.map(kindOf))], [...evidence, kind]);
     assert.deepEqual(changed(before, treeOf(logs)), []);
   });
 }

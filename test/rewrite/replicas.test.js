@@ -275,3 +275,13 @@ test("set-aside keeps the lock, and does not copy a linked partition into itself
   fs.symlinkSync(aside, orders);
   await ksegExits(3, ["set-aside", orders, "--to", path.join(aside, "old")]);
 });
+
+test("a loss that only an index shows outlasts a repair, until it is fetched again", async (t) => {
+  const { orders, claim } = stoppedNode(t, { isKnown: false });
+  await ksegExits(0, ["reindex", orders, "--all", "--config", "index.interval.bytes=1", "--execute"]);
+  fs.truncateSync(filesOf(orders)[1], batchAt(filesOf(orders)[1], 1).position);
+  await ksegExits(1, ["repair", orders, "--execute"]);
+  await ksegExits(0, ["repair", orders, "--refetch", "--no-backup", "--now", NOW, "--execute"]);
+  assert.deepEqual([offsetsOf(orders), claim()], [[0, 1, 2, 3, 4, 5], ""]);
+  await ksegExits(0, ["verify", orders]);
+});

@@ -118,6 +118,7 @@ export const FAULTS = {
   "torn-tail": afterCrash(tear),
   "torn-tail/unrecovered": tear,
   "torn-tail/flushed": (logs) => cut(orders(logs, 0), 20),
+  "torn-tail/indexed": (logs) => fs.truncateSync(segmentFile(logs, "accounts-0", 1), 0),
   "zero-tail": afterCrash((logs) => pad(orders(logs, -1), 4096)),
   "zero-tail/unrecovered": (logs) => pad(orders(logs, -1), 4096),
   "zero-tail/closed": (logs) => pad(orders(logs, 0), 4096),

@@ -87,6 +87,11 @@ const LOG = {
     "Records that were once on disk are gone. Consumers pass over the gap; a recovery deletes all later segments.",
     "salvage",
   ),
+  "torn-tail/indexed": warning(
+    "a segment has lost batches that its index still lists",
+    "Records that were once on disk are gone. Consumers pass over the gap, and a follower never fetches it again.",
+    "salvage",
+  ),
   "zero-tail": note(
     "the active segment ends in zeros",
     "This is preallocated room, which recovery cuts off.",

@@ -1,4 +1,5 @@
 /** A segment's offset and time indexes: their files, and each entry against the log. */
+import { NONE } from "../../codec/batch/layout.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type IndexCheck, type IndexFault, OffsetIndexCheck, TimeIndexCheck } from "../../codec/index/checks.js";
 import { type IndexFormat, IndexView, OFFSET_INDEX, TIME_INDEX } from "../../codec/index/indexes.js";
@@ -32,6 +33,8 @@ function readUpToPadding(disk: Disk, path: string): Buffer {
 export class SegmentIndexes {
   /** The byte from which a broker that does not recover the segment walks to the log's end. */
   readonly lastIndexedPosition: number;
+  private readonly lastIndexedOffset: number;
+  private hasWrongEntry = false;
   /** In the offset index. */
   private readonly lastEntryPosition: number;
   private readonly fileFaults: Fault[] = [];
@@ -47,6 +50,7 @@ export class SegmentIndexes {
     const offsets = this.read("index", OFFSET_INDEX);
     const times = this.read("timeindex", TIME_INDEX);
     this.lastIndexedPosition = offsets?.length ? offsets.at(offsets.length - 1).position : 0;
+    this.lastIndexedOffset = offsets?.length ? offsets.at(offsets.length - 1).offset : NONE;
     this.lastEntryPosition = ((offsets?.length ?? 0) - 1) * OFFSET_INDEX.entryBytes;
     if (offsets) this.checks.push(new OffsetIndexCheck(offsets, baseOffset, (fault) => this.report("index", fault)));
     if (times) {
@@ -68,6 +72,13 @@ export class SegmentIndexes {
   finish(areOffsetsSound: boolean): Fault[] {
     for (const check of this.checks) check.finish();
     return [...this.missingFiles(), ...this.fileFaults, ...(areOffsetsSound ? this.entryFaults.items : [])];
+  }
+
+  /** After `finish`. No one damage to an index moves both fields of its last entry past the log, and leaves the rest right. */
+  listsLostBatch(endOffset: number): boolean {
+    const { nextBaseOffset = 0, info, kept } = this.job.segment;
+    const isInGap = this.lastIndexedOffset >= endOffset && this.lastIndexedOffset < nextBaseOffset;
+    return isInGap && !kept && !this.hasWrongEntry && this.lastIndexedPosition >= info.size;
   }
 
   /** A broker trims and closes the indexes when it rolls a segment, and when it shuts down. */
@@ -104,6 +115,7 @@ export class SegmentIndexes {
   }
 
   private report(part: Part, { kind, ...evidence }: IndexFault): void {
+    this.hasWrongEntry ||= part === "index" && kind !== "past-end";
     let faultKind: FaultKind = kind === "unclosed" ? "timeindex-unclosed" : `${part}-wrong`;
     const isFollowedAtStart = this.job.start === "trusts" && this.job.segment.nextBaseOffset === undefined;
     if (part === "index" && isFollowedAtStart && evidence.position === this.lastEntryPosition)

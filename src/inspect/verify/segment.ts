@@ -134,9 +134,22 @@ class SegmentPass {
       this.skipDamage();
     }
     this.order.finish();
+    const indexFaults = this.indexes.finish(this.order.isSound);
+    // Where the topic may be compacted, a gap alone proves nothing.
+    if (this.faults.items.length === 0 && this.indexes.listsLostBatch(this.order.endOffset)) {
+      const place = { file: segment.path, position: segment.info.size, offset: this.order.endOffset };
+      const lastOffset = (segment.nextBaseOffset ?? 0) - 1;
+      this.faults.add({
+        kind: "torn-tail/indexed",
+        ...place,
+        lastOffset,
+        problem: "the offset index goes on past its end",
+      });
+      this.isIntact = false;
+    }
     return {
       logFaults: this.faults.items,
-      indexFaults: this.indexes.finish(this.order.isSound),
+      indexFaults,
       isIntact: this.isIntact && this.order.isSound,
       endOffset: isEndKnown && this.order.isSound ? this.order.endOffset : undefined,
       sizeBytes: this.zerosFrom ?? segment.info.size,

@@ -6,6 +6,7 @@ import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js"
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import type { FindingCode } from "../../inspect/verify/catalogue.js";
 import type { Finding } from "../../inspect/verify/findings.js";
+import { kindOf } from "../../inspect/verify/findings.js";
 import type { Log } from "../../log/log.js";
 import { INDEX_PARTS, type IndexPart, type Segment } from "../../log/segment.js";
 import { Transactions } from "../../log/transactions.js";
@@ -16,13 +17,16 @@ export const baseOffsetOf = (file: string): number | undefined => parseOffsetFil
 /** An index over such offsets would send readers astray. */
 const UNINDEXABLE: readonly FindingCode[] = ["offsets-out-of-order", "offset-overflow"];
 
+/** Until the loss has been dealt with, the old index is its only evidence. */
+export const isShownOnlyByIndex = (finding: Finding): boolean => kindOf(finding) === "torn-tail/indexed";
+
 export class IndexRebuild {
   private readonly parts = new Map<number | undefined, Set<IndexPart>>();
   private readonly unindexable: Set<number | undefined>;
 
   /** `logFindings` are those that will still hold when the indexes are built. */
   constructor(logFindings: readonly Finding[]) {
-    const blocking = logFindings.filter(({ code }) => UNINDEXABLE.includes(code));
+    const blocking = logFindings.filter((one) => UNINDEXABLE.includes(one.code) || isShownOnlyByIndex(one));
     this.unindexable = new Set(blocking.map(({ file }) => baseOffsetOf(file)));
   }
 

@@ -16,7 +16,7 @@ import type { Segment } from "../../log/segment.js";
 import type { Reached } from "../../log/tail.js";
 import type { RepairRemarks } from "./details.js";
 import { isHarmful } from "./examination.js";
-import { baseOffsetOf } from "./indexes.js";
+import { baseOffsetOf, isShownOnlyByIndex } from "./indexes.js";
 import { indexedEndOffset, reachedOffset } from "./log-end.js";
 import { type Salvage, salvageSegment } from "./salvage.js";
 
@@ -90,6 +90,18 @@ export class LogFixer {
       const salvage = await this.salvage(segment, findings, yieldsBelow);
       for (const fix of salvage.fixes) this.remarks.fixes.push(fix);
       this.remarks.losses = this.remarks.losses.concat(salvage.losses);
+      for (const { file, position = 0, offset: firstOffset = 0, lastOffset = null, problem } of findings.filter(
+        isShownOnlyByIndex,
+      ))
+        this.remarks.losses.push({
+          file,
+          position,
+          sizeBytes: 0,
+          firstOffset,
+          lastOffset,
+          problem,
+          mayHoldMarker: true,
+        });
       const isEmptied = yieldsBelow !== undefined && salvage.kept.length === 0;
 
       floor = Math.max(floor, salvage.endOffset);

@@ -20,7 +20,7 @@ import { swapKeepsTransactions } from "../engine/swap.js";
 import { planGarbled, planLinesPastEnd } from "./checkpoints.js";
 import { type RepairDetails, RepairRemarks } from "./details.js";
 import { fixOf, isHarmful, requireReadable } from "./examination.js";
-import { ABORTS_IN_DOUBT, baseOffsetOf, deriveAborts, IndexRebuild } from "./indexes.js";
+import { ABORTS_IN_DOUBT, baseOffsetOf, deriveAborts, IndexRebuild, isShownOnlyByIndex } from "./indexes.js";
 import {
   groupsToJoin,
   isHarmlessTail,
@@ -157,11 +157,16 @@ export class PartitionRepair {
     const isReshaped = logs.segmentFixes.some(
       ({ change, yieldsBelow }) => (change !== "none" && change !== "cut") || yieldsBelow,
     );
+    const isLeft = (finding: Finding) => !(this.choices.salvage && isShownOnlyByIndex(finding));
     const afterCuts = await this.checkCuts(logs, view);
     if (!isReshaped && logs.rollOffset === undefined && unreadable.length === 0)
-      return { view, findings: [...found.filter((finding) => !isHarmlessTail(finding)), ...afterCuts], endOffset };
+      return {
+        view,
+        findings: [...found.filter((finding) => !isHarmlessTail(finding) && isLeft(finding)), ...afterCuts],
+        endOffset,
+      };
     const report = await verifyPartition(view.context, view, node);
-    return { view, findings: [...report.findings, ...unreadable], endOffset: report.logEndOffset };
+    return { view, findings: [...report.findings.filter(isLeft), ...unreadable], endOffset: report.logEndOffset };
   }
 
   /** Index entries that point into a torn batch can be judged only once it is gone. */

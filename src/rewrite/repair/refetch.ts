@@ -75,6 +75,7 @@ export async function planRefetch(
       steps: [
         ...(truncation.details.cutOffset === null ? lowerCheckpoints(log, cut.endOffset) : []),
         ...truncation.steps,
+        ...(cut.segment === segment && cut.size === segment.info.size ? [{ kind: "reindex", segment } as const] : []),
       ],
       details,
       notes: dropsAll ? [DROPS_ALL] : [],
