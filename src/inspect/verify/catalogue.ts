@@ -402,9 +402,9 @@ const NODE = {
   ),
   "directory-id-changed": warning(
     "partitions are assigned to a directory.id that the node no longer has",
-    "The broker starts, but the controller takes those replicas for offline. With no other replica they get no leader.",
+    "The broker starts, but the controller may take those replicas for offline. With no other replica they then get no leader.",
     undefined,
-    "If this is the same disk, put that id back in meta.properties. If the partitions were moved here, restart the broker once it is up.",
+    "If this is the same disk, put that id back in meta.properties. Otherwise restart the broker if a partition has no leader.",
   ),
   "mode-mismatch/kraft-data": error(
     "KRaft's data is under ZooKeeper settings",
