@@ -58,6 +58,7 @@ export type { CommonOptions, Progress } from "./io/context.js";
 export type { CompactDetails, CompactOptions } from "./rewrite/compact/compact.js";
 export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/engine/operation.js";
 export type { EraseDetails, EraseOptions } from "./rewrite/erase/erase.js";
+export type { MoveDetails, MoveOptions } from "./rewrite/move/move.js";
 export type { RecompressDetails, RecompressOptions } from "./rewrite/recompress/recompress.js";
 export type { ReindexDetails, ReindexOptions } from "./rewrite/reindex/reindex.js";
 export type { RepairDetails } from "./rewrite/repair/details.js";

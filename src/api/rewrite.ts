@@ -5,6 +5,7 @@ import { CODEC_NAMES } from "../codec/compression/codec.js";
 import type { CompactDetails, CompactOptions } from "../rewrite/compact/compact.js";
 import type { RewriteReport } from "../rewrite/engine/operation.js";
 import type { EraseDetails, EraseOptions } from "../rewrite/erase/erase.js";
+import type { MoveDetails, MoveOptions } from "../rewrite/move/move.js";
 import type { RecompressDetails, RecompressOptions } from "../rewrite/recompress/recompress.js";
 import type { ReindexDetails, ReindexOptions } from "../rewrite/reindex/reindex.js";
 import type { RepairDetails } from "../rewrite/repair/details.js";
@@ -118,6 +119,7 @@ export async function repair(
     ...REWRITE,
     salvage: is.flag,
     refetch: is.flag,
+    from: is.paths,
     noBackup: is.flag,
     overlap: is.oneOf("earlier", "later"),
   });
@@ -193,4 +195,24 @@ export async function setAside(path: string | readonly string[], options: SetAsi
   const { config, ...sources } = SETTINGS;
   const checked = is.checked(options, { ...COMMON, ...sources, to: is.directory, execute: is.flag }, "to");
   return (await import("../rewrite/set-aside/set-aside.js")).setAside(is.paths(path), checked);
+}
+
+/**
+ * Moves partitions, with their checkpoint lines, to another log directory of the same stopped node. With `balance`, the
+ * paths are the node's log directories, and it chooses the moves that even out their free space.
+ */
+export async function move(
+  path: string | readonly string[],
+  options: MoveOptions,
+): Promise<RewriteReport<MoveDetails>> {
+  const { config, ...sources } = SETTINGS;
+  const checked = is.checked(options, {
+    ...COMMON,
+    ...sources,
+    to: is.directory,
+    balance: is.flag,
+    execute: is.flag,
+    backup: is.directory,
+  });
+  return (await import("../rewrite/move/move.js")).move(is.paths(path), checked);
 }

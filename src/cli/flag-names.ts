@@ -9,7 +9,7 @@
  */
 
 const SPELLED_ALIKE = (
-  "after all allFiles backup before bootstrapServer brokerConfig codec config deep execute format fromOffset " +
+  "after all allFiles backup balance before bootstrapServer brokerConfig codec config deep execute format from fromOffset " +
   "fromTime highWatermark ignoreFutureTimestamps includeActive isolation json key latest level limit " +
   "minDirtyRatio noBackup now offset output overlap producerId refetch rereadEvery salvage scratch showSecrets " +
   "state tail threads timestamp to toOffset toTime transactionState"

@@ -33,6 +33,7 @@ const COMMANDS: Record<string, Record<string, Loader>> = {
     repair: async () => (await import("./commands/repair.js")).defineRepair,
     erase: async () => (await import("./commands/erase.js")).defineErase,
     truncate: async () => (await import("./commands/truncate.js")).defineTruncate,
+    move: async () => (await import("./commands/move.js")).defineMove,
     "set-aside": async () => (await import("./commands/set-aside.js")).defineSetAside,
     undo: async () => (await import("./commands/undo.js")).defineUndo,
   },

@@ -65,7 +65,7 @@ function commandThatExecutes(
 ): string {
   const added = [
     ...lacking,
-    ...(flags.now === undefined && operation !== "undo" ? ["--now", String(now)] : []),
+    ...(flags.now === undefined && operation !== "undo" && operation !== "move" ? ["--now", String(now)] : []),
     "--execute",
   ];
   return commandWith(terminal, added);

@@ -55,6 +55,7 @@ const NEEDED_TYPE_IDS = new Set(
       "PartitionRecord",
       "PartitionChangeRecord",
       "ConfigRecord",
+      "FeatureLevelRecord",
       "RegisterBrokerRecord",
       "UnregisterBrokerRecord",
       "BrokerRegistrationChangeRecord",
@@ -75,6 +76,8 @@ export class MetadataImage {
   migration: (typeof MIGRATION_STATES)[number] = "none";
   /** Only a dynamic quorum records them. */
   voterIds: readonly number[] | undefined;
+  /** The level of `metadata.version`. No broker of an earlier release than it names can join. */
+  metadataVersion: number | undefined;
   isEmpty = true;
   /** By resource type and name. */
   private readonly configs = new Map<string, Map<string, string>>();
@@ -200,6 +203,9 @@ export class MetadataImage {
         if (logDirs?.length) this.brokers.set(brokerId, { ...this.brokers.get(brokerId), logDirs });
         break;
       }
+      case "FeatureLevelRecord":
+        if (record.value.name === "metadata.version") this.metadataVersion = record.value.featureLevel;
+        break;
       case "ZkMigrationStateRecord":
         this.migration = MIGRATION_STATES[record.value.zkMigrationState] ?? "begun";
         break;

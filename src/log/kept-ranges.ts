@@ -22,22 +22,32 @@ export interface KeptRange {
   readonly framing?: Framing;
   /** Read in place of the file, from 0 to their length. */
   readonly bytes?: Uint8Array;
+  /** Another log that the range lies in. */
+  readonly path?: string;
 }
+
+/** Whether a log is to get batches from another. */
+export const isFilled = ({ kept }: { kept?: readonly KeptRange[] }): boolean => kept?.some(({ path }) => path) ?? false;
 
 export const keptBytes = (ranges: readonly KeptRange[]): number =>
   ranges.reduce((sum, { from, to }) => sum + to - from, 0);
 
-/** The ranges of `file` back to back. */
-export function joinRanges(file: ReadableFile, ranges: readonly KeptRange[]): ReadableFile {
+/** The ranges back to back. `open` gives the log itself if it is given no path. */
+export function joinRanges(open: (path?: string) => ReadableFile, ranges: readonly KeptRange[]): ReadableFile {
+  const files = new Map<string | undefined, ReadableFile>();
   let size = 0;
   const ends = ranges.map(({ from, to }) => (size += to - from));
   return {
     size: () => size,
-    close: () => file.close(),
+    close() {
+      for (const file of files.values()) file.close();
+    },
     read(target, start, length, position) {
       if (position >= size) return 0;
       const slot = firstWhere(ends.length, (one) => ends[one] > position);
-      const { from, to, framing, bytes } = ranges[slot];
+      const { from, to, framing, bytes, path } = ranges[slot];
+      const file = files.get(path) ?? open(path);
+      files.set(path, file);
       const source = to - (ends[slot] - position);
       if (!bytes && (!framing || source >= from + FRAMING_BYTES))
         return file.read(target, start, Math.min(length, to - source), source);

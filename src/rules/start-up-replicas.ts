@@ -70,11 +70,15 @@ export function epochObstacle(
   return { kind, file: join(directory, LEADER_EPOCH_FILE), problem };
 }
 
-const assignmentOf = ({ metadata }: Authority, { topic, partition }: PartitionName): KnownPartition | undefined =>
-  metadata?.topicsByName.get(topic)?.partitions.get(partition);
+export const assignmentOf = (
+  { metadata }: Authority,
+  { topic, partition }: PartitionName,
+): KnownPartition | undefined => metadata?.topicsByName.get(topic)?.partitions.get(partition);
 
-const assignedDirectoryId = ({ id = -1 }: Authority, assignment: KnownPartition | undefined): string | undefined =>
-  assignment?.directories[assignment.replicas.indexOf(id)];
+export const assignedDirectoryId = (
+  { id = -1 }: Authority,
+  assignment: KnownPartition | undefined,
+): string | undefined => assignment?.directories[assignment.replicas.indexOf(id)];
 
 // The ids below 100, in base64. In an assignment they stand for a directory that is not yet chosen, or is lost.
 export const RESERVED_DIRECTORY_ID = /^A{20}[A-Y]/;

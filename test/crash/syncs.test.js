@@ -15,7 +15,7 @@ const MISSED_LATER = {
   "log-directory settle 1": ["compact with room for one segment: in place", KILL_THEN_CUT],
   "output-directory begin 1": ["retain nothing: output", RERUN],
   "output-directory build 1": ["retain nothing: output", RERUN],
-  "rewrite take 1": ["retain by size: in place", KILL_THEN_CUT],
+  "in-place confirmUnchanged 1": ["retain by size: in place", KILL_THEN_CUT],
   "settle settleLeftovers 1": ["reindex wrong, missing and lost indexes: undo", KILL_THEN_CUT],
 };
 

@@ -75,7 +75,8 @@ async function judgeOf(release, scenario, trial, scratch) {
 /** A broker deletes or overwrites staged files unread, so states that differ only in what those hold are one. */
 const keyOf = (listing) => listing.replace(/(\.(?:cleaned|tmp)"):"[^"]*"/g, "$1");
 
-for (const scenario of SCENARIOS) {
+// test/replicas/from-and-move.trial.js starts whole brokers on what a move between disks leaves.
+for (const scenario of SCENARIOS.filter(({ writeOtherDisk }) => !writeOtherDisk)) {
   test(scenario.name, async (t) => {
     const scratch = scratchDirectory(t);
     const seen = new Set();

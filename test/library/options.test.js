@@ -73,7 +73,7 @@ for (const [name, { parameters, options }] of FUNCTIONS) {
   const args = parameters.map((parameter) => ({ batches: [], destination: { write() {} } })[parameter] ?? NOWHERE);
   const needed = {
     codec: "gzip",
-    to: name === "setAside" ? NOWHERE : undefined,
+    to: name === "setAside" || name === "move" ? NOWHERE : undefined,
     key: name === "keyHistory" ? "k" : undefined,
   };
 

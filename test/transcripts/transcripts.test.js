@@ -29,6 +29,15 @@ const SET_UP = {
     stage.disk.leaveFree(WORKING_DIRECTORY, FREE_BYTES);
     stage.now = manifest(name).now;
   },
+  /** Makes another log directory of the same node. */
+  sibling({ disk }, logs, directory) {
+    disk.makeDirectory(directory, disk.stat(logs));
+    writeFile(
+      disk,
+      `${directory}/meta.properties`,
+      String(readFile(disk, `${logs}/meta.properties`)).replace(/(?<=directory\.id=).{4}/, "Next"),
+    );
+  },
   /** Inverts the lowest bit of a byte. */
   flip({ disk }, file, position) {
     const bytes = Buffer.from(readFile(disk, file));

@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { type RepairOptions, repair } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
-import { addExamples, type Flags } from "../options.js";
+import { addExamples, type Flags, repeated } from "../options.js";
 import { remainingOf, repairView } from "../printers/repair.js";
 import type { CommandDefinition } from "../program.js";
 import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
@@ -20,6 +20,11 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
     )
     .argument("[path...]", "partitions or log directories")
     .optionsGroup("For damage, where another replica is healthy:")
+    .option(
+      "--from <replica>",
+      "take what is damaged or missing from this copy or log directory (repeatable)",
+      repeated(String),
+    )
     .option(
       "--refetch",
       "cut each log before its damage, for the broker to fetch the rest; needs --backup or --no-backup",
@@ -46,6 +51,7 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
     .option("--no-backup", "discard what is cut for good");
   addExamples(command, {
     "kseg repair logs": "See what can be fixed with no record lost",
+    "kseg repair logs/orders-0 --from /mnt/node2/orders-0": "See what a copy of another replica can give back",
     "kseg repair logs/orders-0 --refetch": "See where to cut, so that the broker fetches the rest from a replica",
     "kseg repair logs/orders-0 --salvage": "See what cutting out the damage would cost",
     "kseg repair logs/orders-0 --salvage --backup saved --execute": "Cut it out, and keep the original files",

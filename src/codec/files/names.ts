@@ -101,3 +101,4 @@ export const DECODER_NAMES = [
   "remote-log-metadata",
 ] as const;
 export type DecoderName = (typeof DECODER_NAMES)[number];
+export const CHECKPOINT_KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];

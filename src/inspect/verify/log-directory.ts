@@ -5,6 +5,7 @@ import type { Node } from "../../cluster/node.js";
 import {
   BOOTSTRAP_FILE,
   CHECKPOINT_FILES,
+  CHECKPOINT_KINDS,
   type CheckpointKind,
   LOCK_FILE,
   META_PROPERTIES_FILE,
@@ -25,8 +26,6 @@ import { checkRights } from "./directory-entries.js";
 import { describeFault, type Fault, type Finding, faultsOfFailure } from "./findings.js";
 import { checkBootstrapFile } from "./metadata.js";
 import { readSideFile, SIDE_FILES } from "./side-files.js";
-
-const CHECKPOINT_KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];
 
 export function checkCheckpointFiles(disk: Disk, logDirectory: LogDirectory): Fault[] {
   const faults: Fault[] = [];

@@ -18,12 +18,12 @@ export function adviseRefetch(finding: Finding, log: Log, node: Node): Finding {
   const cure = "cut the log before the damage and let the broker fetch the rest, which loses nothing";
   const withRemedy = (first: string) => [first, finding.remedy ?? []].flat().join(" ");
   if (!others.isKnown) {
-    const remedy = `If another replica is healthy, ${cure}: \`kseg repair --refetch\`. Its plan says which node to start first.`;
+    const remedy = `If another replica is healthy, ${cure}: \`kseg repair --refetch\`. Its plan says which node to start first. With a copy of that replica here, use \`kseg repair --from\`.`;
     return { ...finding, remedy: withRemedy(remedy) };
   }
   if (others.brokerIds.length === 0) return finding;
   const remedy =
     `The partition is also on ${others.brokerIds.length > 1 ? "brokers" : "broker"} ${others.brokerIds.join(", ")}, so ${cure}. ` +
-    "The plan says which node to start first. Use `kseg repair --salvage` only if no replica is healthy.";
+    "The plan says which node to start first. With a copy of a healthy replica here, `kseg repair --from` needs no fetching. Use `kseg repair --salvage` only if no replica is healthy.";
   return { ...finding, remedy: withRemedy(remedy), command };
 }

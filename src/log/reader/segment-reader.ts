@@ -48,9 +48,10 @@ export class SegmentReader {
     private readonly log: LogFile,
     options: SegmentReaderOptions = {},
   ) {
-    const file = openLog(context.disk, log.path);
+    const open = (path = log.path) => openLog(context.disk, path);
+    const file = log.kept ? joinRanges(open, log.kept) : open();
     try {
-      this.window = new FileWindow(log.kept ? joinRanges(file, log.kept) : file, options.to);
+      this.window = new FileWindow(file, options.to);
     } catch (error) {
       file.close();
       throw error;

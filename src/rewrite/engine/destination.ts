@@ -50,10 +50,15 @@ export function applyCheckpoint(logDirectory: LogDirectory, name: PartitionName,
   else logDirectory.setCheckpoint(checkpoint, name, offset, whenEmpty);
 }
 
-export const noSpace = (file: string, neededBytes: number, freeBytes: number): KsegError =>
+export const noSpace = (
+  file: string,
+  neededBytes: number,
+  freeBytes: number,
+  remedy = "free some first, for instance with `kseg retain`, or write to another disk with `output`",
+): KsegError =>
   refusal({
     code: "no-space",
     file,
     problem: `this needs about ${formatBytes(neededBytes)} of free space, and ${formatBytes(freeBytes)} is free`,
-    remedy: "free some first, for instance with `kseg retain`, or write to another disk with `output`",
+    remedy,
   });

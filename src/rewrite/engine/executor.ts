@@ -6,6 +6,7 @@ import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js"
 import { txnIndexBytes } from "../../codec/index/txn-index.js";
 import { hasErrorCode } from "../../io/disk.js";
 import { type FileAttributes, finishFile, ownershipIn, tidyUp, using } from "../../io/files.js";
+import { isFilled } from "../../log/kept-ranges.js";
 import { readAbortedTransactions, type Segment } from "../../log/segment.js";
 import { editSegment } from "./edit-task.js";
 import { buildIndexes } from "./index-task.js";
@@ -70,7 +71,7 @@ export class Executor {
         return this.roll(step);
       case "delete":
         if (!step.isCovered) this.guardLogEnd(step.segment, undefined);
-        removeSegment(this.files, step.segment.baseOffset);
+        removeSegment(this.files, step.segment.baseOffset, step.isCovered);
         return this.files.context.advance(step.segment.info.size);
       case "side-file":
         return this.writeSideFile(step);
@@ -102,7 +103,8 @@ export class Executor {
 
   private async replace(step: StepOf<"replace">): Promise<void> {
     const { files } = this;
-    const segment = files.segment(step.segment);
+    const isNew = isFilled(step.segment) && !files.has(offsetFileName(step.segment.baseOffset, "log"));
+    const segment = isNew ? step.segment : files.segment(step.segment);
     // A cut leaves no safe order: an index entry must not outlive its offset, nor go while aborted records stay.
     const isCut = step.size !== undefined;
     const needsSwap = isCut && this.canSwap(segment.baseOffset);
@@ -121,14 +123,26 @@ export class Executor {
         stageIndexes(files, segment.baseOffset, { txnindex: NO_BYTES }, segment.info);
       return writer.baseOffsets;
     });
+    if (isFilled(segment) && bases.length === 1) return this.commitFilled(segment, isNew);
     // A 2.x broker splits an overflowing segment itself, over any swap beside it, and then loses both. So the later pieces
     // come first, as copies of what the old log still has.
     if (segment.kept)
       for (const base of bases.toReversed())
-        commitReplacement(files, base, { isTimeIndexFirst: base !== segment.baseOffset });
+        commitReplacement(files, base, { isTimeIndexFirst: base !== segment.baseOffset || isFilled(segment) });
     else if (bases.length > 1 || needsSwap) commitSwap(files, bases, [segment.baseOffset]);
     else if (isCut) this.commitNewEnd(segment.baseOffset);
     else commitReplacement(files, segment.baseOffset);
+  }
+
+  /**
+   * Only a swap or a recovery brings a lost end's ABORT markers, their entries and their records back together. After a stop
+   * either may cut the old log at its first damage, so they serve only where nothing intact follows that.
+   */
+  private commitFilled({ baseOffset, nextBaseOffset, kept = [] }: Segment, isNew: boolean): void {
+    const onlyGrows = !isNew && kept.every(({ path, from, framing }) => path || (from === 0 && !framing));
+    if (onlyGrows && this.canSwap(baseOffset)) commitSwap(this.files, [baseOffset], [baseOffset]);
+    else if (onlyGrows && nextBaseOffset === undefined) this.commitNewEnd(baseOffset);
+    else commitReplacement(this.files, baseOffset, { isTimeIndexFirst: true });
   }
 
   /** For a last segment that gains or loses markers where a swap is not safe. Only recovery makes up for a stop half-way. */
@@ -293,12 +307,16 @@ export class Executor {
       }
     });
     // Neither order of log and transaction index is safe if entries come back together with their markers.
-    const abortsDiffer =
-      files.infoOf(stagedName(base, "txnindex"))?.size !== files.infoOf(offsetFileName(base, "txnindex"))?.size;
+    const [abortsBytes, presentBytes] = [stagedName, offsetFileName].map(
+      (nameOf) => files.infoOf(nameOf(base, "txnindex"))?.size,
+    );
+    const abortsDiffer = abortsBytes !== presentBytes;
+    // Taking back a filled tail is a cut.
+    const cutsAborts = (abortsBytes ?? 0) < (presentBytes ?? 0) && step.presentEnd > this.plan.logEndOffset;
     const maySwap = step.replaces.length > 0 && !step.mayBeDamaged && this.canSwap(base);
     const needsSwap = !isOneForOne || ((abortsDiffer || step.raisesEnd) && maySwap);
     if (needsSwap) commitSwap(files, bases, step.replaces);
-    else if (step.raisesEnd && step.replaces.length > 0) this.commitNewEnd(base);
+    else if ((step.raisesEnd || cutsAborts) && step.replaces.length > 0) this.commitNewEnd(base);
     else commitReplacement(files, base, { isTimeIndexFirst: true });
   }
 

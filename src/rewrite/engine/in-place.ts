@@ -75,7 +75,7 @@ export class InPlace implements Destination {
   async assign(log: Log, plan: Plan<unknown>): Promise<Assignment> {
     const { context, options } = this;
     const { disk } = context;
-    this.requireOwnership(log);
+    requireOwnership(log);
     if (!log.logDirectory) this.requireNoWriter(log);
     const backup = options.backup === undefined ? undefined : await PartitionBackup.check(log, options.backup);
     const deviceOf = (path: string) => disk.stat(existingAncestor(disk, path))?.device;
@@ -145,19 +145,19 @@ export class InPlace implements Destination {
     const problem = `process ${pid} has one of its segments open for writing`;
     throw refusal({ code: "locked", file: directory, problem, remedy: "stop the broker, or let the other run finish" });
   }
+}
 
-  /** Only root can give a new file to someone else, and a broker that cannot write its files does not start. */
-  private requireOwnership({ segments }: Log): void {
-    const { uid } = this.context.disk;
-    const foreign = uid ? segments.find(({ info }) => info.uid !== uid) : undefined;
-    if (!foreign) return;
-    throw refusal({
-      code: "not-owner",
-      file: foreign.path,
-      problem: `it belongs to user ${foreign.info.uid}, and new files would belong to user ${uid}`,
-      remedy: "run this as the broker's user or as root",
-    });
-  }
+/** Only root can give a new file to someone else, and a broker that cannot write its files does not start. */
+export function requireOwnership({ context, segments }: Log): void {
+  const { uid } = context.disk;
+  const foreign = uid ? segments.find(({ info }) => info.uid !== uid) : undefined;
+  if (!foreign) return;
+  throw refusal({
+    code: "not-owner",
+    file: foreign.path,
+    problem: `it belongs to user ${foreign.info.uid}, and new files would belong to user ${uid}`,
+    remedy: "run this as the broker's user or as root",
+  });
 }
 
 const onlyRemoves = (step: Step): boolean =>

@@ -48,7 +48,7 @@ export type Step =
     }
   /** Starts an empty segment. */
   | { readonly kind: "roll"; readonly baseOffset: number }
-  /** `isCovered` says that the segment before it reaches as far, so that it does not hold the log's end. */
+  /** `isCovered` says that the segment before it reaches as far, so that it does not hold the log's end. Its snapshot stays. */
   | { readonly kind: "delete"; readonly segment: Segment; readonly isCovered?: boolean }
   /** Writes a file that is no part of a segment or, given no bytes, removes it. */
   | { readonly kind: "side-file"; readonly name: string; readonly bytes?: Uint8Array }

@@ -119,8 +119,9 @@ function obsoleteSnapshots(files: PartitionFiles, newBases: readonly number[], o
  * Removes a segment. Its log goes first, and durably: a broker unlinks indexes that have no log, and a later segment must
  * never be seen to go before an earlier one.
  */
-export function removeSegment(files: PartitionFiles, baseOffset: number): void {
-  const [log, ...others] = [...files.namesOf(baseOffset), ...obsoleteSnapshots(files, [], [baseOffset])];
+export function removeSegment(files: PartitionFiles, baseOffset: number, keepsSnapshot = false): void {
+  const snapshots = keepsSnapshot ? [] : obsoleteSnapshots(files, [], [baseOffset]);
+  const [log, ...others] = [...files.namesOf(baseOffset), ...snapshots];
   files.preserve([log, ...others]);
   files.remove(log);
   files.sync();

@@ -3,7 +3,7 @@
 import type { Node } from "../../cluster/node.js";
 import { tieringOf } from "../../cluster/tiering.js";
 import { readableCheckpointEntries } from "../../codec/files/checkpoints.js";
-import { CHECKPOINT_FILES, type CheckpointKind } from "../../codec/files/names.js";
+import { CHECKPOINT_KINDS } from "../../codec/files/names.js";
 import { checkCheckpointFiles } from "../../inspect/verify/log-directory.js";
 import type { Context } from "../../io/context.js";
 import { readIfIntact } from "../../io/files.js";
@@ -13,12 +13,10 @@ import type { LogDirectory } from "../../log/log-directory.js";
 import type { Step } from "../engine/plan.js";
 import type { RepairRemarks } from "./details.js";
 
-const KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];
-
 /** From here on, a garbled checkpoint reads as its sound lines. Nothing is written. */
 export function readPastGarbling({ disk }: Context, logDirectory: LogDirectory): void {
   const garbled = checkCheckpointFiles(disk, logDirectory).filter(({ kind }) => kind === "checkpoint-garbled");
-  for (const kind of KINDS) {
+  for (const kind of CHECKPOINT_KINDS) {
     const path = logDirectory.checkpointPath(kind);
     if (!garbled.some(({ file }) => file === path)) continue;
     // One that is too large to be read has no sound lines.
@@ -51,7 +49,7 @@ export function planLinesPastEnd(log: Log, node: Node, logEndOffset: number, rem
     logStart: tieringOf(log, node) ? 0 : firstOffset,
     cleaner: firstOffset,
   };
-  const wrong = KINDS.filter((kind) => (checkpointedOffset(log, kind) ?? 0) > logEndOffset);
+  const wrong = CHECKPOINT_KINDS.filter((kind) => (checkpointedOffset(log, kind) ?? 0) > logEndOffset);
   if (wrong.includes("recoveryPoint") || wrong.includes("highWatermark")) {
     remarks.lacksRecords = true;
     remarks.warnings.push(

@@ -10,12 +10,13 @@ import type { FaultKind } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
 import { readSideFile, SIDE_FILES } from "../../inspect/verify/side-files.js";
 import type { Context } from "../../io/context.js";
-import { type KeptRange, keptBytes } from "../../log/kept-ranges.js";
+import { isFilled, type KeptRange, keptBytes } from "../../log/kept-ranges.js";
 import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import type { Reached } from "../../log/tail.js";
 import type { RepairRemarks } from "./details.js";
 import { isHarmful } from "./examination.js";
+import type { Fill } from "./from-revival.js";
 import { baseOffsetOf, isShownOnlyByIndex } from "./indexes.js";
 import { indexedEndOffset, reachedOffset } from "./log-end.js";
 import { type Salvage, salvageSegment } from "./salvage.js";
@@ -42,6 +43,8 @@ export interface LogFixes {
   readonly segmentFixes: readonly SegmentFix[];
   /** Where an empty segment has to hold the log's end. */
   readonly rollOffset?: number;
+  /** What comes from another copy, oldest first. */
+  readonly fills?: readonly Fill[];
 }
 
 const HARMLESS_TAILS: readonly FaultKind[] = [
@@ -56,11 +59,11 @@ const HARMLESS_TAILS: readonly FaultKind[] = [
 export const isHarmlessTail = (finding: Finding): boolean => HARMLESS_TAILS.includes(kindOf(finding));
 
 const isPrefix = (kept: readonly KeptRange[]): boolean =>
-  kept.every(({ from, framing }) => from === 0 && !framing) && kept.length < 2;
+  kept.every(({ from, framing, path }) => from === 0 && !framing && !path) && kept.length < 2;
 
 export class LogFixer {
   private readonly findingsByLog = new Map<string, Finding[]>();
-  private readonly reached: Reached;
+  readonly reached: Reached;
 
   constructor(
     private readonly context: Context,
@@ -115,12 +118,17 @@ export class LogFixer {
   }
 
   /** The active segment has no successor to show that its last offsets are wrong or gone. */
-  private needsSalvage(segment: Segment, findings: readonly Finding[]): boolean {
+  needsSalvage(segment: Segment, findings: readonly Finding[]): boolean {
     const areEpochsInDoubt = this.findings.some(({ code }) => code === "epochs-garbled" || code === "epochs-missing");
     return areEpochsInDoubt || segment.nextBaseOffset === undefined || findings.length > 0;
   }
 
-  private salvage(segment: Segment, findings: readonly Finding[], yieldsBelow = 0): Promise<Salvage> {
+  salvage(
+    segment: Segment,
+    findings: readonly Finding[],
+    yieldsBelow = 0,
+    isDeep = findings.some(isHarmful),
+  ): Promise<Salvage> {
     const { context, log } = this;
     const epochsFile = join(log.directory, LEADER_EPOCH_FILE);
     const limit = this.choices.overlap === "later" ? segment.nextBaseOffset : undefined;
@@ -131,7 +139,7 @@ export class LogFixer {
       dataEnd: findings.find(isHarmlessTail)?.position ?? segment.info.size,
       share: { from: yieldsBelow, to: limit ?? Number.POSITIVE_INFINITY },
       // Verify has decoded the rest, but not the batches that damage hid from it.
-      isDeep: findings.some(isHarmful),
+      isDeep,
       listedEpochs: readSideFile(context.disk, epochsFile, SIDE_FILES["leader-epochs"], []) ?? [],
     });
   }
@@ -150,7 +158,7 @@ export class LogFixer {
     return this.fixBy(segment, tail, size === 0 ? [] : [{ from: 0, to: size }]);
   }
 
-  private fixBy(whole: Segment, findings: readonly Finding[], kept: readonly KeptRange[]): SegmentFix {
+  fixBy(whole: Segment, findings: readonly Finding[], kept: readonly KeptRange[]): SegmentFix {
     const { remarks } = this;
     const { path: file, info } = whole;
     const segment = { ...whole, kept };
@@ -244,7 +252,8 @@ export function viewOf(log: Log, { segmentFixes, rollOffset }: LogFixes, unreada
     if (change === "delete") return [];
     const { txnindex, ...others } = segment.indexes;
     const indexes = withoutTxnIndex.has(segment.baseOffset) ? others : segment.indexes;
-    return [{ ...segment, baseOffset: yieldsBelow, indexes: change === "replace" ? {} : indexes }];
+    const info = isFilled(segment) ? { ...segment.info, size: sizeAfter(segment) } : segment.info;
+    return [{ ...segment, info, baseOffset: yieldsBelow, indexes: change === "replace" ? {} : indexes }];
   });
   const active = log.segments.at(-1);
   if (active && rollOffset !== undefined)

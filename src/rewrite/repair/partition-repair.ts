@@ -14,12 +14,14 @@ import { describeFault, type Finding, ksegCommand } from "../../inspect/verify/f
 import { planSegments, verifyPartition } from "../../inspect/verify/partition.js";
 import { needsRefetch } from "../../inspect/verify/refetch.js";
 import { checkSegment } from "../../inspect/verify/segment.js";
+import type { PartitionLocation } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import type { Plan, Step } from "../engine/plan.js";
 import { swapKeepsTransactions } from "../engine/swap.js";
 import { planGarbled, planLinesPastEnd } from "./checkpoints.js";
 import { type RepairDetails, RepairRemarks } from "./details.js";
 import { fixOf, isHarmful, requireReadable } from "./examination.js";
+import { fillFromDonors, planCleanerReset } from "./from.js";
 import { ABORTS_IN_DOUBT, baseOffsetOf, deriveAborts, IndexRebuild, isShownOnlyByIndex } from "./indexes.js";
 import {
   groupsToJoin,
@@ -40,6 +42,8 @@ export interface RepairChoices extends LogChoices {
   /** Whether this is the plan that writes the log directory's garbled checkpoints. */
   readonly fixesCheckpoints: boolean;
   readonly refetch?: boolean;
+  /** Other copies to take what is lost from. */
+  readonly donors?: readonly PartitionLocation[];
   readonly isInPlace: boolean;
   readonly nowMs: number;
 }
@@ -56,7 +60,7 @@ const FULL_DISK_BYTES = 64 * KiB;
 
 const HOLE_WARNING =
   "A follower never fetches a hole in its log again, and a leader passes it on to new replicas. If another replica is " +
-  "healthy, give `refetch` in place of `salvage`: it loses nothing.";
+  "healthy, give `from` or `refetch` in place of `salvage`: they lose nothing.";
 
 export class PartitionRepair {
   /** The errors and warnings that the plan leaves. */
@@ -72,7 +76,9 @@ export class PartitionRepair {
   async plan(): Promise<Plan<RepairDetails>> {
     const { log, node, choices, remarks } = this;
     const { context } = log;
-    const report = await verifyPartition(context, log, node, { deep: choices.salvage || choices.refetch });
+    const report = await verifyPartition(context, log, node, {
+      deep: choices.salvage || choices.refetch || choices.donors !== undefined,
+    });
     requireReadable(report.findings);
     if (choices.refetch && log.segments.length > 0 && report.findings.some(needsRefetch)) {
       const garbled = choices.fixesCheckpoints ? planGarbled(log, remarks) : [];
@@ -82,7 +88,9 @@ export class PartitionRepair {
     }
     const settings = node.settingsOf(log);
     const isCompacted = mayBeCompacted(settings);
-    const logs = await new LogFixer(context, log, report.findings, { ...choices, isCompacted }, remarks).decide();
+    const logs = choices.donors
+      ? await fillFromDonors(log, node, report.findings, choices.donors, remarks)
+      : await new LogFixer(context, log, report.findings, { ...choices, isCompacted }, remarks).decide();
     const repaired = await this.preview(logs, report.findings, report.logEndOffset);
     const { view, findings, endOffset } = repaired;
     requireReadable(findings);
@@ -108,6 +116,7 @@ export class PartitionRepair {
       ),
       ...(choices.fixesCheckpoints ? planGarbled(log, remarks) : []),
       ...(endOffset === undefined ? [] : planLinesPastEnd(log, node, endOffset, remarks)),
+      ...planCleanerReset(log, logs.fills ?? []),
       ...this.planTopicId(findings),
       ...(await this.planEpochs(view, findings)),
       ...indexes,
@@ -166,7 +175,13 @@ export class PartitionRepair {
         endOffset,
       };
     const report = await verifyPartition(view.context, view, node);
-    return { view, findings: [...report.findings.filter(isLeft), ...unreadable], endOffset: report.logEndOffset };
+    const isFilled = ({ code, offset = -1 }: Finding) =>
+      code === "log-missing" && logs.fills?.some(({ to }) => offset < to);
+    return {
+      view,
+      findings: [...report.findings.filter((one) => isLeft(one) && !isFilled(one)), ...unreadable],
+      endOffset: report.logEndOffset,
+    };
   }
 
   /** Index entries that point into a torn batch can be judged only once it is gone. */
@@ -249,7 +264,7 @@ export class PartitionRepair {
   }
 
   private planRewrites(
-    { segmentFixes, rollOffset }: LogFixes,
+    { segmentFixes, rollOffset, fills }: LogFixes,
     aborted: AbortedTransaction[],
     endOfLog: number,
   ): Step[] {
@@ -260,7 +275,8 @@ export class PartitionRepair {
       if (active.change === "replace") steps.push({ kind: "reindex", segment: active.segment, parts: ["timeindex"] });
       steps.push({ kind: "roll", baseOffset: rollOffset });
     }
-    for (const { segment, change } of segmentFixes) {
+    // No record may come back before the tombstone or the marker that hides it.
+    for (const { segment, change } of fills ? segmentFixes.toReversed() : segmentFixes) {
       if (change === "delete") steps.push({ kind: "delete", segment });
       if (change === "replace")
         steps.push({ kind: "replace", segment, edit: { kind: "copy" }, aborted, estimatedBytes: sizeAfter(segment) });

@@ -61,7 +61,7 @@ export async function planRefetch(
   const warnings = [
     ...remarks.warnings,
     `Only another replica can give back the offsets from ${cut.endOffset} on. Check one with \`kseg verify\` first, and ` +
-      "keep the backup until this replica is in sync again.",
+      "keep the backup until this replica is in sync again. With a copy of that replica here, `from` needs no fetching.",
   ];
 
   const isCured = ({ file, code }: Finding) =>

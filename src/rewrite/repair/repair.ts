@@ -1,5 +1,5 @@
 import { usageError } from "../../base/errors.js";
-import { logDirectoryOf } from "../../cluster/locate.js";
+import { locateTargets, logDirectoryOf } from "../../cluster/locate.js";
 import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC } from "../../codec/files/names.js";
@@ -14,6 +14,7 @@ import { rewrite } from "../engine/rewrite.js";
 import { readPastGarbling } from "./checkpoints.js";
 import type { RepairDetails } from "./details.js";
 import { isHarmful, type RepairReport, requireReadable } from "./examination.js";
+import { findDonors } from "./from-donor.js";
 import type { OverlapChoice } from "./logs.js";
 import { PartitionRepair } from "./partition-repair.js";
 
@@ -26,6 +27,11 @@ export interface RepairOptions extends RewriteOptions, SettingsOptions {
    * place, it needs `backup` or `noBackup`.
    */
   readonly refetch?: boolean;
+  /**
+   * Take damaged and missing ranges from another copy, which is only read: a partition, or log directories of another node.
+   * Of several copies, the first that has all that a partition lacks is used.
+   */
+  readonly from?: string | readonly string[];
   /** Lets `salvage` or `refetch` discard bytes for good. */
   readonly noBackup?: boolean;
   /** With `salvage`: which of two overlapping segments keeps the offsets that both have. */
@@ -68,12 +74,14 @@ export async function repair(
       remaining.push(...findings.filter(isHarmful));
     }
 
+    const donors = options.from === undefined ? undefined : locateTargets(context.disk, options.from);
     const plan = async (log: Log) => {
       const fixesCheckpoints = garbled.has(logDirectory);
       const work = new PartitionRepair(log, node, {
         salvage,
         overlap,
         refetch,
+        donors: donors && findDonors(log, donors, job.selected.length === 1),
         isInPlace,
         fixesCheckpoints,
         nowMs: job.nowMs,
@@ -89,10 +97,14 @@ export async function repair(
   return { ...report, remaining: [...garbled.values(), remaining].flat() };
 }
 
-function requireSensible({ salvage, refetch, overlap, execute, output, backup, noBackup }: RepairOptions): void {
+function requireSensible({ from, salvage, refetch, overlap, execute, output, backup, noBackup }: RepairOptions): void {
   if (overlap !== undefined && !salvage) {
     const problem = "`overlap` removes the records of the segment that gives way";
     throw usageError({ code: "conflicting-options", problem, remedy: "add `salvage`" });
+  }
+  if (from !== undefined && (salvage || refetch)) {
+    const problem = `\`from\` fills the damage, and \`${salvage ? "salvage" : "refetch"}\` cuts it out`;
+    throw usageError({ code: "conflicting-options", problem, remedy: "try `from` alone first" });
   }
   if (salvage && refetch) {
     const problem = "`salvage` keeps what follows the damage, and `refetch` takes it from another replica";

@@ -24,6 +24,9 @@ export interface SalvageRequest {
 }
 
 export interface Salvage {
+  readonly table: BatchTable;
+  /** Of the batches that stay. */
+  readonly slots: readonly number[];
   readonly kept: readonly KeptRange[];
   /** Behind the last batch that stays. */
   readonly endOffset: number;
@@ -67,10 +70,19 @@ export async function salvageSegment(log: Log, request: SalvageRequest): Promise
   }
   const last = slots.at(-1) ?? -1;
   const leaderEpoch = table.magics[last] === 2 ? table.epochs[last] : undefined;
-  return { kept: rangesOf(table, slots), endOffset: endOf(slots), reachedOffset, leaderEpoch, fixes, losses };
+  return {
+    table,
+    slots,
+    kept: rangesOf(table, slots),
+    endOffset: endOf(slots),
+    reachedOffset,
+    leaderEpoch,
+    fixes,
+    losses,
+  };
 }
 
-function rangesOf(table: BatchTable, slots: readonly number[]): KeptRange[] {
+export function rangesOf(table: BatchTable, slots: readonly number[]): KeptRange[] {
   const ranges: KeptRange[] = [];
   for (const slot of slots) {
     const [from, to] = [table.positions[slot], table.endPositionOf(slot)];

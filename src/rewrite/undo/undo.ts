@@ -7,6 +7,8 @@ import { LogDirectory } from "../../log/log-directory.js";
 import { MANIFEST_FILE, readManifest } from "../engine/backup/manifest.js";
 import type { Operation, PartitionReport, RewriteReport } from "../engine/operation.js";
 import { emptyReport, rewrite } from "../engine/rewrite.js";
+import { undoMoves } from "../move/move.js";
+import { readMoves } from "../move/record.js";
 import type { Backup, FoundBackup } from "./check.js";
 import { checkBackup } from "./check.js";
 import type { UndoDetails } from "./plan.js";
@@ -25,6 +27,17 @@ export async function undo(
   const context = new Context(options);
   const now = BigInt(Date.now());
   const report = { operation: "undo", mode: options.execute ? "execute" : "plan", now, notes: [] } as const;
+  const moves = [paths].flat().find((path) => readMoves(context.disk, path));
+  if (moves !== undefined) {
+    if ([paths].flat().length === 1) return { ...(await undoMoves(context, moves, options)), ...report };
+    const problem = "this is the backup of a move, which changes where the others' partitions are";
+    throw usageError({
+      code: "conflicting-options",
+      file: moves,
+      problem,
+      remedy: "undo them one at a time, the newest first",
+    });
+  }
   const found = findBackups(context.disk, [paths].flat());
 
   const backups: Backup[] = [];

@@ -11,11 +11,14 @@
  * - `forcesRecovery`, if a stop may cost the clean-shutdown marker
  * - `followedBy`, further command lines that share the backup. Only the `undo` of them all is swept.
  * - `isMove`, for a command that takes the partition out of the log directory
+ * - `writeDonor(logs)`, for a second copy, and `writeOtherDisk(logs)`, for a second log directory to move the partition to
+ * - `canChoose`, if the broker would go by a `-future` copy
  * - `library`, in place of `args`, for what has no flag
  */
 import fs from "node:fs";
 import { decodeBatches, encodeBatch, recompress } from "#src/index.js";
-import { manifest } from "../../support/fixtures.js";
+import { setCheckpoint } from "../../support/faults.js";
+import { manifest, restoreFixture } from "../../support/fixtures.js";
 import { editFile, flipBit } from "../../support/logs.js";
 import {
   fileOf,
@@ -26,6 +29,7 @@ import {
   writeFixturePartition,
   writeLogDirectory,
 } from "./log-directories.js";
+import { DONOR } from "./trials.js";
 
 /** Bases 0, 3, 6 and 9. The tombstone of `a` has expired, and still hides a value two segments back. */
 export const KEYED = ["a=1 | b=1 c=1", "d=1 | b=2 | e=1", "!a= | c= | d=2", "e=2 | f=1"];
@@ -84,6 +88,43 @@ const laterPasses = (args) =>
 
 /** An active segment. A producer's last batch is never removed, and would hold its marker back. */
 const LAST_WORDS = "7: e=1 | 7: COMMIT | 8: f=1 | 8: COMMIT";
+
+const removeSegments =
+  (...bases) =>
+  (logs) => {
+    for (const base of bases)
+      for (const ending of ["log", "index", "timeindex", "txnindex"])
+        fs.rmSync(fileOf(logs, base, ending), { force: true });
+  };
+
+/** The donor has the same batches in two segments. */
+const fromDonor = (what, damage, options, more) => ({
+  name: `repair ${what} from a donor`,
+  write: damaged(one(TRANSACTIONAL, options), damage),
+  writeDonor: one(
+    [0, 2].map((slot) => TRANSACTIONAL.slice(slot, slot + 2).join(" | ")),
+    options,
+  ),
+  args: ["repair", "--from", DONOR, ...INDEXED],
+  ...more,
+});
+
+/** A log directory of the same node, with no partition yet. */
+const siblingOf = (write) => (logs) => {
+  write(logs);
+  for (const name of fs.readdirSync(logs))
+    if (name !== "meta.properties") fs.rmSync(`${logs}/${name}`, { recursive: true });
+  editFile(`${logs}/meta.properties`, (bytes) => Buffer.from(String(bytes).replace(/(?<=directory\.id=).{4}/, "Next")));
+  fs.writeFileSync(`${logs}/.kafka_cleanshutdown`, "");
+};
+
+function withMetadataLog(logs) {
+  restoreFixture("kafka-4.4.0", logs);
+  for (const name of fs.readdirSync(logs))
+    if (/-\d+$/.test(name) && !/^(__cluster_metadata|orders)-0$/.test(name))
+      fs.rmSync(`${logs}/${name}`, { recursive: true });
+  setCheckpoint(logs, "log-start", "orders-0", 2);
+}
 
 export const SCENARIOS = [
   { name: "compact, with tombstones that expire", write: one(KEYED), args: UNMERGED },
@@ -281,6 +322,30 @@ export const SCENARIOS = [
     write: one(KEYED),
     args: ["set-aside"],
   },
+  {
+    name: "move a killed broker's partition off a full disk",
+    write: damaged(one(KEYED.slice(0, 2), { isKilled: true }), (logs) =>
+      setCheckpoint(logs, "log-start", PARTITION, 1),
+    ),
+    writeOtherDisk: siblingOf(one(KEYED)),
+    args: ["move"],
+    freeBytes: 0,
+  },
+  {
+    name: "move a partition that the controller has on the old disk",
+    write: withMetadataLog,
+    writeOtherDisk: siblingOf(withMetadataLog),
+    target: "orders-0",
+    args: ["move"],
+    canChoose: true,
+  },
+  fromDonor("an ABORT marker", spoilBatch(8, 0, 70), {}, { isCopied: true }),
+  fromDonor("an old broker's ABORT marker", spoilBatch(8, 0, 70), { isOld: true }),
+  fromDonor("a missing segment", removeSegments(8), {}, { isCopied: true }),
+  fromDonor("an old broker's missing segment", removeSegments(8), { isOld: true }),
+  fromDonor("a missing first segment", removeSegments(0)),
+  fromDonor("a lost tail", removeSegments(8, 13), {}, { forcesRecovery: true }),
+  fromDonor("an old broker's lost tail", removeSegments(8, 13), { isOld: true }, { forcesRecovery: true }),
   {
     name: "cut a damaged log for its broker to fetch the rest",
     isCopied: true,

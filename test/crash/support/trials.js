@@ -10,11 +10,13 @@ import { RELEASES, startUp } from "./broker-model.js";
 import { PARTITION } from "./log-directories.js";
 import { MemoryDisk } from "./memory-disk.js";
 import { promisesBetween } from "./promises.js";
-import { BROKER, childrenOf, fill, listingOf, requireSameFiles } from "./trees.js";
+import { BROKER, childrenOf, fill, listingOf, readFile, requireSameFiles } from "./trees.js";
 
 export const LOGS = "/data/logs";
 export const BACKUP = "/aside/backup";
 export const OUTPUT = "/aside/output";
+export const DONOR = "/aside/donor";
+export const OTHER_DISK = "/aside/logs";
 const MARKER = ".kafka_cleanshutdown";
 
 export const modesOf = (scenario) =>
@@ -28,7 +30,7 @@ export const modesOf = (scenario) =>
       ];
 
 /** kseg runs as root on it, and all the data is another user's. */
-export function diskOf({ write, writeBackup, freeBytes }) {
+export function diskOf({ write, writeBackup, writeDonor, writeOtherDisk, freeBytes }) {
   const disk = new MemoryDisk();
   for (const directory of ["/data", "/aside"]) disk.makeDirectory(directory, { ...BROKER, mode: 0o755 });
   disk.syncDirectory("/");
@@ -38,6 +40,8 @@ export function diskOf({ write, writeBackup, freeBytes }) {
     disk.mount("/aside");
     disk.leaveFree(LOGS, freeBytes);
   }
+  if (writeDonor) fill(disk, DONOR, writeDonor);
+  if (writeOtherDisk) fill(disk, OTHER_DISK, writeOtherDisk);
   return disk;
 }
 
@@ -274,7 +278,71 @@ const TRIALS = {
   },
 };
 
+/** The broker starts with exactly one whole copy and its checkpoint lines. Only where it cannot choose may two stop it. */
+async function betweenDisks(scenario, mode) {
+  const { target: partition = PARTITION, canChoose } = scenario;
+  const original = diskOf(scenario);
+  const backup = mode === "in place" ? [] : ["--backup", BACKUP];
+  const paths = scenario.args.includes("--balance") ? [LOGS, OTHER_DISK] : [`${LOGS}/${partition}`, "--to", OTHER_DISK];
+  const move = (disk) => kseg([...scenario.args, ...paths, ...backup, "--execute", "--json"], { disk });
+  const [start, run] = mode === "undo" ? [roomy(await undisturbed(original, move)), undo] : [original, move];
+  const linesIn = (disk, logs) =>
+    ["log-start", "recovery-point", "replication", "cleaner"].map((kind) =>
+      String(readFile(disk, `${logs}/${kind}-offset-checkpoint`))
+        .split("\n")
+        .find((line) => line.startsWith(`${partition.replace(/-(\d+)$/, " $1")} `)),
+    );
+  const [files, lines] = [listingOf(original, `${LOGS}/${partition}`), linesIn(original, LOGS)];
+  const foldersOf = (disk, pattern) =>
+    [LOGS, OTHER_DISK].flatMap((logs) =>
+      [...childrenOf(disk, logs).keys()].filter((name) => pattern.test(name)).map((name) => `${logs}/${name}`),
+    );
+
+  function judge(disk) {
+    const [live, future] = [foldersOf(disk, new RegExp(`^${partition}$`)), foldersOf(disk, /-future$/)];
+    // The controller has the partition in LOGS, and a -future copy there replaces any other.
+    assert.ok(
+      future.every((folder) => canChoose && path.dirname(folder) === LOGS),
+      "a -future copy would be emptied",
+    );
+    const loaded = future.length > 0 ? future : live;
+    assert.ok(loaded.length === 1 || (loaded.length === 2 && !canChoose), `the broker finds ${loaded.length} copies`);
+    for (const folder of loaded) {
+      requireSameFiles(listingOf(disk, folder), files);
+      assert.deepEqual(linesIn(disk, path.dirname(folder)), lines);
+      assert.ok(
+        childrenOf(original, LOGS).has(MARKER) || !childrenOf(disk, path.dirname(folder)).has(MARKER),
+        "a killed broker's log would not be recovered",
+      );
+    }
+    for (const folder of foldersOf(disk, /-delete$/))
+      for (const [name, file] of Object.entries(listingOf(disk, folder)))
+        assert.ok(name.endsWith(".partial") || file === files[name], `the broker would load half of ${name}`);
+    for (const logs of [LOGS, OTHER_DISK]) requireBrokersOwn(disk, logs);
+  }
+  function requireOnlyIn(disk, logs) {
+    judge(disk);
+    assert.deepEqual(foldersOf(disk, new RegExp(`^${partition}|-delete$|\\.tmp$`)), [`${logs}/${partition}`]);
+    assert.deepEqual(linesIn(disk, logs === LOGS ? OTHER_DISK : LOGS).filter(Boolean), []);
+  }
+  const requireFinished = (disk) => requireOnlyIn(disk, mode === "undo" ? LOGS : OTHER_DISK);
+  async function requireUndoable(disk) {
+    if (readFile(disk, `${BACKUP}/kseg-moves.json`)) await succeed(undo(disk));
+    requireOnlyIn(disk, LOGS);
+  }
+  async function finish(disk) {
+    if (mode === "backup") await requireUndoable(roomy(disk));
+    await succeed(run(disk));
+    requireFinished(disk);
+    if (mode === "backup") await requireUndoable(roomy(disk));
+  }
+  return { start, end: await undisturbed(start, run), run, judged: "/", judge, requireFinished, finish };
+}
+
 /** A copy with space to spare. */
 const roomy = (disk) => Object.assign(disk.copy(), { capacities: new Map() });
 
-export const trialOf = (scenario, mode) => TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));
+export const trialOf = (scenario, mode) =>
+  scenario.writeOtherDisk
+    ? betweenDisks(scenario, mode)
+    : TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));

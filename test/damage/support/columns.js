@@ -6,9 +6,9 @@
  * or a `judge(scene, cell)` of its own. It may `prepare(disk)`, run `after` another column, or write to an `output`.
  */
 import assert from "node:assert/strict";
-import { listingOf, readFile, requireSameFiles } from "../../crash/support/trees.js";
+import { listingOf, readFile, requireSameFiles, writeFile } from "../../crash/support/trees.js";
 import { contractOf, jsonLines } from "../../support/cli.js";
-import { offsetsOf } from "./judge.js";
+import { offsetsOf, storedRecords } from "./judge.js";
 import { ASIDE, isMarker, LOGS, REPLICA } from "./subjects.js";
 
 export const IN_DOUBT = "in-doubt";
@@ -294,6 +294,32 @@ const WRITERS = {
     ...writer(["repair", "--refetch", "--no-backup"], refetched),
     // The metadata log would show that there is no other replica.
     prepare: (disk) => disk.rename(`${LOGS}/__cluster_metadata-0`, `${ASIDE}-metadata`),
+  },
+  "repair --from": {
+    line: ({ subject }) => ["repair", subject.directory, "--from", REPLICA, "--execute"],
+    judge({ subject, damage }, { disk, report, stderr }) {
+      assert.notEqual(report.partitions[0].outcome, "refused", stderr);
+      // A tail that was never flushed or replicated is no loss.
+      const isDue = ({ offset }) => offset < (damage.end ?? subject.end);
+      const [ours, theirs] = [LOGS, REPLICA].map((logs) => storedRecords(disk, `${logs}/${subject.partition}`));
+      assert.deepEqual(ours.filter(isDue), theirs.filter(isDue));
+      return {};
+    },
+  },
+  move: {
+    prepare(disk) {
+      disk.makeDirectory(ASIDE, disk.stat(LOGS));
+      const identity = String(readFile(disk, `${REPLICA}/meta.properties`)).replace(/^directory\.id.*$/m, "");
+      writeFile(disk, `${ASIDE}/meta.properties`, Buffer.from(identity));
+    },
+    line: ({ subject }) => ["move", subject.directory, "--to", ASIDE, "--execute"],
+    judge({ subject }, { before, disk, status }) {
+      const places = [subject.directory, `${ASIDE}/${subject.partition}`];
+      const [place, other] = status === 0 ? places.reverse() : places;
+      requireSameFiles(listingOf(disk, place), listingOf(before, subject.directory));
+      assert.equal(disk.stat(other), undefined);
+      return {};
+    },
   },
   "set-aside": {
     line: ({ subject }) => ["set-aside", subject.directory, "--to", ASIDE, "--execute"],

@@ -1,0 +1,117 @@
+/**
+ * Takes one partition from one log directory to another. The copy is made under a `-delete` name, and the original leaves
+ * under one. No call changes two disks at once, so between those two renames a broker has to choose a copy. From Kafka 3.8 it
+ * does: a `-future` folder on the disk that the controller has the partition on replaces any other copy. So the copy on that
+ * disk has that name meanwhile. Other brokers would start the partition empty, so for them both copies are live for a moment,
+ * which they refuse to start on.
+ */
+
+import { createHash } from "node:crypto";
+import { dirname, join } from "node:path";
+import type { PartitionName } from "../../codec/files/names.js";
+import { CHECKPOINT_KINDS, CLEAN_SHUTDOWN_FILE, parsePartitionName, partitionKey } from "../../codec/files/names.js";
+import type { Context } from "../../io/context.js";
+import type { Disk } from "../../io/disk.js";
+import { tidyUp, unlinkIfPresent } from "../../io/files.js";
+import type { LogDirectory } from "../../log/log-directory.js";
+import { startsWith } from "../engine/backup/unchanged.js";
+import { stagingName } from "../engine/output-directory.js";
+import { copyTree, removeTree } from "../set-aside/move.js";
+
+const futureName = (label: string): string =>
+  `${label}.${createHash("sha256").update(label).digest("hex").slice(0, 32)}-future`;
+
+/** Whether this folder belongs to a move that a broker began. */
+export function isBrokersFuture(entry: string): boolean {
+  const name = parsePartitionName(entry);
+  return name?.state === "future" && entry !== futureName(partitionKey(name));
+}
+
+/** The names that a partition can have in one log directory during a move. */
+export function namesIn({ path }: LogDirectory, label: string): Record<"live" | "future" | "discarded", string> {
+  return { live: join(path, label), future: join(path, futureName(label)), discarded: join(path, stagingName(label)) };
+}
+
+/** The partition's whole copy in a log directory, if it has one. */
+export function copyIn(disk: Disk, logDirectory: LogDirectory, label: string): string | undefined {
+  const { live, future } = namesIn(logDirectory, label);
+  return [live, future].find((path) => disk.stat(path));
+}
+
+export interface Transfer {
+  readonly name: PartitionName;
+  readonly from: LogDirectory;
+  readonly to: LogDirectory;
+}
+
+/** Goes on from wherever an earlier run, in either direction, was stopped. `assigned` is where a `-future` copy would win. */
+export async function transfer(
+  context: Context,
+  { name, from, to }: Transfer,
+  assigned: LogDirectory | undefined,
+): Promise<void> {
+  const { disk } = context;
+  const label = partitionKey(name);
+  const [old, fresh] = [namesIn(from, label), namesIn(to, label)];
+  let [source, copy] = [copyIn(disk, from, label), copyIn(disk, to, label)];
+  const rename = (path: string, newPath: string) => {
+    if (path !== newPath) disk.rename(path, newPath);
+    disk.syncDirectory(dirname(newPath));
+    return newPath;
+  };
+
+  if (source) {
+    removeTree(disk, old.discarded);
+    copy ??= await stageCopy(context, source, fresh.discarded);
+    // Lines for a partition that is not there yet are harmless. The reverse would serve records below the log start.
+    for (const kind of CHECKPOINT_KINDS) {
+      const offset = from.checkpoint(kind).get(label)?.offset;
+      // Of two copies that someone else made, either may be the one with the lines.
+      if (offset !== undefined || copy === fresh.discarded) to.setCheckpoint(kind, name, offset);
+    }
+    if (!from.wasShutDownCleanly) unlinkIfPresent(disk, join(to.path, CLEAN_SHUTDOWN_FILE));
+    disk.syncDirectory(to.path);
+
+    if (copy === fresh.discarded && assigned === from) source = rename(source, old.future);
+    const waits = copy === fresh.future || (copy === fresh.discarded && assigned === to && source === old.live);
+    copy = rename(copy, waits ? fresh.future : fresh.live);
+    rename(source, old.discarded);
+  }
+  if (copy) rename(copy, fresh.live);
+
+  // The files go first, since a full disk has no room for a new checkpoint. The folder stays to show that lines are left.
+  if (!disk.stat(old.discarded)) return;
+  for (const entry of disk.list(old.discarded)) removeTree(disk, join(old.discarded, entry));
+  for (const kind of CHECKPOINT_KINDS) from.setCheckpoint(kind, name, undefined);
+  disk.removeDirectory(old.discarded);
+  disk.syncDirectory(from.path);
+}
+
+async function stageCopy(context: Context, source: string, staging: string): Promise<string> {
+  removeTree(context.disk, staging);
+  try {
+    await copyTree(context, source, staging, { mayLink: false });
+  } catch (error) {
+    tidyUp(() => removeTree(context.disk, staging));
+    throw error;
+  }
+  return staging;
+}
+
+/** Whether `copy` has every file of `source`, byte for byte. */
+export async function holdsAllOf(context: Context, source: string, copy: string): Promise<boolean> {
+  const { disk } = context;
+  const [ours, theirs] = [disk.stat(source), disk.stat(copy)];
+  if (ours?.kind !== "directory" || theirs?.kind !== "directory")
+    return ours?.kind === theirs?.kind && ours?.size === theirs?.size && startsWith(context, copy, source);
+  for (const entry of disk.list(source))
+    if (!(await holdsAllOf(context, join(source, entry), join(copy, entry)))) return false;
+  return true;
+}
+
+/** Of all the files in a folder; 0 if there is none. */
+export function bytesIn(disk: Disk, path: string | undefined): number {
+  const info = path === undefined ? undefined : disk.stat(path);
+  if (path === undefined || info?.kind !== "directory") return info?.size ?? 0;
+  return disk.list(path).reduce((sum, entry) => sum + bytesIn(disk, join(path, entry)), 0);
+}
