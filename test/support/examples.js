@@ -33,6 +33,12 @@ export async function parseExample(example) {
   });
 }
 
+/** For an empty log directory of the fixture's node. */
+function writeSiblingIdentity(file) {
+  const identity = fs.readFileSync(fixturePath(FIXTURE, "logs", "meta.properties"), "utf8");
+  fs.writeFileSync(file, identity.replace(/(?<=directory\.id=).{4}/, "Next"));
+}
+
 /** The working directory of one test, which also stands in for `/`. Its clock is the fixture's. */
 export class Stage {
   constructor(t) {
@@ -63,6 +69,7 @@ export class Stage {
     const [logDirectory] = LOG_DIRECTORY.exec(name) ?? [];
     const [first] = path.normalize(name).split("/");
     if (logDirectory) supply(logDirectory, (target) => restoreFixture(FIXTURE, target));
+    else if (name === "/new-disk/kafka") supply(`${name}/meta.properties`, writeSiblingIdentity);
     else if (first in manifest(FIXTURE).partitions) supply(first, copyOf(fixturePath(FIXTURE, "logs", first)));
     else if (name.endsWith("server.properties")) {
       supply(name, copyOf(fixturePath(FIXTURE, "server.properties")));

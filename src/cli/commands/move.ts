@@ -29,7 +29,7 @@ export const defineMove: CommandDefinition = (program, terminal) => {
       presentReport(terminal, flags, await move(paths, writingOptionsOf(terminal, flags)), moveView);
     });
   addExamples(addCommonOptions(addBrokerSettingsOptions(command)), {
-    "kseg move /disk1/logs/orders-0 --to /disk2/logs": "Plan to move one partition",
-    "kseg move --balance --broker-config server.properties": "Plan to even out all of the broker's disks",
+    "kseg move logs/orders-0 --to /new-disk/kafka": "Plan to move one partition",
+    "kseg move --balance logs /new-disk/kafka": "Plan to even out the free space of two disks",
   });
 };

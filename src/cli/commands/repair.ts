@@ -51,7 +51,7 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
     .option("--no-backup", "discard what is cut for good");
   addExamples(command, {
     "kseg repair logs": "See what can be fixed with no record lost",
-    "kseg repair logs/orders-0 --from /mnt/node2/orders-0": "See what a copy of another replica can give back",
+    "kseg repair logs/orders-0 --from /disk2/kafka/orders-0": "See what a copy of another replica can give back",
     "kseg repair logs/orders-0 --refetch": "See where to cut, so that the broker fetches the rest from a replica",
     "kseg repair logs/orders-0 --salvage": "See what cutting out the damage would cost",
     "kseg repair logs/orders-0 --salvage --backup saved --execute": "Cut it out, and keep the original files",
