@@ -17,7 +17,7 @@ export const START_ORDER =
   "If this replica leads before it has caught up, the other replicas delete the records that it lacks. So start the " +
   "other replicas first, and start this node only once kafka-topics.sh --describe shows one of them as the leader. " +
   "If there is no leader, this node was the last one in sync: first elect another with " +
-  "kafka-leader-election.sh --election-type unclean, which loses what only this node had.";
+  "kafka-leader-election.sh --election-type unclean --bootstrap-server HOST:PORT --topic TOPIC --partition N, which loses what only this node had.";
 
 export const CLAIM_WITHDRAWN = `${CLEAN_SHUTDOWN_FILE} is emptied first, so that the broker does not tell the controller that it has lost nothing.`;
 

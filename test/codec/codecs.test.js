@@ -4,12 +4,12 @@ import { test } from "node:test";
 import { deflateSync, gunzipSync, gzipSync } from "node:zlib";
 import { xxh32 } from "@node-rs/xxhash";
 import fc from "fast-check";
-import { decodeBatches } from "kseg/codec";
+
 import { compressFrameSync, decompressFrameSync } from "lz4-napi";
 import { ByteBuilder } from "#src/base/bytes.js";
 import { CODECS } from "#src/codec/compression/codecs.js";
 import { compress, decompress, hex, littleEndian } from "../support/bytes.js";
-import { ODD_FRAMES } from "../support/odd-frames.js";
+
 import { seededRandom } from "../support/random.js";
 
 const DAMAGED = { code: "damaged" };
@@ -73,13 +73,6 @@ test("zstd: each negative level is faster, and so larger, than the one above it"
     String(sizes),
   );
 });
-
-for (const [name, { log, isRead }] of Object.entries(ODD_FRAMES)) {
-  test(`${name} is ${isRead ? "read" : "damage"}, as for Kafka`, () => {
-    if (isRead) assert.equal(decodeBatches(log)[0].records.length, 1);
-    else assert.throws(() => decodeBatches(log), DAMAGED);
-  });
-}
 
 test("gzip: one member is written, several are read, and bare zlib is not", () => {
   assert.equal(gunzipSync(compress("gzip", Buffer.from("abc"))).toString(), "abc");

@@ -1,4 +1,5 @@
 /** Command lines for every command that the program has, so that a new one is fuzzed without being listed here. */
+import { randomUUID } from "node:crypto";
 import { buildProgram } from "#src/cli/program.js";
 import { Terminal } from "#src/cli/terminal.js";
 
@@ -14,6 +15,7 @@ const FLAG_SETS = [
   { "--from-offset": 20, "--from-time": 1 },
   { "--grep": "1", "--format": "%o %T %k %s %h" },
   { "--before": 5 },
+  { "--refetch": true, "--no-backup": true },
   { "--after": 5 },
   { "--salvage": true, "--no-backup": true },
   ...["earlier", "later"].map((choice) => ({ "--salvage": true, "--no-backup": true, "--overlap": choice })),
@@ -42,6 +44,9 @@ const DUMP_LOG = {
 function describe(command) {
   const has = (flag) => command.options.some((option) => option.long === flag);
   const writes = has("--execute");
+  // Beside the log directory, in the same scratch directory.
+  const destination = (path) =>
+    command.name() === "set-aside" ? ["--to", path.replace(/(\/logs)(\/.*)?$/, `$1-aside-${randomUUID()}`)] : [];
   const operands = (path) => command.registeredArguments.map(() => path);
   return {
     name: command.name(),
@@ -55,7 +60,13 @@ function describe(command) {
       .filter((option) => option.isBoolean() && option.long !== "--execute")
       .map(({ long }) => long),
     targets: ({ file, partition, logs }) => [partition, partition, logs, ...(writes ? [] : [file, file])],
-    line: (path, flags) => [command.name(), ...operands(path), ...flags, ...(writes ? ["--execute"] : [])],
+    line: (path, flags) => [
+      command.name(),
+      ...operands(path),
+      ...flags,
+      ...destination(path),
+      ...(writes ? ["--execute"] : []),
+    ],
   };
 }
 

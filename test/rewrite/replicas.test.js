@@ -107,6 +107,13 @@ test("verify's cure for damage is to fetch it again, where there is a replica to
   await ksegExits(0, ["undo", aside, "--execute"]);
   assert.deepEqual(treeOf(orders), before);
 
+  const secondDisk = stoppedNode(t, { isKnown: false });
+  secondDisk.damage();
+  assert.match(
+    (await ksegJson(["verify", secondDisk.orders], 1)).findings[0].command,
+    /^kseg verify .* --broker-config/,
+  );
+
   const alone = stoppedNode(t, { replicas: [1] });
   alone.damage();
   assert.match((await ksegJson(["verify", alone.orders], 1)).findings[0].command, /--salvage/);

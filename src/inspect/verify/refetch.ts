@@ -19,7 +19,10 @@ export function adviseRefetch(finding: Finding, log: Log, node: Node): Finding {
   const withRemedy = (first: string) => [first, finding.remedy ?? []].flat().join(" ");
   if (!others.isKnown) {
     const remedy = `If another replica is healthy, ${cure}: \`kseg repair --refetch\`. Its plan says which node to start first. With a copy of that replica here, use \`kseg repair --from\`.`;
-    return { ...finding, remedy: withRemedy(remedy) };
+    // On a disk with no metadata log, the settings tell which cure is the right one.
+    const canFindOut = node.mode.kind === "kraft" && !node.metadataLog && !node.config;
+    const findOut = `kseg verify ${shellPath(log.directory)} --broker-config server.properties`;
+    return { ...finding, remedy: withRemedy(remedy), command: canFindOut ? findOut : finding.command };
   }
   if (others.brokerIds.length === 0) return finding;
   const remedy =
