@@ -16,6 +16,7 @@ export interface FileInfo extends Ownership {
   /** When its contents, rights or name last changed. Unlike the mtime, it cannot be set. */
   readonly ctimeMicros?: number;
   readonly device: number;
+  readonly inode?: string;
 }
 
 export interface ReadableFile {

@@ -116,6 +116,7 @@ export const nodeDisk: Disk = {
       gid: Number(stats.gid),
       mode: Number(stats.mode) & 0o7777,
       device: Number(stats.dev),
+      inode: String(stats.ino),
     };
   },
 

@@ -3,6 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { move, undo } from "#src/index.js";
+import { nodeDisk } from "#src/io/node-disk.js";
+import { namesIn } from "#src/rewrite/move/transfer.js";
 import { writeLogDirectory } from "../crash/support/log-directories.js";
 import { MemoryDisk } from "../crash/support/memory-disk.js";
 import { BROKER, childrenOf, fill, listingOf } from "../crash/support/trees.js";
@@ -58,6 +60,50 @@ test("a copy that was made by hand is removed, and the lines of the original sta
   assert.deepEqual([linesIn(from), fs.existsSync(path.join(to, "t-0"))], [lines, false]);
 });
 
+test("of two copies, the later log start stays", async (t) => {
+  const { from, to, partition } = node(t);
+  fs.cpSync(partition, path.join(to, "t-0"), { recursive: true });
+  setCheckpoint(from, "log-start", "t-0", 1);
+  setCheckpoint(to, "log-start", "t-0", 2);
+  await move(partition, { to, execute: true });
+  assert.deepEqual([linesIn(from)[0], linesIn(to)[0]], ["", "t 0 2"]);
+});
+
+const outcomesOf = ({ partitions }) => partitions.map(({ outcome, reason }) => reason?.code ?? outcome);
+
+test("of two different copies that are sent to one disk, the second stays", async (t) => {
+  const { root, from, to, partition } = node(t);
+  const shorter = path.join(writeLogDirectory(path.join(root, "three"), { "t-0": SEGMENTS.slice(0, 1) }), "t-0");
+  fs.symlinkSync(from, path.join(root, "link"));
+  const files = treeOf(partition);
+  const paths = [shorter, partition, path.join(root, "link", "t-0")];
+  for (const execute of [false, true])
+    assert.deepEqual(outcomesOf(await move(paths, { to, execute })), [execute ? "done" : "planned", "already-exists"]);
+  assert.deepEqual(treeOf(partition), files);
+});
+
+test("a partition is not taken for its own copy", async (t) => {
+  const { root, from, to, partition } = node(t);
+  const files = treeOf(partition);
+  const execute = true;
+  const mount = path.join(root, "mount");
+  fs.symlinkSync(from, mount);
+  const mounted = { ...nodeDisk, realPath: (file) => path.resolve(file) };
+  assert.deepEqual(outcomesOf(await move(partition, { to: mount, disk: mounted })), ["already-exists"]);
+
+  fs.symlinkSync(path.join(root, "nowhere"), path.join(to, "t-0"));
+  assert.deepEqual(outcomesOf(await move(partition, { to, execute })), ["already-exists"]);
+  fs.rmSync(path.join(to, "t-0"));
+  fs.symlinkSync(partition, path.join(to, "t-0"));
+  await move([from, to], { balance: true, execute });
+  assert.deepEqual(treeOf(partition), files);
+
+  const { future } = namesIn({ path: from }, "t-0");
+  fs.renameSync(partition, future);
+  assert.deepEqual(outcomesOf(await move(partition, { to: from, execute })), ["unchanged"]);
+  assert.deepEqual(treeOf(future), files);
+});
+
 const write = (name, text) => (directory) => fs.writeFileSync(path.join(directory, name), text);
 const REFUSALS = {
   "is of node 1": write("meta.properties", "version=0\nbroker.id=2\n"),
@@ -73,6 +119,12 @@ const REFUSALS = {
   "it is a link"(to, partition) {
     fs.renameSync(partition, `${to}-elsewhere`);
     fs.symlinkSync(`${to}-elsewhere`, partition);
+  },
+  "two/t-0: this is a link": (to, partition) => fs.symlinkSync(partition, path.join(to, "t-0")),
+  ".index: this is a link"(to, partition) {
+    fs.mkdirSync(path.join(to, "t-0"));
+    for (const name of fs.readdirSync(partition))
+      fs.symlinkSync(path.join(partition, name), path.join(to, "t-0", name));
   },
   "no such partition": (_, partition) => fs.rmSync(partition, { recursive: true }),
 };

@@ -33,7 +33,7 @@ import type { UndoOptions } from "../undo/undo.js";
 import { chooseTransfers, FreeSpace, gather } from "./balance.js";
 import { planRecord, readMoves } from "./record.js";
 import type { Transfer } from "./transfer.js";
-import { bytesIn, copyIn, holdsAllOf, isBrokersFuture, namesIn, transfer } from "./transfer.js";
+import { bytesIn, copyIn, findAlias, holdsAllOf, isBrokersFuture, namesIn, transfer } from "./transfer.js";
 
 /** The options of `move`. It takes either `to` or `balance`. */
 export interface MoveOptions extends CommonOptions, Omit<SettingsOptions, "config"> {
@@ -88,13 +88,12 @@ export async function move(
       notes: isShared ? ["Moves between log directories on one file system free nothing, so none is made."] : [],
     };
   }
-  const partitions = [...new Set(paths.map((one) => resolve(one)))].map((one) => ({
-    name: nameOf(one),
-    home: dirname(one),
-  }));
+  const partitions = paths.map((one) => resolve(one)).map((one) => ({ name: nameOf(one), home: dirname(one) }));
   const disks = await Disks.open(context, [options.to, ...partitions.map(({ home }) => home)], options);
   const to = disks.at(options.to);
-  return disks.run(() => partitions.map(({ name, home }) => ({ name, from: disks.at(home), to })));
+  const transfers = partitions.map(({ name, home }) => ({ name, from: disks.at(home), to }));
+  const byOrigin = new Map(transfers.map((one) => [join(one.from.path, partitionKey(one.name), one.name.state), one]));
+  return disks.run(() => [...byOrigin.values()]);
 }
 
 /** Moves the partitions back as they are now, which loses nothing even if a broker has written to them. */
@@ -136,6 +135,8 @@ function nameOf(file: string): PartitionName {
 class Disks {
   /** Those that may hold partitions. */
   readonly usable: LogDirectory[];
+  /** The source of each planned move, by its destination. */
+  private readonly arrivals = new Map<string, string>();
 
   static async open(context: Context, paths: readonly string[], options: MoveOptions): Promise<Disks> {
     const { disk } = context;
@@ -255,7 +256,7 @@ class Disks {
     const report = { ...emptyReport({ directory: old.live, name }), before: footprint, after: footprint };
     const details = { from: from.path, to: to.path, files: source ? log.fileNames.length : 0 };
     if (!source) {
-      const isUnfinished = copy === fresh.future || (from !== to && disk.stat(old.discarded));
+      const isUnfinished = from !== to && (copy === fresh.future || disk.stat(old.discarded));
       space.add(from, bytesIn(disk, old.discarded));
       return { ...report, details, outcome: isUnfinished ? "planned" : "unchanged" };
     }
@@ -263,22 +264,17 @@ class Disks {
     this.requireMovable(log, name);
     // Throws if one is garbled.
     for (const kind of CHECKPOINT_KINDS) for (const one of [from, to]) one.checkpoint(kind);
-    if (copy && !(await holdsAllOf(context, source, copy))) {
-      const remedy = "compare the two with `kseg diff`, and take one out with `kseg set-aside`";
-      throw refusal({
-        code: "already-exists",
-        file: copy,
-        problem: `another copy is here, and differs from ${source}`,
-        remedy,
-      });
-    }
+    // A link that leads nowhere has the name too, and so will a copy that an earlier move brings.
+    const rival = copy ?? (disk.list(to.path).includes(label) ? fresh.live : this.arrivals.get(fresh.live));
+    if (rival) await requireSpare(context, source, rival);
     const bytes = bytesIn(disk, source);
-    const needed = copy ? 0 : bytes - bytesIn(disk, fresh.discarded);
+    const needed = rival ? 0 : bytes - bytesIn(disk, fresh.discarded);
     // A checkpoint is written beside the one that it replaces.
     const peak = needed + Math.max(...CHECKPOINT_KINDS.map((kind) => bytesIn(disk, to.checkpointPath(kind))));
     if (peak > space.of(to)) throw noSpace(to.path, peak, space.of(to), "free some first, or move less");
     space.add(to, -needed);
     space.add(from, bytes);
+    this.arrivals.set(fresh.live, rival ?? source);
 
     const isRecovered = !from.wasShutDownCleanly && to.wasShutDownCleanly;
     const assigned = this.assignedDirectory(name);
@@ -326,6 +322,20 @@ class Disks {
     const directoryId = assignedDirectoryId(node, assignmentOf(node, name));
     return this.directories.find(({ identity }) => directoryId && identity?.directoryId === directoryId)?.logDirectory;
   }
+}
+
+/** `source` is removed without being copied, so `copy` has to hold all of it, and still do so afterwards. */
+async function requireSpare(context: Context, source: string, copy: string): Promise<void> {
+  const alias = findAlias(context.disk, source, copy);
+  if (alias) {
+    const problem = `this is a link or a second mount, and no copy of ${source}`;
+    const remedy = "remove the link, or choose another log directory";
+    throw refusal({ code: "already-exists", file: alias, problem, remedy });
+  }
+  if (await holdsAllOf(context, source, copy)) return;
+  const problem = `another copy is here, and differs from ${source}`;
+  const remedy = "compare the two with `kseg diff`, and take one out with `kseg set-aside`";
+  throw refusal({ code: "already-exists", file: copy, problem, remedy });
 }
 
 function whyNotSibling({ identity }: NodeDirectory, others: readonly NodeDirectory[]): string | undefined {

@@ -8,6 +8,7 @@
 
 import { createHash } from "node:crypto";
 import { dirname, join } from "node:path";
+import { invariant } from "../../base/errors.js";
 import type { PartitionName } from "../../codec/files/names.js";
 import { CHECKPOINT_KINDS, CLEAN_SHUTDOWN_FILE, parsePartitionName, partitionKey } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
@@ -16,7 +17,7 @@ import { tidyUp, unlinkIfPresent } from "../../io/files.js";
 import type { LogDirectory } from "../../log/log-directory.js";
 import { startsWith } from "../engine/backup/unchanged.js";
 import { stagingName } from "../engine/output-directory.js";
-import { copyTree, removeTree } from "../set-aside/move.js";
+import { copyTree, isLink, removeTree } from "../set-aside/move.js";
 
 const futureName = (label: string): string =>
   `${label}.${createHash("sha256").update(label).digest("hex").slice(0, 32)}-future`;
@@ -50,6 +51,7 @@ export async function transfer(
   { name, from, to }: Transfer,
   assigned: LogDirectory | undefined,
 ): Promise<void> {
+  invariant(from !== to, "a partition would be removed as its own copy");
   const { disk } = context;
   const label = partitionKey(name);
   const [old, fresh] = [namesIn(from, label), namesIn(to, label)];
@@ -66,8 +68,9 @@ export async function transfer(
     // Lines for a partition that is not there yet are harmless. The reverse would serve records below the log start.
     for (const kind of CHECKPOINT_KINDS) {
       const offset = from.checkpoint(kind).get(label)?.offset;
-      // Of two copies that someone else made, either may be the one with the lines.
-      if (offset !== undefined || copy === fresh.discarded) to.setCheckpoint(kind, name, offset);
+      // Of two copies that someone else made, either may be the one with the lines, or the one that deleted more.
+      const floor = kind === "logStart" ? (to.checkpoint(kind).get(label)?.offset ?? 0) : 0;
+      if (copy === fresh.discarded || (offset !== undefined && offset >= floor)) to.setCheckpoint(kind, name, offset);
     }
     if (!from.wasShutDownCleanly) unlinkIfPresent(disk, join(to.path, CLEAN_SHUTDOWN_FILE));
     disk.syncDirectory(to.path);
@@ -96,6 +99,18 @@ async function stageCopy(context: Context, source: string, staging: string): Pro
     throw error;
   }
   return staging;
+}
+
+/** What in `copy` may only be `source` under another name: a link, or the same folder through a second mount. */
+export function findAlias(disk: Disk, source: string, copy: string): string | undefined {
+  const [ours, theirs] = [disk.stat(source), disk.stat(copy)];
+  if (!theirs || isLink(disk, copy)) return copy;
+  if (theirs.kind !== "directory") return undefined;
+  if (theirs.inode && theirs.inode === ours?.inode && theirs.device === ours.device) return copy;
+  return disk
+    .list(copy)
+    .map((entry) => findAlias(disk, join(source, entry), join(copy, entry)))
+    .find(Boolean);
 }
 
 /** Whether `copy` has every file of `source`, byte for byte. */
