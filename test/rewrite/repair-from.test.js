@@ -247,6 +247,13 @@ test("a value or an aborted record does not come back where this log has dropped
   }
 });
 
+test("nor where the topic is no longer compacted", async (t) => {
+  const segments = ["k=1 | b=1", "c=1 | k= | d=1", LAST];
+  const own = await clean(replica(t, segments), 3);
+  spoil(own, 1);
+  await assertRefused(own, replica(t, segments), "would-revive", /key at offset 0/, { config: DELETED });
+});
+
 test("nor does one stay where the donor has dropped what hides it", async (t) => {
   for (const [segments, problem] of [
     [["k=1 | b=1", "c=1 | k= | d=1", LAST], /key at offset 0/],

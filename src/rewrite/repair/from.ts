@@ -97,7 +97,8 @@ class LogFiller {
       segment: { ...fix.segment, nextBaseOffset: segmentFixes[slot + 1]?.segment.baseOffset },
     }));
     const filled = { segmentFixes: bounded, fills };
-    if (donor && this.isCompacted !== false) await requireNoRevival(viewOf(log, filled, []), donor.log, fills);
+    // Whatever the policy is now: the topic may have been compacted before.
+    if (donor) await requireNoRevival(viewOf(log, filled, []), donor.log, fills);
     return filled;
   }
 
