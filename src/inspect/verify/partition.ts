@@ -61,11 +61,12 @@ export async function verifyPartition(
 export async function verifyInPart(log: Log, node: Node, segments: ReadonlySet<Segment>): Promise<PartitionCheck> {
   const { context, directory } = log;
   const { offset, doubt, isMisplaced } = await log.end();
-  const faults = [
+  const sideFaults = [
     ...checkEpochs(context.disk, directory, []),
     ...(await checkEntries(context, log, node)),
     ...(doubt ? [] : checkAgainstLogEnd(log, offset)),
   ];
+  const faults: Fault[] = [];
   for (const segment of log.segments) readTxnIndex(context, segment, faults);
   for (const job of segments.size > 0 ? planSegments(log, node, { deep: true }) : [])
     if (segments.has(job.segment)) faults.push(...faultsOfSegment(await checkSegment(context, job), {}));
@@ -76,7 +77,8 @@ export async function verifyInPart(log: Log, node: Node, segments: ReadonlySet<S
       position: doubt.position,
       problem: doubt.problem,
     });
-  const findings = faults.map((fault) => describeFault(fault, directory, directory));
+  const current = withoutChanged(log, faults, faults.length > 0) ?? faults;
+  const findings = [...sideFaults, ...current].map((fault) => describeFault(fault, directory, directory));
   return { findings, segmentCount: 0, batchCount: 0, sizeBytes: 0 };
 }
 
@@ -166,12 +168,18 @@ async function checkLogs(context: Context, log: Log, node: Node, options: CheckO
           .checkTxnIndexes(logEndOffset)
           .concat(options.indexesOnly ? [] : producers.checkSnapshot(log, logEndOffset))
       : [];
+  const current = withoutChanged(log, faults, !isIntact || mismatches.length > 0) ?? faults.concat(mismatches);
+  return { faults: current, epochs, batchCount, sizeBytes, logEndOffset };
+}
+
+/** The faults that still stand if a running broker has changed the segments meanwhile. Undefined if it has not. */
+function withoutChanged(log: Log, faults: Fault[], isSuspect: boolean): Fault[] | undefined {
   const current = withoutReplaced(log, faults);
-  if (current.length < faults.length || ((!isIntact || mismatches.length > 0) && haveSegmentsChanged(context, log))) {
-    current.push({ kind: "changed-while-read", file: log.directory, problem: "a segment was deleted or replaced" });
-    return { faults: current, epochs, batchCount, sizeBytes, logEndOffset };
-  }
-  return { faults: faults.concat(mismatches), epochs, batchCount, sizeBytes, logEndOffset };
+  if (current.length === faults.length && !(isSuspect && haveSegmentsChanged(log.context, log))) return undefined;
+  return [
+    ...current,
+    { kind: "changed-while-read", file: log.directory, problem: "a segment was deleted or replaced" },
+  ];
 }
 
 /**
