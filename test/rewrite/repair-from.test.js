@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { compact, decodeBatches, recompress, repair, undo, verify } from "#src/index.js";
+import { compact, decodeBatches, erase, recompress, repair, undo, verify } from "#src/index.js";
 import { fileOf, NOW_MS, PARTITION, writeLogDirectory } from "../crash/support/log-directories.js";
 import { ksegExits } from "../support/cli.js";
 import { restoreFixture } from "../support/fixtures.js";
@@ -270,6 +270,17 @@ test("a donor that ends before this log's cleaned part cannot vouch for it", asy
   const own = await clean(replica(t, segments), 3);
   spoil(own, 1);
   await assertRefused(own, replica(t, segments.slice(0, 1)), "would-revive", /key at offset 0/, { config: COMPACTED });
+});
+
+test("it warns where records that were erased only here may come back", async (t) => {
+  const segments = ["a=1 | k=1 | b=1", "c=1 | j=2 d=1", "e=1"];
+  for (const isErased of [false, true]) {
+    const own = replica(t, segments);
+    if (isErased) await erase(own, { keys: ["k", "j"], noBackup: true, execute: true });
+    spoil(own, 0);
+    const { warnings } = await heal(own, replica(t, segments), { config: DELETED });
+    assert.equal(/erase them again/.test(warnings.join()), isErased);
+  }
 });
 
 test("copies that were cleaned differently are mixed where that is harmless, and the cleaner looks again", async (t) => {

@@ -6,6 +6,7 @@
 import type { Int64 } from "../../base/int64.js";
 import { checkRecords, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { findLatestOffsets } from "../../keys/latest-offsets.js";
+import { checkpointedOffset } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { missingLogs, unfitDonor } from "./from-donor.js";
 
@@ -48,6 +49,13 @@ export async function requireNoRevival(result: Log, donor: Log, allFills: readon
   });
 }
 
+/** Whether records are missing from `result` that its cleaner cannot have removed, so that a fill may undo an erasure. */
+export async function mayUndoErasure(result: Log, fills: readonly Fill[]): Promise<boolean> {
+  if (fills.every(({ isSameSize }) => isSameSize)) return false;
+  const { lastHoleEnd } = await findRisks(result, [], (await result.end()).offset);
+  return lastHoleEnd > (checkpointedOffset(result, "cleaner") ?? 0);
+}
+
 /** Tells of each stretch of offsets in which the log has fewer records than offsets. */
 async function eachHole(log: Log, end: number, visit: (hole: Offsets) => void): Promise<void> {
   const records = new RecordCursor(log.context.limits);
@@ -66,14 +74,14 @@ async function findRisks(
   result: Log,
   fills: readonly Fill[],
   end: number,
-): Promise<Record<"thinned" | "exposed", Fill[]>> {
+): Promise<{ thinned: Fill[]; exposed: Fill[]; lastHoleEnd: number }> {
   const thinned = new Set<Fill>();
   let lastHoleEnd = 0;
   await eachHole(result, end, (hole) => {
     for (const fill of fills) if (overlaps(fill, hole)) thinned.add(fill);
     lastHoleEnd = hole.to;
   });
-  return { thinned: [...thinned], exposed: fills.filter(({ to }) => to < lastHoleEnd) };
+  return { thinned: [...thinned], exposed: fills.filter(({ to }) => to < lastHoleEnd), lastHoleEnd };
 }
 
 /** The end of the last hole in `result` for which the donor cannot vouch, being damaged or too short. */

@@ -21,7 +21,7 @@ import { RepairRemarks } from "./details.js";
 import type { IntactBatch, LostRange } from "./from-donor.js";
 import { IntactBatches, missingLogs, takeGap, unfitDonor } from "./from-donor.js";
 import type { Fill } from "./from-revival.js";
-import { requireNoRevival } from "./from-revival.js";
+import { mayUndoErasure, requireNoRevival } from "./from-revival.js";
 import { baseOffsetOf } from "./indexes.js";
 import { indexedEndOffset } from "./log-end.js";
 import type { LogFixes, SegmentFix } from "./logs.js";
@@ -97,8 +97,14 @@ class LogFiller {
       segment: { ...fix.segment, nextBaseOffset: segmentFixes[slot + 1]?.segment.baseOffset },
     }));
     const filled = { segmentFixes: bounded, fills };
+    const result = viewOf(log, filled, []);
     // Whatever the policy is now: the topic may have been compacted before.
-    if (donor) await requireNoRevival(viewOf(log, filled, []), donor.log, fills);
+    if (donor) await requireNoRevival(result, donor.log, fills);
+    if (await mayUndoErasure(result, fills))
+      this.remarks.warnings.push(
+        "This log has gaps, as `kseg erase` leaves them. Records that were erased only on this replica come back in the " +
+          "filled ranges: erase them again.",
+      );
     return filled;
   }
 
