@@ -244,3 +244,14 @@ test("segments that a running broker's cleaner merges after the listing are no d
   const { findings, partitions } = await inventory(logs, { disk: { ...nodeDisk, stat } });
   assert.deepEqual([findings.map(({ code }) => code), partitions[0].isDamaged], [["changed-while-read"], false]);
 });
+
+test("an epoch that the batches contradict does not make a shorter copy the best", async (t) => {
+  const nodes = ["a=1 | b=1 | c=1 | d=1", "a=1 | b=1 | c=1"].map((segment, slot) => {
+    const logs = writeLogDirectory(scratchDirectory(t), { "t-0": [segment] });
+    fs.writeFileSync(path.join(logs, "meta.properties"), `version=0\nbroker.id=${slot + 1}\n`);
+    return logs;
+  });
+  fs.writeFileSync(path.join(nodes[1], "t-0", "leader-epoch-checkpoint"), "0\n1\n99 1\n");
+  const [{ best, replicas }] = (await cluster(nodes)).partitions;
+  assert.deepEqual([best, replicas.map(({ divergesAt }) => divergesAt)], [[1], [null, null]]);
+});

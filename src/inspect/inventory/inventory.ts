@@ -155,11 +155,11 @@ function listedButGone({ directories }: Node): Fault[] {
 async function describeLog(log: Log, node: Node, deep: boolean): Promise<[PartitionCheck, InventoryPartition?]> {
   const { context, name, directory } = log;
   const { offset: logEndOffset, doubt } = await log.end();
-  const { digests, suspects } = await readTail(log, logEndOffset, deep);
+  const { digests, suspects, lastEpoch } = await readTail(log, logEndOffset, deep);
   if (doubt) for (const segment of log.segments.slice(-1)) suspects.add(segment);
   const report = await (deep ? verifyPartition(context, log, node, { deep }) : verifyInPart(log, node, suspects));
   if (!name || name.topic === METADATA_TOPIC) return [report];
-  const epochs = await epochsOf(log, logEndOffset);
+  const epochs = await epochsOf(log, logEndOffset, lastEpoch);
   const partition = {
     ...name,
     topicId: node.topicIdOf(log) ?? null,

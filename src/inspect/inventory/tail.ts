@@ -41,8 +41,10 @@ export async function readTail(log: Log, endOffset: number, isDeep: boolean) {
   const onDamage: DamageHandler<Segment> = (damage, _, segment) => {
     if (!isSpareRoom(segment, damage) || log.logDirectory?.wasShutDownCleanly) suspects.add(segment);
   };
+  let lastEpoch: number | undefined;
   const walk = (fromOffset: number, toOffset: number) =>
     log.batches({ fromOffset }, onDamage).each((batch, segment) => {
+      if (batch.lastOffset === endOffset - 1) lastEpoch = batch.leaderEpoch;
       // An old wrapper does not say where it begins.
       const first = batch.recordCount === undefined ? 0 : batch.baseOffset;
       if (wanted.some((offset) => offset >= first && offset <= batch.lastOffset && !digests.has(offset))) {
@@ -60,5 +62,5 @@ export async function readTail(log: Log, endOffset: number, isDeep: boolean) {
   for (const offset of isDeep ? wanted : [])
     if (offset < tailOffset && !digests.has(offset)) await walk(offset, offset);
   const offsets = wanted.filter((offset) => digests.has(offset));
-  return { digests: { offsets, values: offsets.map((offset) => digests.get(offset) ?? 0) }, suspects };
+  return { digests: { offsets, values: offsets.map((offset) => digests.get(offset) ?? 0) }, suspects, lastEpoch };
 }
