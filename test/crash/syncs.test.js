@@ -22,6 +22,8 @@ const MISSED_LATER = {
 
 /** No promise that the sweep checks rests on these. */
 const PRECAUTIONS = {
+  "partition-files rename 1":
+    "keeps Kafka 2.8 from failing on an unfinished copy, which test/interop/crash.interop.js shows",
   "executor roll 1": "spares a broker the recovery of an empty segment",
   "executor putInPlace 1": "keeps snapshots and epochs in step with the log, which a broker would also see to",
   "swap commitReplacement 3": "spares the segment an empty offset index",

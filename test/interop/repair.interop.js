@@ -1,6 +1,6 @@
 // Two incidents from first look to a serving broker, and `reindex` against Kafka's own recovery.
 import assert from "node:assert/strict";
-import { execSync } from "node:child_process";
+
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
@@ -58,7 +58,7 @@ test("the power failed, and the broker will not start", async (t) => {
   );
 
   fs.mkdirSync(aside);
-  execSync(remaining[0].command.replace(/DIR$/, aside));
+  kseg([...remaining[0].command.replace(/DIR$/, aside).split(" ").slice(1), "--execute"], 0);
   kseg(["repair", logs, "--salvage", "--overlap", "later", "--backup", path.join(aside, "backup"), "--execute"], 4);
   assert.deepEqual(
     ksegJson(["verify", logs, "--deep"], 0).findings.map(({ code }) => code),

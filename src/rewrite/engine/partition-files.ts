@@ -118,6 +118,8 @@ export class PartitionFiles {
     }
     this.paths.set(to, this.isHere(from) ? join(this.directory, to) : path);
     this.paths.delete(from);
+    // An old broker that finds a swap reads the earlier segments unrecovered, even in a copy that it is about to delete.
+    if (this.isCopy && from.endsWith(".swap")) this.disk.syncDirectory(this.directory);
   }
 
   /** Does nothing if there is no such file. */

@@ -83,7 +83,12 @@ export const swapKeepsTransactions = (has: (name: string) => boolean): boolean =
 export function commitSwap(files: PartitionFiles, newBases: readonly number[], oldBases: readonly number[]): void {
   const oldNames = oldBases.flatMap((base) => files.namesOf(base));
   const snapshots = obsoleteSnapshots(files, newBases, oldBases);
-  prepare(files, () => files.preserve([...oldNames, ...snapshots]));
+  // Whoever finishes a stopped swap also removes the snapshots in its range that name no segment.
+  const strays = files.names().filter((name) => {
+    const { offset = 0, part } = parseOffsetFileName(name) ?? {};
+    return part === "snapshot" && offset > newBases[0] && !files.has(offsetFileName(offset, "log"));
+  });
+  prepare(files, () => files.preserve([...oldNames, ...snapshots, ...strays]));
   const partsOf = (base: number, stage: "cleaned" | "swap") =>
     SEGMENT_PARTS.filter((part) => files.has(offsetFileName(base, part, stage)));
 

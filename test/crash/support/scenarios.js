@@ -13,6 +13,7 @@
  * - `isMove`, for a command that takes the partition out of the log directory
  * - `writeDonor(logs)`, for a second copy, and `writeOtherDisk(logs)`, for a second log directory to move the partition to
  * - `canChoose`, if the broker would go by a `-future` copy
+ * - `lacksSegment`, the base offset of a segment in the middle of the log that is missing at the start
  * - `library`, in place of `args`, for what has no flag
  */
 import fs from "node:fs";
@@ -341,8 +342,8 @@ export const SCENARIOS = [
   },
   fromDonor("an ABORT marker", spoilBatch(8, 0, 70), {}, { isCopied: true }),
   fromDonor("an old broker's ABORT marker", spoilBatch(8, 0, 70), { isOld: true }),
-  fromDonor("a missing segment", removeSegments(8), {}, { isCopied: true }),
-  fromDonor("an old broker's missing segment", removeSegments(8), { isOld: true }),
+  fromDonor("a missing segment", removeSegments(8), {}, { isCopied: true, lacksSegment: 8 }),
+  fromDonor("an old broker's missing segment", removeSegments(8), { isOld: true }, { lacksSegment: 8 }),
   fromDonor("a missing first segment", removeSegments(0)),
   fromDonor("a lost tail", removeSegments(8, 13), {}, { forcesRecovery: true }),
   fromDonor("an old broker's lost tail", removeSegments(8, 13), { isOld: true }, { forcesRecovery: true }),
@@ -351,6 +352,7 @@ export const SCENARIOS = [
     isCopied: true,
     write: damaged(one(KEYED), (logs) => flipBit(fileOf(logs, 6, "log"), fs.statSync(fileOf(logs, 6, "log")).size - 1)),
     args: ["repair", "--refetch", ...INDEXED],
+    forcesRecovery: true,
     removes: "tail",
   },
   {
