@@ -20,7 +20,10 @@ export function parsedBy<T>(parse: (text: string) => T): (text: string) => T {
 
 /** For a flag that may be given several times. */
 export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
-  return (text, earlier = []) => [...earlier, parsedBy(parse)(text)];
+  return (text, earlier = []) => {
+    earlier.push(parsedBy(parse)(text));
+    return earlier;
+  };
 }
 
 export function positiveSize(text: string): number {

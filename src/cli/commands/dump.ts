@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { DECODER_NAMES } from "../../codec/index.js";
 import { type DumpOptions, dump } from "../../index.js";
 import { destinationOf, dumpOptionsOf } from "../dump-output.js";
+import { KEYS_FROM_HELP, type KeyFlags, keysOf } from "../key-file.js";
 import {
   addBrokerConfigOption,
   addCommonOptions,
@@ -16,9 +17,8 @@ import {
 import type { CommandDefinition } from "../program.js";
 import { parseBytes, parseHeader, parseTime, parseWholeNumber } from "../values.js";
 
-interface DumpFlags extends Flags<DumpOptions> {
+interface DumpFlags extends Flags<DumpOptions>, KeyFlags {
   readonly control?: boolean;
-  readonly key?: Buffer[];
   readonly header?: DumpOptions["headers"];
   readonly grep?: RegExp;
   readonly ignoreCase?: boolean;
@@ -46,7 +46,8 @@ export const defineDump: CommandDefinition = (program, terminal) => {
     "kseg dump accounts-0 --latest --format '%k\\t%s\\n'": "each key's current value",
   });
   command.action(async (paths: string[], flags: DumpFlags) => {
-    const { key: keys, header: headers, grep, control: includeControl } = flags;
+    const { header: headers, grep, control: includeControl } = flags;
+    const keys = keysOf(terminal, flags);
     const pattern = grep && flags.ignoreCase ? new RegExp(grep, "i") : grep;
     const options = { ...optionsOf(terminal, flags), keys, headers, pattern, includeControl };
     await dump(paths, destinationOf(terminal), { ...options, ...dumpOptionsOf(terminal) });
@@ -74,6 +75,7 @@ function addQueryOptions(command: Command): Command {
     .option("--from-time <time>", "dated then or later", parsedBy(parseTime))
     .option("--to-time <time>", "dated then or earlier", parsedBy(parseTime))
     .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
+    .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
     .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
     .option("--producer-id <n>", "written by this producer", parseProducerId)
     .option("--grep <regexp>", "whose key, value or a header's value matches", parsePattern)

@@ -1,13 +1,13 @@
 import { type EraseOptions, erase } from "../../index.js";
+import { KEYS_FROM_HELP, type KeyFlags, keysOf } from "../key-file.js";
 import { addExamples, addMemoryOptions, type Flags, repeated } from "../options.js";
 import { eraseView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
 import { parseBytes, parseHeader, parseWholeNumber } from "../values.js";
 import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
-interface EraseFlags extends Flags<EraseOptions> {
+interface EraseFlags extends Flags<EraseOptions>, KeyFlags {
   readonly offset?: EraseOptions["offsets"];
-  readonly key?: EraseOptions["keys"];
   readonly header?: EraseOptions["headers"];
 }
 
@@ -28,9 +28,11 @@ export const defineErase: CommandDefinition = (program, terminal) => {
     .optionsGroup("Which records:")
     .option("--offset <n[-m]>", "at this offset or in this range (repeatable: any)", repeated(parseRange))
     .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
+    .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
     .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
     .action(async (paths: string[], flags: EraseFlags) => {
-      const { offset: offsets, key: keys, header: headers } = flags;
+      const { offset: offsets, header: headers } = flags;
+      const keys = keysOf(terminal, flags);
       const report = await erase(paths, { ...writingOptionsOf(terminal, flags), offsets, keys, headers });
       presentReport(terminal, flags, report, eraseView);
     });

@@ -2,6 +2,7 @@ import { bufferOf } from "../../base/bytes.js";
 import { type Int64, toInt64 } from "../../base/int64.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import { bytesOf, equalsRange, KeySet } from "./key-set.js";
 
 export interface HeaderFilter {
   readonly key: string;
@@ -25,14 +26,6 @@ export interface RecordFilters {
   readonly pattern?: RegExp;
 }
 
-function equalsRange(wanted: Uint8Array, bytes: Uint8Array, start: number, length: number): boolean {
-  if (wanted.length !== length) return false;
-  // Keys tend to share their beginning.
-  for (let i = length - 1; i >= 0; i--) if (wanted[i] !== bytes[start + i]) return false;
-  return true;
-}
-
-const bytesOf = (value: Uint8Array | string) => (typeof value === "string" ? Buffer.from(value) : value);
 const optionalInt64 = (value: bigint | undefined) => (value === undefined ? undefined : toInt64(value));
 
 export class RecordFilter {
@@ -43,7 +36,7 @@ export class RecordFilter {
   readonly needsRecords: boolean;
   private readonly toTime: Int64 | undefined;
   private readonly producerId: Int64 | undefined;
-  private readonly keys: readonly Uint8Array[] | undefined;
+  private readonly keys: KeySet | undefined;
   private readonly headers: readonly { key: Uint8Array; value?: Uint8Array }[];
   private readonly pattern: RegExp | undefined;
   private readonly looksInside: boolean;
@@ -59,7 +52,8 @@ export class RecordFilter {
     this.toTime = optionalInt64(filters.toTime);
     this.producerId = optionalInt64(filters.producerId);
     // An empty list matches nothing, of headers as of keys.
-    this.keys = filters.headers?.length === 0 ? [] : filters.keys?.map(bytesOf);
+    const keys = filters.headers?.length === 0 ? [] : filters.keys;
+    this.keys = keys && KeySet.of(keys);
     this.headers = (filters.headers ?? []).map(({ key, value }) => ({
       key: bytesOf(key),
       value: value === undefined ? value : bytesOf(value),
@@ -99,9 +93,7 @@ export class RecordFilter {
   }
 
   private hasKey({ bytes, keyStart, keyLength }: RecordCursor): boolean {
-    if (this.keys === undefined) return true;
-    for (const key of this.keys) if (equalsRange(key, bytes, keyStart, keyLength)) return true;
-    return false;
+    return this.keys === undefined || this.keys.has(bytes, keyStart, keyLength);
   }
 
   private hasHeaders(record: RecordCursor): boolean {
