@@ -68,6 +68,11 @@ export class FileWindow {
     this.file.close();
   }
 
+  /** For a reader that leaps ahead, and may soon leap again. */
+  readLittle(): void {
+    this.readBytes = FIRST_READ_BYTES;
+  }
+
   private load(position: number, length: number): void {
     const readAhead = Math.min(this.readBytes, Math.max(this.readAheadEnd - position, FIRST_READ_BYTES));
     const wanted = Math.min(Math.max(length, readAhead), this.size - position);

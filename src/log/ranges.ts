@@ -8,15 +8,14 @@
 
 import { ByteBuilder, KiB, MiB } from "../base/bytes.js";
 import { KsegError, refusal } from "../base/errors.js";
-import type { BatchView } from "../codec/batch/view.js";
 import type { Context } from "../io/context.js";
 import { hasErrorCode } from "../io/disk.js";
-import { forEachInOrder, recruit } from "../parallel/pool.js";
-import type { Task } from "../parallel/task.js";
+import { recruit, resultsInOrder } from "../parallel/pool.js";
+import type { Payload, Task } from "../parallel/task.js";
 import type { DamageHandler } from "./damage.js";
 import { guessBatchStart } from "./reader/seek.js";
 import type { LogFile } from "./segment.js";
-import { batchesIn } from "./walk.js";
+import { type BatchVisitor, batchesIn } from "./walk.js";
 
 const FLUSH_BYTES = 256 * KiB;
 const MAX_BUFFERED_BYTES = 8 * MiB;
@@ -62,7 +61,7 @@ export interface RangeVisitor<Summary> {
   readonly onDamage: "refuse" | "skip" | DamageHandler;
   /** For those who copy or show batches as they are stored. */
   readonly ignoresOrder?: boolean;
-  visit(batch: BatchView): void;
+  readonly visit: BatchVisitor<LogFile>;
   /** Plain data. */
   finish(): Summary;
 }
@@ -79,6 +78,7 @@ export interface RangeWork<Params, Summary> {
     params: Params,
     output: RangeOutput,
     log: LogFile,
+    common: object | undefined,
   ): RangeVisitor<Summary> | Promise<RangeVisitor<Summary>>;
 }
 
@@ -89,6 +89,8 @@ export interface Stretch<Params> {
   readonly to: number;
   /** Plain data. */
   readonly params: Params;
+  /** Plain data too, for what is large: see {@link Payload}. */
+  readonly common?: object;
   /** Set where `params` hold only for a visitor that starts at `from`. */
   readonly isIndivisible?: boolean;
 }
@@ -104,6 +106,7 @@ export interface RangeConsumer<Summary> {
 interface ScannedRange {
   readonly from: number;
   readonly end: number;
+  readonly fileSize: number;
   /** Of its first batch, if their order was checked. */
   readonly firstOffset: number | undefined;
   /** The offset and the byte behind its last batch; undefined if it has none. */
@@ -115,7 +118,7 @@ interface RangeInput<Params> extends Stretch<Params> {
   readonly buffer?: ArrayBuffer;
 }
 
-interface RangeResult<Summary> extends ScannedRange {
+export interface RangeResult<Summary> extends ScannedRange {
   readonly summary: Summary;
   readonly buffer: ArrayBuffer;
   readonly length: number;
@@ -160,27 +163,8 @@ export async function scanRanges<Params, Summary>(
     task,
     stretches.reduce((sum, { from, to }) => sum + to - from, 0),
   );
-  const maxStrideBytes = context.strideBytes ?? task.strideBytes;
-  const strideFor = (outputPerByte: number) =>
-    Math.min(Math.max(Math.floor(USUAL_OUTPUT_BYTES / outputPerByte), MIN_STRIDE_BYTES), maxStrideBytes);
-  let strideBytes = threads > 1 && consumer.bytes ? strideFor(FIRST_OUTPUT_PER_BYTE) : maxStrideBytes;
   let position = 0;
   let dueOffset: number | undefined;
-
-  function* cut() {
-    for (const stretch of stretches) {
-      const { path, baseOffset, nextBaseOffset, kept } = stretch.log;
-      for (let from = stretch.from, to = from; from < stretch.to; from = to) {
-        to = stretch.isIndivisible || kept ? stretch.to : Math.min(from + strideBytes, stretch.to);
-        const range = { log: { path, baseOffset, nextBaseOffset, kept }, params: stretch.params, from, to };
-        yield {
-          stretch,
-          bytes: to - from,
-          input: { ...range, isGuess: from > stretch.from, buffer: spareBuffers.pop() },
-        };
-      }
-    }
-  }
 
   const take = async ({ log }: Stretch<Params>, input: RangeInput<Params>, result?: RangeResult<Summary>) => {
     if (!input.isGuess) [position, dueOffset] = [input.from, undefined];
@@ -202,50 +186,77 @@ export async function scanRanges<Params, Summary>(
     consumer.summary?.(scanned.summary, { ...scanned, log });
   };
 
-  if (threads === 1) {
-    for (const { stretch, input } of cut()) {
-      recycle(input.buffer);
-      await take(stretch, input);
-    }
-    return;
-  }
-  await forEachInOrder(
+  for await (const { stretch, input, result } of rangeResults(
     context,
     task,
+    stretches,
     threads,
-    cut(),
-    async (pending: Promise<RangeResult<Summary>>, { stretch, input }) => {
-      const result = await pending.catch((error) => {
-        if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
-        if (hasErrorCode(error, "range-overflow"))
-          strideBytes = strideFor(MAX_BUFFERED_BYTES / (input.to - input.from));
-        return undefined;
-      });
-      if (result && result.end > result.from) strideBytes = strideFor(result.length / (result.end - result.from));
-      await take(stretch, input, result);
-      recycle(result?.buffer);
-    },
-  );
+    Boolean(consumer.bytes),
+  ))
+    await take(stretch, input, result);
+}
+
+/**
+ * Cuts stretches into ranges, and gives what the threads made of each, which is valid until the next is asked for. There is
+ * no result if the task failed, or if there is one thread, which does better to scan from the true position.
+ */
+export async function* rangeResults<Params, Summary>(
+  context: Context,
+  task: RangeTask<Params, Summary>,
+  stretches: readonly Stretch<Params>[],
+  threads: number,
+  hasOutput: boolean,
+): AsyncGenerator<{ stretch: Stretch<Params>; input: RangeInput<Params>; result?: RangeResult<Summary> }, void> {
+  const maxStrideBytes = context.strideBytes ?? task.strideBytes;
+  const strideFor = (outputPerByte: number) =>
+    Math.min(Math.max(Math.floor(USUAL_OUTPUT_BYTES / outputPerByte), MIN_STRIDE_BYTES), maxStrideBytes);
+  let strideBytes = threads > 1 && hasOutput ? strideFor(FIRST_OUTPUT_PER_BYTE) : maxStrideBytes;
+
+  function* cut() {
+    for (const stretch of stretches) {
+      const { params, common } = stretch;
+      const { path, baseOffset, nextBaseOffset, kept } = stretch.log;
+      for (let from = stretch.from, to = from; from < stretch.to; from = to) {
+        to = stretch.isIndivisible || kept ? stretch.to : Math.min(from + strideBytes, stretch.to);
+        const range = { log: { path, baseOffset, nextBaseOffset, kept }, params, common, from, to };
+        const buffer = threads > 1 ? spareBuffers.pop() : undefined;
+        yield { stretch, bytes: to - from, input: { ...range, isGuess: from > stretch.from, buffer } };
+      }
+    }
+  }
+
+  if (threads === 1) return yield* cut();
+  for (const [pending, { stretch, input }] of resultsInOrder(context, task, threads, cut())) {
+    const result = await pending.catch((error) => {
+      if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
+      if (hasErrorCode(error, "range-overflow")) strideBytes = strideFor(MAX_BUFFERED_BYTES / (input.to - input.from));
+      return undefined;
+    });
+    if (result && result.end > result.from) strideBytes = strideFor(result.length / (result.end - result.from));
+    yield { stretch, input, result };
+    recycle(result?.buffer);
+  }
 }
 
 async function scanRange<Params, Summary>(
   context: Context,
   { open }: RangeWork<Params, Summary>,
-  { log, from, to, params }: Stretch<Params>,
+  { log, from, to, params, common }: Stretch<Params>,
   output: RangeOutput,
   dueOffset?: number,
 ): Promise<ScannedRange & { summary: Summary }> {
-  const { visit, onDamage, ignoresOrder, finish } = await open(context, params, output, log);
+  const { visit, onDamage, ignoresOrder, finish } = await open(context, params, output, log, common);
   const walk = await batchesIn(context, log, onDamage, {
     fromPosition: from,
     toPosition: to,
     dueOffset,
     ignoresOrder,
   }).each(visit);
-  const { position: end, firstOffset, endOffset, endPosition } = walk;
+  const { position: end, firstOffset, endOffset, endPosition, fileSize } = walk;
   return {
     from,
     end,
+    fileSize,
     firstOffset,
     last: endPosition > from ? { endOffset, endPosition } : undefined,
     summary: finish(),

@@ -6,7 +6,7 @@ import type { BatchView } from "../codec/batch/view.js";
 import type { Context } from "../io/context.js";
 import { type Damage, type DamagePolicy, damageError, isSpareRoom, Problems, STOP, VISIT } from "./damage.js";
 import { type Seek, seekOffset, seekTimestamp } from "./reader/seek.js";
-import { SegmentReader } from "./reader/segment-reader.js";
+import { type Landing, SegmentReader } from "./reader/segment-reader.js";
 import { findSegment, type LogFile, type Segment } from "./segment.js";
 
 export type { IndexSearch, Seek } from "./reader/seek.js";
@@ -120,6 +120,14 @@ export class BatchWalk<File extends LogFile = Segment> {
       return true;
     }
     return false;
+  }
+
+  /** Passes over the batches that another thread's walk has checked, from the present one on. */
+  leap(landing: Landing): void {
+    if (landing.end === this.position) return;
+    this.reader?.leap(landing);
+    this.endOffset = this.dueOffset = landing.lastOffset + 1;
+    this.endPosition = landing.end;
   }
 
   close(): void {

@@ -2,7 +2,7 @@ import type { Worker } from "node:worker_threads";
 import { refusal } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
 import type { Context } from "../io/context.js";
-import { type Reply, type Request, type Task, transfersOf, unpackFailure } from "./task.js";
+import { type Payload, type Reply, type Request, type Task, transfersOf, unpackFailure } from "./task.js";
 
 const threads = lazyModule<typeof import("node:worker_threads")>("node:worker_threads");
 
@@ -13,7 +13,7 @@ const BRIEF_JOBS_PER_WORKER = 4;
 interface Job {
   readonly context: Context;
   readonly task: Task<object, object>;
-  readonly input: object;
+  readonly input: Payload;
   readonly bytes: number;
   isDone?: boolean;
   readonly resolve: (result: object | Promise<object>) => void;
@@ -24,6 +24,7 @@ class Member {
   isReady = false;
   readonly jobs = new Map<number, Job>();
   private readonly worker: Worker;
+  private common: object | undefined;
   private readonly idleTimer = setTimeout(() => this.jobs.size === 0 && this.retire(), IDLE_MS).unref();
 
   constructor(module: string) {
@@ -42,8 +43,18 @@ class Member {
   }
 
   send(job: Job): void {
-    const { context, task, input } = job;
-    const request: Request = { id: ++lastId, module: task.module, name: task.name, limits: context.limits, input };
+    const { context, task } = job;
+    const keepsCommon = job.input.common === this.common;
+    const input = keepsCommon ? { ...job.input, common: undefined } : job.input;
+    this.common = job.input.common;
+    const request: Request = {
+      id: ++lastId,
+      module: task.module,
+      name: task.name,
+      limits: context.limits,
+      input,
+      keepsCommon,
+    };
     this.jobs.set(request.id, job);
     this.worker.ref();
     this.worker.postMessage(request, transfersOf(input));
@@ -187,27 +198,26 @@ export interface TaskAssignment<Input> {
 }
 
 /**
- * Runs a task on each assignment and gives the results to `consume` in order. Assignments are drawn only as there is room
- * for them. A failed task rejects the promise that `consume` gets, so that it can decide what that means.
+ * Runs a task on each assignment and gives the results in order. Assignments are drawn only as there is room for them.
+ * A failed task rejects its own promise, so that the caller can decide what that means.
  */
-export async function forEachInOrder<Item extends TaskAssignment<Input>, Input extends object, Result extends object>(
+export function* resultsInOrder<Item extends TaskAssignment<Input>, Input extends object, Result extends object>(
   context: Context,
   task: Task<Input, Result>,
   threads: number,
   assignments: Iterable<Item>,
-  consume: (result: Promise<Result>, assignment: Item) => Promise<void>,
-): Promise<void> {
+): Generator<[Promise<Result>, Item], void> {
   const pending: { assignment: Item; submission: Submission<Result> }[] = [];
-  const consumeOldest = async () => {
-    await consume(context.unlessInterrupted(pending[0].submission.result()), pending[0].assignment);
+  function* giveOldest(): Generator<[Promise<Result>, Item]> {
+    yield [context.unlessInterrupted(pending[0].submission.result()), pending[0].assignment];
     pending.shift();
-  };
+  }
   try {
     for (const assignment of assignments) {
       pending.push({ assignment, submission: submit(context, task, assignment.input, assignment.bytes) });
-      if (pending.length >= PENDING_PER_THREAD * threads) await consumeOldest();
+      if (pending.length >= PENDING_PER_THREAD * threads) yield* giveOldest();
     }
-    while (pending.length > 0) await consumeOldest();
+    while (pending.length > 0) yield* giveOldest();
   } finally {
     for (const { submission } of pending) submission.cancel();
   }
@@ -222,11 +232,9 @@ export async function runInOrder<Input extends object, Result extends object>(
 ): Promise<void> {
   const totalBytes = assignments.reduce((sum, { bytes }) => sum + bytes, 0);
   const threads = recruit(context, task, totalBytes);
-  if (threads > 1)
-    return forEachInOrder(context, task, threads, assignments, async (result, { input }) =>
-      consume(await result, input),
-    );
-  for (const { input } of assignments) consume(await task.run(context, input), input);
+  if (threads === 1) for (const { input } of assignments) consume(await task.run(context, input), input);
+  else
+    for (const [result, { input }] of resultsInOrder(context, task, threads, assignments)) consume(await result, input);
 }
 
 /** Starts on later items before earlier ones are done, so that their tasks keep all threads busy. Results come in order. */

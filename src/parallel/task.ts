@@ -2,9 +2,11 @@ import { type ErrorFields, type ErrorKind, KsegError, MalformedError } from "../
 import type { Limits } from "../base/limits.js";
 import type { Context } from "../io/context.js";
 
-/** If an input or a result has a `buffer`, that is handed to the other thread rather than copied. */
 export interface Payload {
+  /** Of an input or a result: it is handed to the other thread rather than copied. */
   readonly buffer?: ArrayBuffer;
+  /** Of an input: what many in a row have in common, and nobody changes. A thread gets it once, and keeps the same object. */
+  readonly common?: object;
 }
 
 /**
@@ -26,7 +28,9 @@ export interface Request {
   readonly module: string;
   readonly name: string;
   readonly limits: Limits;
-  readonly input: object;
+  readonly input: Payload;
+  /** The input's `common` is left out, since it is that of the request before. */
+  readonly keepsCommon: boolean;
 }
 
 export type Failure =

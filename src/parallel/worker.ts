@@ -5,10 +5,13 @@ import { packFailure, type Reply, type Request, type Task, transfersOf } from ".
 
 const reply = (message: Reply, transfers: ArrayBuffer[] = []) => parentPort?.postMessage(message, transfers);
 
-async function perform({ id, module, name, limits, input }: Request): Promise<void> {
+let common: object | undefined;
+
+async function perform({ id, module, name, limits, input, keepsCommon }: Request): Promise<void> {
+  if (!keepsCommon) common = input.common;
   try {
     const task: Task<object, object> = (await import(module))[name];
-    const result = await task.run(new Context(limits), input);
+    const result = await task.run(new Context(limits), { ...input, common });
     reply({ id, result }, transfersOf(result));
   } catch (error) {
     reply({ id, failure: packFailure(error) });

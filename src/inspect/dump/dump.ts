@@ -1,21 +1,19 @@
 /** Takes `dump` through its paths. What cannot be read is reported, and the rest is still shown. */
 
 import { join } from "node:path";
-import type { ByteBuilder } from "../../base/bytes.js";
 import { formatTime } from "../../base/human.js";
 import { toJson } from "../../base/json.js";
 import { printable } from "../../base/shell.js";
 import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
 import { fileKindOf, parseOffsetFileName } from "../../codec/files/names.js";
 import { type CommonOptions, Context, type KeyMemoryOptions } from "../../io/context.js";
-import { type Query, QueryRun, type ReportingVisitor } from "../query/query.js";
+import { type Query, QueryRun } from "../query/query.js";
 import { openSource, type Place, type QuerySource } from "../query/source.js";
-import { type FormatPart, FormatPrinter, parseFormat } from "./format-printer.js";
-import { JsonPrinter } from "./json-printer.js";
-import { NO_COLORS, type Printer, type PrintSettings, perFile } from "./printer.js";
+import { parseFormat } from "./format-printer.js";
+import { type LineSettings, printingVisitor, printMatches } from "./lines.js";
+import { isPlain, NO_COLORS, type PrintSettings, perFile, plainSettingsOf } from "./printer.js";
 import { type DumpDestination, Reporter, type ReportOptions } from "./reporter.js";
 import { readEntries, type SideFileKind } from "./side-files.js";
-import { TextPrinter } from "./text-printer.js";
 
 /** The options of `dump`. Those that only records can answer, such as `keys`, `latest` or `format`, imply `records`. */
 export interface DumpOptions
@@ -50,7 +48,7 @@ export class Dump {
   private readonly context: Context;
   private readonly run: QueryRun;
   private readonly out: Reporter;
-  private readonly format: readonly FormatPart[] | undefined;
+  private readonly settings: LineSettings;
 
   constructor(
     destination: DumpDestination,
@@ -59,7 +57,12 @@ export class Dump {
     this.context = new Context(options);
     this.run = new QueryRun(options);
     this.out = new Reporter(options, destination);
-    this.format = options.format === undefined ? undefined : parseFormat(options.format);
+    this.settings = {
+      ...plainSettingsOf(options),
+      showsRecords: RECORD_OPTIONS.some((name) => (options[name] ?? false) !== false),
+      format: options.format === undefined ? undefined : parseFormat(options.format),
+      isTerminal: this.out.isTerminal,
+    };
   }
 
   path(path: string): Promise<void> {
@@ -89,27 +92,22 @@ export class Dump {
   }
 
   private async log(source: QuerySource): Promise<void> {
-    const { options, format, out } = this;
-    const begin = (place: Place) => {
-      this.heading(place.file);
-      return printerFor(out, place, options);
+    const { options, settings, out } = this;
+    // At a file's first match, so that one with nothing to show gets no heading.
+    const begin = perFile((place) => settings.format || this.heading(place.file));
+    const visitor = {
+      ...printingVisitor({ ...settings, colors: options.colors }, out, begin),
+      problem: out.problem,
+      remark: out.remark,
     };
-    const visitor: ReportingVisitor = { problem: out.problem, remark: out.remark };
-    if (RECORD_OPTIONS.some((name) => (options[name] ?? false) !== false)) {
-      const printerOf = perFile((place) => (format ? new FormatPrinter(out, place, options, format) : begin(place)));
-      visitor.record = (batch, record, marks, place) => {
-        printerOf(place).record(batch, record, marks);
-        out.flushIfFull();
-      };
-    } else {
-      const printerOf = perFile(begin);
-      visitor.batch = (batch, marks, place) => {
-        printerOf(place).batch(batch, marks);
-        out.flushIfFull();
-      };
-    }
+    const take = (bytes: Buffer, place: Place) => {
+      begin(place);
+      out.write(bytes);
+    };
+    // Colours are functions, which no other thread can be given. A terminal is slower than one thread in any case.
+    const sharing = isPlain(options.colors) ? { task: printMatches, settings, take } : undefined;
     // A rare match should not wait for the buffer to fill.
-    for await (const _ of this.run.over(source, visitor)) out.flush();
+    for await (const _ of this.run.over(source, visitor, sharing)) out.flush();
   }
 
   private async sideFile(file: string, kind: SideFileKind): Promise<void> {
@@ -135,6 +133,3 @@ export class Dump {
     if (!this.run.isDone) await this.out.attempt(work);
   }
 }
-
-export const printerFor = (out: ByteBuilder, place: Place, settings: PrintSettings): Printer =>
-  new (settings.json ? JsonPrinter : TextPrinter)(out, place, settings);

@@ -1,4 +1,4 @@
-import { bufferOf } from "../../base/bytes.js";
+import { type ByteBuilder, bufferOf } from "../../base/bytes.js";
 import { usageError } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
@@ -9,7 +9,6 @@ import { appendEncoded } from "./byte-fields.js";
 import { appendField, forEachPiece, Literal } from "./byte-text.js";
 import type { Encoding, PrintSettings, RecordPrinter } from "./printer.js";
 import { ContentReader } from "./record-content.js";
-import type { Reporter } from "./reporter.js";
 
 const NO_LABEL = new Literal("");
 const HIDDEN_BYTES = Buffer.from(HIDDEN);
@@ -21,12 +20,13 @@ export class FormatPrinter implements RecordPrinter {
   private readonly encoding: Encoding;
 
   constructor(
-    private readonly out: Reporter,
+    private readonly out: ByteBuilder,
     place: Place,
     settings: PrintSettings,
     format: readonly FormatPart[],
+    private readonly isTerminal: boolean,
   ) {
-    const topic = Buffer.from(out.isTerminal ? printable(place.topic ?? "") : (place.topic ?? ""));
+    const topic = Buffer.from(isTerminal ? printable(place.topic ?? "") : (place.topic ?? ""));
     const partition = Buffer.from(String(place.partition ?? -1));
     this.parts = format.map((part) => (part === "t" ? topic : part === "p" ? partition : part));
     this.contents = new ContentReader(place, settings);
@@ -47,7 +47,7 @@ export class FormatPrinter implements RecordPrinter {
       else if (part === "K") appendField(out, NO_LABEL, record.keyLength);
       else if (part === "h") this.headers(record);
       // A length is the file's to choose, so on a terminal even those four bytes are not written raw.
-      else if (part === "R" && !out.isTerminal) out.int32(valueLength);
+      else if (part === "R" && !this.isTerminal) out.int32(valueLength);
       else appendField(out, NO_LABEL, valueLength);
     }
   }
@@ -70,7 +70,7 @@ export class FormatPrinter implements RecordPrinter {
   }
 
   private plain(bytes: Uint8Array, start: number, end: number): void {
-    if (this.out.isTerminal) this.escaped(bufferOf(bytes), start, end);
+    if (this.isTerminal) this.escaped(bufferOf(bytes), start, end);
     else this.out.append(bytes, start, end);
   }
 

@@ -3,11 +3,11 @@ import { locateLogs, type PartitionSelection, selectEach } from "../../cluster/l
 import { type CommonOptions, Context } from "../../io/context.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
+import type { QueryVisitor } from "../query/matcher.js";
 import { firstUndecided, QueryRun } from "../query/query.js";
 import { type StoredRecord, storedRecord } from "../query/read.js";
 import { MARK, openSource } from "../query/source.js";
-import type { QueryVisitor } from "../query/walk.js";
-import { printerFor } from "./dump.js";
+import { printerFor } from "./lines.js";
 import { type PrintSettings, perFile } from "./printer.js";
 import { Reporter, type ReportOptions } from "./reporter.js";
 
@@ -47,26 +47,32 @@ export async function findKeyHistory(
   const records: StoredRecord[] = [];
   const summaries = new Map<Log, KeySummary>();
   // Each record is handed on at once: gathered first, they outlive collections, which doubles the time.
-  const visit: QueryVisitor["record"] = (batch, cursor, marks, place) => {
-    // What is known to be damaged goes only to a caller who has asked to go on.
-    if (!onProblem && marks & (MARK["bad-crc"] | MARK["bad-offsets"])) return;
-    const record = storedRecord(batch, cursor, marks, place);
-    if (onRecord) {
-      text.clear();
-      printerOf(place).record(batch, cursor, marks);
-      reporter.call(() => onRecord(record, text.copy()));
-    } else records.push(record);
-    const { log } = place;
-    const summary = summaries.get(log) ?? { directory: log.directory, recordCount: 0, current: null, isInDoubt: false };
-    if (summary.recordCount++ === 0) summaries.set(log, summary);
-    if (marks === 0) summary.current = record;
-    if (marks === 0 || record.isInDoubt) summary.isInDoubt = marks !== 0;
-  };
+  const visitorFor =
+    (log: Log): QueryVisitor["record"] =>
+    (batch, cursor, marks, place) => {
+      // What is known to be damaged goes only to a caller who has asked to go on.
+      if (!onProblem && marks & (MARK["bad-crc"] | MARK["bad-offsets"])) return;
+      const record = storedRecord(batch, cursor, marks, place);
+      if (onRecord) {
+        text.clear();
+        printerOf(place).record(batch, cursor, marks);
+        reporter.call(() => onRecord(record, text.copy()));
+      } else records.push(record);
+      const summary = summaries.get(log) ?? {
+        directory: log.directory,
+        recordCount: 0,
+        current: null,
+        isInDoubt: false,
+      };
+      if (summary.recordCount++ === 0) summaries.set(log, summary);
+      if (marks === 0) summary.current = record;
+      if (marks === 0 || record.isInDoubt) summary.isInDoubt = marks !== 0;
+    };
   const run = new QueryRun({ keys: [key] });
   for (const { target, location } of selectEach(context.disk, locateLogs(context.disk, paths), options)) {
     await reporter.attempt(async () => {
       const source = await openSource(context, target, location);
-      for await (const _ of run.over(source, { record: visit, problem: reporter.problem }));
+      for await (const _ of run.over(source, { record: visitorFor(source.log), problem: reporter.problem }));
     });
   }
   for (const [log, { current }] of summaries) {

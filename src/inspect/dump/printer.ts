@@ -47,6 +47,9 @@ export type Colors = Readonly<Record<"strong" | "faint" | "warning" | "bad", (te
 
 export const NO_COLORS: Colors = { strong: String, faint: String, warning: String, bad: String };
 
+export const isPlain = ({ strong, faint, warning, bad }: Colors = NO_COLORS): boolean =>
+  [strong, faint, warning, bad].every((paint) => paint("text") === "text");
+
 /** How batches and records are shown. */
 export interface PrintSettings {
   /** One JSON object to a line, in place of `name=value` pairs. */
@@ -59,3 +62,9 @@ export interface PrintSettings {
   readonly showSecrets?: boolean;
   readonly colors?: Colors;
 }
+
+type PlainSettings = Omit<PrintSettings, "colors">;
+
+/** All that can be sent to another thread. */
+export const plainSettingsOf = ({ json, encoding, decode, showSecrets }: PrintSettings): PlainSettings =>
+  ({ json, encoding, decode, showSecrets }) satisfies Record<keyof PlainSettings, unknown>;

@@ -12,7 +12,7 @@ import {
   redact,
 } from "../../codec/schemas/decoders.js";
 import { isKRaftControlType } from "../../codec/schemas/tables/kraft-control.js";
-import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
+import { holdsSecret } from "../query/secrecy.js";
 import { MARK, type Place } from "../query/source.js";
 import type { PrintSettings } from "./printer.js";
 
@@ -26,13 +26,12 @@ export class ContentReader {
   private readonly decoder: DecoderName | undefined;
   private readonly secrecy: "metadata" | "possibly-metadata" | "none";
 
-  constructor({ topic, file, log }: Place, { decode, showSecrets }: PrintSettings) {
-    const isMetadata = isMetadataLog(log, file);
+  constructor({ topic, isMetadata, isInLogDirectory }: Place, { decode, showSecrets }: PrintSettings) {
     this.decoder = decode === "none" ? undefined : (decode ?? decoderFor(topic, isMetadata));
     if (showSecrets) this.secrecy = "none";
     else if (isMetadata || decode === "cluster-metadata") this.secrecy = "metadata";
     // Only in a log directory can a name be trusted to say what a partition holds.
-    else this.secrecy = log.logDirectory && topic !== null ? "none" : "possibly-metadata";
+    else this.secrecy = isInLogDirectory && topic !== null ? "none" : "possibly-metadata";
   }
 
   /** Undefined for an ordinary record. */

@@ -43,6 +43,12 @@ export class Reporter extends ByteBuilder {
     if (this.length >= FLUSH_BYTES) this.flush();
   }
 
+  /** Many bytes are passed on without a copy. */
+  write(bytes: Uint8Array): void {
+    if (this.length + bytes.length >= FLUSH_BYTES) this.flush(bytes);
+    else this.append(bytes);
+  }
+
   /** Writes what is pending, and then `more`. */
   flush(more: Uint8Array = NO_BYTES): void {
     const { destination } = this;

@@ -28,7 +28,20 @@ export interface RecordFilters {
 
 const optionalInt64 = (value: bigint | undefined) => (value === undefined ? undefined : toInt64(value));
 
+const FILTER_NAMES = Object.keys({
+  fromOffset: true,
+  toOffset: true,
+  fromTime: true,
+  toTime: true,
+  keys: true,
+  headers: true,
+  producerId: true,
+  pattern: true,
+} satisfies Record<keyof RecordFilters, true>) as (keyof RecordFilters)[];
+
 export class RecordFilter {
+  /** What another thread can make the same filter from, unless it has a `condition`. */
+  readonly plain: RecordFilters | undefined;
   readonly fromOffset: number;
   readonly toOffset: number;
   readonly fromTime: Int64 | undefined;
@@ -46,6 +59,7 @@ export class RecordFilter {
     filters: RecordFilters,
     private readonly condition?: (record: RecordCursor) => boolean,
   ) {
+    this.plain = condition ? undefined : Object.fromEntries(FILTER_NAMES.map((name) => [name, filters[name]]));
     this.fromOffset = filters.fromOffset ?? Number.NEGATIVE_INFINITY;
     this.toOffset = filters.toOffset ?? Number.POSITIVE_INFINITY;
     this.fromTime = optionalInt64(filters.fromTime);

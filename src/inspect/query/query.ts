@@ -6,8 +6,10 @@ import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import { RecordFilter, type RecordFilters } from "./filter.js";
+import type { QueryVisitor } from "./matcher.js";
+import type { Sharing } from "./shared.js";
 import { MARK, type QuerySource } from "./source.js";
-import { lostMarker, type QueryVisitor, QueryWalk, type WalkPlan } from "./walk.js";
+import { lostMarker, QueryWalk, type WalkPlan } from "./walk.js";
 
 export type Isolation = "read_uncommitted" | "read_committed";
 
@@ -44,7 +46,11 @@ export class QueryRun {
   }
 
   /** Drives the visitor, yielding after each MiB or so. */
-  async *over(source: QuerySource, visitor: ReportingVisitor): AsyncGenerator<void> {
+  async *over<Settings>(
+    source: QuerySource,
+    visitor: ReportingVisitor,
+    sharing?: Sharing<Settings>,
+  ): AsyncGenerator<void> {
     const { latest, tail } = this.query;
     const { log } = source;
     const reported = new Set<string>();
@@ -59,7 +65,7 @@ export class QueryRun {
     if (latest) plan = await this.narrowToLatest(source, plan, problem);
     if (tail !== undefined) plan = await this.narrowToTail(source, plan, tail, visitor.batch !== undefined);
     const limit = Math.min(plan.limit, this.remaining);
-    const walk = new QueryWalk(source, { ...plan, limit }, { ...visitor, problem });
+    const walk = new QueryWalk(source, { ...plan, limit }, { ...visitor, problem }, sharing);
     yield* walk.run();
     this.remaining -= walk.count;
 

@@ -6,9 +6,9 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import type { QueryVisitor } from "./matcher.js";
 import { type Query, QueryRun } from "./query.js";
 import { MARK, MARK_COMBINATIONS, openSource, type Place } from "./source.js";
-import type { QueryVisitor } from "./walk.js";
 
 /** The options of `readRecords` and `readBatches`. */
 export interface ReadOptions extends Query, PartitionSelection, CommonOptions {

@@ -5,6 +5,7 @@ import type { Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
+import { isMetadataLog } from "./secrecy.js";
 
 /** The segments that a query reads, and the log whose log start and transaction markers apply to them. */
 export interface QuerySource {
@@ -12,12 +13,25 @@ export interface QuerySource {
   readonly segments: readonly Segment[];
 }
 
-/** The file whose batches are being read. Topic and partition are null for a renamed copy. */
+/** The file whose batches are being read, as plain data. Topic and partition are null for a renamed copy. */
 export interface Place {
   readonly topic: string | null;
   readonly partition: number | null;
   readonly file: string;
-  readonly log: Log;
+  /** Whether it is part of the metadata log, or a snapshot of that. */
+  readonly isMetadata: boolean;
+  readonly isInLogDirectory: boolean;
+}
+
+export function placeOf(log: Log, file: string): Place {
+  const { topic = null, partition = null } = log.name ?? {};
+  return {
+    topic,
+    partition,
+    file,
+    isMetadata: isMetadataLog(log, file),
+    isInLogDirectory: log.logDirectory !== undefined,
+  };
 }
 
 /** A file that is a live segment is read as part of its partition, and any other as a log of its own. */

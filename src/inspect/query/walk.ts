@@ -2,60 +2,45 @@
 
 import { MAX_INT32, MiB } from "../../base/bytes.js";
 import { DAMAGE_REMEDY, KsegError, locate, MalformedError } from "../../base/errors.js";
-import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { PACE_BYTES } from "../../io/context.js";
+import { type Run, WorkAhead } from "../../log/ahead.js";
 import { type Damage, damageError, isMisplaced, isSpareRoom, VISIT } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
 import { isTransactionData, OutcomeReader } from "../../log/outcomes.js";
 import { type Segment, segmentsFrom } from "../../log/segment.js";
 import type { BatchWalk } from "../../log/walk.js";
-import type { RecordFilter } from "./filter.js";
-import { MARK, type Place, type QuerySource } from "./source.js";
+import { Matcher, type MatchPlan, type QueryVisitor } from "./matcher.js";
+import { type SharedPlan, type Sharing, sharedPlanOf } from "./shared.js";
+import { MARK, type Place, placeOf, type QuerySource } from "./source.js";
 
 const OUTCOME_MARKS = { committed: 0, aborted: MARK.aborted, open: MARK.undecided, "in-doubt": MARK["in-doubt"] };
 
 // So much of nothing but later records means that `toTime` has most likely been passed.
 const LATE_BYTES = 16 * MiB;
+// A query that may end early reads this much of a segment before it sets other threads to work.
+const ALONE_BYTES = 4 * MiB;
 
-/** The views that it is handed are valid only during the call. */
-export interface QueryVisitor {
-  /** Of these two, the one that is present says what the query counts and matches. */
-  batch?(batch: BatchView, marks: number, place: Place): void;
-  record?(batch: BatchView, record: RecordCursor, marks: number, place: Place): void;
-  remark?(text: string): void;
-  /** Something could not be read, and the walk goes on. Absent for a walk that only counts what a later one will report. */
-  problem?(problem: KsegError): void;
-}
-
-export interface WalkPlan {
-  readonly filter: RecordFilter;
-  /** Records below it, and batches that end below it, are passed over. */
-  readonly startOffset: number;
-  readonly includeControl: boolean;
+export interface WalkPlan extends MatchPlan {
   /** Whether the caller gave one, as the filter may have one anyway. */
   readonly hasToOffset: boolean;
   readonly isCommittedOnly: boolean;
-  readonly logStartOffset: number;
-  readonly limit: number;
   /** Goes on past the limit for damage alone, which would mean that the last records shown are not the log's last. */
   readonly checksToEnd?: boolean;
 }
 
-export class QueryWalk {
-  /** How many batches or records the visitor has had. */
-  count = 0;
+export class QueryWalk<Settings> {
   /** Whether it has come to the end of the log. */
   hasReadActive = false;
   /** The damage in which the markers of the batches met may lie. The walk itself may end before it gets there. */
   readonly doubts = new Set<KsegError>();
-  private readonly records: RecordCursor;
+  private readonly matcher: Matcher;
+  private readonly sharedPlan: SharedPlan<Settings> | undefined;
+  private ahead: WorkAhead<SharedPlan<Settings>, Place> | undefined;
   private readonly outcomes: OutcomeReader;
-  /** The walk's batch waits for its outcome. */
+  /** The walk's batch waits for its outcome, or for the other threads. */
   private isWaiting = false;
-  private place!: Place;
   private isPastEnd = false;
-  private decodedBytes = 0;
   /** The offset after the last batch. */
   private nextOffset = 0;
   /** Held until the next batch tells which offsets it hid. */
@@ -67,27 +52,36 @@ export class QueryWalk {
     private readonly source: QuerySource,
     private readonly plan: WalkPlan,
     private readonly visitor: QueryVisitor,
+    private readonly sharing?: Sharing<Settings>,
   ) {
-    this.records = new RecordCursor(source.log.context.limits);
+    const { context } = source.log;
+    this.matcher = new Matcher(context.limits, plan, visitor);
+    this.sharedPlan = sharing && context.threads > 1 ? sharedPlanOf(plan, sharing.settings) : undefined;
     this.outcomes = new OutcomeReader(source.log);
+  }
+
+  /** How many batches or records have matched. */
+  get count(): number {
+    return this.matcher.count;
   }
 
   /** Yields after each MiB or so, which lets a caller hand on what its visitor has gathered. */
   async *run(): AsyncGenerator<void> {
     const { filter, startOffset: fromOffset } = this.plan;
     const { log, segments } = this.source;
-    const { topic = null, partition = null } = log.name ?? {};
     // One by one, so that a segment that cannot be read does not end the walk.
     for (const segment of segmentsFrom(segments, fromOffset)) {
       if (this.isDone || segment.baseOffset > filter.toOffset) return;
       const range = { segments: [segment], fromOffset, fromTimestamp: filter.fromTime };
       const walk: BatchWalk = log.batches(range, (damage) => this.meetDamage(walk, damage));
       this.nextOffset = segment.baseOffset;
-      this.place = { topic, partition, file: segment.path, log };
+      this.matcher.place = placeOf(log, segment.path);
+      this.ahead = this.workAheadOf(walk);
       try {
         while (!this.isDone && (await walk.more())) {
           this.step(walk);
-          if (this.isWaiting) await this.outcomes.lookAhead(segment, walk.batch);
+          if (this.isWaiting)
+            await (this.ahead?.isBehind ? this.ahead.fetch() : this.outcomes.lookAhead(segment, walk.batch));
           yield;
         }
         this.closeGap(segment, segment.nextBaseOffset);
@@ -98,6 +92,7 @@ export class QueryWalk {
         this.visitor.problem?.(error);
       } finally {
         walk.close();
+        await this.ahead?.close();
       }
     }
   }
@@ -106,18 +101,39 @@ export class QueryWalk {
     return this.isPastEnd || (this.count >= this.plan.limit && !this.plan.checksToEnd);
   }
 
+  private workAheadOf(walk: BatchWalk): WorkAhead<SharedPlan<Settings>, Place> | undefined {
+    const { sharing, sharedPlan: common, plan } = this;
+    if (!sharing || !common) return undefined;
+    const { context } = this.source.log;
+    const mayEndEarly = plan.hasToOffset || Number.isFinite(plan.limit);
+    const job = { task: sharing.task, common, params: this.matcher.place };
+    return new WorkAhead(context, walk, job, mayEndEarly ? (context.strideBytes ?? ALONE_BYTES) : 0);
+  }
+
   private step(walk: BatchWalk): void {
     const { batch, segment } = walk;
-    this.decodedBytes = 0;
-    while (this.isWaiting || (!this.isDone && this.decodedBytes < PACE_BYTES && walk.next())) {
-      const { damage } = walk;
-      const isWanted = this.wants(batch);
-      this.isWaiting = isWanted && hasOutcome(batch) && !this.outcomes.knows(segment, batch);
+    const { matcher, ahead } = this;
+    matcher.decodedBytes = 0;
+    while (this.isWaiting || (!this.isDone && matcher.decodedBytes < PACE_BYTES && walk.next())) {
+      this.isWaiting = ahead?.isBehind ?? false;
       if (this.isWaiting) return;
+      const { damage } = walk;
+      const run = ahead?.run;
+      const isWanted = matcher.wants(batch);
+      const needsOutcome = (isWanted || run !== undefined) && hasOutcome(batch);
+      this.isWaiting = needsOutcome && !this.outcomes.knows(segment, batch);
+      if (this.isWaiting) return;
+      const outcome = needsOutcome ? OUTCOME_MARKS[this.outcomes.transactions.outcomeOf(batch)] : 0;
       if (this.gap) this.closeGap(segment, batch.baseOffset);
+      if (run && outcome === 0 && this.count + run.count < this.plan.limit) {
+        this.take(batch, run);
+        continue;
+      }
       if (batch.hasUsableOffsets) this.nextOffset = batch.lastOffset + 1;
+      const countBefore = this.count;
       if (isWanted)
-        this.visit(segment, batch, damage ? MARK[damage.kind === "bad-crc" ? "bad-crc" : "bad-offsets"] : 0);
+        this.visit(segment, batch, outcome, damage ? MARK[damage.kind === "bad-crc" ? "bad-crc" : "bad-offsets"] : 0);
+      this.watchTime(batch, batch.size, this.count - countBefore);
       if (damage) this.visitor.problem?.(damageError(segment, damage));
       // An offset is outside the CRC, so one that no segment could hold must not end the walk.
       else
@@ -126,11 +142,13 @@ export class QueryWalk {
     }
   }
 
-  private wants(batch: BatchView): boolean {
-    const { filter, startOffset, includeControl, limit } = this.plan;
-    if (this.count >= limit) return false;
-    if (batch.isControl && !includeControl && !this.visitor.batch) return false;
-    return batch.lastOffset >= startOffset && filter.admitsBatch(batch);
+  /** `batch` is the first of the run. */
+  private take(batch: BatchView, run: Run): void {
+    const bytes = this.ahead?.take(run);
+    if (bytes && run.count > 0) this.sharing?.take(bytes, this.matcher.place);
+    this.matcher.count += run.count;
+    this.nextOffset = run.lastOffset + 1;
+    this.watchTime(batch, run.end - run.from, run.count);
   }
 
   /** A whole batch is shown with a mark. Anything else opens a gap. */
@@ -154,16 +172,11 @@ export class QueryWalk {
     );
   }
 
-  private visit(segment: Segment, batch: BatchView, damageMarks: number): void {
-    const outcome = hasOutcome(batch) ? OUTCOME_MARKS[this.outcomes.transactions.outcomeOf(batch)] : 0;
+  private visit(segment: Segment, batch: BatchView, outcome: number, damageMarks: number): void {
     if (outcome === MARK["in-doubt"]) this.noteDoubt(batch);
     if (outcome !== 0 && this.plan.isCommittedOnly) return;
-    const countBefore = this.count;
     try {
-      if (this.visitor.batch) this.visitBatch(batch, damageMarks | outcome);
-      else this.visitRecords(batch, damageMarks | outcome);
-      if (this.count === countBefore && this.plan.filter.endsLate(batch)) this.noteLate(batch);
-      else this.late = undefined;
+      this.matcher.visit(batch, damageMarks | outcome);
     } catch (error) {
       // What names a file of its own, such as the output, is not about this batch.
       if (!(error instanceof KsegError) || error.file !== undefined) throw error;
@@ -171,9 +184,15 @@ export class QueryWalk {
     }
   }
 
-  private noteLate(batch: BatchView): void {
+  /** `batch` starts so many bytes with so many matches. */
+  private watchTime(batch: BatchView, bytes: number, matches: number): void {
+    if (matches === 0 && this.plan.filter.endsLate(batch) && this.count < this.plan.limit) this.noteLate(batch, bytes);
+    else this.late = undefined;
+  }
+
+  private noteLate(batch: BatchView, bytes: number): void {
     const late = (this.late ??= { firstOffset: batch.baseOffset, bytes: 0 });
-    if (this.plan.hasToOffset || late.bytes >= LATE_BYTES || (late.bytes += batch.size) < LATE_BYTES) return;
+    if (this.plan.hasToOffset || late.bytes >= LATE_BYTES || (late.bytes += bytes) < LATE_BYTES) return;
     const subject = `${labelOf(this.source.log)}: from offset ${late.firstOffset} on`;
     const advice = `times need not rise, so the rest is read too, unless you add \`toOffset: ${late.firstOffset}\``;
     this.visitor.remark?.(`${subject}, records seem to be later than \`toTime\`; ${advice}`);
@@ -183,38 +202,6 @@ export class QueryWalk {
     const doubt = this.outcomes.transactions.doubtAbout(producerId, baseOffset) as KsegError;
     if (this.plan.isCommittedOnly && !this.doubts.has(doubt)) this.visitor.problem?.(lostMarker(doubt, "are left out"));
     this.doubts.add(doubt);
-  }
-
-  private visitBatch(batch: BatchView, marks: number): void {
-    const { filter, logStartOffset } = this.plan;
-    if ((filter.needsRecords || batch.baseOffset > filter.toOffset) && !this.holdsMatch(batch)) return;
-    this.visitor.batch?.(
-      batch,
-      batch.lastOffset < logStartOffset ? marks | MARK["below-log-start"] : marks,
-      this.place,
-    );
-    this.count++;
-  }
-
-  private holdsMatch(batch: BatchView): boolean {
-    for (this.records.open(batch); this.records.next(); ) if (this.plan.filter.admitsRecord(this.records)) return true;
-    return false;
-  }
-
-  private visitRecords(batch: BatchView, marks: number): void {
-    const { filter, startOffset, logStartOffset, limit } = this.plan;
-    const records = this.records.open(batch);
-    this.decodedBytes += records.payloadEnd - records.payloadStart;
-    while (this.count < limit && records.next()) {
-      if (records.offset < startOffset || !filter.admitsRecord(records)) continue;
-      this.visitor.record?.(
-        batch,
-        records,
-        records.offset < logStartOffset ? marks | MARK["below-log-start"] : marks,
-        this.place,
-      );
-      this.count++;
-    }
   }
 }
 

@@ -22,6 +22,16 @@ export interface SegmentReaderOptions {
   readonly to?: number;
 }
 
+/** The last of some batches that another reader has found intact and in order. */
+export interface Landing {
+  /** The byte after it. */
+  end: number;
+  baseOffset: number;
+  lastOffset: number;
+  /** The last offset of the batch before it. */
+  previousOffset: number;
+}
+
 /** The one reader of a `.log`. Each `next` gives an intact `batch` or else `damage`, and it always goes on to the end. */
 export class SegmentReader {
   /** Valid until the next call. */
@@ -90,12 +100,19 @@ export class SegmentReader {
     if (!batch.hasUsableOffsets) {
       return this.report("bad-offsets", position + size, "the batch's offsets are negative, reversed or beyond 2^53");
     }
-    // A base offset is outside the CRC, and one that was raised must not rule out all that follows it.
-    this.passedOffset = Math.min(batch.lastOffset, this.lastOffset + batch.lastOffset - batch.baseOffset + 1);
-    this.lastOffset = batch.lastOffset;
+    this.pass(batch.baseOffset, batch.lastOffset);
     this.position += size;
     this.damage = undefined;
     return true;
+  }
+
+  /** Goes on as if it had read the batches up to there. */
+  leap({ end, previousOffset, baseOffset, lastOffset }: Landing): void {
+    this.lastOffset = previousOffset;
+    this.pass(baseOffset, lastOffset);
+    this.pacedPosition += end - this.position;
+    this.position = end;
+    this.window.readLittle();
   }
 
   /** The offset field of the batch that comes next, whose CRC is not checked; NaN if none does. `batch` stays valid. */
@@ -114,6 +131,12 @@ export class SegmentReader {
 
   close(): void {
     this.window.close();
+  }
+
+  private pass(baseOffset: number, lastOffset: number): void {
+    // A base offset is outside the CRC, and one that was raised must not rule out all that follows it.
+    this.passedOffset = Math.min(lastOffset, this.lastOffset + lastOffset - baseOffset + 1);
+    this.lastOffset = lastOffset;
   }
 
   private hasValidCrc(): boolean {

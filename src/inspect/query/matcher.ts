@@ -1,0 +1,88 @@
+import type { KsegError } from "../../base/errors.js";
+import type { Limits } from "../../base/limits.js";
+import { RecordCursor } from "../../codec/batch/record-cursor.js";
+import type { BatchView } from "../../codec/batch/view.js";
+import type { RecordFilter } from "./filter.js";
+import { MARK, type Place } from "./source.js";
+
+/** The views that it is handed are valid only during the call. */
+export interface QueryVisitor {
+  /** Of these two, the one that is present says what the query counts and matches. */
+  batch?(batch: BatchView, marks: number, place: Place): void;
+  record?(batch: BatchView, record: RecordCursor, marks: number, place: Place): void;
+  remark?(text: string): void;
+  /** Something could not be read, and the walk goes on. Absent for a walk that only counts what a later one will report. */
+  problem?(problem: KsegError): void;
+}
+
+export interface MatchPlan {
+  readonly filter: RecordFilter;
+  /** Records below it, and batches that end below it, are passed over. */
+  readonly startOffset: number;
+  readonly includeControl: boolean;
+  readonly logStartOffset: number;
+  readonly limit: number;
+}
+
+/** Gives a visitor what matches in one batch after another, on whichever thread. */
+export class Matcher {
+  /** How many batches or records the visitor has had. */
+  count = 0;
+  decodedBytes = 0;
+  /** To be set before each file. */
+  place!: Place;
+  private readonly records: RecordCursor;
+
+  constructor(
+    limits: Limits,
+    private readonly plan: MatchPlan,
+    private readonly visitor: QueryVisitor,
+  ) {
+    this.records = new RecordCursor(limits);
+  }
+
+  wants(batch: BatchView): boolean {
+    const { filter, startOffset, includeControl, limit } = this.plan;
+    if (this.count >= limit) return false;
+    if (batch.isControl && !includeControl && !this.visitor.batch) return false;
+    return batch.lastOffset >= startOffset && filter.admitsBatch(batch);
+  }
+
+  /** For a batch that it wants. */
+  visit(batch: BatchView, marks: number): void {
+    if (this.visitor.batch) this.visitBatch(batch, marks);
+    else this.visitRecords(batch, marks);
+  }
+
+  private visitBatch(batch: BatchView, marks: number): void {
+    const { filter, logStartOffset } = this.plan;
+    if ((filter.needsRecords || batch.baseOffset > filter.toOffset) && !this.holdsMatch(batch)) return;
+    this.visitor.batch?.(
+      batch,
+      batch.lastOffset < logStartOffset ? marks | MARK["below-log-start"] : marks,
+      this.place,
+    );
+    this.count++;
+  }
+
+  private holdsMatch(batch: BatchView): boolean {
+    for (this.records.open(batch); this.records.next(); ) if (this.plan.filter.admitsRecord(this.records)) return true;
+    return false;
+  }
+
+  private visitRecords(batch: BatchView, marks: number): void {
+    const { filter, startOffset, logStartOffset, limit } = this.plan;
+    const records = this.records.open(batch);
+    this.decodedBytes += records.payloadEnd - records.payloadStart;
+    while (this.count < limit && records.next()) {
+      if (records.offset < startOffset || !filter.admitsRecord(records)) continue;
+      this.visitor.record?.(
+        batch,
+        records,
+        records.offset < logStartOffset ? marks | MARK["below-log-start"] : marks,
+        this.place,
+      );
+      this.count++;
+    }
+  }
+}
