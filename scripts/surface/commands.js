@@ -1,5 +1,6 @@
 // The commands and flags, read off their definitions.
 import { buildProgram } from "#src/cli/program.js";
+import { code, sentence, table } from "./markdown.js";
 
 const { commands } = await buildProgram({ environment: { stdout: {}, stderr: {} } });
 
@@ -22,26 +23,12 @@ export const commandEntries = () =>
     return [...forms, ...command.aliases().map((alias) => `alias ${alias}`), ...flags.sort()].join("\n  ");
   });
 
-const code = (text) => `\`${text}\``;
-const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 const effectOf = ({ description, argChoices }) =>
   sentence(description) + (argChoices ? `: ${argChoices.map(code).join(", ")}` : "");
 
-/** Padded as the formatter would. */
-function table(head, body) {
-  const rows = [head, ...body].map((cells) => cells.map((cell) => cell.replaceAll("|", "\\|")));
-  const widths = head.map((_, column) => Math.max(...rows.map((cells) => cells[column].length)));
-  rows.splice(
-    1,
-    0,
-    widths.map((width) => "-".repeat(width)),
-  );
-  return rows.map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |`).join("\n");
-}
-
-/** The reference in docs/commands.md. An option that three commands have, with one meaning, is listed once. */
+/** The reference in docs/reference/commands.md. An option that three commands have, with one meaning, is listed once. */
 export function commandReference() {
-  // dump-log's flags are Kafka's, and have their own page.
+  // dump-log's flags are Kafka's, and the page on reading has them.
   const ours = commands.filter((command) => !["dump-log", "completion"].includes(command.name()));
   const optionsOf = (command) => command.options.filter((option) => !option.hidden);
   const keyOf = (option) => `${option.flags} ${option.description}`;
@@ -63,45 +50,19 @@ export function commandReference() {
   );
   const sectionOf = (command) => {
     const own = optionsOf(command).filter((option) => !isShared(option));
+    const aliases = command.aliases().map((alias) => `, or ${code(alias)}`);
     return [
-      `### ${command.name()}`,
-      `${code(`kseg ${usageOf(command)}`)}${command
-        .aliases()
-        .map((alias) => `, also ${code(alias)}`)
-        .join("")}`,
-      command.description(),
-      ...command.registeredArguments.map((operand) => `${code(`<${operand.name()}>`)}: ${operand.description}.`),
-      ...(own.length > 0
-        ? [
-            table(
-              ["Option", "Effect"],
-              own.map((option) => [code(option.flags), effectOf(option)]),
-            ),
-          ]
-        : []),
+      `## ${command.name()}`,
+      `${code(`kseg ${usageOf(command)}`)}${aliases.join("")}: ${command.summary()}.`,
+      ...(own.length > 0 ? [own.map((option) => `- ${code(option.flags)}: ${effectOf(option)}`).join("\n")] : []),
     ];
   };
-  const linkTo = (command) => {
-    const name = command.name();
-    return `[${name}](${{ "dump-log": "dump-log.md", completion: "install.md#tab-completion" }[name] ?? `#${name}`})`;
-  };
   return [
-    "## All commands",
-    table(
-      ["Command", "Writes", "Purpose"],
-      commands.map((command) => [
-        linkTo(command),
-        command.options.some(({ long }) => long === "--execute") ? "If asked" : "Never",
-        sentence(command.summary()),
-      ]),
-    ),
     "## Shared options",
-    "`dump-log` and `completion` take none of these. A command in which one has another meaning lists it as its own.",
     table(
       ["Option", "Effect", "Commands"],
       Array.from(shared.values(), (option) => [code(option.flags), effectOf(option), takenBy(option)]),
     ),
-    "## Each command",
     ...ours.flatMap(sectionOf),
   ].join("\n\n");
 }

@@ -3,9 +3,10 @@ import fs from "node:fs";
 import { EXIT } from "#src/cli/exit-codes.js";
 import { CATALOGUE } from "#src/inspect/verify/catalogue.js";
 import { commandEntries, commandReference } from "./commands.js";
+import { code, table } from "./markdown.js";
 
 const inRoot = (name) => new URL(`../../${name}`, import.meta.url);
-const MARKER = "<!-- `npm run surface` writes the rest of this page from the command definitions. -->";
+const MARKER = "<!-- `npm run surface` writes the rest of this page. -->";
 
 function listing(library) {
   const sections = {
@@ -31,12 +32,28 @@ function listing(library) {
   ].join("\n\n");
 }
 
-/** Each file's URL and what it should hold, given `libraryEntries()`. */
-export function surfaceFiles(library) {
-  const page = inRoot("docs/commands.md");
-  const [prose] = fs.readFileSync(page, "utf8").split(MARKER);
-  return [
-    [inRoot("surface.txt"), `${listing(library)}\n`],
-    [page, `${prose}${MARKER}\n\n${commandReference()}\n`],
-  ];
+/** One row for each code, with the severities of all its situations. */
+function findingReference() {
+  const rows = new Map();
+  for (const [kind, { severity, title }] of Object.entries(CATALOGUE)) {
+    const [name] = kind.split("/");
+    if (!rows.has(name)) rows.set(name, { title, severities: new Set() });
+    rows.get(name).severities.add(severity);
+  }
+  return table(
+    ["Code", "Severity", "Problem"],
+    Array.from(rows, ([name, { title, severities }]) => [code(name), [...severities].join("/"), title]),
+  );
 }
+
+function pageEndingWith(name, reference) {
+  const [prose] = fs.readFileSync(inRoot(name), "utf8").split(MARKER);
+  return [inRoot(name), `${prose}${MARKER}\n\n${reference}\n`];
+}
+
+/** Each file's URL and what it should hold, given `libraryEntries()`. */
+export const surfaceFiles = (library) => [
+  [inRoot("surface.txt"), `${listing(library)}\n`],
+  pageEndingWith("docs/reference/commands.md", commandReference()),
+  pageEndingWith("docs/reference/verify.md", findingReference()),
+];

@@ -1,4 +1,4 @@
-/** The `code` of an error. docs/errors.md says what each means, and a later release may add more. */
+/** The `code` of an error. docs/reference/errors.md says what each means, and a later release may add more. */
 export type ErrorCode =
   | "already-exists"
   | "backup-damaged"

@@ -1,4 +1,4 @@
-/** What a change to one replica does to the others. docs/replicas.md has what real brokers did. */
+/** What a change to one replica does to the others. docs/reference/replicas.md has what real brokers did. */
 
 import { CLEAN_SHUTDOWN_FILE } from "../codec/files/names.js";
 import type { PartitionLocation } from "../log/location.js";

@@ -1,4 +1,4 @@
-// docs/cluster-report.yml on three nodes' directories, with a local connection. It needs Ansible.
+// docs/ansible/cluster-report.yml on three nodes' directories, with a local connection. It needs Ansible.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
@@ -9,7 +9,7 @@ import { KSEG } from "../interop/support/kseg.js";
 import { scratchDirectory } from "../support/logs.js";
 import { writeNode } from "../support/nodes.js";
 
-const PLAYBOOK = fileURLToPath(new URL("../../docs/cluster-report.yml", import.meta.url));
+const PLAYBOOK = fileURLToPath(new URL("../../docs/ansible/cluster-report.yml", import.meta.url));
 
 function play(root) {
   // Ansible refuses the non-blocking pipes that Node would give it.

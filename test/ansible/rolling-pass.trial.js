@@ -1,4 +1,4 @@
-// docs/rolling-pass.yml on a cluster that is in use. It needs Ansible, curl and kcat besides what test/interop needs.
+// docs/ansible/rolling-pass.yml on a cluster that is in use. It needs Ansible, curl and kcat besides what test/interop needs.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -14,7 +14,7 @@ import { dumpJson } from "../support/cli.js";
 import { scratchDirectory } from "../support/logs.js";
 import { startCluster } from "./cluster.js";
 
-const PLAYBOOK = fileURLToPath(new URL("../../docs/rolling-pass.yml", import.meta.url));
+const PLAYBOOK = fileURLToPath(new URL("../../docs/ansible/rolling-pass.yml", import.meta.url));
 const PARTITIONS = ["accounts-0", "accounts-1", "accounts-2"];
 const ONE_AT_A_TIME = ["stop 1", "start 1", "stop 2", "start 2", "stop 3", "start 3"];
 const KEYS = 50;

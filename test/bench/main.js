@@ -1,4 +1,4 @@
-// `npm run bench -- [speed] [memory] [growth] [cluster] [change --against KSEG] [--only REGEX] [--runs N]` prints Markdown tables. See docs/performance.md.
+// `npm run bench -- [speed] [memory] [growth] [cluster] [change --against KSEG] [--only REGEX] [--runs N]` prints Markdown tables. See docs/internals/performance.md.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";

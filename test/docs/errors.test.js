@@ -6,14 +6,17 @@ const read = (name) => fs.readFileSync(new URL(`../../${name}`, import.meta.url)
 const captured = (text, pattern) => Array.from(text.matchAll(pattern), ([, first]) => first);
 
 const CODES = captured(read("src/base/error-codes.ts"), /"(.+)"/g);
-const ROWS = Array.from(read("docs/errors.md").matchAll(/^\| `(.+?)` +\| (.+?) +\|/gm), ([, ...cells]) => cells);
+const ROWS = Array.from(
+  read("docs/reference/errors.md").matchAll(/^\| `(.+?)` +\| (.+?) +\|/gm),
+  ([, ...cells]) => cells,
+);
 const SOURCE = fs
   .readdirSync(new URL("../../src", import.meta.url), { recursive: true })
   .filter((name) => name.endsWith(".ts") && !name.endsWith("error-codes.ts"))
   .map((name) => read(`src/${name}`))
   .join("\n");
 
-test("docs/errors.md has one row for each error code", () => {
+test("docs/reference/errors.md has one row for each error code", () => {
   assert.deepEqual(ROWS.map(([code]) => code).sort(), CODES.toSorted());
 });
 
@@ -24,7 +27,7 @@ test("each error code is in use", () => {
   );
 });
 
-test("docs/errors.md gives the exit code of each kind of error that has the code", () => {
+test("docs/reference/errors.md gives the exit code of each kind of error that has the code", () => {
   const exits = new Map(ROWS);
   for (const [makers, exit] of [
     [/usageError\(\{\s*code: "(.+?)"/g, /2/],

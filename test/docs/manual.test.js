@@ -1,38 +1,52 @@
 // Runs the examples in README.md and docs/. Each `##` section starts afresh, with the kafka-4.4.0 fixture as `logs`.
 //
 // - In a code block, each line that starts with `kseg` is run, up to any pipe. It must exit with 0, or end in `# exits N`.
-// - After `$ kseg`, the lines that follow must be in its output instead, in order. `...` stands for any text.
+// - After `$ kseg`, the lines that follow must be its whole output instead. `...` stands for any text, or alone for any lines.
 // - A `js` block is run as a module.
-// - Under `<!-- example: other data -->`, a block is about logs that the fixture does not have, and is only parsed.
+// - `<!-- scene: NAME -->` above a block first sets up other data: see scenes.js.
+//
+// `npm run transcripts` (KSEG_TRANSCRIPTS=rewrite) puts the whole output in the place of any that no longer matches.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { definitions, parseExample, Stage } from "../support/examples.js";
+import { definitions, Stage } from "../support/examples.js";
 import { anchorsOf, codeSpansOf, commandsOf, linksOf, sectionsOf } from "./markdown.js";
+import { SCENES } from "./scenes.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const read = (name) => fs.readFileSync(path.join(ROOT, name), "utf8");
-const PAGES = ["README.md", ...fs.readdirSync(path.join(ROOT, "docs")).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith(".md"),
-);
+const PAGES = [
+  "README.md",
+  ...fs.readdirSync(path.join(ROOT, "docs"), { recursive: true }).map((name) => `docs/${name}`),
+].filter((name) => name.endsWith(".md"));
 const COMMANDS = (await definitions()).commands;
 const SCRIPTS = JSON.parse(read("package.json")).scripts;
 
-const squeezed = (line) => line.trim().replace(/\s+/g, " ");
+const squeezed = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim().replace(/\s+/g, " "))
+    .filter(Boolean);
 
-async function runCommand(stage, { line, shown }) {
+function isShownBy(shown, output) {
+  const literal = (text) => text.replace(/[^\w ]/g, "\\$&");
+  const patternOf = (line) => (line === "..." ? "(?:.*\n)*" : `${line.split("...").map(literal).join(".*")}\n`);
+  const printed = squeezed(output).map((line) => `${line}\n`);
+  return new RegExp(`^${squeezed(shown).map(patternOf).join("")}$`).test(printed.join(""));
+}
+
+async function runCommand(stage, page, { line, shown }) {
   const { status, output } = await stage.run(line);
-  const [, exit] = /# exits (\d+)/.exec(line) ?? [];
-  if (exit || shown.length === 0) assert.equal(status, Number(exit ?? 0), `${line}\nexits with ${status}\n${output}`);
-  let rest = output.split("\n").map(squeezed);
-  for (const wanted of shown.map(squeezed).filter((each) => each !== "...")) {
-    const parts = wanted.split("...").map((part) => part.replace(/[^\w ]/g, "\\$&"));
-    const index = rest.findIndex((each) => new RegExp(`^${parts.join(".*")}$`).test(each));
-    assert.ok(index >= 0, `${line}\ndoes not print\n${wanted}\nbut\n${output}`);
-    rest = rest.slice(index + 1);
+  if (shown === undefined) {
+    const [, exit = 0] = /# exits (\d+)/.exec(line) ?? [];
+    assert.equal(status, Number(exit), `${line}\nexits with ${status}\n${output}`);
+  } else if (!isShownBy(shown, output)) {
+    assert.equal(process.env.KSEG_TRANSCRIPTS, "rewrite", `${line}\ndoes not print\n${shown}but\n${output}`);
+    const recorded = read(page).replace(`$ ${line}\n${shown}`, () => `$ ${line}\n${output}`);
+    fs.writeFileSync(path.join(ROOT, page), recorded);
   }
 }
 
@@ -54,12 +68,9 @@ for (const page of PAGES) {
     test(`${page}: the examples under ${heading} work`, async (t) => {
       const stage = new Stage(t);
       for (const block of blocks) {
+        if (block.scene) await SCENES[block.scene](stage);
         if (block.language === "js") runModule(stage, block.body);
-        for (const command of commandsOf(block)) {
-          if (block.mark === "example: other data")
-            await assert.doesNotReject(parseExample(command.line), command.line);
-          else await runCommand(stage, command);
-        }
+        for (const command of commandsOf(block)) await runCommand(stage, page, command);
       }
     });
   }

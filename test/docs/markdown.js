@@ -1,31 +1,23 @@
 // As much of Markdown as the checks of the manual need.
 
-const FENCED = /^(?:<!-- (.*) -->\n+)? *```(\w*)\n([\s\S]*?)^ *```$/gm;
+const FENCED = /^(?:<!-- scene: (.*) -->\n+)? *```(\w*)\n([\s\S]*?)^ *```$/gm;
 
 export const proseOf = (text) => text.replace(FENCED, "");
 
-/** `{ heading, blocks }` for each `##` section. A block is `{ language, body, mark }`, where `mark` is a comment just above it. */
+/** `{ heading, blocks }` for each `##` section. A block is `{ language, body, scene }`. */
 export function sectionsOf(text) {
   const sections = [{ heading: "the top", blocks: [] }];
-  for (const [, mark, language, body, heading] of text.matchAll(new RegExp(`${FENCED.source}|^## (.*)`, "gm"))) {
+  for (const [, scene, language, body, heading] of text.matchAll(new RegExp(`${FENCED.source}|^## (.*)`, "gm"))) {
     if (heading) sections.push({ heading, blocks: [] });
-    else sections.at(-1).blocks.push({ language, body, mark });
+    else sections.at(-1).blocks.push({ language, body, scene });
   }
   return sections;
 }
 
-/** `{ line, shown }` for each kseg command of a block. After `$ kseg`, `shown` has the lines up to the next `$`. */
+/** `{ line, shown }` for each kseg command of a block. Only one after `$ ` has `shown`: the text up to the next `$ `. */
 export function commandsOf({ body }) {
-  const commands = [];
-  let shown = [];
-  for (const line of body.replaceAll("\\\n", " ").split("\n")) {
-    const [, prompt, command] = /^(\$ |\s*)(kseg .*)/.exec(line) ?? [];
-    if (line.startsWith("$ ")) shown = [];
-    else if (line.trim()) shown.push(line);
-    if (prompt === "$ ") commands.push({ line: command, shown });
-    else if (command && !/^\$ /m.test(body)) commands.push({ line: command, shown: [] });
-  }
-  return commands;
+  const command = /^\$ /m.test(body) ? /^\$ (kseg .*)\n((?:(?!\$ ).*\n)*)/gm : /^ *(kseg .*)/gm;
+  return Array.from(body.replaceAll("\\\n", " ").matchAll(command), ([, line, shown]) => ({ line, shown }));
 }
 
 export const codeSpansOf = (text) => Array.from(proseOf(text).matchAll(/`([^`]+)`/g), ([, code]) => code);

@@ -4,7 +4,6 @@ import path from "node:path";
 import { test } from "node:test";
 import { offsetFileName } from "#src/codec/files/names.js";
 import { encodeBatch, verify } from "#src/index.js";
-import { CATALOGUE } from "#src/inspect/verify/catalogue.js";
 import { kindOf } from "#src/inspect/verify/findings.js";
 import { diskError } from "#src/io/disk.js";
 import { nodeDisk } from "#src/io/node-disk.js";
@@ -54,16 +53,6 @@ for (const kind of Object.keys(FAULTS)) {
     assert.deepEqual([...found].sort(), [kind, ...(SIDE_EFFECTS[kind] ?? [])].sort());
   });
 }
-
-test("the manual has every code, with its severities", () => {
-  const manual = fs.readFileSync(new URL("../../docs/findings.md", import.meta.url), "utf8");
-  const rows = [...manual.matchAll(/^\| `([a-z-]+)`(?: \(([a-z-]+)\))? +\| (\w+) +\|/gm)];
-  const listed = rows.map(([, code, situation, severity]) => [kindOf({ code, situation }), severity]);
-  assert.deepEqual(
-    listed,
-    Object.entries(CATALOGUE).map(([kind, { severity }]) => [kind, severity]),
-  );
-});
 
 test("a finding has its place, what a broker does, and a command that is safe to paste", async (t) => {
   const directory = writePartition(path.join(scratchDirectory(t), "my $copy"), [batches(4)]);

@@ -1,4 +1,4 @@
-// How much survives seeded damage under `repair --salvage`, and under Kafka's recovery. docs/repair.md has the table.
+// How much survives seeded damage under `repair --salvage`, and under Kafka's recovery. docs/internals/testing.md has the figures.
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";

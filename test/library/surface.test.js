@@ -24,7 +24,7 @@ test("no export leads to an object of the machinery", () => {
 });
 
 test("the manual names every function", async () => {
-  const manual = fs.readFileSync(new URL("../../docs/library.md", import.meta.url), "utf8");
+  const manual = fs.readFileSync(new URL("../../docs/reference/library.md", import.meta.url), "utf8");
   const isNamed = (name) => new RegExp(`\`${name}[\`(]`).test(manual);
   assert.deepEqual(
     Object.keys({ ...(await import("kseg")), ...(await import("kseg/codec")), ...(await import("kseg/text")) }).filter(

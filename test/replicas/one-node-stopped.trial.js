@@ -63,7 +63,10 @@ test(`one of three nodes of Kafka ${RELEASE} is stopped`, { concurrency: true },
       const name = await writeTopic(cluster, `flipped-${offset}`);
       await whileStopped(() => {
         damageBatch(replica(name), offset);
-        assert.match(run(["verify", replica(name)]).text, /--refetch.*--salvage|--salvage` only if/);
+        assert.match(
+          run(["verify", replica(name)]).text,
+          /--refetch.*--salvage|--salvage` only if|\$ kseg verify .* --broker-config/,
+        );
         followVerify([replica(name), ...brokerConfig], path.join(root, name));
       });
       await assertAfterLeading(cluster, NODE, name);

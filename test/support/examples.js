@@ -1,7 +1,6 @@
 // Runs the examples of the help and the manual in a scratch directory, on copies of the kafka-4.4.0 fixture.
 import fs from "node:fs";
 import path from "node:path";
-import { resolveFlags, splitFlags } from "#src/cli/dump-log/flags.js";
 import { buildProgram } from "#src/cli/program.js";
 import { kseg } from "./cli.js";
 import { fixturePath, manifest, restoreFixture } from "./fixtures.js";
@@ -21,18 +20,6 @@ export function argumentsOf(example) {
   return words.slice(1, end < 0 ? undefined : end).map((word) => word.replace(/(['"])(.*?)\1/g, "$2"));
 }
 
-/** Throws whatever the command line's parser would, and runs nothing. */
-export async function parseExample(example) {
-  const args = argumentsOf(example);
-  if (args[0] === "dump-log") return void resolveFlags(splitFlags(args.slice(1)));
-  const program = await definitions();
-  for (const command of program.commands) command.action(() => {});
-  await program.parseAsync(args, { from: "user" }).catch((error) => {
-    // The settings that an example names are read as soon as it has been parsed, and need not exist here.
-    if (error.exitCode !== 0 && error.code !== "not-broker-config") throw error;
-  });
-}
-
 /** For an empty log directory of the fixture's node. */
 function writeSiblingIdentity(file) {
   const identity = fs.readFileSync(fixturePath(FIXTURE, "logs", "meta.properties"), "utf8");
@@ -46,15 +33,20 @@ export class Stage {
     const before = process.cwd();
     process.chdir(this.root);
     t.after(() => process.chdir(before));
-    const { now } = manifest(FIXTURE);
-    t.mock.method(Date, "now", () => now);
+    this.now = manifest(FIXTURE).now;
+    t.mock.method(Date, "now", () => this.now);
   }
 
   /** Gives the exit code and the output. */
   async run(example) {
     const args = argumentsOf(example).map((word) => word.replace(/[^=,]+/g, (name) => this.provide(name)));
-    const { status, stdout, stderr } = await kseg(args);
-    return { status, output: (stdout + stderr).replaceAll(this.root, "") };
+    const { status, stdout, stderr } = await kseg(args, this.disk && { disk: this.disk });
+    const [, file] = / > (\S+)/.exec(example) ?? [];
+    if (file) {
+      fs.mkdirSync(path.dirname(path.join(this.root, file)), { recursive: true });
+      fs.writeFileSync(path.join(this.root, file), stdout);
+    }
+    return { status, output: ((file ? "" : stdout) + stderr).replaceAll(this.root, "") };
   }
 
   /** Supplies the data that `name` stands for, if any. Returns the name to use, which never leads off the stage. */

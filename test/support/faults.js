@@ -41,6 +41,16 @@ function editBatch(file, slot, change) {
 const breakCrc = (file) => flipBit(file, batchAt(file, 5).position + 70);
 const breakLength = (file, slot) => editBatch(file, slot, (batch) => batch.writeInt32BE(1 << 30, 8));
 
+/** Makes a batch claim more records than it has, under a valid checksum. */
+export const miscountRecords = (file, slot) =>
+  editBatch(file, slot, (batch) => {
+    const sealed = new ByteBuilder();
+    sealed.append(batch);
+    sealed.view.setInt32(57, 99);
+    sealBatch(sealed, 0);
+    batch.set(sealed.borrow());
+  });
+
 export function setCheckpoint(logs, name, partition, offset) {
   const file = path.join(logs, `${name}-offset-checkpoint`);
   const start = `${partition.replace(/-(\d+)$/, " $1")} `;
@@ -96,14 +106,7 @@ export const FAULTS = {
   "bad-framing": (logs) => breakLength(orders(logs, 0), 5),
   "bad-framing/at-end": (logs) => editBatch(orders(logs, -1), -1, (batch) => batch.writeInt32BE(3, 8)),
   "bad-framing/recovered": afterCrash((logs) => breakLength(orders(logs, 0), 5)),
-  "bad-record": (logs) =>
-    editBatch(orders(logs, 0), 0, (batch) => {
-      const sealed = new ByteBuilder();
-      sealed.append(batch);
-      sealed.view.setInt32(57, 99);
-      sealBatch(sealed, 0);
-      batch.set(sealed.borrow());
-    }),
+  "bad-record": (logs) => miscountRecords(orders(logs, 0), 0),
   "max-timestamp-wrong": (logs) => {
     const file = orders(logs, 0);
     for (const { position } of decodeBatches(fs.readFileSync(file)))

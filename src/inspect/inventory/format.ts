@@ -1,4 +1,4 @@
-/** The inventory: a stored format, which later releases must go on reading. docs/cluster.md describes it. */
+/** The inventory: a stored format, which later releases must go on reading. */
 
 import type { NodeMode } from "../../cluster/identity.js";
 import type { PartitionName } from "../../codec/files/names.js";

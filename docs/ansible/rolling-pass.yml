@@ -1,5 +1,15 @@
 # Runs one kseg command on every broker in turn: stop, rewrite, start, wait until it is in sync.
-# many-brokers.md explains the variables.
+#
+#   ansible-playbook -i inventory.yml --become rolling-pass.yml -e '{"kseg_arguments": ["recompress", "--codec", "zstd"]}'
+#
+# kseg_arguments        the command and its flags, without the path
+# kafka_log_dir         this broker's log directory; only one
+# kafka_address         this broker's host:port
+# kseg_program          where kseg is (default: kseg)
+# kafka_stop_command    must return only when the broker has exited (default: systemctl stop kafka)
+# kafka_start_command   (default: systemctl start kafka)
+# kafka_topics_command  with any --command-config (default: kafka-topics.sh)
+# kafka_sync_seconds    about how long to wait for replicas to catch up (default: 1800)
 - name: Rewrite the logs, one broker at a time
   hosts: kafka_brokers
   serial: 1

@@ -1,5 +1,13 @@
 # Takes an inventory on every node, brings the files here, and runs `kseg cluster` on them. It changes nothing on the nodes.
-# many-brokers.md explains the variables.
+# It fails if the report has an error or a warning. A node that cannot be reached counts as unknown.
+#
+#   ansible-playbook -i inventory.yml --become cluster-report.yml -e kafka_config=/etc/kafka/server.properties
+#
+# kafka_config        this node's server.properties
+# kseg_program        where kseg is on the nodes (default: kseg)
+# kseg_local_program  where it is on this machine (default: kseg)
+# kseg_inventories    the folder for the files (default: inventories, beside the playbook)
+# kseg_deep           whether to read every record (default: false)
 - name: Find out which copies to trust
   hosts: kafka_brokers:kafka_controllers
   gather_facts: false
