@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { offsetFileName } from "#src/codec/files/names.js";
+import { decodeTxnIndex, txnIndexBytes } from "#src/codec/index/txn-index.js";
 import { encodeBatch, verify } from "#src/index.js";
 import { kindOf } from "#src/inspect/verify/findings.js";
 import { diskError } from "#src/io/disk.js";
@@ -10,7 +11,7 @@ import { nodeDisk } from "#src/io/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { batchAt, crash, FAULTS, FAULTY_FIXTURE, segmentFile, withFault } from "../support/faults.js";
 import { copyFixture, FIXTURES, fixturePath } from "../support/fixtures.js";
-import { editFile, filesOf, flipBit, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
+import { editFile, filesOf, flipBit, marker, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
 
 const config = { "cleanup.policy": "delete" };
 const kindsIn = ({ findings }) => [...new Set(findings.map(kindOf))].filter((kind) => kind !== "unclean-shutdown");
@@ -326,4 +327,25 @@ test("segments that the cleaner merges after the listing do not overlap, and dam
     findings.map(({ code }) => code),
     ["bad-crc", "changed-while-read"],
   );
+});
+
+test("a last stable offset is too high only where it hides a later abort", async (t) => {
+  const data = (producerId) => ({
+    ...batches(1)[0],
+    producerId,
+    producerEpoch: 0,
+    baseSequence: 0,
+    isTransactional: true,
+  });
+  const log = [1n, 2n, 3n].flatMap((id) => [data(id), marker(id === 2n ? "COMMIT" : "ABORT", id)]);
+  const directory = writePartition(path.join(scratchDirectory(t), "payments-0"), [log]);
+  const kindsWith = (...offsets) => {
+    const overstate = (entry, slot) => ({ ...entry, lastStableOffset: offsets[slot] });
+    editFile(filesOf(directory, ".txnindex")[0], (bytes) => txnIndexBytes(decodeTxnIndex(bytes).map(overstate)));
+    return kindsAt(directory);
+  };
+  // A follower that fetched offsets 0 to 4 at once writes 4, where its leader wrote 2.
+  assert.deepEqual(await kindsWith(4, 6), []);
+  assert.deepEqual(await kindsWith(5, 6), ["txnindex-wrong"]);
+  assert.deepEqual(await kindsWith(2, 7), ["txnindex-wrong"]);
 });

@@ -99,7 +99,7 @@ export class ProducerCheck {
     const faults = new Map<string, Fault>();
     for (const { kind, offset, problem } of [
       ...this.transactions.compareWithIndex(entries),
-      ...this.overstated(entries),
+      ...this.overstated(entries, logEndOffset),
     ]) {
       const { segment, start } = this.jobs[Math.max(findSegment(segments, offset), 0)];
       const file = segment.indexes.txnindex ?? segment.path.replace(/\.log(\.swap)?$/, ".txnindex");
@@ -131,13 +131,24 @@ export class ProducerCheck {
       .map(({ problem }) => ({ kind: "snapshot-wrong", file: snapshot.path, problem, count: found.length }));
   }
 
-  /** A search of the index ends at the first last stable offset that reaches its range, so too high a one hides the rest. */
-  private overstated(entries: readonly AbortedTransaction[]) {
-    const derived = new Map(this.transactions.deriveIndexEntries().map((entry) => [entry.lastOffset, entry]));
+  /**
+   * A search of the index ends at the first last stable offset that reaches its range, so too high a one hides the later
+   * aborts that began below it. One that hides none is no fault: a follower that appends many batches at once writes such.
+   */
+  private overstated(entries: readonly AbortedTransaction[], logEndOffset: number) {
+    const aborts = this.transactions.deriveIndexEntries();
+    let highest = this.transactions
+      .openTransactions()
+      .reduce((low, one) => Math.min(low, one.firstOffset), logEndOffset);
+    const limits = new Map<number, number>();
+    for (const { firstOffset, lastOffset } of aborts.reverse()) {
+      limits.set(lastOffset, highest);
+      highest = Math.min(highest, firstOffset);
+    }
     return entries.flatMap(({ lastOffset: offset, lastStableOffset }) => {
-      const highest = derived.get(offset)?.lastStableOffset ?? offset + 1;
-      const problem = `the entry for offset ${offset} has last stable offset ${lastStableOffset}, not ${highest}`;
-      return lastStableOffset > highest ? [{ kind: "wrong-range", offset, problem }] : [];
+      const limit = limits.get(offset) ?? offset + 1;
+      const problem = `the entry for offset ${offset} has last stable offset ${lastStableOffset}, which is above ${limit}`;
+      return lastStableOffset > limit ? [{ kind: "wrong-range", offset, problem }] : [];
     });
   }
 
