@@ -96,12 +96,14 @@ export class Broker {
     this.logDirectory = logDirectory;
     this.settings = settings;
     this.clusterId = CLUSTER_ID;
+    /** Further arguments of `kafka-storage.sh format`. */
+    this.formatFlags = [];
     /** May be set before the first start of a release that can do either. */
     this.usesZooKeeper = usesZooKeeper(version);
   }
 
   get address() {
-    return this.settings["advertised.listeners"]?.replace("PLAINTEXT://", "") ?? `${HOST}:${this.#ports[0]}`;
+    return this.settings["advertised.listeners"]?.match(/\/\/([^,]*)/)[1] ?? `${HOST}:${this.#ports[0]}`;
   }
 
   /** Its `server.properties`, as of the last start. */
@@ -138,14 +140,19 @@ export class Broker {
     };
   }
 
+  /** Writes its `server.properties`, as each start does, and gives the path. */
+  async writeConfig() {
+    this.#ports ??= await freePorts(2);
+    return writeProperties(this.configFile, this.properties);
+  }
+
   /** Starts or restarts the broker, formatting a new log directory. Rejects with its errors if it exits instead. */
   async start() {
-    this.#ports ??= await freePorts(2);
-    const file = writeProperties(this.configFile, this.properties);
+    const file = await this.writeConfig();
     if (this.usesZooKeeper) await this.#startZooKeeper();
     else if (!fs.existsSync(path.join(this.logDirectory, "meta.properties"))) this.#format(file);
     this.#server = new Server(this.version, "kafka.Kafka", file);
-    await this.#server.awaitOutput(/Kafka Server started|\[KafkaServer id=1\] started/);
+    await this.#server.awaitOutput(/Kafka Server started|\[KafkaServer id=\d+\] started/);
     return this;
   }
 
@@ -173,15 +180,18 @@ export class Broker {
       `--cluster-id=${this.clusterId}`,
       "-c",
       propertiesFile,
+      ...this.formatFlags,
     ]);
     if (run.status !== 0) throw new Error(`could not format ${this.logDirectory}: ${run.stdout}${run.stderr}`);
   }
 
+  /** Brokers of one cluster share the ZooKeeper of the first. */
   async #startZooKeeper() {
-    if (this.#zooKeeper) return;
+    const address = this.properties["zookeeper.connect"];
+    if (this.#zooKeeper || this.properties["broker.id"] !== 1) return;
     const file = writeProperties(path.join(this.#home, "zoo.cfg"), {
       dataDir: path.join(this.#home, "zookeeper"),
-      clientPort: this.#ports[1],
+      clientPort: address.split(":")[1],
       clientPortAddress: HOST,
       "admin.enableServer": false,
       forceSync: "no",

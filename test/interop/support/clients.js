@@ -9,13 +9,25 @@ export function split(partitionName) {
   return { topic: partitionName.slice(0, dash), partition: Number(partitionName.slice(dash + 1)) };
 }
 
-/** Each topic is `{ name, partitions, config }`, or has one partition on the nodes that `replicas` lists. */
+/**
+ * Each topic is `{ name, partitions, config }`, or has one partition on the nodes that `replicas` lists, or one for each
+ * such list in `assignment`.
+ */
 export const createTopics = ({ address }, topics) => call("Topics.create", { address, topics });
 
 export const deleteTopic = ({ address }, topic) => call("Topics.delete", { address, topic });
 
 /** `resource` is `{ topic }` or `{ broker }`, where "" means every broker. A null removes a setting. Needs 2.3 or later. */
 export const configure = ({ address }, resource, config) => call("Topics.configure", { address, ...resource, config });
+
+export const topicSettings = ({ address }, topic) => call("Topics.settings", { address, topic });
+
+/** Gives `user` a SCRAM password, a quota, and the right to read `topic`. */
+export const admitUser = ({ address }, user, password, topic) =>
+  call("Access.admit", { address, user, password, topic });
+
+/** `{ acls, credentials, quotas, features }`, each as Kafka prints it. */
+export const describeAccess = ({ address }) => call("Access.describe", { address });
 
 export const deleteRecords = ({ address }, partitionName, beforeOffset) =>
   call("Topics.deleteRecords", { address, ...split(partitionName), beforeOffset });

@@ -1,11 +1,11 @@
-// Three KRaft nodes on loopback, each a broker and a controller. Partitions are named like their directories.
+// Nodes on loopback: by default three under KRaft, each a broker and a controller. Partitions are named like their directories.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { Broker, eventually, freePorts } from "./broker.js";
 import { split } from "./clients.js";
 import { callJava } from "./driver.js";
-import { LATEST } from "./releases.js";
+import { LATEST, usesZooKeeper } from "./releases.js";
 
 const HOST = "127.0.0.1";
 export const IDS = [1, 2, 3];
@@ -26,21 +26,44 @@ export function trialDirectory() {
   return directory;
 }
 
-/** Brokers that know each other and have not started. The first disk of each holds its metadata log. */
-export async function quorumOfBrokers(version, directory, { diskCount = 1, settings }) {
-  const ports = await freePorts(2 * IDS.length);
+/**
+ * Nodes that know each other and have not started. The first disk of each holds its metadata log. Together, `brokerIds`
+ * and `controllerIds` count up from 1. Under ZooKeeper there are only brokers.
+ */
+export async function quorumOfBrokers(version, directory, layout) {
+  const { diskCount = 1, settings, brokerIds = IDS, controllerIds = brokerIds, isDynamic = false } = layout;
+  const ids = [...new Set([...brokerIds, ...controllerIds])].sort();
+  const ports = await freePorts(2 * ids.length);
   const listenerOf = (id) => `PLAINTEXT://${HOST}:${ports[id - 1]}`;
-  const quorumOf = (id) => `${HOST}:${ports[IDS.length + id - 1]}`;
-  return IDS.map((id) => {
-    const disks = Array.from({ length: diskCount }, (_, slot) => path.join(directory, `node${id}`, `disk${slot + 1}`));
-    return new Broker(version, disks[0], {
-      "node.id": id,
+  const quorumOf = (id) => `${HOST}:${ports[ids.length + id - 1]}`;
+  const voters = controllerIds.map((id) => `${id}@${quorumOf(id)}`);
+  const initialVoters = voters.map(
+    (voter) => `${voter}:${Buffer.from(`kseg-directory-${voter[0]}`).toString("base64url")}`,
+  );
+  return ids.map((id) => {
+    const [isBroker, isController] = [brokerIds.includes(id), controllerIds.includes(id)];
+    const disks = Array.from({ length: isBroker ? diskCount : 1 }, (_, slot) =>
+      path.join(directory, `node${id}`, `disk${slot + 1}`),
+    );
+    const membership = usesZooKeeper(version)
+      ? { "broker.id": id, listeners: listenerOf(id), "zookeeper.connect": quorumOf(1) }
+      : {
+          "node.id": id,
+          "process.roles": [isBroker && "broker", isController && "controller"].filter(Boolean).join(),
+          listeners: [isBroker && listenerOf(id), isController && `CONTROLLER://${quorumOf(id)}`]
+            .filter(Boolean)
+            .join(),
+          "controller.quorum.voters": isDynamic ? undefined : voters.join(),
+          "controller.quorum.bootstrap.servers": isDynamic ? controllerIds.map(quorumOf).join() : undefined,
+        };
+    const broker = new Broker(version, disks[0], {
       "log.dirs": disks.join(),
-      listeners: `${listenerOf(id)},CONTROLLER://${quorumOf(id)}`,
-      "advertised.listeners": listenerOf(id),
-      "controller.quorum.voters": IDS.map((voter) => `${voter}@${quorumOf(voter)}`).join(),
+      "advertised.listeners": isBroker ? listenerOf(id) : undefined,
+      ...membership,
       ...settings,
     });
+    if (isDynamic && isController) broker.formatFlags = ["--initial-controllers", initialVoters.join()];
+    return broker;
   });
 }
 
@@ -51,13 +74,18 @@ export class Cluster {
 
   /** Starts a new cluster, which is disposed of after the test. Only `lastToStop` can stop as the last node. */
   static async start(t, version, directory, { settings, lastToStop = 1 } = {}) {
-    const options = { diskCount: 2, settings: { ...STEADY_CLUSTER, ...settings } };
-    const brokers = await quorumOfBrokers(version, directory, options);
-    t.after(() => Promise.all(brokers.map((broker) => broker.dispose())));
+    const cluster = await Cluster.stopped(t, version, directory, { settings });
     // With no quorum left to hand its partitions to, it would wait five minutes for one.
-    brokers[lastToStop - 1].settings["controlled.shutdown.enable"] = false;
-    const cluster = new Cluster(brokers);
+    cluster.node(lastToStop).settings["controlled.shutdown.enable"] = false;
     await cluster.start(IDS);
+    return cluster;
+  }
+
+  /** The nodes of a `layout`, as `quorumOfBrokers` takes it, on directories that may already hold data. */
+  static async stopped(t, version, directory, layout) {
+    const settings = { ...STEADY_CLUSTER, ...layout.settings };
+    const cluster = new Cluster(await quorumOfBrokers(version, directory, { diskCount: 2, ...layout, settings }));
+    t.after(() => cluster.dispose());
     return cluster;
   }
 
@@ -65,8 +93,17 @@ export class Cluster {
     this.#brokers = brokers;
   }
 
+  get ids() {
+    return this.#brokers.map((_, slot) => slot + 1);
+  }
+
+  get brokerIds() {
+    return this.ids.filter((id) => this.node(id).settings["process.roles"] !== "controller");
+  }
+
   get address() {
-    return [...this.#running].map((id) => this.node(id).address).join();
+    const running = this.brokerIds.filter((id) => this.#running.has(id));
+    return running.map((id) => this.node(id).address).join();
   }
 
   node(id) {
@@ -98,11 +135,20 @@ export class Cluster {
     }
   }
 
+  dispose() {
+    return Promise.all(this.#brokers.map((broker) => broker.dispose()));
+  }
+
+  /** The `{ leader, replicas, isr }` of each partition of these topics, by name. Empty while a topic is unknown. */
+  describe(topics) {
+    return this.#call("describe", { topics });
+  }
+
   /** Waits for a `{ leader, replicas, isr }` that passes `check`, and gives it. `leader` is null while there is none. */
   async until(what, name, check) {
     let state;
     const passes = async () => {
-      state = (await this.#call("describe", { topics: [split(name).topic] }))[name];
+      state = (await this.describe([split(name).topic]))[name];
       return state && check(state);
     };
     await eventually(what, passes, undefined, POLL_MS).catch((cause) => {

@@ -1,6 +1,7 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -19,8 +20,11 @@ class Topics {
     var topics = new ArrayList<NewTopic>();
     for (JsonNode topic : request.get("topics")) {
       String name = topic.get("name").asText();
-      var placed = topic.has("replicas")
-          ? new NewTopic(name, Map.of(0, Replicas.ids(topic.get("replicas"))))
+      var assignment = new HashMap<Integer, List<Integer>>();
+      if (topic.has("replicas")) assignment.put(0, Replicas.ids(topic.get("replicas")));
+      for (JsonNode replicas : topic.path("assignment")) assignment.put(assignment.size(), Replicas.ids(replicas));
+      var placed = !assignment.isEmpty()
+          ? new NewTopic(name, assignment)
           : new NewTopic(name, topic.path("partitions").asInt(1), (short) 1);
       topics.add(placed.configs(Json.settings(topic.path("config"))));
     }
@@ -41,6 +45,16 @@ class Topics {
       changes.add(new AlterConfigOp(new ConfigEntry(name, value), type));
     });
     await(request, admin -> admin.incrementalAlterConfigs(Map.of(resource, changes)).all());
+  }
+
+  /** The settings that are set on the topic itself. */
+  static Object settings(JsonNode request) throws Exception {
+    var topic = new ConfigResource(ConfigResource.Type.TOPIC, request.get("topic").asText());
+    var settings = new HashMap<String, String>();
+    for (var entry : await(request, admin -> admin.describeConfigs(List.of(topic)).all()).get(topic).entries()) {
+      if (entry.source() == ConfigEntry.ConfigSource.DYNAMIC_TOPIC_CONFIG) settings.put(entry.name(), entry.value());
+    }
+    return settings;
   }
 
   static void deleteRecords(JsonNode request) throws Exception {
