@@ -57,6 +57,7 @@ export type ErrorCode =
   | "other-disk"
   | "other-node"
   | "out-of-memory"
+  | "package-unavailable"
   | "permission-denied"
   | "policy-excludes"
   | "policy-unknown"

@@ -3,11 +3,11 @@ import { GiB, KiB, MiB } from "../base/bytes.js";
 import { messageOf, refusal } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
 import { type Disk, diskError, type Ownership, type WritableFile } from "./disk.js";
+import { loadTryLock } from "./file-lock.js";
 
 // As an ES module, node:fs also loads its streams and promises, which costs milliseconds.
 const fs = lazyModule<typeof Fs>("node:fs")();
 const processes = lazyModule<typeof import("node:child_process")>("node:child_process");
-const locks = lazyModule<{ tryLock(fd: number, options: { shared: boolean }): boolean }>("fs-native-extensions");
 
 const errnoOf = (error: unknown): string | undefined => {
   const { code, syscall } = error as NodeJS.ErrnoException;
@@ -187,11 +187,12 @@ export const nodeDisk: Disk = {
   },
 
   tryLock(path, access) {
+    const tryLock = loadTryLock();
     const fd = attempt("lock", path, () => fs.openSync(path, access === "shared" ? "r" : "r+"));
     let isHeld = false;
     try {
       // Its last holder may have unlinked the file meanwhile, and a lock on that would keep nobody out.
-      isHeld = locks().tryLock(fd, { shared: access === "shared" }) && fs.fstatSync(fd).nlink > 0;
+      isHeld = tryLock(fd, { shared: access === "shared" }) && fs.fstatSync(fd).nlink > 0;
     } catch (error) {
       throw refusal({
         code: "lock-unavailable",

@@ -1,19 +1,18 @@
 /** Zstandard. Frames are read with or without a content size, and several in a row; one is written. */
 
-import { createRequire } from "node:module";
-import { resolve } from "node:path";
 import { type ByteBuilder, dataViewOf, KiB, MiB, rangeOf } from "../../base/bytes.js";
 import { KsegError, MalformedError, messageOf, refusal } from "../../base/errors.js";
 import { lazy, lazyModule } from "../../base/lazy.js";
 import { decompressedTooLarge } from "../../base/limits.js";
-import { shellWord } from "../../base/shell.js";
 import type { Codec } from "./codec.js";
+import { WasmZstd } from "./zstd-wasm.js";
 
 const LEVELS = { min: -131072, max: 22, default: 3 };
 const SIGNATURE = 0xfd2fb528;
 // Kafka's streaming reader refuses a larger window, unless the frame declares a size that fits its buffer at once.
 const MAX_WINDOW_BYTES = 128 * MiB;
 const KAFKA_BUFFER_BYTES = 16 * KiB;
+const MAX_BLOCK_BYTES = 128 * KiB;
 // Its last four bits are free.
 const SKIPPABLE_SIGNATURE = 0x184d2a50;
 
@@ -47,7 +46,7 @@ function bindingEngine(binding: Binding): Engine {
 
     // A declared content size may be absent or lie, so the room is found by trying.
     decompress(input, scratch, limitBytes) {
-      for (let start = 0; start < input.length; ) start = checkFrame(input, start);
+      for (let start = 0; start < input.length; ) start = checkFrame(input, start).end;
       for (let room = Math.max(scratch.bytes.length, 64 * KiB); ; room *= 4) {
         const size = Math.min(room, limitBytes);
         scratch.clear().reserve(size);
@@ -75,7 +74,7 @@ function nodeEngine(zlib: NodeZstd): Engine {
     decompress(input, scratch, limitBytes) {
       scratch.clear();
       for (let start = 0, end = 0; start < input.length; start = end) {
-        end = checkFrame(input, start);
+        end = checkFrame(input, start).end;
         try {
           scratch.append(zlib.zstdDecompressSync(rangeOf(input, start, end), { maxOutputLength: limitBytes }));
         } catch (error) {
@@ -89,13 +88,58 @@ function nodeEngine(zlib: NodeZstd): Engine {
   };
 }
 
-/** Checks the header of the frame at `start`, walks its blocks (RFC 8878, section 3.1), and returns its end. */
-function checkFrame(input: Uint8Array, start: number): number {
+function wasmEngine(wasm: WasmZstd): Engine {
+  let usualRoom = 64 * KiB;
+
+  function decodeFrame(frame: Uint8Array, contentBytes: number, maxBytes: number): Uint8Array | undefined {
+    if (contentBytes !== Infinity) {
+      // The library allocates whatever the frame declares.
+      if (contentBytes > maxBytes) return undefined;
+      return wasm.decompress(frame, contentBytes) ?? wrongSize();
+    }
+    for (; ; usualRoom *= 4) {
+      const decoded = wasm.decompress(frame, Math.min(usualRoom, maxBytes));
+      if (decoded || usualRoom >= maxBytes) return decoded;
+    }
+  }
+
+  return {
+    compress: (input, output, level) => output.append(wasm.compress(input, level)),
+
+    decompress(input, scratch, limitBytes) {
+      scratch.clear();
+      for (let start = 0; start < input.length; ) {
+        const { end, contentBytes, maxContentBytes } = checkFrame(input, start);
+        if (contentBytes !== Infinity && contentBytes > maxContentBytes) wrongSize();
+        const decoded = decodeFrame(rangeOf(input, start, end), contentBytes, limitBytes - scratch.length);
+        if (!decoded) throw decompressedTooLarge(limitBytes);
+        scratch.append(decoded);
+        start = end;
+      }
+      return scratch.borrow();
+    },
+  };
+}
+
+function wrongSize(): never {
+  throw new MalformedError("the zstd stream does not decode (a frame declares the wrong size)");
+}
+
+interface Frame {
+  readonly end: number;
+  /** As declared, or else Infinity. */
+  readonly contentBytes: number;
+  /** The most that its blocks can hold. */
+  readonly maxContentBytes: number;
+}
+
+/** Checks the header of the frame at `start`, and walks its blocks (RFC 8878, section 3.1). */
+function checkFrame(input: Uint8Array, start: number): Frame {
   const view = dataViewOf(input);
   if (start + 8 <= input.length && view.getUint32(start, true) >>> 4 === SKIPPABLE_SIGNATURE >>> 4) {
     const end = start + 8 + view.getUint32(start + 4, true);
     if (end > input.length) throw cutShort();
-    return end;
+    return { end, contentBytes: 0, maxContentBytes: 0 };
   }
   if (start + 6 > input.length) throw cutShort();
   if (view.getUint32(start, true) !== SIGNATURE) throw new MalformedError("the zstd frame has a wrong signature");
@@ -111,42 +155,47 @@ function checkFrame(input: Uint8Array, start: number): number {
   if (windowBytes > MAX_WINDOW_BYTES && contentBytes > KAFKA_BUFFER_BYTES) {
     throw new MalformedError(`the zstd frame needs a window of ${windowBytes} bytes, and Kafka allows 128 MiB`);
   }
-  while (position + 3 <= input.length) {
+  for (let blocks = 1; position + 3 <= input.length; blocks++) {
     const header = input[position] | (input[position + 1] << 8) | (input[position + 2] << 16);
     const isRun = (header & 6) === 2;
     position += 3 + (isRun ? 1 : header >> 3);
     const end = position + (descriptor & 4);
-    if (header & 1 && end <= input.length) return end;
+    if (header & 1 && end <= input.length) return { end, contentBytes, maxContentBytes: blocks * MAX_BLOCK_BYTES };
   }
   throw cutShort();
 }
 
 const cutShort = () => new MalformedError("the zstd frame is cut short");
 
-/** The command has to work from any directory, and where install scripts are off in npm's settings. */
-function howToBuildAddon(): string {
+function loadWasm(): WasmZstd | KsegError {
   try {
-    const project = resolve(createRequire(import.meta.url).resolve("zstd-napi/package.json"), "../../..");
-    return `run \`npm rebuild zstd-napi --ignore-scripts=false --prefix ${shellWord(project)}\` (it may need a C++ compiler)`;
-  } catch {
-    // npm drops an optional package that fails to build.
-    return "install kseg again with its optional dependencies, on a machine with a C++ compiler, make and Python";
+    return new WasmZstd();
+  } catch (error) {
+    return refusal({
+      code: "zstd-unavailable",
+      problem: `this Node has no zstd, the zstd-napi addon is not built, and ${error instanceof KsegError ? error.problem : messageOf(error)}`,
+      remedy: "use Node 22.15 or later, or install kseg again",
+    });
   }
 }
 
-const engine = lazy((): Engine => {
+/** The fastest that is there. */
+const chosen = lazy((): Engine | KsegError => {
   try {
     return bindingEngine(lazyModule<Binding>("zstd-napi/binding")());
   } catch {
     const zlib = lazyModule<Partial<NodeZstd>>("node:zlib")();
     if (zlib.zstdCompressSync) return nodeEngine(zlib as NodeZstd);
-    throw refusal({
-      code: "zstd-unavailable",
-      problem: "zstd needs the zstd-napi addon, which is not built, and this Node has no zstd of its own",
-      remedy: `use Node 22.15 or later, or ${howToBuildAddon()}`,
-    });
+    const wasm = loadWasm();
+    return wasm instanceof KsegError ? wasm : wasmEngine(wasm);
   }
 });
+
+function engine(): Engine {
+  const found = chosen();
+  if (found instanceof KsegError) throw found;
+  return found;
+}
 
 export const zstd: Codec = {
   levels: LEVELS,
