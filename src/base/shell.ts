@@ -9,13 +9,34 @@ export function printable(text: string): string {
   });
 }
 
-/** One word of a command that is safe to print and to paste into a shell. */
+// A command substitution drops the newlines at its end, so it also takes the character that follows them.
+const PIECE = new RegExp(
+  `(${UNPRINTABLE.source}+(?:(?<=\\n)[^])?)|(['\\\\])|(?:(?!${UNPRINTABLE.source})[^'\\\\])+`,
+  "gu",
+);
+
+const inOctal = (text: string): string =>
+  Array.from(Buffer.from(text), (byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
+
+/**
+ * One word of a command, which bash, zsh, fish and POSIX shells all read back as the same text. Backslashes stand outside
+ * the quotes, because fish reads them as escapes inside. Control characters go through printf, because fish has no `$'...'`.
+ * The only exception is newlines at the very end: those shells share no way to write them except as they are.
+ */
 export function shellWord(word: string): string {
-  if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
-  if (printable(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
-  const asBytes = (character: string) => Buffer.from(character).toString("hex").replace(/../g, "\\x$&");
-  return `$'${word.replace(/['\\]/g, asBytes).replace(UNPRINTABLE, asBytes)}'`;
+  if (/^[\w@+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
+  let end = word.length;
+  while (word[end - 1] === "\n") end--;
+  const quoted = word.slice(0, end).replace(PIECE, (piece, unprintable, escapable) => {
+    if (unprintable) return `"$(printf '${inOctal(piece)}')"`;
+    return escapable ? `\\${piece}` : `'${piece}'`;
+  });
+  return end === word.length ? quoted || "''" : `${quoted}"${word.slice(end)}"`;
 }
 
 /** A path as a word of a command, where a leading dash would make it a flag. */
 export const shellPath = (path: string): string => shellWord(path.startsWith("-") ? `./${path}` : path);
+
+/** A flag with its value. Some of Kafka's tools take a separate word with a leading dash for the next flag. */
+export const shellOption = (flag: string, value: string): string =>
+  `${flag}${value.startsWith("-") ? "=" : " "}${shellWord(value)}`;

@@ -21,7 +21,7 @@ const GAP = "  ";
 export function renderTable(style: Style, headings: readonly string[], rows: readonly (readonly string[])[]): string {
   const titles = headings.map((heading) => heading.replace(/^>/, ""));
   const all = [titles.map((title) => style.strong(title)), ...rows];
-  const widthOf: (text: string) => number = load("cli-table3/src/utils.js").strlen;
+  const widthOf: (text: string) => number = load("string-width");
   const colWidths = titles.map((_, column) => all.reduce((max, row) => Math.max(max, widthOf(row[column] ?? "")), 1));
   const room = colWidths.slice(1).reduce((rest, width) => rest - width - GAP.length, PAGE_WIDTH);
   colWidths[0] = Math.max(Math.min(colWidths[0], room), widthOf(titles[0]), 1);
@@ -44,10 +44,13 @@ export function renderTable(style: Style, headings: readonly string[], rows: rea
   return lines.map((line) => line.trimEnd()).join("\n");
 }
 
-/** Breaks prose between words to fit `width`, indenting each line. Commands should not go through this. */
+// A command in backticks stays on one line, so that it can be copied.
+const WORD = /((?:`kseg [^`]*`|[^ ])*) /g;
+
+/** Breaks prose between words to fit `width`, indenting each line. */
 export function wrap(text: string, indent = "", width = PAGE_WIDTH): string {
   const lines: string[] = [];
-  for (const word of text.split(" ")) {
+  for (const [, word] of `${text} `.matchAll(WORD)) {
     const last = lines.at(-1);
     if (last !== undefined && last.length + 1 + word.length <= width) lines[lines.length - 1] = `${last} ${word}`;
     else lines.push(indent + word);

@@ -73,6 +73,8 @@ function commandThatExecutes(
 
 /** The command line that is running, with more flags. */
 export function commandWith({ args }: Terminal, added: readonly string[]): string {
-  const end = args.includes("--") ? args.indexOf("--") : args.length;
-  return ["kseg", ...args.slice(0, end), ...added, ...args.slice(end)].map(shellWord).join(" ");
+  // `--` may end the flags or be the value of one. Straight after the command's name, a flag is a flag either way.
+  const name = args.findIndex((word) => word !== "--");
+  const words = args.includes("--") ? [args[name], ...added, ...args.toSpliced(name, 1)] : [...args, ...added];
+  return ["kseg", ...words].map(shellWord).join(" ");
 }

@@ -2,7 +2,7 @@
 
 import { basename, dirname, join } from "node:path";
 import { formatCount } from "../../base/human.js";
-import { shellPath, shellWord } from "../../base/shell.js";
+import { shellOption, shellPath } from "../../base/shell.js";
 import { METADATA_PARTITION, partitionKey } from "../../codec/files/names.js";
 import { needsRefetch } from "../verify/refetch.js";
 import type { Member } from "./members.js";
@@ -249,14 +249,16 @@ function addWait(node: number, waits: readonly Comparison[], steps: Steps): void
   steps.add(
     null,
     `Before node ${node} starts, see that another node leads ${leaders.join(", ")}${rest}. If node ${node} leads, the others delete the records that it lacks.`,
-    ...waits.map((one) => `kafka-topics.sh --describe --bootstrap-server HOST:PORT --topic ${shellWord(one.topic)}`),
+    ...waits.map(
+      (one) => `kafka-topics.sh --describe --bootstrap-server HOST:PORT ${shellOption("--topic", one.topic)}`,
+    ),
   );
   steps.add(
     null,
     `Only for a partition that has no leader, since node ${node} was the last in sync, elect another.`,
     ...waits.map(
       (one) =>
-        `kafka-leader-election.sh --election-type unclean --bootstrap-server HOST:PORT --topic ${shellWord(one.topic)} --partition ${one.partition}`,
+        `kafka-leader-election.sh --election-type unclean --bootstrap-server HOST:PORT ${shellOption("--topic", one.topic)} --partition ${one.partition}`,
     ),
   );
 }

@@ -2,7 +2,7 @@
 
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { toInt64 } from "../../base/int64.js";
-import { shellWord } from "../../base/shell.js";
+import { shellOption, shellWord } from "../../base/shell.js";
 import { locateTargets, type PartitionSelection, selectEach } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
@@ -177,6 +177,8 @@ function abortCommand({ name, fileNames }: Log, producer: ProducerEntry, server:
     ? `--start-offset ${producer.currentTxnFirstOffset}`
     : `--producer-id ${producer.producerId} --producer-epoch ${producer.producerEpoch} ` +
       `--coordinator-epoch ${Math.max(producer.coordinatorEpoch, 0)}`;
-  const where = name ? `--topic ${shellWord(name.topic)} --partition ${name.partition}` : "--topic TOPIC --partition N";
+  const where = name
+    ? `${shellOption("--topic", name.topic)} --partition ${name.partition}`
+    : "--topic TOPIC --partition N";
   return `kafka-transactions.sh --bootstrap-server ${shellWord(server)} abort ${where} ${which}`;
 }
