@@ -1,19 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { kseg, ksegExits } from "../support/cli.js";
-import { definitions, Stage } from "../support/examples.js";
+import { definitions, EARLIER, examplesOf, Stage } from "../support/examples.js";
 
 const COMMANDS = (await definitions()).commands;
-
-/** What a command's examples take to have happened. */
-const EARLIER = { undo: "kseg recompress logs --topic orders --codec zstd --execute --backup /mnt/backup" };
 
 for (const words of [[], ...COMMANDS.map((command) => [command.name()])]) {
   const [name] = words;
   test(`${["kseg", ...words].join(" ")} --help has examples, and they run`, async (t) => {
-    const { stdout, stderr } = await kseg([...words, "--help"]);
-    const [, section = ""] = (stdout + stderr).split("\nExamples:\n");
-    const examples = Array.from(section.matchAll(/^ {2}(kseg .*)$/gm), ([, example]) => example);
+    const examples = await examplesOf(words);
     assert.ok(examples.some((example) => example.startsWith(`kseg ${name ?? ""}`)));
     const stage = new Stage(t);
     for (const example of [EARLIER[name] ?? [], examples].flat()) {

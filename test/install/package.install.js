@@ -41,7 +41,16 @@ test("the packed package", async (t) => {
 
   await t.test("holds the program and its manual, and no fixtures or tests", () => {
     const tops = new Set(files.map((file) => file.path.split("/")[0]));
-    assert.deepEqual([...tops].sort(), ["LICENSE", "README.md", "bin", "dist", "docs", "node_modules", "package.json"]);
+    assert.deepEqual([...tops].sort(), [
+      "LICENSE",
+      "README.md",
+      "bin",
+      "container",
+      "dist",
+      "docs",
+      "node_modules",
+      "package.json",
+    ]);
   });
 
   await t.test("installs globally, and runs on Node 20, 22 and 24", (t) => {
@@ -57,32 +66,18 @@ test("the packed package", async (t) => {
     assert.match(stderr, /ERR_PACKAGE_PATH_NOT_EXPORTED/);
   });
 
-  for (const major of [22, 24]) {
+  for (const major of [20, 22, 24]) {
     await t.test(`does everything on Node ${major} with install scripts off`, (t) => {
       runMainJob(t, installGlobally(t, tarball, NODES[major], ["--ignore-scripts"]), NODES[major]);
     });
   }
 
-  const scriptsOff = { npm_config_ignore_scripts: "true" };
-  const installs = {
-    // The one time that the addon is really compiled.
-    globally: [installGlobally, { ...NODES[20], npm_config_build_from_source: "zstd-napi" }],
-    "as a dependency": [(...args) => installInProject(...args).program, withZstd],
-  };
-  for (const [how, [install, base]] of Object.entries(installs)) {
-    await t.test(`installed ${how} on Node 20 with scripts off, refuses only zstd, and its remedy works`, (t) => {
-      const env = { ...base, ...scriptsOff };
-      const program = install(t, tarball, env);
-      // The broker wrote this topic with gzip alone.
-      const withoutZstd = { compacted: "append-time-0", partition: "append-time-0" };
-      for (const codec of ["lz4", "snappy"]) runMainJob(t, program, env, { codec, ...withoutZstd });
-
-      const cwd = copyFixture(t, FIXTURE);
-      const { stderr } = run(program, ["recompress", "trimmed-0", "--codec", "zstd"], { cwd, env, status: 3 });
-      run("sh", ["-c", /`(npm rebuild .*?)`/.exec(stderr)[1]], { cwd, env });
-      runMainJob(t, program, env);
-    });
-  }
+  await t.test("does everything on Node 20 when the zstd addon can be neither downloaded nor compiled", (t) => {
+    const env = { ...NODES[20], npm_config_build_from_source: "zstd-napi", CC: "false", CXX: "false" };
+    const program = installGlobally(t, tarball, env);
+    assert.ok(!fs.existsSync(path.join(program, "../../lib/node_modules/kseg/node_modules/zstd-napi")));
+    runMainJob(t, program, env);
+  });
 });
 
 test("a git URL", async (t) => {

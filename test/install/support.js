@@ -4,6 +4,7 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
+import { parse } from "yaml";
 import { contractOf, jsonLines } from "../support/cli.js";
 import { copyFixture, expectedRecords, manifest } from "../support/fixtures.js";
 
@@ -49,6 +50,8 @@ export function prebuiltZstd(directory) {
   return { npm_config_zstd_napi_local_prebuilds: directory };
 }
 
+export const readManifest = (name) => parse(fs.readFileSync(path.join(ROOT, `container/${name}.yaml`), "utf8"));
+
 /** A repository that holds this working tree, with what is not yet committed. */
 export function cloneWorkingTree(directory) {
   const names = run("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: ROOT }).stdout;
@@ -63,7 +66,8 @@ export function cloneWorkingTree(directory) {
 }
 
 /** Compacts and recompresses real logs, and holds the outcome against Kafka's. It loads every native addon. */
-export function runMainJob(t, program, env, { codec = "zstd", compacted = "accounts-0", partition = "orders-0" } = {}) {
+export function runMainJob(t, program, env) {
+  const [codec, compacted, partition] = ["zstd", "accounts-0", "orders-0"];
   const cwd = copyFixture(t, FIXTURE);
   const kseg = (...args) => run(program, args, { cwd, env }).stdout;
   const records = (name) => jsonLines(kseg("dump", name, "--records", "--json")).map(contractOf);

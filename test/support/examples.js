@@ -13,6 +13,16 @@ const LOG_DIRECTORY = /^(logs|\/var\/lib\/kafka(\/data)?|\/disk\d\/kafka)(?=\/|$
 export const definitions = () =>
   buildProgram({ environment: { stdout: {}, stderr: {} }, out: { text() {} }, configure() {}, writeError() {} });
 
+/** What a command's examples take to have happened. */
+export const EARLIER = { undo: "kseg recompress logs --topic orders --codec zstd --execute --backup /mnt/backup" };
+
+/** The examples in the help of `kseg WORDS`. */
+export async function examplesOf(words) {
+  const { stdout, stderr } = await kseg([...words, "--help"]);
+  const [, section = ""] = (stdout + stderr).split("\nExamples:\n");
+  return Array.from(section.matchAll(/^ {2}(kseg .*)$/gm), ([, example]) => example);
+}
+
 /** The words that a shell would hand to kseg, up to a pipe, a redirection or a comment. */
 export function argumentsOf(example) {
   const words = example.match(/(?:'[^']*'|"[^"]*"|[^\s'"])+/g);
@@ -39,7 +49,7 @@ export class Stage {
 
   /** Gives the exit code and the output. */
   async run(example) {
-    const args = argumentsOf(example).map((word) => word.replace(/[^=,]+/g, (name) => this.provide(name)));
+    const args = this.argumentsOf(example);
     const { status, stdout, stderr } = await kseg(args, this.disk && { disk: this.disk });
     const [, file] = / > (\S+)/.exec(example) ?? [];
     if (file) {
@@ -47,6 +57,11 @@ export class Stage {
       fs.writeFileSync(path.join(this.root, file), stdout);
     }
     return { status, output: ((file ? "" : stdout) + stderr).replaceAll(this.root, "") };
+  }
+
+  /** With the data that they name supplied. */
+  argumentsOf(example) {
+    return argumentsOf(example).map((word) => word.replace(/[^=,]+/g, (name) => this.provide(name)));
   }
 
   /** Supplies the data that `name` stands for, if any. Returns the name to use, which never leads off the stage. */
