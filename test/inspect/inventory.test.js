@@ -225,7 +225,7 @@ test("text from it stays text, and no command comes from it", async (t) => {
     assert.ok(!stdout.includes("\u001b") && !stdout.includes("planted"), stdout);
   }
   const commands = (await cluster(file)).steps.flatMap(({ commands }) => commands);
-  assert.deepEqual(commands, [String.raw`kseg set-aside $'\x1b[2J\x27; echo $(date)\x0a' --to DIR`]);
+  assert.deepEqual(commands, [`kseg set-aside "$(printf '\\033')"'[2J'\\''; echo $(date)'"\n" --to DIR`]);
 });
 
 test("segments that a running broker's cleaner merges after the listing are no damage", async (t) => {

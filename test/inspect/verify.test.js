@@ -299,7 +299,7 @@ test("a file name cannot steer the terminal", async (t) => {
   fs.mkdirSync(path.join(logs, "a\x1b[2Jb; reboot"));
   const { stdout } = await ksegExits(1, ["verify", logs]);
   assert.ok(!stdout.includes("\x1b"));
-  assert.ok(stdout.includes(`kseg set-aside $'${logs}/a\\x1b[2Jb; reboot' --to DIR`));
+  assert.ok(stdout.includes(`kseg set-aside '${logs}/a'"$(printf '\\033')"'[2Jb; reboot' --to DIR`));
 });
 
 test("a mistyped path is wrong usage, before anything is read", async () => {
