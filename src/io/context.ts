@@ -55,6 +55,7 @@ export class Context {
   readonly keyMemory: KeyMemoryOptions;
   private progress = { phase: "", doneBytes: 0, totalBytes: 0 };
   private partitions: Progress["partitions"];
+  private unwatched: Context | undefined;
   private isPhaseHeld = false;
   private bytesSinceTurn = 0;
   private unpacedBytes = 0;
@@ -71,6 +72,17 @@ export class Context {
   get threads(): number {
     if (this.disk !== nodeDisk || this.options.throttleBytesPerSecond !== undefined) return 1;
     return Math.max(this.options.threads ?? cores(), 1);
+  }
+
+  /** Whether several small pieces of work may be under way at once. A throttle asks for the opposite. */
+  get overlapsWork(): boolean {
+    return this.options.throttleBytesPerSecond === undefined;
+  }
+
+  /** For work that goes on while this context has moved on to the next partition. It reports no progress. */
+  get background(): Context {
+    this.unwatched ??= this.isWatched ? new Context({ ...this.options, onProgress: undefined }) : this;
+    return this.unwatched;
   }
 
   get isWatched(): boolean {

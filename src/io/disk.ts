@@ -35,6 +35,8 @@ export interface WritableFile {
   truncate(size: number): void;
   setMtime(mtimeMicros: number): void;
   sync(): void;
+  /** As `sync` and then `close`, while other work goes on. The file is closed even if the sync fails. */
+  syncAndClose(): Promise<void>;
   close(): void;
 }
 
@@ -66,6 +68,8 @@ export interface Disk {
   unlink(path: string): void;
   removeDirectory(path: string): void;
   syncDirectory(directory: string): void;
+  /** The same, while other work goes on. It covers the changes made before the call, once it has resolved. */
+  syncDirectoryAsync(directory: string): Promise<void>;
   /** Takes the kind of lock that a broker takes on an existing file. Undefined if another process is in the way. */
   tryLock(path: string, access: "exclusive" | "shared"): HeldLock | undefined;
   /** Who holds such a lock, found without taking it. Undefined proves nothing: not every system or holder can be seen. */

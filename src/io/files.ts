@@ -92,6 +92,10 @@ export function writeNewFile(disk: Disk, path: string, bytes: Uint8Array, attrib
     writeFully(file, path, bytes, 0);
     finishFile(file, attributes);
   });
+  requireContents(disk, path, bytes);
+}
+
+export function requireContents(disk: Disk, path: string, bytes: Uint8Array): void {
   if (bytes.length > 0 && !readFile(disk, path, Number.POSITIVE_INFINITY).equals(bytes))
     throw diskError("EIO", "read back what was written", path);
 }

@@ -23,6 +23,16 @@ function attempt<T>(action: string, path: string, call: () => T): T {
   }
 }
 
+/**
+ * Of the calls whose outcome matters, only these go to Node's thread pool. One that takes a path might run there while
+ * `asOwner` has given up root's rights.
+ */
+async function syncAndClose(fd: number, path: string): Promise<void> {
+  const failure = await new Promise<Error | null>((resolve) => fs.fsync(fd, resolve));
+  attempt("close", path, () => fs.closeSync(fd));
+  if (failure) throw diskError(errnoOf(failure) ?? "EIO", "sync", path);
+}
+
 const FUSE_TYPE = 0x65735546;
 const fragmentSizes = new Map<number, number>();
 
@@ -95,6 +105,7 @@ function writable(fd: number, path: string): WritableFile {
     // The half keeps rounding from losing a microsecond, and with it perhaps the millisecond that retention goes by.
     setMtime: (micros) => attempt("set its time", path, () => fs.futimesSync(fd, new Date(), (micros + 0.5) / 1e6)),
     sync: () => attempt("sync", path, () => fs.fsyncSync(fd)),
+    syncAndClose: () => syncAndClose(fd, path),
     close: () => attempt("close", path, () => fs.closeSync(fd)),
   };
 }
@@ -186,6 +197,12 @@ export const nodeDisk: Disk = {
     });
   },
 
+  async syncDirectoryAsync(directory) {
+    if (process.platform === "win32") return;
+    const fd = attempt("sync", directory, () => fs.openSync(directory, "r"));
+    await syncAndClose(fd, directory);
+  },
+
   tryLock(path, access) {
     const tryLock = loadTryLock();
     const fd = attempt("lock", path, () => fs.openSync(path, access === "shared" ? "r" : "r+"));
@@ -241,18 +258,21 @@ export const nodeDisk: Disk = {
 
 const WORTHWHILE_BYTES = 8 * MiB;
 const AMPLE_FREE_BYTES = 16 * GiB;
+const MAX_RELEASING = 64;
 const EXT4 = 0xef53;
 const XFS = 0x58465342;
 
 let isFlushing = false;
-let isReleasing = false;
+let releasing = 0;
 
 /** On a network file system, an open file that is removed leaves a stray name behind. */
 function openIfLocal(path: string, isWorthwhile: (system: Fs.StatsFs) => boolean): number | undefined {
   try {
     const system = fs.statfsSync(path);
     const isLocal = process.platform === "linux" && (system.type === EXT4 || system.type === XFS);
-    return isLocal && isWorthwhile(system) ? fs.openSync(path, "r") : undefined;
+    return isLocal && isWorthwhile(system)
+      ? fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK)
+      : undefined;
   } catch {
     return undefined;
   }
@@ -278,17 +298,19 @@ function flusherOf(path: string): (writtenBytes: number) => void {
   };
 }
 
-/** Runs a call that takes a file's last name. Its blocks are freed a moment later, so only where space is not short. */
+/**
+ * Runs a call that takes a file's last name. Its blocks are freed a moment later, so only where space is not short. Freeing
+ * even one block waits for the device if the file system is mounted with `discard`.
+ */
 function releasingLater(path: string, remove: () => void): void {
-  const isWorthwhile = ({ bavail, bsize }: Fs.StatsFs) =>
-    bavail * bsize >= AMPLE_FREE_BYTES && fs.lstatSync(path).size >= WORTHWHILE_BYTES;
-  const fd = isReleasing || !path.endsWith(".log") ? undefined : openIfLocal(path, isWorthwhile);
+  const isWorthwhile = releasing < MAX_RELEASING && /\.(log|timeindex)$/.test(path);
+  const fd = isWorthwhile ? openIfLocal(path, ({ bavail, bsize }) => bavail * bsize >= AMPLE_FREE_BYTES) : undefined;
   try {
     remove();
   } finally {
     if (fd !== undefined) {
-      isReleasing = true;
-      fs.close(fd, () => (isReleasing = false));
+      releasing++;
+      fs.close(fd, () => releasing--);
     }
   }
 }

@@ -102,7 +102,7 @@ export class LogDirectory {
   }
 
   /** A broker that starts after a stop inside `change` rebuilds the indexes of each partition's last segment. */
-  whileUnclean(change: () => void): void {
+  async whileUnclean(change: () => Promise<void>): Promise<void> {
     const marker = join(this.path, CLEAN_SHUTDOWN_FILE);
     const wasClean = this.wasShutDownCleanly;
     const move = (from: string, to: string) => {
@@ -111,7 +111,7 @@ export class LogDirectory {
       this.disk.syncDirectory(this.path);
     };
     move(marker, `${marker}.tmp`);
-    change();
+    await change();
     move(`${marker}.tmp`, marker);
   }
 

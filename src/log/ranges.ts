@@ -22,6 +22,8 @@ const MAX_BUFFERED_BYTES = 8 * MiB;
 // Strides shrink until a range makes about this much, which bounds what the pending ones hold.
 const USUAL_OUTPUT_BYTES = MiB;
 const FIRST_OUTPUT_PER_BYTE = 4;
+// To send a worker a shorter stretch costs more than to scan it.
+const MIN_SENT_BYTES = 48 * KiB;
 const MIN_STRIDE_BYTES = 16 * KiB;
 
 /** Kept from one scan to the next, which saves growing them again for each segment. */
@@ -158,11 +160,9 @@ export async function scanRanges<Params, Summary>(
   stretches: readonly Stretch<Params>[],
   consumer: RangeConsumer<Summary>,
 ): Promise<void> {
-  const threads = recruit(
-    context,
-    task,
-    stretches.reduce((sum, { from, to }) => sum + to - from, 0),
-  );
+  const bytes = stretches.reduce((sum, { from, to }) => sum + to - from, 0);
+  const isWorthSending = context.strideBytes !== undefined || bytes >= MIN_SENT_BYTES * stretches.length;
+  const threads = isWorthSending ? recruit(context, task, bytes) : 1;
   let position = 0;
   let dueOffset: number | undefined;
 

@@ -55,6 +55,8 @@ interface Doubt {
 
 /** Give it a partition's batches in order, then ask. Of committed transactions it keeps nothing. */
 export class Transactions {
+  /** Until it is given a transactional batch. */
+  isEmpty = true;
   private readonly records: RecordCursor;
   /** In order of first offset, since that is the order of insertion. */
   private readonly spans = new Map<Int64, Span>();
@@ -74,6 +76,7 @@ export class Transactions {
 
   visit(batch: BatchView): void {
     if (!batch.isTransactional) return;
+    this.isEmpty = false;
     if (batch.isControl) this.close(batch);
     else this.extend(batch);
   }
@@ -133,7 +136,10 @@ export class Transactions {
   }
 
   isAbortAt(producerId: Int64, markerOffset: number | undefined): boolean {
-    return this.abortsByProducer.get(producerId)?.some((abort) => abort.markerOffset === markerOffset) ?? false;
+    if (markerOffset === undefined) return false;
+    const aborts = this.abortsByProducer.get(producerId) ?? [];
+    const slot = firstWhere(aborts.length, (at) => aborts[at].markerOffset >= markerOffset);
+    return aborts[slot]?.markerOffset === markerOffset;
   }
 
   /** Whether this producer's transactional batch at `offset` has no marker yet. */

@@ -96,6 +96,9 @@ test("work on a log directory counts its partitions, and merging is a phase of i
       Array.from({ length: total }, (_, done) => `${done}/${total}`),
     );
   }
+  // Small partitions are changed while the count moves on, so only one on its own shows its phases.
+  const alone = path.join(copyFixture(t, "kafka-4.4.0"), "accounts-0");
+  await compact(alone, { onProgress: ({ phase }) => phases.add(phase), execute: true });
   assert.ok(phases.has("accounts-0: merging"));
 });
 

@@ -145,6 +145,7 @@ async function planCompaction(job: Job, log: Log, options: CompactOptions): Prom
   return {
     steps,
     logEndOffset: survey.logEndOffset,
+    hasNoTransactions: survey.transactions.isEmpty,
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: {
       segments: log.segments.length - merge.segmentsSaved + Number(rolls),

@@ -13,13 +13,15 @@ export interface Assignment {
   readonly peakExtraBytes: number;
   readonly notes: readonly string[];
   /** Makes the change, and returns what the partition then takes. */
-  carryOut(): Promise<Footprint>;
+  carryOut(context: Context): Promise<Footprint>;
 }
 
 /** Where a job's changes go: into the partitions themselves, or into a copy. */
 export interface Destination {
   /** Only reads, and throws if the plan could not be carried out. */
   assign(log: Log, plan: Plan<unknown>): Promise<Assignment>;
+  /** Whether the plan may be carried out while other partitions are planned and changed. */
+  mayOverlap?(log: Log, plan: Plan<unknown>): boolean;
   /** In place, for a partition that needs no change. */
   confirmUnchanged?(log: Log): Promise<void>;
   /** For a partition that is not changed. */

@@ -10,6 +10,7 @@ import { isFilled } from "../../log/kept-ranges.js";
 import { readAbortedTransactions, type Segment } from "../../log/segment.js";
 import { editSegment } from "./edit-task.js";
 import { buildIndexes } from "./index-task.js";
+import { groupSteps, hasRoomToOverlap, isSmall } from "./overlap.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { PieceWriter } from "./piece-writer.js";
 import type { FileSource, Plan, Step, StepOf } from "./plan.js";
@@ -21,16 +22,18 @@ import {
   commitReplacement,
   commitSwap,
   discardStaged,
-  removeSegment,
+  hasTxnIndex,
+  removeSegments,
+  type StagedIndexes,
   swapKeepsTransactions,
 } from "./swap.js";
 
 export interface ExecutorHooks {
   /** Called before each step. */
   readonly beforeStep: (step: Step) => void;
-  readonly setCheckpoint: (step: StepOf<"checkpoint">) => void;
+  readonly setCheckpoint: (step: StepOf<"checkpoint">) => Promise<void> | void;
   /** Runs `commit` so that a stop inside it makes a broker recover the last segment. */
-  readonly whileUnclean?: (commit: () => void) => void;
+  readonly whileUnclean?: (commit: () => Promise<void>) => Promise<void>;
   /** Whether the segment at this offset must not be merged into the one before it. */
   readonly keepsApart?: (baseOffset: number) => boolean;
   readonly maxSegmentBytes?: number;
@@ -38,21 +41,35 @@ export interface ExecutorHooks {
 
 export class Executor {
   private readonly layout: SegmentLayout;
+  /** Staged and not yet committed, so that small segments share their syncs. At most one of the two has entries. */
+  private readonly waiting = { logs: [] as number[], indexes: [] as StagedIndexes[] };
 
   constructor(
     private readonly files: PartitionFiles,
-    private readonly plan: Pick<Plan<unknown>, "steps" | "logEndOffset" | "indexIntervalBytes">,
+    private readonly plan: Pick<Plan<unknown>, "steps" | "logEndOffset" | "indexIntervalBytes" | "hasNoTransactions">,
     private readonly hooks: ExecutorHooks,
   ) {
     this.layout = { indexIntervalBytes: plan.indexIntervalBytes, maxLogBytes: hooks.maxSegmentBytes ?? MAX_INT32 };
   }
 
   async run(): Promise<void> {
-    for (const step of this.plan.steps) {
-      await this.files.context.pace(0);
-      this.hooks.beforeStep(step);
-      await this.perform(step);
+    const { context, directory } = this.files;
+    const overlaps = this.plan.steps.filter(isSmall).length > 1 && hasRoomToOverlap(context, directory);
+    for (const group of groupSteps(this.plan.steps, overlaps)) {
+      for (const step of group) {
+        await this.begin(() => context.pace(0));
+        this.hooks.beforeStep(step);
+        await this.perform(step);
+      }
+      await this.commitWaiting();
     }
+  }
+
+  private async commitWaiting(): Promise<void> {
+    const [logs, indexes] = [this.waiting.logs.splice(0), this.waiting.indexes.splice(0)];
+    await this.stage(() => {});
+    if (logs.length > 0) await commitReplacement(this.files, logs);
+    if (indexes.length > 0) await commitIndexes(this.files, indexes);
   }
 
   private perform(step: Step): Promise<void> | void {
@@ -70,9 +87,7 @@ export class Executor {
       case "roll":
         return this.roll(step);
       case "delete":
-        if (!step.isCovered) this.guardLogEnd(step.segment, undefined);
-        removeSegment(this.files, step.segment.baseOffset, step.isCovered);
-        return this.files.context.advance(step.segment.info.size);
+        return this.delete(step);
       case "side-file":
         return this.writeSideFile(step);
       case "restore":
@@ -83,10 +98,19 @@ export class Executor {
   }
 
   /** Until the commit, a failure or an interrupt takes back all that was written. */
-  private async stage<T>(write: () => Promise<T> | T): Promise<T> {
+  private stage(write: () => Promise<void> | void): Promise<void> {
+    return this.begin(async () => {
+      await write();
+      await this.files.whenWritten();
+    });
+  }
+
+  /** As `stage`, but what it wrote may still be on its way to the disk. */
+  private async begin<T>(write: () => Promise<T> | T): Promise<T> {
     try {
       return await write();
     } catch (error) {
+      await this.files.whenWritten().catch(() => {});
       tidyUp(() => discardStaged(this.files));
       throw error;
     }
@@ -104,11 +128,11 @@ export class Executor {
   private async replace(step: StepOf<"replace">): Promise<void> {
     const { files } = this;
     const isNew = isFilled(step.segment) && !files.has(offsetFileName(step.segment.baseOffset, "log"));
-    const segment = isNew ? step.segment : files.segment(step.segment);
+    const segment = isNew ? step.segment : await this.begin(() => files.segment(step.segment));
     // A cut leaves no safe order: an index entry must not outlive its offset, nor go while aborted records stay.
     const isCut = step.size !== undefined;
     const needsSwap = isCut && this.canSwap(segment.baseOffset);
-    const bases = await this.stage(async () => {
+    const bases = await this.begin(async () => {
       const writer = new PieceWriter(files, segment, step.estimatedBytes, this.layout);
       try {
         await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
@@ -123,38 +147,38 @@ export class Executor {
         stageIndexes(files, segment.baseOffset, { txnindex: NO_BYTES }, segment.info);
       return writer.baseOffsets;
     });
+    if (!segment.kept && !isCut && bases.length === 1) return void this.waiting.logs.push(segment.baseOffset);
+    // A broker discards a swap that lies above any staged file.
+    await this.commitWaiting();
     if (isFilled(segment) && bases.length === 1) return this.commitFilled(segment, isNew);
     // A 2.x broker splits an overflowing segment itself, over any swap beside it, and then loses both. So the later pieces
     // come first, as copies of what the old log still has.
     if (segment.kept)
       for (const base of bases.toReversed())
-        commitReplacement(files, base, { isTimeIndexFirst: base !== segment.baseOffset || isFilled(segment) });
-    else if (bases.length > 1 || needsSwap) commitSwap(files, bases, [segment.baseOffset]);
-    else if (isCut) this.commitNewEnd(segment.baseOffset);
-    else commitReplacement(files, segment.baseOffset);
+        await commitReplacement(files, [base], { isTimeIndexFirst: base !== segment.baseOffset || isFilled(segment) });
+    else if (bases.length > 1 || needsSwap) await commitSwap(files, bases, [segment.baseOffset]);
+    else await this.commitNewEnd(segment.baseOffset);
   }
 
   /**
    * Only a swap or a recovery brings a lost end's ABORT markers, their entries and their records back together. After a stop
    * either may cut the old log at its first damage, so they serve only where nothing intact follows that.
    */
-  private commitFilled({ baseOffset, nextBaseOffset, kept = [] }: Segment, isNew: boolean): void {
+  private async commitFilled({ baseOffset, nextBaseOffset, kept = [] }: Segment, isNew: boolean): Promise<void> {
     const onlyGrows = !isNew && kept.every(({ path, from, framing }) => path || (from === 0 && !framing));
-    if (onlyGrows && this.canSwap(baseOffset)) commitSwap(this.files, [baseOffset], [baseOffset]);
-    else if (onlyGrows && nextBaseOffset === undefined) this.commitNewEnd(baseOffset);
-    else commitReplacement(this.files, baseOffset, { isTimeIndexFirst: true });
+    if (onlyGrows && this.canSwap(baseOffset)) await commitSwap(this.files, [baseOffset], [baseOffset]);
+    else if (onlyGrows && nextBaseOffset === undefined) await this.commitNewEnd(baseOffset);
+    else await commitReplacement(this.files, [baseOffset], { isTimeIndexFirst: true });
   }
 
   /** For a last segment that gains or loses markers where a swap is not safe. Only recovery makes up for a stop half-way. */
-  private commitNewEnd(baseOffset: number): void {
-    const commit = () => commitReplacement(this.files, baseOffset, { isTimeIndexFirst: true });
-    if (this.hooks.whileUnclean) this.hooks.whileUnclean(commit);
-    else commit();
+  private commitNewEnd(baseOffset: number): Promise<void> {
+    const commit = () => commitReplacement(this.files, [baseOffset], { isTimeIndexFirst: true });
+    return this.hooks.whileUnclean ? this.hooks.whileUnclean(commit) : commit();
   }
 
   private canSwap(baseOffset: number): boolean {
-    const names = [offsetFileName(baseOffset, "txnindex"), stagedName(baseOffset, "txnindex")];
-    return swapKeepsTransactions((name) => this.files.has(name)) || !names.some((name) => this.files.has(name));
+    return swapKeepsTransactions((name) => this.files.has(name)) || !hasTxnIndex(this.files, baseOffset);
   }
 
   private requireSafeSwap(segment: Segment): void {
@@ -180,13 +204,17 @@ export class Executor {
       const members = group.map((member) => files.segment(member));
       const [first, ...rest] = members;
       if (rest.every((member) => member.info.size === 0)) {
-        for (const member of rest) removeSegment(files, member.baseOffset);
+        await removeSegments(
+          files,
+          rest.map((member) => member.baseOffset),
+        );
       } else {
         await this.stage(() => this.concatenate(members));
-        commitSwap(
+        await commitSwap(
           files,
           [first.baseOffset],
           members.map((member) => member.baseOffset),
+          { inAnyOrder: this.plan.hasNoTransactions },
         );
       }
     }
@@ -206,16 +234,24 @@ export class Executor {
     }
   }
 
-  private async reindex(step: StepOf<"reindex">): Promise<void> {
+  private reindex(step: StepOf<"reindex">): Promise<void> {
     const { files } = this;
-    const segment = files.segment(step.segment);
     const { aborted, skipsDamage, parts = ["timeindex", "index"] as const } = step;
     const intervalBytes = this.layout.indexIntervalBytes;
-    const rebuilt = await buildIndexes(files.context, segment, { intervalBytes, skipsDamage });
-    const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));
-    const txnindex = aborted?.length ? txnIndexBytes(aborted) : undefined;
-    await this.stage(() => stageIndexes(files, segment.baseOffset, { ...contents, txnindex }, segment.info));
-    commitIndexes(files, segment.baseOffset, aborted ? ["txnindex", ...parts] : parts);
+    return this.begin(async () => {
+      const segment = files.segment(step.segment);
+      const rebuilt = await buildIndexes(files.context, segment, { intervalBytes, skipsDamage });
+      const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));
+      const txnindex = aborted?.length ? txnIndexBytes(aborted) : undefined;
+      stageIndexes(files, segment.baseOffset, { ...contents, txnindex }, segment.info);
+      this.waiting.indexes.push({ baseOffset: segment.baseOffset, parts: aborted ? ["txnindex", ...parts] : parts });
+    });
+  }
+
+  private async delete({ segment, isCovered }: StepOf<"delete">): Promise<void> {
+    if (!isCovered) this.guardLogEnd(segment, undefined);
+    await removeSegments(this.files, [segment.baseOffset], isCovered);
+    this.files.context.advance(segment.info.size);
   }
 
   private cut(step: StepOf<"cut">): void {
@@ -244,17 +280,21 @@ export class Executor {
         writer.close();
       }
     });
-    commitReplacement(this.files, baseOffset);
+    await commitReplacement(this.files, [baseOffset]);
   }
 
   /** Only empty files are made, so it works with no free byte. The log comes last: indexes without one are harmless. */
-  private roll({ baseOffset }: StepOf<"roll">): void {
+  private async roll({ baseOffset }: StepOf<"roll">): Promise<void> {
     const { files } = this;
     const attributes = this.attributesOfNewFile();
-    for (const part of ["index", "timeindex"]) files.write(offsetFileName(baseOffset, part), NO_BYTES, attributes);
-    files.sync();
-    files.write(offsetFileName(baseOffset, "log"), NO_BYTES, attributes);
-    files.sync();
+    const create = (...parts: string[]) =>
+      this.stage(() => {
+        for (const part of parts) files.write(offsetFileName(baseOffset, part), NO_BYTES, attributes);
+      });
+    await create("index", "timeindex");
+    await files.sync();
+    await create("log");
+    await files.sync();
   }
 
   private async writeSideFile({ name, bytes }: StepOf<"side-file">): Promise<void> {
@@ -262,7 +302,7 @@ export class Executor {
     if (bytes === undefined) {
       files.remove(name);
       // Only once the offset index is gone does a broker rebuild the others.
-      if (name.endsWith(".index")) files.sync();
+      if (name.endsWith(".index")) await files.sync();
       return;
     }
     await this.putInPlace(name, (temporary) =>
@@ -277,12 +317,13 @@ export class Executor {
     files.remove(temporary);
     try {
       await write(temporary);
+      await files.whenWritten();
     } catch (error) {
       tidyUp(() => files.remove(temporary));
       throw error;
     }
     files.rename(temporary, name);
-    files.sync();
+    await files.sync();
   }
 
   private async restore(step: StepOf<"restore">): Promise<void> {
@@ -315,9 +356,9 @@ export class Executor {
     const cutsAborts = (abortsBytes ?? 0) < (presentBytes ?? 0) && step.presentEnd > this.plan.logEndOffset;
     const maySwap = step.replaces.length > 0 && !step.mayBeDamaged && this.canSwap(base);
     const needsSwap = !isOneForOne || ((abortsDiffer || step.raisesEnd) && maySwap);
-    if (needsSwap) commitSwap(files, bases, step.replaces);
-    else if ((step.raisesEnd || cutsAborts) && step.replaces.length > 0) this.commitNewEnd(base);
-    else commitReplacement(files, base, { isTimeIndexFirst: true });
+    if (needsSwap) await commitSwap(files, bases, step.replaces);
+    else if ((step.raisesEnd || cutsAborts) && step.replaces.length > 0) await this.commitNewEnd(base);
+    else await commitReplacement(files, [base], { isTimeIndexFirst: true });
   }
 
   private async bringIn(name: string, source: FileSource): Promise<void> {
@@ -339,7 +380,7 @@ export class Executor {
     files.remove(rebuilt);
     if (markers.length === 0) return;
     await this.stage(() => stageWithMarkers(files, segment, markers));
-    commitReplacement(files, baseOffset, { isTimeIndexFirst: true });
+    await commitReplacement(files, [baseOffset], { isTimeIndexFirst: true });
   }
 
   /** Those of a segment, which are the broker's even where the directory belongs to a group. */

@@ -14,6 +14,7 @@ import { finishBackup } from "./backup/finish.js";
 import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
 import { Executor } from "./executor.js";
 import type { RewriteOptions } from "./operation.js";
+import { hasRoomToOverlap, isSmallAndSeparate } from "./overlap.js";
 import { PartitionFiles } from "./partition-files.js";
 import { type Footprint, type Plan, peakExtraBytes, type Step } from "./plan.js";
 import { settleLeftovers } from "./settle.js";
@@ -94,11 +95,18 @@ export class InPlace implements Destination {
     const notes = sharesDisk
       ? ["The backup is on the same file system, so no space is freed until it is removed."]
       : [];
-    return { peakExtraBytes: peakOf(plan.steps), notes, carryOut: () => this.carryOut(log, plan, backup) };
+    return { peakExtraBytes: peakOf(plan.steps), notes, carryOut: (on) => this.carryOut(on, log, plan, backup) };
+  }
+
+  /** Until a garbled checkpoint has been written anew, each plan and backup depends on those before it. */
+  mayOverlap(log: Log, { steps }: Plan<unknown>): boolean {
+    return (
+      !log.logDirectory?.garbled.size && isSmallAndSeparate(steps) && hasRoomToOverlap(this.context, log.directory)
+    );
   }
 
   async confirmUnchanged(log: Log): Promise<void> {
-    this.context.disk.syncDirectory(log.directory);
+    await this.context.disk.syncDirectoryAsync(log.directory);
     if (this.options.backup !== undefined) await finishBackup(log, this.options.backup);
   }
 
@@ -111,8 +119,13 @@ export class InPlace implements Destination {
     for (const lock of this.locks) lock.release();
   }
 
-  private async carryOut(log: Log, plan: Plan<unknown>, backup: PartitionBackup | undefined): Promise<Footprint> {
-    const { context, locks } = this;
+  private async carryOut(
+    context: Context,
+    log: Log,
+    plan: Plan<unknown>,
+    backup: PartitionBackup | undefined,
+  ): Promise<Footprint> {
+    const { locks } = this;
     const files = new PartitionFiles(context, log, log.directory);
     for (const lock of locks) lock.takeExclusiveIfRoom();
     if (plan.lacksRecords) log.logDirectory?.withdrawCleanClaim();
@@ -131,7 +144,7 @@ export class InPlace implements Destination {
       keepsApart: (baseOffset) => backup?.keepsApart(baseOffset) ?? false,
       maxSegmentBytes: this.options.maxSegmentBytes,
     }).run();
-    files.sync();
+    await files.sync();
     if (this.options.backup !== undefined) await finishBackup(await Log.open(context, log), this.options.backup);
     return confirmResult(context, log, plan);
   }

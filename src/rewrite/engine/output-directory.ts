@@ -201,7 +201,7 @@ export class OutputDirectory implements Destination {
         const { maxSegmentBytes } = this.options;
         await new Executor(files, plan, {
           beforeStep() {},
-          setCheckpoint: (step) => checkpoints.push(step),
+          setCheckpoint: (step) => void checkpoints.push(step),
           maxSegmentBytes,
         }).run();
       }

@@ -5,11 +5,12 @@ import {
   LOCK_FILE,
   offsetFileName,
   PARTITION_METADATA_FILE,
+  parseOffsetFileName,
   SEGMENT_PARTS,
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { type Disk, diskError, type FileInfo, type Ownership, type WritableFile } from "../../io/disk.js";
-import { copyToNewFile, type FileAttributes, writeNewFile } from "../../io/files.js";
+import { copyToNewFile, type FileAttributes, requireContents, tidyUp, writeFully } from "../../io/files.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
@@ -18,7 +19,7 @@ import { describeSegments } from "../../log/segment.js";
 /** Told of each file before it is replaced, changed or removed. */
 export interface FileKeeper {
   /** `changesInPlace` means that the file's own bytes are about to change, so a link to it would keep nothing. */
-  keep(name: string, path: string, changesInPlace: boolean): void;
+  keep(files: readonly (readonly [name: string, path: string])[], changesInPlace: boolean): void;
 }
 
 /**
@@ -34,6 +35,11 @@ export class PartitionFiles {
   readonly newestSnapshot: string | undefined;
   private readonly paths: Map<string, string>;
   private readonly isCopy: boolean;
+  /** The new files whose contents are not yet known to be durable, by name. */
+  private readonly syncing = new Map<string, Promise<void>>();
+
+  /** The offsets of all snapshots that have been seen without a log, so that no swap has to go through all names. */
+  private readonly strays = new Set<number>();
 
   constructor(
     readonly context: Context,
@@ -48,6 +54,7 @@ export class PartitionFiles {
     this.isCopy = directory !== source.directory;
     const names = source.fileNames.filter((name) => name !== LOCK_FILE);
     this.paths = new Map(names.map((name) => [name, join(source.directory, name)]));
+    for (const name of names) this.noteIfStray(name);
   }
 
   names(): string[] {
@@ -81,12 +88,55 @@ export class PartitionFiles {
     return SEGMENT_PARTS.map((part) => offsetFileName(baseOffset, part)).filter((name) => this.has(name));
   }
 
+  /** The names of the snapshots that belong to no segment. */
+  straySnapshotsAbove(offset: number): string[] {
+    for (const stray of this.strays) if (!this.isStray(stray)) this.strays.delete(stray);
+    return [...this.strays].filter((stray) => stray > offset).map((stray) => offsetFileName(stray, "snapshot"));
+  }
+
   create(name: string, ownership: Ownership): WritableFile {
     return this.disk.create(this.claim(name), ownership);
   }
 
+  /** Writes a new file and finishes it. */
   write(name: string, bytes: Uint8Array, attributes: FileAttributes): void {
-    writeNewFile(this.disk, this.claim(name), bytes, attributes);
+    const path = this.claim(name);
+    const file = this.disk.create(path, attributes);
+    try {
+      writeFully(file, path, bytes, 0);
+    } catch (error) {
+      tidyUp(() => file.close());
+      throw error;
+    }
+    this.finishFile(name, file, attributes, () => requireContents(this.disk, path, bytes));
+  }
+
+  /**
+   * Sets a new file's mtime, and starts to sync it, close it and read it back. Many files take hardly longer than one that
+   * way. None can be renamed until `whenWritten` has resolved.
+   */
+  finishFile(
+    name: string,
+    file: WritableFile,
+    { mtimeMicros }: FileAttributes,
+    readBack: () => Promise<void> | void,
+  ): void {
+    try {
+      if (mtimeMicros !== undefined) file.setMtime(mtimeMicros);
+    } catch (error) {
+      tidyUp(() => file.close());
+      throw error;
+    }
+    const written = file.syncAndClose().then(readBack);
+    written.catch(() => {});
+    this.syncing.set(name, written);
+  }
+
+  /** Waits for all finished files, even after one has failed, and then throws the first failure. */
+  async whenWritten(): Promise<void> {
+    const outcomes = await Promise.allSettled(this.syncing.values());
+    this.syncing.clear();
+    for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
   }
 
   copyIn(name: string, source: string): void {
@@ -101,15 +151,19 @@ export class PartitionFiles {
 
   /** Hands files to the keeper ahead of a commit, which a broker might finish without it. */
   preserve(names: readonly string[], changesInPlace = false): void {
-    for (const name of names) {
-      const path = this.paths.get(name);
-      if (path !== undefined) this.keeper?.keep(name, path, changesInPlace);
-    }
+    this.keeper?.keep(
+      names.flatMap((name) => {
+        const path = this.paths.get(name);
+        return path === undefined ? [] : [[name, path] as const];
+      }),
+      changesInPlace,
+    );
   }
 
   rename(from: string, to: string): void {
     const path = this.paths.get(from);
     invariant(path !== undefined, `${from} is there to be renamed`);
+    invariant(!this.syncing.has(from), "a file is durable and read back before it is renamed");
     if (this.isHere(from)) {
       this.preserve([to]);
       this.disk.rename(path, join(this.directory, to));
@@ -130,11 +184,12 @@ export class PartitionFiles {
       this.disk.unlink(path);
     }
     this.paths.delete(name);
+    this.noteIfStray(name);
   }
 
   /** Makes the names durable. A copy has no need of that until it is whole, since no broker would load it. */
-  sync(): void {
-    if (!this.isCopy) this.disk.syncDirectory(this.directory);
+  async sync(): Promise<void> {
+    if (!this.isCopy) await this.disk.syncDirectoryAsync(this.directory);
   }
 
   /** Completes a copy. Directories inside a partition mean nothing to a broker, and are left out. */
@@ -146,6 +201,15 @@ export class PartitionFiles {
       await this.context.pace(0, 2 * info.size);
     }
     this.disk.syncDirectory(this.directory);
+  }
+
+  private isStray(offset: number): boolean {
+    return this.has(offsetFileName(offset, "snapshot")) && !this.has(offsetFileName(offset, "log"));
+  }
+
+  private noteIfStray(name: string): void {
+    const offset = /\.(log|snapshot)$/.test(name) ? parseOffsetFileName(name)?.offset : undefined;
+    if (offset !== undefined && this.isStray(offset)) this.strays.add(offset);
   }
 
   private isHere(name: string): boolean {

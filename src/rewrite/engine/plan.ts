@@ -101,6 +101,8 @@ export interface Plan<Details> {
   readonly estimatedAfter: Footprint;
   /** Set if it changes logs that are damaged or overlap, which `undo` has to know. */
   readonly changesDamage?: boolean;
+  /** Set if the log is known to hold no transactional batch, which makes merging cheaper. */
+  readonly hasNoTransactions?: boolean;
   /** Set if the replica will lack records that others may have. The engine sets it wherever the log end falls. */
   readonly lacksRecords?: boolean;
 
@@ -123,6 +125,12 @@ export function peakExtraBytes(steps: readonly Step[], { freesSpace }: { freesSp
   }
   return Math.ceil(peak);
 }
+
+/** The segments that the steps rewrite, index or delete. */
+export const affectedSegments = (steps: readonly Step[]): Segment[] =>
+  steps.flatMap((step) =>
+    step.kind === "replace" || step.kind === "reindex" || step.kind === "delete" ? [step.segment] : [],
+  );
 
 export const footprintOf = (log: Log): Footprint => ({ segments: log.segments.length, bytes: log.bytes() });
 

@@ -1,4 +1,4 @@
-/** The one path of every writing operation: lock, then plan and carry out partition by partition, then report. */
+/** The one path of every writing operation: lock, then plan partition by partition and carry the plans out, then report. */
 
 import { KsegError, usageError } from "../../base/errors.js";
 import { locateTargets, selectInAll, selectPartitions, type Target } from "../../cluster/locate.js";
@@ -25,11 +25,12 @@ import {
   type RewriteReport,
 } from "./operation.js";
 import { OutputDirectory } from "./output-directory.js";
-import type { Plan } from "./plan.js";
-import { footprintOf } from "./plan.js";
+import { ChangesUnderWay } from "./overlap.js";
+import { affectedSegments, type Footprint, footprintOf, type Plan } from "./plan.js";
 import { needsSettling } from "./settle.js";
 
 type Mode = RewriteReport<unknown>["mode"];
+type Draft<Details> = Omit<PartitionReport<Details>, "outcome">;
 
 /** Throws where the job as a whole cannot start. What befalls a single partition is in the report, and stops no other. */
 export async function rewrite<Details>(
@@ -109,6 +110,7 @@ function describeRequest({ name }: Operation<unknown>, options: RewriteOptions):
 class Run<Details> {
   /** Once set, the remaining partitions are not begun. */
   private stoppedBy: KsegError | undefined;
+  private readonly underWay = new ChangesUnderWay();
   isComplete = true;
 
   constructor(
@@ -125,12 +127,16 @@ class Run<Details> {
 
   async takeAll(): Promise<PartitionReport<Details>[]> {
     const { context, target, locations } = this.job;
-    const reports: PartitionReport<Details>[] = [];
-    for (const location of context.across(
-      this.mode === "plan" ? "planning" : "writing",
-      this.planner.order ?? locations,
-    ))
-      reports.push(await this.take(location));
+    const outcomes: Promise<PartitionReport<Details>>[] = [];
+    try {
+      const phase = this.mode === "plan" ? "planning" : "writing";
+      for (const location of context.across(phase, this.planner.order ?? locations))
+        outcomes.push((await this.take(location)).outcome);
+    } finally {
+      // The locks are held until nothing is being changed any more.
+      await this.underWay.finishAll();
+    }
+    const reports = await Promise.all(outcomes);
     if (this.mode !== "output") return reports;
 
     const selected = new Set(locations.map((location) => location.directory));
@@ -142,12 +148,17 @@ class Run<Details> {
     return reports;
   }
 
-  private async take(location: PartitionLocation): Promise<PartitionReport<Details>> {
-    const { context, target } = this.job;
-    let report: Omit<PartitionReport<Details>, "outcome"> = emptyReport(location);
-    let isBegun = false;
+  /** Plans a partition, and begins its change. A small change is still under way when this resolves. */
+  private async take(location: PartitionLocation): Promise<{ outcome: Promise<PartitionReport<Details>> }> {
+    const { context, locations } = this.job;
+    const { destination, underWay, mode } = this;
+    let report: Draft<Details> = emptyReport(location);
+    const known = (final: PartitionReport<Details>) => ({ outcome: Promise.resolve(final) });
     try {
       if (this.stoppedBy) throw this.stoppedBy;
+      const isOneOfMany = mode === "execute" && locations.length > 1;
+      const home = isOneOfMany ? context.disk.realPath(location.directory) : location.directory;
+      await underWay.finish(home);
       const log = await Log.open(context, location);
       report = { ...report, before: footprintOf(log) };
       requireWritable(log, this.takesSetAside);
@@ -160,29 +171,47 @@ class Run<Details> {
       ];
       report = { ...report, after, details, settings, notes, warnings };
       const hasWork = plan.steps.length > 0 || isInterrupted;
-      if (!hasWork && this.mode !== "output") {
-        // The reason may be the work of a killed run, which a power cut could still take back.
-        if (this.mode === "execute") await this.destination.confirmUnchanged?.(log);
-        return { ...report, outcome: "unchanged" };
-      }
+      if (!hasWork && mode === "plan") return known({ ...report, outcome: "unchanged" });
 
-      const assignment = await this.destination.assign(log, plan);
-      report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
-      if (this.mode === "plan") return { ...report, outcome: "planned" };
-      isBegun = true;
-      const affected = plan.steps.flatMap((step) =>
-        step.kind === "replace" || step.kind === "reindex" || step.kind === "delete" ? [step.segment] : [],
+      const overlaps = isOneOfMany && destination.mayOverlap?.(log, plan) === true;
+      // The free space is measured next, and the others may yet add to it.
+      await (overlaps ? underWay.makeRoom() : underWay.finishAll());
+      if (this.stoppedBy) throw this.stoppedBy;
+      let change: Promise<Footprint | undefined>;
+      if (hasWork || mode === "output") {
+        const assignment = await destination.assign(log, plan);
+        report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
+        if (mode === "plan") return known({ ...report, outcome: "planned" });
+        context.startPhase(`${labelOf(location)}: writing`, totalBytes(affectedSegments(plan.steps)));
+        change = assignment.carryOut(overlaps ? context.background : context);
+      } else {
+        // The reason may be the work of a killed run, which a power cut could still take back.
+        change = Promise.resolve(destination.confirmUnchanged?.(log)).then(() => after);
+      }
+      const outcome = change.then(
+        (result): PartitionReport<Details> => ({ ...report, after: result, outcome: hasWork ? "done" : "unchanged" }),
+        (error) => this.refuse(location, report, error, true),
       );
-      context.startPhase(`${labelOf(location)}: writing`, totalBytes(affected));
-      return { ...report, after: await assignment.carryOut(), outcome: hasWork ? "done" : "unchanged" };
+      if (overlaps) underWay.add(home, outcome);
+      else await outcome;
+      return { outcome };
     } catch (error) {
-      if (!(error instanceof KsegError) || error.kind === "usage") throw error;
-      // A copy must not pass over a partition for a cause that the next run may not meet.
-      if (isBegun || hasErrorCode(error, "interrupted", "no-space", "io-error")) this.noteFailure(error);
-      const reason = (isBegun ? undefined : await this.passOver(location)) ?? error;
-      const isSkipped = reason instanceof NotApplicable && target.kind === "log-directory";
-      return { ...report, after: undefined, outcome: isSkipped ? "skipped" : "refused", reason: reason.toJSON() };
+      return known(await this.refuse(location, report, error, false));
     }
+  }
+
+  private async refuse(
+    location: PartitionLocation,
+    report: Draft<Details>,
+    error: unknown,
+    isBegun: boolean,
+  ): Promise<PartitionReport<Details>> {
+    if (!(error instanceof KsegError) || error.kind === "usage") throw error;
+    // A copy must not pass over a partition for a cause that the next run may not meet.
+    if (isBegun || hasErrorCode(error, "interrupted", "no-space", "io-error")) this.noteFailure(error);
+    const reason = (isBegun ? undefined : await this.passOver(location)) ?? error;
+    const isSkipped = reason instanceof NotApplicable && this.job.target.kind === "log-directory";
+    return { ...report, after: undefined, outcome: isSkipped ? "skipped" : "refused", reason: reason.toJSON() };
   }
 
   /** Whichever operation leaves a replica short of records must keep it from passing the loss on. */

@@ -7,7 +7,7 @@ import { IndexBuilder } from "../../codec/index/indexes.js";
 import { type AbortedTransaction, txnIndexBytes } from "../../codec/index/txn-index.js";
 import { diskError, type WritableFile } from "../../io/disk.js";
 import { FileWindow } from "../../io/file-window.js";
-import { type FileAttributes, finishFile, writeFully } from "../../io/files.js";
+import { type FileAttributes, writeFully } from "../../io/files.js";
 import type { IndexPart } from "../../log/segment.js";
 import type { PartitionFiles } from "./partition-files.js";
 
@@ -61,12 +61,11 @@ export class SegmentWriter {
     if (this.pending.length >= CHUNK_BYTES) this.flush();
   }
 
-  /** Syncs the log, reads it back, and adds its indexes. `aborted` may hold entries of other segments too. */
+  /** Adds the indexes, and starts to sync all and read them back. `aborted` may hold entries of other segments too. */
   async finish(aborted: readonly AbortedTransaction[]): Promise<void> {
     this.flush();
-    finishFile(this.file, this.attributes);
-    this.close();
-    await this.readBack();
+    this.isOpen = false;
+    this.files.finishFile(stagedName(this.baseOffset, "log"), this.file, this.attributes, () => this.readBack());
     const own = aborted.filter(({ lastOffset }) => lastOffset >= this.baseOffset && lastOffset < this.endOffset);
     const txnindex = own.length > 0 ? txnIndexBytes(own) : undefined;
     stageIndexes(this.files, this.baseOffset, { ...this.indexes.finish(), txnindex }, this.attributes);

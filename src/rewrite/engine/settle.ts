@@ -26,21 +26,21 @@ export const needsSettling = ({ leftovers, fileNames }: Log): boolean =>
 /** It needs no free space, and a stop at any point leaves a state that means the same to a broker. */
 export async function settleLeftovers(files: PartitionFiles, leftovers: Leftovers): Promise<void> {
   // A killed process may have left renames that are not durable, and what follows relies on them.
-  files.sync();
-  const removeAll = (names: readonly string[]) => {
+  await files.sync();
+  const removeAll = async (names: readonly string[]) => {
     for (const name of names) files.remove(name);
-    if (names.length > 0) files.sync();
+    if (names.length > 0) await files.sync();
   };
-  removeAll(leftovers.abandoned);
+  await removeAll(leftovers.abandoned);
   await finishReplacements(files, leftovers.unfinished);
   finishCuts(files, leftovers.unfinished);
-  removeAll(leftovers.unfinished);
-  for (const name of leftovers.superseded) removeAll([name]);
+  await removeAll(leftovers.unfinished);
+  for (const name of leftovers.superseded) await removeAll([name]);
   for (const name of leftovers.committed) {
     files.rename(name, liveNameOf(name));
-    files.sync();
+    await files.sync();
   }
-  removeAll([...leftovers.orphaned, ...TEMPORARY_FILES.filter((name) => files.has(name))]);
+  await removeAll([...leftovers.orphaned, ...TEMPORARY_FILES.filter((name) => files.has(name))]);
 }
 
 function finishCuts(files: PartitionFiles, unfinished: readonly string[]): void {

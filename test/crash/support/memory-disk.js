@@ -4,6 +4,7 @@
  */
 import path from "node:path";
 import { diskError } from "#src/io/disk.js";
+import { seededRandom } from "../../support/random.js";
 
 /** The twin's clock stands still, so that equal states compare equal. */
 export const CLOCK_MICROS = 1_800_000_000_000_000;
@@ -32,6 +33,8 @@ export class MemoryDisk {
   intercept = undefined;
   #nextId = 1;
   #locks = new Map();
+  #syncsUnderWay = [];
+  #random;
 
   /** The disk as the next process finds it if this one is killed now. */
   copy() {
@@ -157,6 +160,19 @@ export class MemoryDisk {
     this.#update(this.idOf(directory), { synced: this.#directory(directory, "sync").entries, unsynced: [] });
   }
 
+  /** What is changed while the sync is under way stays unsynced. */
+  async syncDirectoryAsync(directory) {
+    const id = this.idOf(directory);
+    const covered = new Set(this.#directory(directory, "sync").unsynced);
+    await this.#syncLater("syncDirectory", directory, () => {
+      const { synced, unsynced } = this.nodes.get(id);
+      this.#update(id, {
+        synced: unsynced.filter((change) => covered.has(change)).reduce(applyChange, new Map(synced)),
+        unsynced: unsynced.filter((change) => !covered.has(change)),
+      });
+    });
+  }
+
   tryLock(file, access) {
     this.#call("tryLock", file);
     this.#node(file, "lock");
@@ -208,8 +224,27 @@ export class MemoryDisk {
       sync: () => {
         if (this.#call("sync", file) !== "skip") this.#update(id, { synced: data() });
       },
+      syncAndClose: () => {
+        const synced = data();
+        return this.#syncLater("sync", file, () => this.#update(id, { synced }));
+      },
       close: () => void this.#call("close", file),
     };
+  }
+
+  /**
+   * A sync that runs beside the program has no effect until it ends, and ends only when the program has nothing else to do.
+   * Several end in a seeded order, so that code which relies on their order loses data.
+   */
+  async #syncLater(name, file, takeEffect) {
+    this.#random ??= seededRandom(Number(process.env.KSEG_SWEEP_SEED ?? 1));
+    const isSkipped = this.#call(name, file) === "skip";
+    await new Promise((resolve) => {
+      this.#syncsUnderWay.push(resolve);
+      setImmediate(() => this.#syncsUnderWay.splice(this.#random.below(this.#syncsUnderWay.length), 1)[0]());
+    });
+    this.#call("syncEnds", file);
+    if (!isSkipped) takeEffect();
   }
 
   #call(name, file) {

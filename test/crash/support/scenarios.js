@@ -189,6 +189,19 @@ export const SCENARIOS = [
     args: [...COMPACT, "--topic", "t"],
   },
   {
+    name: "compact and merge several partitions at once",
+    write: (logs) =>
+      writeLogDirectory(logs, {
+        "t-0": ["a=1 | b=1", "!a= | b=2", "c=1"],
+        "t-1": ["a=1 | 7: b=1", "7: ABORT | a=2", "c=1"],
+        "t-2": ["a=1 | a=2", "b=1"],
+      }),
+    target: ".",
+    args: [...COMPACT, "--topic", "t"],
+    isInPlaceOnly: true,
+    shows: /log\.swap/,
+  },
+  {
     name: "compact with room for one segment",
     write: one(["a=1 | b=1 | c=1", "a=2 | d=1 | e=1", "b=2 | d=2 | f=1", "g=1"]),
     args: UNMERGED,
@@ -299,6 +312,14 @@ export const SCENARIOS = [
     args: ["truncate", "--after", 9, ...INDEXED],
     removes: "tail",
     shows: /txnindex\.swap/,
+  },
+  {
+    name: "truncate a segment's only aborted transaction",
+    write: one(["a=1", "b=1 | 7: c=1 | 7: ABORT | d=1"]),
+    args: ["truncate", "--after", 1, ...INDEXED],
+    removes: "tail",
+    isInPlaceOnly: true,
+    shows: /log\.swap/,
   },
   {
     name: "truncate an old broker's tail between aborted transactions",

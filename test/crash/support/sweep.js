@@ -15,6 +15,8 @@ export const EFFORTS = {
 };
 
 export const SYNCS = new Set(["sync", "syncDirectory"]);
+// A sync that runs beside the program takes effect at its end, and anything may have been changed since its start.
+const TAKES_EFFECT = new Set([...SYNCS, "syncEnds"]);
 const WRITES = new Set(["write", "copyFrom"]);
 const READS = new Set(["stat", "list", "realPath", "freeBytes", "open", "size", "read", "close", "tryLock"]);
 
@@ -63,7 +65,7 @@ export class Sweep {
       const slot = calls.push({ name, file });
       const story = () => `${origin.story()}, stopped before call ${slot} (${name} ${file})`;
       // What is unsynced only grows until a sync, so a cut just before one can leave all that any earlier cut can.
-      if (!READS.has(name)) stops.push({ disk: disk.copy(), story, cuts: SYNCS.has(name) });
+      if (!READS.has(name)) stops.push({ disk: disk.copy(), story, cuts: TAKES_EFFECT.has(name) });
       return SYNCS.has(name) && this.omitsSync() ? "skip" : undefined;
     };
     await telling(origin, () => run(disk));

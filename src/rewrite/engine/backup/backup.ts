@@ -128,7 +128,7 @@ export class PartitionBackup implements FileKeeper {
     for (const kind of log.logDirectory?.garbled ?? []) {
       const path = log.logDirectory?.checkpointPath(kind) ?? "";
       this.originals.add(basename(path));
-      this.keep(basename(path), path, true);
+      this.keep([[basename(path), path]], true);
     }
   }
 
@@ -184,11 +184,17 @@ export class PartitionBackup implements FileKeeper {
     });
   }
 
-  keep(name: string, path: string, changesInPlace: boolean): void {
+  keep(files: Parameters<FileKeeper["keep"]>[0], changesInPlace: boolean): void {
+    const added = files.filter(([name, path]) => this.add(name, path, changesInPlace));
+    if (added.length > 0) this.disk.syncDirectory(this.folder);
+  }
+
+  /** Returns whether the folder has changed. */
+  private add(name: string, path: string, changesInPlace: boolean): boolean {
     const { disk, folder } = this;
     const kept = join(folder, name);
     const isKept = disk.stat(kept) !== undefined;
-    if (!this.originals.has(name) || (isKept && !changesInPlace)) return;
+    if (!this.originals.has(name) || (isKept && !changesInPlace)) return false;
     if (changesInPlace || !this.link(path, kept)) {
       const partial = join(folder, PARTIAL_COPY);
       unlinkIfPresent(disk, partial);
@@ -201,7 +207,7 @@ export class PartitionBackup implements FileKeeper {
       disk.rename(partial, kept);
       this.log.context.charge(2 * (disk.stat(kept)?.size ?? 0));
     }
-    disk.syncDirectory(folder);
+    return true;
   }
 
   /** A cut that was stopped early left its log with a new mtime, which a rewrite would pass on and `undo` take for a broker's. */
