@@ -1,67 +1,52 @@
-import { dataViewOf, KiB } from "../base/bytes.js";
+import { dataViewOf } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
 import { crc32c } from "../codec/crc.js";
-import type { ScratchFile } from "../io/scratch-file.js";
-import { ENTRY, type Entry } from "./entries.js";
+import type { Context } from "../io/context.js";
+import { ScratchFile } from "../io/scratch-file.js";
+import { PAGE, type Page, type PagePool } from "./pages.js";
+import { scratchDirectory } from "./scratch-directory.js";
 
-const { HASH } = ENTRY;
-
-const BUCKET_BITS = 6;
-export const BUCKETS = 1 << BUCKET_BITS;
-const BUFFER_WORDS = 16 * KiB;
-
-interface Extent {
+/** A page on disk. */
+export interface SpilledPage {
   readonly position: number;
-  readonly words: number;
+  readonly usedWords: number;
+  /** Of the page that held them. */
+  readonly length: number;
   /** A key that came back changed could be taken for another, and cost that one its record. */
   readonly crc: number;
 }
 
-const bytesOf = (words: Int32Array) => new Uint8Array(words.buffer, words.byteOffset, words.byteLength);
+const bytesOf = (page: Page, wordCount: number) => new Uint8Array(page.buffer, 0, 4 * wordCount);
 const crcOf = (bytes: Uint8Array) => crc32c(bytes, dataViewOf(bytes), 0, bytes.length);
 
-/** Key entries on disk, sorted into buckets by hash: all entries of one key are in one bucket, in the order they came. */
+/** The pages for which there is no memory. Its scratch file is made when the first one comes. */
 export class KeySpill {
-  private readonly buckets = Array.from({ length: BUCKETS }, () => ({
-    buffer: undefined as Int32Array | undefined,
-    used: 0,
-    extents: [] as Extent[],
-  }));
+  private file: ScratchFile | undefined;
 
-  constructor(private readonly file: ScratchFile) {}
+  constructor(private readonly context: Context) {}
 
-  add({ words, at, wordCount: count }: Entry): void {
-    const bucket = this.buckets[words[at + HASH] >>> (32 - BUCKET_BITS)];
-    const buffer = (bucket.buffer ??= new Int32Array(BUFFER_WORDS));
-    if (bucket.used + count > BUFFER_WORDS) {
-      this.write(buffer.subarray(0, bucket.used), bucket.extents);
-      bucket.used = 0;
-    }
-    if (count > BUFFER_WORDS) this.write(words.subarray(at, at + count), bucket.extents);
-    else for (let i = 0; i < count; i++) buffer[bucket.used++] = words[at + i];
+  write(page: Page): SpilledPage {
+    this.file ??= new ScratchFile(this.context.disk, scratchDirectory(this.context));
+    const usedWords = page[PAGE.END];
+    const bytes = bytesOf(page, usedWords);
+    this.context.charge(bytes.length);
+    return { position: this.file.append(bytes), usedWords, length: page.length, crc: crcOf(bytes) };
   }
 
-  /** A bucket's entries, in runs. A run is valid until the next. */
-  *read(bucket: number): Generator<Int32Array> {
-    const { buffer, used, extents } = this.buckets[bucket];
-    if (!buffer) return;
-    this.write(buffer.subarray(0, used), extents);
-    for (const { position, words, crc } of extents) {
-      const run = words <= buffer.length ? buffer.subarray(0, words) : new Int32Array(words);
-      this.file.read(bytesOf(run), position);
-      if (crcOf(bytesOf(run)) !== crc) {
-        throw refusal({
-          code: "io-error",
-          problem: "the scratch file does not hold what was written to it",
-          remedy: "name another disk in `scratch`",
-        });
-      }
-      yield run;
-    }
+  read({ position, usedWords, length, crc }: SpilledPage, pool: PagePool): Page {
+    const page = pool.take(length);
+    const bytes = bytesOf(page, usedWords);
+    this.file?.read(bytes, position);
+    this.context.charge(bytes.length);
+    if (crcOf(bytes) === crc) return page;
+    throw refusal({
+      code: "io-error",
+      problem: "the scratch file does not hold what was written to it",
+      remedy: "name another disk in `scratch`",
+    });
   }
 
-  private write(words: Int32Array, extents: Extent[]): void {
-    const bytes = bytesOf(words);
-    if (words.length > 0) extents.push({ position: this.file.append(bytes), words: words.length, crc: crcOf(bytes) });
+  close(): void {
+    this.file?.close();
   }
 }

@@ -1,25 +1,19 @@
 /**
  * Groups records by key in bounded memory. Each record gives an entry: its key and a few integer fields. The entries of one key
- * are merged, oldest first, into one. A table that is full is emptied into buckets on disk, and each bucket is read back at the
- * end, in the same way if it is still too large. So the result is the same in any memory, but for the order of the keys.
+ * are merged, oldest first, into one. The result is the same in any memory and on any number of threads, but for the order of
+ * the keys. shards.ts says how.
  */
 import { KiB, MiB } from "../base/bytes.js";
 import { invariant } from "../base/errors.js";
 import type { Context, KeyMemoryOptions } from "../io/context.js";
-import { ScratchFile } from "../io/scratch-file.js";
-import { Entry, entryWords, hashEntry, randomSeed, writeEntry } from "./entries.js";
-import { GROUP_ENTRIES, HashTable } from "./hash-table.js";
+import { Entry, entryWords, randomSeed, writeEntry } from "./entries.js";
+import type { KeyRules } from "./fold.js";
+import { PagePool } from "./pages.js";
 import { scratchDirectory } from "./scratch-directory.js";
-import { BUCKETS, KeySpill } from "./spill.js";
+import { Shards, type TableParts } from "./shards.js";
+import { KeySpill } from "./spill.js";
 
-export interface KeyRules {
-  /** How many integers a key has. */
-  readonly fields: number;
-  /** Must be associative, since after a spill `later` is itself the result of `merge` and `match`. */
-  readonly merge: (stored: Entry, later: Entry) => void;
-  /** Gets each probe whose key is in the table. A probe adds no key, and a key's probes come after all its entries. */
-  readonly match?: (stored: Entry, probe: Entry) => void;
-}
+export type { KeyRules };
 
 /** A key that is not null, as a RecordCursor gives it. */
 export interface KeyRange {
@@ -43,26 +37,28 @@ export const threadsWithin = ({ memoryBytes = DEFAULT_MEMORY_BYTES }: KeyMemoryO
 export class KeyTable {
   /** What entries must be hashed with. */
   seed = randomSeed();
-  private readonly table: HashTable;
-  private readonly tableBytes: number;
+  private readonly shards: Shards;
+  private readonly pool: PagePool;
+  private readonly spill: KeySpill;
   private readonly entry: Entry;
-  /** Single entries wait here, since the hash table is much faster with many at once. */
+  /** Single entries wait here until they have been filled in. */
   private queue = new Int32Array(QUEUE_WORDS);
   private queuedWords = 0;
   private isProbing = false;
-  private file: ScratchFile | undefined;
-  private spill: { readonly entries: KeySpill; readonly probes: KeySpill } | undefined;
 
   /** `threads` is how many read the log meanwhile. */
   constructor(
-    private readonly context: Context,
+    context: Context,
     private readonly rules: KeyRules,
     threads = 1,
+    submitFold?: TableParts["submitFold"],
   ) {
     const { memoryBytes = DEFAULT_MEMORY_BYTES, scratch } = context.keyMemory;
     if (scratch !== undefined) scratchDirectory(context);
-    this.tableBytes = Math.max(memoryBytes - BASE_BYTES - BYTES_PER_THREAD * threads, MIN_TABLE_SHARE * memoryBytes);
-    this.table = new HashTable(rules.fields);
+    const tableBytes = Math.max(memoryBytes - BASE_BYTES - BYTES_PER_THREAD * threads, MIN_TABLE_SHARE * memoryBytes);
+    this.pool = new PagePool(tableBytes);
+    this.spill = new KeySpill(context);
+    this.shards = new Shards({ context, rules, pool: this.pool, spill: this.spill, threads, submitFold });
     this.entry = new Entry(rules.fields);
   }
 
@@ -81,46 +77,23 @@ export class KeyTable {
 
   /** For entries that `writeEntry` has made, on any thread. */
   addEntries(words: Int32Array, start: number, end: number): void {
-    const { table } = this;
-    for (let at = start; at < end; at = table.addGroup(words, at, end, this.rules.merge)) {
-      // A bucket of very few keys could not be divided by spilling it.
-      if (table.size > GROUP_ENTRIES && table.bytesAfterAdding(GROUP_ENTRIES) > this.tableBytes) this.spillTable();
-    }
+    this.shards.add(words, start, end, false);
   }
 
   probeEntries(words: Int32Array, start: number, end: number): void {
-    for (const probe = this.entry.point(words, start); probe.at < end; probe.at += probe.wordCount) {
-      const stored = this.table.find(probe);
-      if (stored) this.rules.match?.(stored, probe);
-      else this.spill?.probes.add(probe);
-    }
+    this.shards.add(words, start, end, true);
   }
 
   /** Gives each key's merged entry to `visit`, in no particular order. Returns the number of distinct keys. */
   async finish(visit?: (entry: Entry) => void): Promise<number> {
     this.flush();
-    const { table, spill } = this;
-    if (!spill) {
-      const { size } = table;
-      table.drain(visit);
-      return size;
-    }
-    this.spillTable();
-    let distinctKeys = 0;
-    for (let bucket = 0; bucket < BUCKETS; bucket++) {
-      this.spill = undefined;
-      // The keys of a bucket agree in the very bits that would have to divide them again.
-      this.seed = randomSeed();
-      for await (const run of this.rehashed(spill.entries.read(bucket))) this.addEntries(run, 0, run.length);
-      for await (const run of this.rehashed(spill.probes.read(bucket))) this.probeEntries(run, 0, run.length);
-      distinctKeys += await this.finish(visit);
-    }
-    return distinctKeys;
+    return this.shards.finish(visit);
   }
 
   close(): void {
-    this.table.release();
-    this.file?.close();
+    this.shards.close();
+    this.pool.close();
+    this.spill.close();
   }
 
   private enqueue({ bytes, keyStart, keyLength }: KeyRange): Entry {
@@ -136,23 +109,7 @@ export class KeyTable {
   private flush(): void {
     const end = this.queuedWords;
     this.queuedWords = 0;
-    if (this.isProbing) this.probeEntries(this.queue, 0, end);
-    else this.addEntries(this.queue, 0, end);
-  }
-
-  private async *rehashed(runs: Iterable<Int32Array>): AsyncGenerator<Int32Array> {
-    for (const run of runs) {
-      for (const entry = this.entry.point(run, 0); entry.at < run.length; entry.at += entry.wordCount)
-        hashEntry(run, entry.at, this.seed, entry.fields);
-      yield run;
-      await this.context.pace(0, 2 * run.byteLength);
-    }
-  }
-
-  private spillTable(): void {
-    const file = (this.file ??= new ScratchFile(this.context.disk, scratchDirectory(this.context)));
-    const { entries } = (this.spill ??= { entries: new KeySpill(file), probes: new KeySpill(file) });
-    this.table.drain((entry) => entries.add(entry));
+    if (end > 0) this.shards.add(this.queue, 0, end, this.isProbing);
   }
 }
 

@@ -3,8 +3,9 @@ import type { Limits } from "../base/limits.js";
 import type { Context } from "../io/context.js";
 
 export interface Payload {
-  /** Of an input or a result: it is handed to the other thread rather than copied. */
+  /** Of an input or a result: these are handed to the other thread rather than copied. */
   readonly buffer?: ArrayBuffer;
+  readonly buffers?: readonly ArrayBuffer[];
   /** Of an input: what many in a row have in common, and nobody changes. A thread gets it once, and keeps the same object. */
   readonly common?: object;
 }
@@ -40,7 +41,8 @@ export type Failure =
 export type Reply =
   "ready" | { readonly id: number; readonly result: object } | { readonly id: number; readonly failure: Failure };
 
-export const transfersOf = ({ buffer }: Payload): ArrayBuffer[] => (buffer ? [buffer] : []);
+export const transfersOf = ({ buffer, buffers = [] }: Payload): ArrayBuffer[] =>
+  buffer ? [buffer, ...buffers] : [...buffers];
 
 /** Classes do not survive the way between threads. */
 export function packFailure(error: unknown): Failure {
