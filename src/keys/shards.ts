@@ -16,7 +16,7 @@ import type { KeySpill } from "./spill.js";
 const { HASH, LENGTH } = ENTRY;
 const { END, HOLDS_PROBES, FIRST } = PAGE;
 
-const SHARD_BITS = 8;
+const SHARD_BITS = 7;
 /** Up to here there is only one shard, for the many partitions with few keys. */
 const UNDIVIDED_BYTES = 512 * KiB;
 const MIN_FOLDED_PAGES = 4;

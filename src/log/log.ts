@@ -19,8 +19,15 @@ import { type DamagePolicy, unlessMalformed } from "./damage.js";
 import { findLeftovers, type Leftovers, liveNameOf } from "./leftovers.js";
 import { checkpointedOffset, labelOf, type PartitionLocation } from "./location.js";
 import type { LogDirectory } from "./log-directory.js";
-import { findEntryBehind } from "./reader/seek.js";
-import { describeSegments, openLoneSegment, readAbortedTransactions, type Segment, totalBytes } from "./segment.js";
+import { findEntryBehind, lastIndexedTime } from "./reader/seek.js";
+import {
+  describeSegments,
+  mtimeMsOf,
+  openLoneSegment,
+  readAbortedTransactions,
+  type Segment,
+  totalBytes,
+} from "./segment.js";
 import { dataBytesOf, findEnd, type LogEnd, type Reached } from "./tail.js";
 import { Transactions } from "./transactions.js";
 import { BatchWalk, type WalkRange } from "./walk.js";
@@ -230,6 +237,11 @@ export class Log implements LogContents {
   /** Where a broker can enter the log past a byte: at the next index entry that the log confirms, or the next segment. */
   nextIndexedOffset(segment: Segment, position: number): number | undefined {
     return findEntryBehind(this.context, segment, position)?.offset ?? segment.nextBaseOffset;
+  }
+
+  /** A segment's largest time by its time index, or else its mtime. Nothing confirms it. */
+  likelyLargestTime(segment: Segment): number {
+    return Number(lastIndexedTime(this.context, segment) ?? mtimeMsOf(segment));
   }
 
   /** Starts a phase of the progress report, which is to read these segments. */

@@ -2,9 +2,9 @@ import { invariant } from "../base/errors.js";
 import type { Log } from "./log.js";
 import { replayDigest } from "./producer-digest.js";
 import { loadProducerState, type ProducerState } from "./producer-state.js";
-import { scanRanges, wholeSegments } from "./ranges.js";
+import { type RangeConsumer, scanRanges, wholeSegments } from "./ranges.js";
 import { type LogFile, mtimeMsOf, type Segment } from "./segment.js";
-import { emptyTotals, surveyRange, type Totals } from "./survey-task.js";
+import { emptyTotals, type RangeSurvey, surveyRange, type Totals } from "./survey-task.js";
 import { Transactions } from "./transactions.js";
 
 export interface SegmentSurvey {
@@ -52,42 +52,62 @@ export interface LogSurvey extends LogBounds {
 /** Throws at any damage. */
 export async function surveyLog(log: Log, claimedHighWatermark: number): Promise<LogSurvey> {
   log.startPhase("checking");
-  const transactions = new Transactions(log, claimedHighWatermark);
-  const segments = await surveySegments(log, transactions);
-
-  const end = await log.knownEnd();
-
-  const producers = await loadProducerState(log, end);
-  const firstUnstableOffset = Math.min(transactions.firstUnstableOffset(), producers.firstUndecidedOffset());
-  return { ...boundsOf(log, end, claimedHighWatermark, firstUnstableOffset), segments, transactions, producers };
+  return (await Surveyor.begin(log, claimedHighWatermark)).finish(0);
 }
 
-async function surveySegments({ context, segments }: Log, transactions: Transactions): Promise<SegmentSurvey[]> {
-  const totals = new Map<LogFile, Totals & Pick<SegmentSurvey, "endOffset" | "endPosition">>(
-    segments.map((segment) => [segment, { ...emptyTotals(), endOffset: segment.baseOffset, endPosition: 0 }]),
-  );
-  await scanRanges(
-    context,
-    surveyRange,
-    wholeSegments(segments, () => null),
-    {
-      summary(range, { log, last }) {
-        const before = totals.get(log);
-        invariant(before, "ranges are of the segments that were given");
-        totals.set(log, {
-          ...before,
-          ...last,
-          dataRecords: before.dataRecords + range.dataRecords,
-          firstTime: before.firstTime < 0 ? range.firstTime : before.firstTime,
-          largestTime: Math.max(before.largestTime, range.largestTime),
-        });
-        replayDigest(range.transactions, (batch) => transactions.visit(batch));
-      },
-    },
-  );
-  return Array.from(totals.values(), (total, slot) => {
-    const segment = segments[slot];
-    const fileTimes = { firstTime: mtimeMsOf(segment), largestTime: mtimeMsOf(segment) };
-    return { segment, ...total, ...(total.largestTime < 0 && fileTimes) };
-  });
+/** A survey in the making, so that a pass which reads the first segments for another purpose can survey them on its way. */
+export class Surveyor {
+  private readonly transactions: Transactions;
+  private readonly totals: Map<LogFile, Totals & Pick<SegmentSurvey, "endOffset" | "endPosition">>;
+
+  private constructor(
+    private readonly log: Log,
+    private readonly claimedHighWatermark: number,
+    private readonly end: number,
+    readonly producers: ProducerState,
+  ) {
+    this.transactions = new Transactions(log, claimedHighWatermark);
+    this.totals = new Map(
+      log.segments.map((segment) => [segment, { ...emptyTotals(), endOffset: segment.baseOffset, endPosition: 0 }]),
+    );
+  }
+
+  static async begin(log: Log, claimedHighWatermark: number): Promise<Surveyor> {
+    const { offset: end } = await log.end();
+    return new Surveyor(log, claimedHighWatermark, end, await loadProducerState(log, end));
+  }
+
+  /** The last stable offset may yet fall as more is taken. The others are final. */
+  get bounds(): LogBounds {
+    const unstable = Math.min(this.transactions.firstUnstableOffset(), this.producers.firstUndecidedOffset());
+    return boundsOf(this.log, this.end, this.claimedHighWatermark, unstable);
+  }
+
+  /** For every range of a segment, in the order of the log. */
+  readonly take: NonNullable<RangeConsumer<RangeSurvey>["summary"]> = (range, { log, last }) => {
+    const before = this.totals.get(log);
+    invariant(before, "ranges are of the log's segments");
+    this.totals.set(log, {
+      ...before,
+      ...last,
+      dataRecords: before.dataRecords + range.dataRecords,
+      firstTime: before.firstTime < 0 ? range.firstTime : before.firstTime,
+      largestTime: Math.max(before.largestTime, range.largestTime),
+    });
+    replayDigest(range.transactions, (batch) => this.transactions.visit(batch));
+  };
+
+  /** Reads the segments after the first `takenCount`. Throws at any damage. */
+  async finish(takenCount: number): Promise<LogSurvey> {
+    const { log, transactions, producers } = this;
+    const rest = wholeSegments(log.segments.slice(takenCount), () => null);
+    await scanRanges(log.context, surveyRange, rest, { summary: this.take });
+    await log.knownEnd();
+    const segments = Array.from(this.totals.values(), (total, slot) => {
+      const segment = log.segments[slot];
+      const fileTimes = { firstTime: mtimeMsOf(segment), largestTime: mtimeMsOf(segment) };
+      return { segment, ...total, ...(total.largestTime < 0 && fileTimes) };
+    });
+    return { ...this.bounds, segments, transactions, producers };
+  }
 }

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { Context } from "#src/io/context.js";
 import { ENTRY, entryWords, writeEntry } from "#src/keys/entries.js";
+import { LatestKeys } from "#src/keys/latest-keys.js";
 import { OffsetSet } from "#src/keys/offset-set.js";
 import { KeyTable } from "#src/keys/table.js";
+import { warmWorkers } from "../parallel/tasks.js";
 import { seededRandom } from "../support/random.js";
 
 function hashOf(key, seed) {
@@ -55,6 +58,32 @@ for (const memoryBytes of [undefined, 2 ** 21, 1]) {
       if (model.has(key.toString("hex"))) model.get(key.toString("hex"))[2] += step;
     }
     assert.deepEqual(await contentsOf(table), model);
+  });
+}
+
+// In memory; with shards on disk; and with shards that have to be divided again.
+for (const memoryBytes of [undefined, 2 ** 24, 2 ** 20]) {
+  test(`three threads find the same superseded records as a Map, with memoryBytes ${memoryBytes}`, async () => {
+    await warmWorkers(2);
+    const random = seededRandom(4);
+    const context = new Context({ memoryBytes, threads: 3 });
+    const [found, expected, latest] = [[], [], new Map()];
+    const table = new LatestKeys(context, (ordinals) => {
+      for (const ordinal of ordinals) found.push(ordinal);
+    });
+    for (let step = 0; step < 150_000; step++) {
+      const [name, ordinal, isProbe] = [`key ${random.below(60_000)}`, 2 ** 32 - 1000 + step, step >= 130_000];
+      const words = new Int32Array(entryWords(name.length));
+      writeEntry(words, 0, Buffer.from(name), 0, name.length, table.seed);
+      if (isProbe) table.probeRecords(words, 0, words.length, ordinal);
+      else table.addRecords(words, 0, words.length, ordinal);
+      if (latest.has(name)) expected.push(isProbe ? ordinal : latest.get(name));
+      if (!isProbe) latest.set(name, ordinal);
+      if (step % 5000 === 0) await setImmediate();
+    }
+    assert.equal(await table.finish(), latest.size);
+    table.close();
+    assert.deepEqual(Float64Array.from(found).sort(), Float64Array.from(expected).sort());
   });
 }
 

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { encodeTimeIndex } from "#src/codec/index.js";
 import { compact, decodeProducerSnapshot, decodeTxnIndex } from "#src/index.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { copyFixture, expectedBatches, expectedRecords, FIXTURES, manifest, passTime } from "../support/fixtures.js";
@@ -177,6 +178,22 @@ test("nothing at or above the high watermark, in an open transaction or within t
   }
   await run(lagging, "--high-watermark", "end");
   assert.deepEqual(offsetsOf(lagging), [2, 3]);
+});
+
+test("the log is read once for its keys, and a time index that is wrong in either way changes no result", async (t) => {
+  const lag = { config: { "min.compaction.lag.ms": "2000" }, now: 10_000n, execute: true };
+  for (const [time, indexedTime, offsets, passes] of [
+    [9000n, 9000n, [1, 2, 3], 1],
+    [9000n, 1000n, [1, 2, 3], 2],
+    [1000n, 9000n, [2, 3], 2],
+  ]) {
+    const directory = lonePartition(t, [[put("a"), put("a")], [put("a", "v", time)], [put("z")]]);
+    fs.writeFileSync(filesOf(directory, ".timeindex")[1], encodeTimeIndex([{ timestamp: indexedTime, offset: 2 }], 2));
+    const phases = new Set();
+    await compact(directory, { ...lag, onProgress: ({ phase }) => phases.add(phase) });
+    assert.deepEqual(offsetsOf(directory), offsets);
+    assert.equal([...phases].filter((phase) => /checking|reading/.test(phase)).length, passes);
+  }
 });
 
 test("the cleaner checkpoint advances, and other partitions' lines stay", async (t) => {

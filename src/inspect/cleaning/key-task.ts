@@ -1,5 +1,5 @@
 /**
- * The part of compaction's first pass that any thread can do: decoding records and hashing their keys. Its output is
+ * The part of compaction's first pass that any thread can do: surveying batches, and hashing their keys. Its output is
  * sections of 32-bit words, each `kind, length in words` and then
  *
  *   KEYS   entries (see keys/entries.ts), each with its record's ordinal within the range
@@ -14,6 +14,7 @@ import { BatchView } from "../../codec/batch/view.js";
 import type { Context } from "../../io/context.js";
 import { ENTRY, entryWords, writeEntry } from "../../keys/entries.js";
 import { type RangeOutput, rangeTask } from "../../log/ranges.js";
+import { type RangeSurvey, RangeSurveyor } from "../../log/survey-task.js";
 
 const { VALUE_LOW } = ENTRY;
 
@@ -39,7 +40,7 @@ export interface KeySummary {
   readonly tombstones: Record<"expired" | "unstamped" | "waiting", number[]>;
 }
 
-export const readKeys = rangeTask<KeyParams, KeySummary>({
+export const readKeys = rangeTask<KeyParams, KeySummary & { readonly survey: RangeSurvey }>({
   module: import.meta.url,
   name: "readKeys",
   bytesPerWorker: 24 * MiB,
@@ -57,6 +58,7 @@ class KeyReader {
     tombstones: { expired: [], unstamped: [], waiting: [] },
   };
   private readonly records: RecordCursor;
+  private readonly surveyor: RangeSurveyor;
   private words: Int32Array = new Int32Array(0);
   private sectionStart = -1;
   private previousOffset = -1;
@@ -67,9 +69,11 @@ class KeyReader {
     private readonly output: RangeOutput,
   ) {
     this.records = new RecordCursor(context.limits);
+    this.surveyor = new RangeSurveyor(this.records);
   }
 
   visit(batch: BatchView): void {
+    this.surveyor.visit(batch);
     if (batch.isControl || batch.isTransactional || batch.recordCount === 0) this.writeBatch(batch);
     if (batch.isControl) this.summary.recordCount += checkRecords(batch, this.records);
     else this.writeKeys(batch);
@@ -79,9 +83,9 @@ class KeyReader {
     }
   }
 
-  finish(): KeySummary {
+  finish() {
     this.closeSection();
-    return this.summary;
+    return { ...this.summary, survey: this.surveyor.finish() };
   }
 
   private writeKeys(batch: BatchView): void {

@@ -7,12 +7,13 @@ import type { Int64 } from "../../base/int64.js";
 import { markerOf } from "../../codec/batch/control.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import type { Context } from "../../io/context.js";
 import { LatestKeys } from "../../keys/latest-keys.js";
 import { RecordSet } from "../../keys/record-set.js";
+import type { Log } from "../../log/log.js";
 import { scanRanges, wholeSegments } from "../../log/ranges.js";
 import { type LogFile, mtimeMsOf, type Segment } from "../../log/segment.js";
-import type { LogSurvey } from "../../log/survey.js";
+import type { LogSurvey, Surveyor } from "../../log/survey.js";
+import type { Transactions } from "../../log/transactions.js";
 import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-task.js";
 
 export interface CleaningPolicy {
@@ -66,16 +67,22 @@ export interface CleaningVerdict {
   readonly distinctKeys: number;
 }
 
-/** `segments` are the first ones of the surveyed partition, all below its last stable offset. */
+/** As much of a survey as the pass needs. */
+export interface CleaningFacts extends Pick<LogSurvey, "logStartOffset" | "highWatermark" | "producers"> {
+  readonly transactions: Pick<Transactions, "isAborted">;
+}
+
+/** `segments` are the log's first ones, all below its last stable offset. A `surveyor` is given what they hold. */
 export async function findRemovable(
-  context: Context,
-  survey: LogSurvey,
+  log: Log,
+  survey: CleaningFacts,
   segments: readonly Segment[],
   policy: CleaningPolicy,
+  surveyor?: Surveyor,
 ): Promise<CleaningVerdict> {
-  const judge = new CleaningPass(context, survey, policy);
+  const judge = new CleaningPass(log, survey, policy);
   try {
-    const verdicts = await judge.readSegments(segments);
+    const verdicts = await judge.readSegments(segments, surveyor);
     await judge.probeBelowLogStart(segments.filter((segment) => segment.baseOffset < survey.logStartOffset));
     return await judge.conclude(verdicts);
   } finally {
@@ -104,10 +111,11 @@ class CleaningPass {
   private readonly legacyTombstoneLimitMs: number;
 
   constructor(
-    private readonly context: Context,
-    private readonly survey: LogSurvey,
+    private readonly log: Log,
+    private readonly survey: CleaningFacts,
     private readonly policy: CleaningPolicy,
   ) {
+    const { context } = log;
     this.records = new RecordCursor(context.limits);
     this.keys = new LatestKeys(context, (ordinals) => {
       const sizeBefore = this.dropped.size;
@@ -116,11 +124,11 @@ class CleaningPass {
     });
     // Readers can reach the high watermark only over the batch that ends there.
     this.keptHeaders = new Set([survey.highWatermark - 1, ...survey.producers.lastDataOffsets()]);
-    const lastClean = survey.segments.findLast(({ segment }) => segment.baseOffset < policy.firstDirtyOffset);
-    this.legacyTombstoneLimitMs = lastClean ? mtimeMsOf(lastClean.segment) - policy.deleteRetentionMs : 0;
+    const lastClean = log.segments.findLast((segment) => segment.baseOffset < policy.firstDirtyOffset);
+    this.legacyTombstoneLimitMs = lastClean ? mtimeMsOf(lastClean) - policy.deleteRetentionMs : 0;
   }
 
-  async readSegments(segments: readonly Segment[]): Promise<SegmentVerdict[]> {
+  async readSegments(segments: readonly Segment[], surveyor?: Surveyor): Promise<SegmentVerdict[]> {
     const notesBySegment = new Map<LogFile, Notes>();
     const notesOf = (log: LogFile): Notes => {
       const notes = notesBySegment.get(log) ?? { splitPoints: [], neededAborts: new Set(), hasNeedlessHeader: false };
@@ -129,7 +137,7 @@ class CleaningPass {
     };
     let ordinal = 0;
     await scanRanges(
-      this.context,
+      this.log.context,
       readKeys,
       wholeSegments(segments, (segment) => this.paramsFor(segment, false)),
       {
@@ -138,10 +146,11 @@ class CleaningPass {
             batch: (batch, first, count) => this.readBatch(batch, ordinal + first, count, notesOf(log)),
             keys: (words, start, end) => this.keys.addRecords(words, start, end, ordinal),
           }),
-        summary: (summary, { log, end }) => {
+        summary: (summary, range) => {
+          surveyor?.take(summary.survey, range);
           this.noteRemovable(summary, ordinal);
           ordinal += summary.recordCount;
-          notesOf(log).splitPoints.push({ position: end, ordinal });
+          notesOf(range.log).splitPoints.push({ position: range.end, ordinal });
         },
       },
     );
@@ -165,7 +174,7 @@ class CleaningPass {
   async probeBelowLogStart(segments: readonly Segment[]): Promise<void> {
     let ordinal = 0;
     await scanRanges(
-      this.context,
+      this.log.context,
       readKeys,
       wholeSegments(segments, (segment) => this.paramsFor(segment, true)),
       {

@@ -32,7 +32,7 @@ export interface PassWeights {
 export function judge(job: ExplainJob, survey: LogSurvey, segments: readonly Segment[]): Promise<CleaningVerdict> {
   const { log, settings, nowMs } = job;
   log.startPhase("reading keys", segments);
-  return findRemovable(log.context, survey, segments, {
+  return findRemovable(log, survey, segments, {
     nowMs,
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: "expire",

@@ -77,6 +77,10 @@ export function seekTimestamp(context: Context, segment: LogFile, timestamp: Int
   return isConfirmed ? { ...seek, timeIndex } : { position: 0, timeIndex: { ...timeIndex, outcome: "rejected" } };
 }
 
+/** The last timestamp in a segment's time index, unconfirmed, so only good for a guess. */
+export const lastIndexedTime = (context: Context, segment: LogFile): bigint | undefined =>
+  searchIndex(context, segment, TIME_INDEX, segment.indexes?.timeindex, () => true).entry?.timestamp;
+
 /** The first index entry behind byte `position` that the log confirms: where a broker can enter a segment past damage. */
 export function findEntryBehind(context: Context, segment: LogFile, position: number): OffsetIndexEntry | undefined {
   const path = segment.indexes?.index;

@@ -1,27 +1,16 @@
 import { KsegError, refusal } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
 import { addInt64 } from "../../base/int64.js";
-import { shellPath } from "../../base/shell.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
-import {
-  type CleaningPolicy,
-  type CleaningVerdict,
-  findRemovable,
-  type RemovedRecords,
-} from "../../inspect/cleaning/pass.js";
+import type { CleaningPolicy, CleaningVerdict, RemovedRecords } from "../../inspect/cleaning/pass.js";
 import { cores, type KeyMemoryOptions } from "../../io/context.js";
 import { scratchDirectory } from "../../keys/scratch-directory.js";
 import { threadsWithin } from "../../keys/table.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
-import { findSegment, readAbortedTransactions, type Segment } from "../../log/segment.js";
-import { type LogSurvey, surveyLog } from "../../log/survey.js";
-import {
-  type CleanableRange,
-  type CleaningBound,
-  dirtyRatio,
-  findCleanableRange,
-} from "../../rules/cleanable-range.js";
+import type { Segment } from "../../log/segment.js";
+import type { LogSurvey } from "../../log/survey.js";
+import { type CleanableRange, type CleaningBound, dirtyRatio } from "../../rules/cleanable-range.js";
 import {
   type CleaningOptions,
   claimedHighWatermark,
@@ -34,6 +23,7 @@ import { planRoll } from "../engine/log-ends.js";
 import { type Job, NotApplicable, type RewriteOptions, type RewriteReport } from "../engine/operation.js";
 import { type Plan, removeDeletedFiles, type Step, type StepOf } from "../engine/plan.js";
 import { rewrite } from "../engine/rewrite.js";
+import { judgeLog } from "./judge.js";
 import { planMerge } from "./merge-plan.js";
 import { warnOfCleaning, warnOfUnreplicated } from "./warnings.js";
 
@@ -103,28 +93,19 @@ async function dirtiestFirst(job: Job): Promise<readonly PartitionLocation[]> {
 
 async function planCompaction(job: Job, log: Log, options: CompactOptions): Promise<Plan<CompactDetails>> {
   const settings = job.node.settingsOf(log);
-  const { context, nowMs } = job;
   requireUntiered(log, job.node);
   requirePolicy(log, settings, "compact", isNamed(job, options));
   await requireDirty(log, options);
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
   const notes: string[] = [];
-  const survey = await surveyLog(log, claimedHighWatermark(log, options, notes));
-  const aborted = new Map(log.segments.map((segment) => [segment, readAbortedTransactions(context, segment)]));
-  requireAgreement(log, survey, [...aborted.values()].flat());
-
-  const includesActive = options.includeActive === true;
-  const minCompactionLagMs = settings.get("min.compaction.lag.ms");
-  const range = findCleanableRange(survey, { nowMs, minCompactionLagMs, includesActive });
-  const cleanable = log.segments.filter((segment) => segment.baseOffset < range.endOffset);
-  const policy: CleaningPolicy = {
-    nowMs,
+  const { survey, aborted, range, cleanable, policy, verdict } = await judgeLog(log, {
+    claimedHighWatermark: claimedHighWatermark(log, options, notes),
+    nowMs: job.nowMs,
+    includesActive: options.includeActive === true,
+    minCompactionLagMs: settings.get("min.compaction.lag.ms"),
     deleteRetentionMs: settings.get("delete.retention.ms"),
     tombstones: options.tombstones ?? "expire",
-    firstDirtyOffset: survey.firstDirtyOffset,
-  };
-  log.startPhase("reading keys", cleanable);
-  const verdict = await findRemovable(context, survey, cleanable, policy);
+  });
   if (verdict.removed.keyless > 0 && !settings.isPolicyKnown) throw keylessRecords(log, verdict.removed.keyless);
 
   if (verdict.dropped.size === 0 && verdict.stamped.size > 0)
@@ -169,19 +150,6 @@ async function requireDirty(log: Log, { minDirtyRatio, includeActive }: CompactO
   });
 }
 
-/** Going by either one alone could hide committed records or bring aborted ones out. */
-function requireAgreement(log: Log, { transactions }: LogSurvey, entries: AbortedTransaction[]): void {
-  const [disagreement] = transactions.compareWithIndex(entries);
-  if (!disagreement) return;
-  const segment = log.segments[Math.max(findSegment(log.segments, disagreement.offset), 0)];
-  throw refusal({
-    code: "txn-index-disagrees",
-    file: segment.indexes.txnindex ?? segment.path,
-    problem: disagreement.problem,
-    remedy: `rebuild the index with \`kseg reindex ${shellPath(log.directory)}\``,
-  });
-}
-
 const keylessRecords = ({ directory }: Log, count: number) =>
   refusal({
     code: "keyless-records",
@@ -194,7 +162,7 @@ const keylessRecords = ({ directory }: Log, count: number) =>
 function planReplacements(
   log: Log,
   verdict: CleaningVerdict,
-  aborted: Map<Segment, AbortedTransaction[]>,
+  aborted: ReadonlyMap<Segment, AbortedTransaction[]>,
   policy: CleaningPolicy,
 ): StepOf<"replace">[] {
   const { dropped, stamped, keptHeaders } = verdict;
