@@ -57,6 +57,7 @@ export type { VerifyOptions, VerifyResult } from "./inspect/verify/verify.js";
 export type { CommonOptions, Progress } from "./io/context.js";
 export type { CompactDetails, CompactOptions } from "./rewrite/compact/compact.js";
 export type { PartitionReport, RewriteOptions, RewriteReport } from "./rewrite/engine/operation.js";
+export type { CheckErasureOptions, ErasureCheck } from "./rewrite/erase/check.js";
 export type { EraseDetails, EraseOptions } from "./rewrite/erase/erase.js";
 export type { MoveDetails, MoveOptions } from "./rewrite/move/move.js";
 export type { RecompressDetails, RecompressOptions } from "./rewrite/recompress/recompress.js";

@@ -4,6 +4,7 @@ import type { NewBatch } from "../codec/batch/encoder.js";
 import { CODEC_NAMES } from "../codec/compression/codec.js";
 import type { CompactDetails, CompactOptions } from "../rewrite/compact/compact.js";
 import type { RewriteReport } from "../rewrite/engine/operation.js";
+import type { CheckErasureOptions, ErasureCheck } from "../rewrite/erase/check.js";
 import type { EraseDetails, EraseOptions } from "../rewrite/erase/erase.js";
 import type { MoveDetails, MoveOptions } from "../rewrite/move/move.js";
 import type { RecompressDetails, RecompressOptions } from "../rewrite/recompress/recompress.js";
@@ -47,6 +48,8 @@ const offsetRange: is.Check = (value, name) => {
   if (firstOffset > lastOffset) is.reject(name, "a range from low to high", `${firstOffset} to ${lastOffset}`);
   return { firstOffset, lastOffset };
 };
+
+const ERASE_FILTERS = { offsets: is.listOf(offsetRange), keys: QUERY.keys, headers: QUERY.headers };
 
 const cutOffset = is.numberThat("an offset or -1", (offset) => Number.isSafeInteger(offset) && offset >= -1);
 
@@ -126,21 +129,24 @@ export async function repair(
   return (await import("../rewrite/repair/repair.js")).repair(is.paths(path), checked);
 }
 
-/** Removes chosen records wherever they are: aborted, in the active segment or below the log start. */
+/** Removes chosen records wherever they are: aborted, in the active segment, below the log start or in a backup. */
 export function erase(path: string, options: EraseOptions): Promise<RewriteReport<EraseDetails>>;
 export function erase(path: string | readonly string[], options: EraseOptions): Promise<RewriteReport<EraseDetails>>;
 export async function erase(
   path: string | readonly string[],
   options: EraseOptions,
 ): Promise<RewriteReport<EraseDetails>> {
-  const checked = is.checked(options, {
-    ...REWRITE,
-    ...KEY_MEMORY,
-    offsets: is.listOf(offsetRange),
-    keys: QUERY.keys,
-    headers: QUERY.headers,
-  });
+  const checked = is.checked(options, { ...REWRITE, ...KEY_MEMORY, ...ERASE_FILTERS });
   return (await import("../rewrite/erase/erase.js")).erase(is.paths(path), checked);
+}
+
+/** Changes nothing. It searches every file for what `erase` would remove, and reports what it covered and could not read. */
+export async function checkErasure(
+  path: string | readonly string[],
+  options: CheckErasureOptions,
+): Promise<ErasureCheck> {
+  const checked = is.checked(options, { ...COMMON, ...SELECTION, ...SETTINGS, ...ERASE_FILTERS, now });
+  return (await import("../rewrite/erase/check.js")).checkErasure(is.paths(path), checked);
 }
 
 /** Cuts a log's head, its tail or both. With `output` and both ends, this copies a slice out of a log. */

@@ -1,6 +1,9 @@
-import { type EraseOptions, erase } from "../../index.js";
+import { Option } from "commander";
+import { checkErasure, type EraseOptions, erase } from "../../index.js";
+import { EXIT } from "../exit-codes.js";
 import { KEYS_FROM_HELP, type KeyFlags, keysOf } from "../key-file.js";
-import { addExamples, addMemoryOptions, type Flags, repeated } from "../options.js";
+import { addExamples, addMemoryOptions, type Flags, optionsOf, repeated } from "../options.js";
+import { printErasureCheck } from "../printers/erasure-check.js";
 import { eraseView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
 import { parseBytes, parseHeader, parseWholeNumber } from "../values.js";
@@ -9,6 +12,7 @@ import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.j
 interface EraseFlags extends Flags<EraseOptions>, KeyFlags {
   readonly offset?: EraseOptions["offsets"];
   readonly header?: EraseOptions["headers"];
+  readonly check?: boolean;
 }
 
 function parseRange(text: string) {
@@ -17,6 +21,7 @@ function parseRange(text: string) {
 }
 
 export const defineErase: CommandDefinition = (program, terminal) => {
+  const check = new Option("--check", "change nothing: search every file, and report what matches or cannot be read");
   const command = program
     .command("erase")
     .summary("remove chosen records, such as a leaked secret")
@@ -24,20 +29,27 @@ export const defineErase: CommandDefinition = (program, terminal) => {
       "Removes the records that pass all the given filters, from closed and active segments alike. All other records " +
         "keep their offsets, and transaction markers, producer state and the log's end stay as they are.",
     )
-    .argument("[path...]", "partitions, or log directories with --topic")
+    .argument("[path...]", "partitions, backups, or log directories with --topic")
     .optionsGroup("Which records:")
     .option("--offset <n[-m]>", "at this offset or in this range (repeatable: any)", repeated(parseRange))
     .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
     .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
     .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
+    .optionsGroup("Checking afterwards:")
+    .addOption(check.conflicts(["execute", "output", "backup"]))
     .action(async (paths: string[], flags: EraseFlags) => {
-      const { offset: offsets, header: headers } = flags;
-      const keys = keysOf(terminal, flags);
-      const report = await erase(paths, { ...writingOptionsOf(terminal, flags), offsets, keys, headers });
+      const filters = { offsets: flags.offset, keys: keysOf(terminal, flags), headers: flags.header };
+      if (flags.check) {
+        const report = await checkErasure(paths, { ...optionsOf(terminal, flags), ...filters });
+        if (!report.isClean) terminal.raiseExitCode(EXIT.found);
+        return terminal.show(report, printErasureCheck);
+      }
+      const report = await erase(paths, { ...writingOptionsOf(terminal, flags), ...filters });
       presentReport(terminal, flags, report, eraseView);
     });
   addExamples(addWritingOptions(addMemoryOptions(command)), {
     "kseg erase logs/orders-0 --offset 42": "See what removing a poison record would do",
     "kseg erase logs --topic accounts --key key-20 --execute": "Remove every record of one key",
+    "kseg erase logs --topic accounts --key key-20 --check": "Show that none is left; exits with 1 if any is",
   });
 };

@@ -6,7 +6,7 @@ import type { Node } from "../../cluster/node.js";
 import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
 import { tieringOf } from "../../cluster/tiering.js";
 import { partitionKey } from "../../codec/files/names.js";
-import { checkpointedOffset } from "../../log/location.js";
+import { checkpointedOffset, type PartitionLocation } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { type Job, NotApplicable } from "./operation.js";
 
@@ -109,9 +109,13 @@ export function requireNarrowSelection(job: Job, selection: PartitionSelection, 
     const problem = "on a log directory, this would remove records from every topic";
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with `topics`, or name a partition" });
   }
-  // Replicas and copies of one partition share their offsets.
-  const partitions = new Set(job.selected.map(({ name, directory }) => (name ? partitionKey(name) : directory)));
-  if (goesByOffset && partitions.size > 1) {
+  if (goesByOffset) requireOnePartition(job.selected);
+}
+
+/** Replicas and copies of one partition share their offsets. */
+export function requireOnePartition(locations: readonly PartitionLocation[]): void {
+  const partitions = new Set(locations.map(({ name, directory }) => (name ? partitionKey(name) : directory)));
+  if (partitions.size > 1) {
     const problem = "an offset means something else in each partition";
     throw usageError({ code: "needs-partition", problem, remedy: "choose one with `partitions`" });
   }

@@ -1,97 +1,96 @@
-import { basename } from "node:path";
-import { type ErrorFields, refusal, usageError } from "../../base/errors.js";
+import { refusal, usageError } from "../../base/errors.js";
 import { plural } from "../../base/human.js";
-import type { SettingsOptions, TopicSettings } from "../../cluster/settings/settings.js";
-import type { RecordCursor } from "../../codec/batch/record-cursor.js";
-import { parseOffsetFileName } from "../../codec/files/names.js";
-import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
+import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { Context } from "../../io/context.js";
+import type { PartitionLocation } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
 import type { Segment } from "../../log/segment.js";
-import { requireNarrowSelection, requireUntiered } from "../engine/eligibility.js";
+import { requireNarrowSelection, requireOnePartition, requireUntiered } from "../engine/eligibility.js";
 import { planRoll } from "../engine/log-ends.js";
-import type { Job, RewriteOptions, RewriteReport } from "../engine/operation.js";
+import type { Job, PartitionReport, RewriteOptions, RewriteReport } from "../engine/operation.js";
 import { type Plan, removeDeletedFiles } from "../engine/plan.js";
-import { type HeaderRule, neededHeaders, planRemoval, type RecordChoice, type Removal } from "../engine/removal.js";
+import { type HeaderRule, neededHeaders, planRemoval, type Removal } from "../engine/removal.js";
 import { rewrite } from "../engine/rewrite.js";
+import { eraseBackup } from "./backup.js";
 import { findCopies } from "./copies.js";
-import { findRevived, type Revived } from "./revival.js";
+import { detailsOf, type EraseDetails, warnOfRevival, warnOfStrayLogs } from "./details.js";
+import { sortPaths } from "./places.js";
+import { findRevived } from "./revival.js";
+import { type EraseFilters, MAX_LISTED, requireFilter, Selector } from "./selector.js";
 
-/** Both ends are included. */
-export interface OffsetRange {
-  readonly firstOffset: number;
-  readonly lastOffset: number;
-}
+export type { EraseDetails };
 
 /** A record is erased if it passes each of `offsets`, `keys` and `headers` that is given. At least one has to be. */
-export interface EraseOptions extends RewriteOptions, SettingsOptions, Pick<RecordFilters, "keys" | "headers"> {
+export interface EraseOptions extends RewriteOptions, SettingsOptions, EraseFilters {
   /** As for `compact`. The erased keys are needed to find older values that would count again. */
   readonly memoryBytes?: number;
   readonly scratch?: string;
-  /** Any one has to match. */
-  readonly offsets?: readonly (number | OffsetRange)[];
 }
-
-/** What `erase` reports of each partition. */
-export interface EraseDetails {
-  readonly records: number;
-  /** Where they are: the first 1,000 runs of offsets. */
-  readonly offsets: readonly OffsetRange[];
-  /** Older values that become the current ones of their keys: how many, and the first 1,000 offsets. */
-  readonly revivedRecords: number;
-  readonly revivedOffsets: readonly number[];
-  /** Files that the broker had marked `.deleted`. */
-  readonly leftoversRemoved: number;
-}
-
-const MAX_LISTED = 1000;
 
 const LAG_WARNING =
-  "The log's last record goes, and its old format has no header to leave in its place. Consumers read all that stays, " +
+  "The log's last record is erased, and its old format has no header to leave in its place. Consumers read all that stays, " +
   "but show a lag until another record is written.";
 
 export async function erase(
   path: string | readonly string[],
   options: EraseOptions,
 ): Promise<RewriteReport<EraseDetails>> {
-  const selector = new Selector(options);
-  const prepare = async (job: Job) => {
-    requireNarrowSelection(job, options, selector.hasOffsets);
-    return {
-      notes: job.node.notes,
-      plan: (log: Log) => planErasure(job, log, selector, options),
-    };
+  requireFilter(options);
+  const context = new Context(options);
+  const { backups, others } = sortPaths(context.disk, path, options);
+  if (backups.length > 0) requireSensibleOnBackups(backups, options);
+  const ofBackups: PartitionReport<EraseDetails>[] = [];
+  // Backups come first, since each notes the state of its partition. By then, every log directory is locked.
+  const eraseBackups = async () => {
+    for (const location of context.across("erasing backups", backups.slice(ofBackups.length)))
+      ofBackups.push(await eraseBackup(context, location, new Selector(options), options.execute === true));
   };
-  const copies = options.output === undefined ? findCopies(new Context(options), path, options) : [];
-  return rewrite([path, copies].flat(), { name: "erase", takesSetAside: true, prepare }, options);
+  if (backups.length > 0 && others.length === 0) {
+    await eraseBackups();
+    const now = options.now ?? BigInt(Date.now());
+    return { operation: "erase", mode: options.execute ? "execute" : "plan", now, notes: [], partitions: ofBackups };
+  }
+  const prepare = async (job: Job) => {
+    requireNarrowSelection({ ...job, selected: [...job.selected, ...backups] }, options, options.offsets !== undefined);
+    await eraseBackups();
+    const plan = async (log: Log) => {
+      requireErasedBackups(log, ofBackups);
+      return planErasure(job, log, new Selector(options), options);
+    };
+    return { notes: job.node.notes, plan };
+  };
+  const copies = options.output === undefined ? findCopies(context, others, options) : [];
+  const report = await rewrite([...others, ...copies], { name: "erase", takesSetAside: true, prepare }, options);
+  return { ...report, partitions: [...report.partitions, ...ofBackups] };
 }
 
-class Selector {
-  readonly hasOffsets: boolean;
-  /** Then every record of a key goes, and none is left to come back. */
-  readonly takesWholeKeys: boolean;
-  private readonly ranges: readonly OffsetRange[];
-  private readonly filter: RecordFilter;
-
-  constructor({ offsets, keys, headers }: EraseOptions) {
-    this.hasOffsets = offsets !== undefined;
-    this.takesWholeKeys = !offsets && !headers;
-    if (![offsets, keys, headers].some((list) => list?.length)) {
-      const remedy = "give `offsets`, `keys` or `headers`";
-      throw usageError({ code: "nothing-selected", problem: "nothing says which records to erase", remedy });
-    }
-    this.ranges = (offsets ?? []).map((one) => (typeof one === "number" ? { firstOffset: one, lastOffset: one } : one));
-    this.filter = new RecordFilter({ keys, headers });
+function requireSensibleOnBackups(backups: readonly PartitionLocation[], options: EraseOptions): void {
+  const file = backups[0].directory;
+  if (options.output !== undefined || options.backup !== undefined) {
+    const problem = "this is a backup, which is erased only in place";
+    throw usageError({ code: "conflicting-options", file, problem, remedy: "leave out `output` and `backup`" });
   }
-
-  overlaps(first: number, last: number): boolean {
-    return !this.hasOffsets || this.ranges.some((range) => range.firstOffset <= last && range.lastOffset >= first);
+  if (options.topics === undefined && new Set(backups.map(({ name }) => name?.topic)).size > 1) {
+    const problem = "this would remove records from every topic in the backup";
+    throw usageError({ code: "needs-topic", problem, remedy: "name the topics with `topics`" });
   }
+  if (options.offsets) requireOnePartition(backups);
+}
 
-  takes(record: RecordCursor): boolean {
-    return this.overlaps(record.offset, record.offset) && this.filter.admitsRecord(record);
-  }
+/** Were the partition erased without its backup, `undo` would refuse that backup from then on. */
+function requireErasedBackups({ directory, name }: Log, backups: readonly PartitionReport<EraseDetails>[]): void {
+  const failed = backups.find(
+    ({ outcome, topic, partition }) =>
+      outcome === "refused" && topic === (name?.topic ?? null) && partition === (name?.partition ?? null),
+  );
+  if (!failed) return;
+  throw refusal({
+    code: "backup-damaged",
+    file: directory,
+    problem: `it is left as it is, because its backup in ${failed.directory} could not be erased`,
+    remedy: "remove the cause and run this again, or leave the backup out and delete it",
+  });
 }
 
 async function planErasure(job: Job, log: Log, selector: Selector, options: EraseOptions): Promise<Plan<EraseDetails>> {
@@ -101,18 +100,6 @@ async function planErasure(job: Job, log: Log, selector: Selector, options: Eras
   const end = await log.knownEnd();
   const producers = await loadProducerState(log, end);
   const mayRevive = !selector.takesWholeKeys && (!settings.isPolicyKnown || settings.likelyPolicy?.compact);
-  const offsets: { firstOffset: number; lastOffset: number }[] = [];
-  const choice: RecordChoice = {
-    // A wrapper of an old format does not say where it starts.
-    admitsBatch: (batch) => selector.overlaps(batch.recordCount === undefined ? 0 : batch.baseOffset, batch.lastOffset),
-    takes(record) {
-      if (!selector.takes(record)) return false;
-      const run = offsets.at(-1);
-      if (run?.lastOffset === record.offset - 1) run.lastOffset++;
-      else if (offsets.length < MAX_LISTED) offsets.push({ firstOffset: record.offset, lastOffset: record.offset });
-      return true;
-    },
-  };
   const searched: Segment[] = [];
   for (const segment of log.segments) if (await mayHoldMatch(log, segment, selector)) searched.push(segment);
   const isNeeded = neededHeaders(log, producers, end);
@@ -122,11 +109,11 @@ async function planErasure(job: Job, log: Log, selector: Selector, options: Eras
   const removals: Removal[] = [];
   log.startPhase("searching", searched);
   for (const segment of searched) {
-    const removal = await planRemoval(log, segment, choice, needsHeader);
+    const removal = await planRemoval(log, segment, selector, needsHeader);
     if (removal.records > 0) removals.push(removal);
   }
   const reviving = mayRevive ? removals.map(({ step }) => step.segment) : [];
-  const revived = await findRevived(log, reviving, (record) => selector.takes(record), MAX_LISTED);
+  const revived = await findRevived(log, reviving, selector.matches, MAX_LISTED);
 
   const last = removals.at(-1);
   const rolls = last?.lowersEnd === true && last.step.segment === log.segments.at(-1);
@@ -145,13 +132,7 @@ async function planErasure(job: Job, log: Log, selector: Selector, options: Eras
       segments: log.segments.length + Number(rolls),
       bytes: log.bytes() - sum(({ step }) => log.sizeOf(step.segment) - step.estimatedBytes),
     },
-    details: {
-      records: sum(({ records }) => records),
-      offsets,
-      revivedRecords: revived.count,
-      revivedOffsets: revived.offsets,
-      leftoversRemoved: leftovers.length,
-    },
+    details: detailsOf(selector, revived, leftovers.length),
     settings: settings.used(),
     notes: explainWhatStays(
       removals.length > 0,
@@ -159,8 +140,10 @@ async function planErasure(job: Job, log: Log, selector: Selector, options: Eras
       selector,
     ),
     warnings: [
-      ...warnOfRevival(revived, settings),
-      ...revived.problems.list.slice(0, 1).map(warnOfUnseenRevival),
+      ...warnOfRevival(
+        revived,
+        settings.isPolicyKnown ? "The topic is compacted, so this" : "If the topic is compacted, this",
+      ),
       ...(last?.lowersEnd && last.endOffset === end ? [LAG_WARNING] : []),
       ...(removals.length > 0 ? [warnOfCopies(options)] : []),
       ...warnOfStrayLogs(log),
@@ -199,28 +182,10 @@ function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffs
   ];
 }
 
-function warnOfRevival(revived: Revived, { isPolicyKnown }: TopicSettings): string[] {
-  if (revived.count === 0) return [];
-  return [
-    `${isPolicyKnown ? "The topic is compacted, so" : "If the topic is compacted,"} this brings back an older value of ` +
-      `${plural(revived.count, "key")}, first the one at offset ${revived.offsets[0]}. With \`keys\`, all of a key's records go.`,
-  ];
-}
-
-const warnOfUnseenRevival = ({ file, position, problem }: ErrorFields): string =>
-  `It is in doubt which older values come back. At byte ${position} of ${basename(file ?? "")}: ${problem}.`;
-
 function warnOfCopies({ backup, output }: EraseOptions): string {
   const own =
     backup !== undefined ? ", the one made with `backup` too," : output !== undefined ? ", and the source," : "";
   return `Other replicas and backups${own} still hold the data, and a change of leader serves it again. Erase it on every replica.`;
-}
-
-/** Such as `00000000000000000000.log.bak`, which a broker passes over. */
-function warnOfStrayLogs({ fileNames }: Log): string[] {
-  return fileNames
-    .filter((name) => parseOffsetFileName(name)?.part.match(/^log./))
-    .map((name) => `${name} looks like a copy of a segment. It is left as it is, and may hold the same records.`);
 }
 
 /** A move between disks that finishes later brings the records back. */

@@ -10,6 +10,7 @@
  * - `hasLeftovers`, if settling changes the files before a backup can begin
  * - `forcesRecovery`, if a stop may cost the clean-shutdown marker
  * - `followedBy`, further command lines that share the backup. Only the `undo` of them all is swept.
+ * - `afterBackup`, a command line that has run with `--backup`. The backup is then named beside the partition.
  * - `isMove`, for a command that takes the partition out of the log directory
  * - `writeDonor(logs)`, for a second copy, and `writeOtherDisk(logs)`, for a second log directory to move the partition to
  * - `canChoose`, if the broker would go by a `-future` copy
@@ -298,6 +299,13 @@ export const SCENARIOS = [
     isCopied: true,
     write: one(["a=1 | b=1", "c=1 | d=1"], { isKilled: true }),
     args: ["erase", "--offset", 3, ...INDEXED],
+  },
+  {
+    name: "erase a key from a partition and from the backup of its compaction",
+    write: one(["a=1 | b=1 c=1", "7: b=2 c=2 | 7: ABORT | c=3 | b=3", "c=4 | d=1"]),
+    afterBackup: COMPACT,
+    args: ["erase", "--key", "c", ...INDEXED],
+    isInPlaceOnly: true,
   },
 
   {

@@ -49,6 +49,8 @@ export class Sweep {
       this.counts.reruns++;
     }
     for (const state of this.#sample(stoppedTwice, effort.thirdRuns)) await this.#finish(state, "run a third time");
+    for (const state of trial.judgeLater ? this.judged.values() : [])
+      await telling(state, () => trial.judgeLater(state.disk.copy()));
     return this;
   }
 

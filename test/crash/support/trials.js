@@ -1,6 +1,7 @@
 /**
  * A trial is a scenario run in one way. It has a disk to `start` from, `run(disk)`, `judge(disk)` for a state that a stop has
- * left, and `finish(disk)`, which runs the command again and holds the result to that of an undisturbed run.
+ * left, and `finish(disk)`, which runs the command again and holds the result to that of an undisturbed run. It may have
+ * `judgeLater(disk)`, which can run commands on a copy of each judged state.
  */
 import assert from "node:assert/strict";
 import path from "node:path";
@@ -339,10 +340,43 @@ async function betweenDisks(scenario, mode) {
   return { start, end: await undisturbed(start, run), run, judged: "/", judge, requireFinished, finish };
 }
 
+/** Whenever the erasure stops, `undo` takes the backup, and gives a log between the original and the original once erased. */
+async function withBackup(scenario) {
+  const original = diskOf(scenario);
+  const backUp = (disk) => execute({ args: scenario.afterBackup }, disk, { execute: true, backup: BACKUP });
+  const start = await undisturbed(original, backUp);
+  const [command, ...flags] = scenario.args;
+  const run = (disk) => execute({ args: [command, BACKUP, ...flags] }, disk, { execute: true });
+  const trial = inPlace(scenario, start, await undisturbed(start, run), run);
+  const erased = await undisturbed(original, (disk) => execute(scenario, disk, { execute: true }));
+  const undone = inPlace(scenario, original, erased, undo);
+  const requireFinished = (disk) => {
+    trial.requireFinished(disk);
+    requireSameFiles(filesOf(disk, `${BACKUP}/${PARTITION}`), filesOf(trial.end, `${BACKUP}/${PARTITION}`));
+  };
+  return {
+    ...trial,
+    judged: "/",
+    requireFinished,
+    async judgeLater(disk) {
+      requireBrokersOwn(disk, BACKUP);
+      await succeed(undo(disk));
+      undone.judge(disk);
+    },
+    async finish(disk) {
+      await trial.finish(disk);
+      requireFinished(disk);
+      await undone.finish(disk.copy());
+    },
+  };
+}
+
 /** A copy with space to spare. */
 const roomy = (disk) => Object.assign(disk.copy(), { capacities: new Map() });
 
 export const trialOf = (scenario, mode) =>
   scenario.writeOtherDisk
     ? betweenDisks(scenario, mode)
-    : TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));
+    : scenario.afterBackup
+      ? withBackup(scenario)
+      : TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));

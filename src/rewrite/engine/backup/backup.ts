@@ -34,7 +34,7 @@ import {
 } from "./manifest.js";
 import { isUntouched, requireUnchanged } from "./unchanged.js";
 
-const PARTIAL_COPY = "partial";
+export const PARTIAL_COPY = "partial";
 
 /** A folder with no manifest is one whose run stopped before it kept anything. */
 export function requireBackupDirectory(disk: Disk, directory: string): void {
@@ -73,7 +73,9 @@ export class PartitionBackup implements FileKeeper {
   /** Only reads. An earlier backup of the same partition is continued, so that `undo` goes back to before both runs. */
   static async check(log: Log, directory: string): Promise<PartitionBackup> {
     const folder = join(directory, labelOf(log));
-    const earlier = readManifest(log.context.disk, folder);
+    const found = readManifest(log.context.disk, folder);
+    // What an erasure has left is not the original, and a further run may keep records that the erasure took out.
+    const earlier = found && { ...found, outlines: undefined };
     if (earlier && earlier.source !== resolve(log.directory)) {
       throw refusal({
         code: "not-empty",

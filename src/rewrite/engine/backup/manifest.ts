@@ -32,6 +32,15 @@ export interface OriginalFile {
   readonly isKept?: boolean;
   /** The new logs that start within this log's offsets. Every log has the list once a run has ended, and none during one. */
   readonly replacedBy?: readonly NewLog[];
+  /** Set while `erase` replaces the kept file. These values apply as soon as the new file has lost its staged name. */
+  readonly staged?: Pick<OriginalFile, "size" | "checksums">;
+}
+
+/** A log of the partition, by the offsets that it holds. See `outlinesOf`. */
+export interface LogOutline {
+  readonly baseOffset: number;
+  readonly digest: number;
+  readonly markers: number;
 }
 
 export interface NewLog {
@@ -59,7 +68,11 @@ export interface Manifest {
   /** All files that the partition had, whether or not they came to be kept. */
   readonly files: readonly OriginalFile[];
   readonly checkpoints: Readonly<Partial<Record<CheckpointKind, OriginalCheckpoint>>>;
+  /** Set by `erase` on the backup: the partition's logs as they were then, and as the same erasure leaves them. */
+  readonly outlines?: readonly LogOutline[];
 }
+
+export const stagedNameOf = (name: string): string => `${name}.cleaned`;
 
 export function baseOffsetOfLog(name: string): number | undefined {
   const offset = parseOffsetFileName(name)?.offset;
@@ -84,7 +97,7 @@ export function writeManifest({ context: { disk }, directory }: Log, folder: str
   replaceFile(disk, join(folder, MANIFEST_FILE), encodeManifest(manifest), ownershipIn(disk, directory));
 }
 
-/** `source` is left out, so that it can be edited when a partition has moved. */
+/** `source` is left out, so that it can be edited when a partition has moved, and `outlines`, which an older kseg ignores. */
 function checksumOf(manifest: Omit<Manifest, "source">): number {
   const { logEndOffset, maxLogEndOffset, files, checkpoints, maxLogStartOffset = null, holdsDamage = false } = manifest;
   const fields = [logEndOffset, maxLogEndOffset, files, checkpoints, maxLogStartOffset, holdsDamage];
@@ -95,7 +108,13 @@ function checksumOf(manifest: Omit<Manifest, "source">): number {
 /** Undefined if the folder has none. */
 export function readManifest(disk: Disk, folder: string): Manifest | undefined {
   const path = join(folder, MANIFEST_FILE);
-  return disk.stat(path) && decodeFile(disk, path, decodeManifest);
+  if (!disk.stat(path)) return undefined;
+  const manifest = decodeFile(disk, path, decodeManifest);
+  const settle = (file: OriginalFile): OriginalFile =>
+    file.staged && !disk.stat(join(folder, stagedNameOf(file.name)))
+      ? { ...file, size: file.staged.size, checksums: file.staged.checksums, staged: undefined }
+      : file;
+  return { ...manifest, files: manifest.files.map(settle) };
 }
 
 function decodeManifest(bytes: Buffer): Manifest {
@@ -117,7 +136,8 @@ function decodeManifest(bytes: Buffer): Manifest {
       remedy: "undo it with a newer kseg",
     });
   }
-  const { source, maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints, holdsDamage } = parsed;
+  const { source, maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints, holdsDamage, outlines } =
+    parsed;
   const isSound =
     typeof source === "string" &&
     !source.includes("\0") &&
@@ -127,6 +147,7 @@ function decodeManifest(bytes: Buffer): Manifest {
     (holdsDamage === undefined || typeof holdsDamage === "boolean") &&
     Array.isArray(files) &&
     files.every(isOriginalFile) &&
+    isOptionalList(outlines, isOutline) &&
     isObject(checkpoints) &&
     Object.entries(checkpoints).every(
       ([kind, line]) => Object.hasOwn(CHECKPOINT_FILES, kind) && isOriginalCheckpoint(line),
@@ -134,7 +155,7 @@ function decodeManifest(bytes: Buffer): Manifest {
   if (!isSound) throw garbled();
   const checked = { maxLogStartOffset, maxLogEndOffset, logEndOffset, files, checkpoints, holdsDamage };
   if (parsed.checksum !== checksumOf(checked)) throw garbled();
-  return { source, ...checked };
+  return { source, ...checked, outlines: outlines as Manifest["outlines"] };
 }
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
@@ -154,7 +175,11 @@ const isOriginalFile = (file: unknown): file is OriginalFile =>
   isCount(file.size) &&
   typeof file.mtimeMicros === "number" &&
   isOptionalList(file.checksums, isCount) &&
+  (file.staged === undefined ||
+    (isObject(file.staged) && isCount(file.staged.size) && isOptionalList(file.staged.checksums, isCount))) &&
   isOptionalList(file.replacedBy, (log) => isObject(log) && isCount(log.baseOffset) && isCount(log.digest));
+
+const isOutline = (log: unknown): boolean => isObject(log) && [log.baseOffset, log.digest, log.markers].every(isCount);
 
 const isOriginalCheckpoint = (line: unknown): boolean =>
   isObject(line) &&

@@ -13,8 +13,9 @@ import type { Log } from "../../../log/log.js";
 import { digestOf } from "./checksums.js";
 import type { Manifest, OriginalFile } from "./manifest.js";
 import { originalLogsOf } from "./manifest.js";
+import { isOutlined } from "./outline.js";
 
-/** Refuses a partition whose records have been changed by anything but the runs that share this backup. */
+/** Refuses a partition whose records have been changed by anything but the runs that share this backup, or an erasure of both. */
 export async function requireUnchanged(log: Log, folder: string, manifest: Manifest): Promise<void> {
   const change = (await findBrokerChange(log, folder, manifest)) ?? (await findRewrite(log, folder, manifest));
   if (change === undefined) return;
@@ -37,11 +38,12 @@ async function findBrokerChange(log: Log, folder: string, manifest: Manifest): P
   const { disk } = log.context;
   const isKept = ({ name }: OriginalFile) => disk.stat(join(folder, name)) !== undefined;
   const originals = originalLogsOf(manifest);
-  const current = new Map(log.segments.map(({ baseOffset, info }) => [baseOffset, info]));
-  const changed = originals.find(
-    (original) => !isKept(original) && !isUntouched(original, current.get(original.baseOffset)),
-  );
-  if (changed) return `${changed.name} has changed or gone`;
+  const current = new Map(log.segments.map((segment) => [segment.baseOffset, segment]));
+  for (const original of originals) {
+    const segment = current.get(original.baseOffset);
+    if (isKept(original) || isUntouched(original, segment?.info)) continue;
+    if (!segment || !(await isOutlined(log.context, segment, manifest))) return `${original.name} has changed or gone`;
+  }
   const topicId = manifest.files.find(({ name }) => name === PARTITION_METADATA_FILE);
   if (topicId && !isKept(topicId) && !isUntouched(topicId, disk.stat(join(log.directory, topicId.name)))) {
     return "its topic id has been written again";
@@ -86,7 +88,8 @@ async function findRewrite(log: Log, folder: string, manifest: Manifest): Promis
     originals.flatMap(({ replacedBy = [] }) => replacedBy.map((it) => [it.baseOffset, it.digest])),
   );
   for (const [baseOffset, segment] of toCheck) {
-    if ((await digestOf(context, segment)) !== (digests.get(baseOffset) ?? 0))
+    const isAsLeft = (await digestOf(context, segment)) === (digests.get(baseOffset) ?? 0);
+    if (!isAsLeft && !(await isOutlined(context, segment, manifest)))
       return `${basename(segment.path)} has been rewritten`;
   }
   return undefined;
