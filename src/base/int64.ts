@@ -17,7 +17,7 @@ export function toInt64(value: bigint): Int64 {
 }
 
 export function addInt64(a: Int64, b: Int64): Int64 {
-  if (typeof a === "number" && typeof b === "number" && Number.isSafeInteger(a + b)) return a + b;
+  if (typeof a === "number" && typeof b === "number" && Math.abs(a + b) <= Number.MAX_SAFE_INTEGER) return a + b;
   return toInt64(BigInt(a) + BigInt(b));
 }
 

@@ -1,12 +1,12 @@
 /** CRC-32C guards record batches and producer snapshots; plain CRC-32 guards the old message formats. */
-import { KiB, rangeOf } from "../base/bytes.js";
-import { lazyModule } from "../base/lazy.js";
+import { ByteBuilder, KiB, rangeOf } from "../base/bytes.js";
+import { lazy, lazyModule } from "../base/lazy.js";
 import { LENGTH_AT, MAGIC_AT, PREFIX_BYTES, V2 } from "./batch/layout.js";
 
 const native = lazyModule<typeof import("@node-rs/crc32")>("@node-rs/crc32");
 
 // A native call costs as much as about this many bytes done here, and one-record batches are common.
-export const NATIVE_FROM_BYTES = 448;
+const NATIVE_FROM_BYTES = 448;
 
 /** Sixteen tables of 256, so that a step takes sixteen bytes. */
 const TABLE = new Int32Array(16 * 256);
@@ -40,31 +40,11 @@ export function crc32c(bytes: Uint8Array, view: DataView, start: number, end: nu
   return ~crc >>> 0;
 }
 
-/** By length: what that many zeros make of each byte of a CRC. */
-const SHIFTS: (Int32Array | undefined)[] = Array(NATIVE_FROM_BYTES).fill(undefined);
-
-function shiftTable(length: number): Int32Array {
-  const table = new Int32Array(4 * 256);
-  for (let bit = 0; bit < 32; bit++) {
-    let crc = 1 << bit;
-    for (let i = 0; i < length; i++) crc = (crc >>> 8) ^ TABLE[crc & 0xff];
-    const [part, value] = [256 * (bit >> 3), 1 << (bit & 7)];
-    for (let lower = 0; lower < value; lower++) table[part + value + lower] = table[part + lower] ^ crc;
-  }
-  return table;
-}
-
-/** The CRC of two pieces in a row, as an int32, from theirs. The second is shorter than {@link NATIVE_FROM_BYTES}. */
-export function joinCrc32c(first: number, second: number, secondLength: number): number {
-  const shift = (SHIFTS[secondLength] ??= shiftTable(secondLength));
-  const low = shift[first & 0xff] ^ shift[256 + ((first >>> 8) & 0xff)];
-  return low ^ shift[512 + ((first >>> 16) & 0xff)] ^ shift[768 + (first >>> 24)] ^ second;
-}
-
 export const crc32 = (bytes: Uint8Array, start: number, end: number): number =>
   native().crc32(rangeOf(bytes, start, end));
 
 const MAX_RUN_BYTES = 32 * KiB;
+const FIRST_COPY_BYTES = 2 * KiB;
 
 export interface CrcRun {
   /** Of the small batches of magic 2 that follow one another here. */
@@ -75,22 +55,40 @@ export interface CrcRun {
 
 export const startsRun = (batchSize: number): boolean => batchSize < NATIVE_FROM_BYTES;
 
+/** Four bytes that take a CRC's register from all zeros to all ones, where every CRC starts. */
+const RESTART = 0x641f6454 | 0;
+
+const joined = lazy(() => new ByteBuilder(MAX_RUN_BYTES));
+
 /**
- * Checks the CRCs of many small batches at once. One native checksum of them all is held against what their headers and
- * stored CRCs say that it must be, which takes half as long as checksumming each. A fault is missed as rarely: 1 in 2^32.
+ * Checks the CRCs of many small batches with one native call, on a copy. There, the bytes of each batch that its CRC does
+ * not cover are replaced by some that clear the register, if the batch before is intact, and then start it anew. So the
+ * checksum of the whole is the last batch's CRC, and a fault anywhere is missed as rarely as ever: 1 in 2^32.
  * Looks no further than `limit` in `bytes`.
  */
 export function checkRun(bytes: Uint8Array, view: DataView, start: number, limit: number): CrcRun {
-  const { crcAt, attributesAt, headerBytes } = V2;
+  const { crcAt, headerBytes } = V2;
   const last = Math.min(limit, start + MAX_RUN_BYTES);
-  let expected = 0;
+  const { bytes: copy, view: copyView } = joined();
+  let copiedEnd = start;
+  let crc = 0;
   let at = start;
   while (at + headerBytes <= last && bytes[at + MAGIC_AT] === 2) {
     const size = PREFIX_BYTES + view.getInt32(at + LENGTH_AT);
     if (size < headerBytes || !startsRun(size) || at + size > last) break;
-    const unguarded = crc32c(bytes, view, at, at + attributesAt, expected);
-    expected = joinCrc32c(unguarded, view.getInt32(at + crcAt), size - attributesAt);
+    if (at + size > copiedEnd) {
+      // Doubling, so that a run which a large batch ends soon copies little.
+      const end = Math.min(at + size + (at - start) + FIRST_COPY_BYTES, last);
+      copy.set(rangeOf(bytes, copiedEnd, end), copiedEnd - start);
+      copiedEnd = end;
+    }
+    const to = at - start;
+    copyView.setInt32(to, ~crc, true);
+    copyView.setFloat64(to + 4, 0);
+    copyView.setFloat64(to + crcAt - 8, 0);
+    copyView.setInt32(to + crcAt, RESTART, true);
+    crc = view.getInt32(at + crcAt);
     at += size;
   }
-  return { size: at - start, isIntact: at > start && crc32c(bytes, view, start, at) === expected >>> 0 };
+  return { size: at - start, isIntact: at > start && crc32c(copy, copyView, 0, at - start) === crc >>> 0 };
 }

@@ -168,22 +168,27 @@ export class BatchWalk<File extends LogFile = Segment> {
     this.isDueKnown = true;
     if (baseOffset > dueOffset && isDueKnown) {
       const following = reader.peekOffset();
-      if (following > dueOffset && following <= lastOffset)
-        return this.misplaced(
-          "out-of-order",
-          `the batch at offset ${baseOffset} lies between offsets ${dueOffset - 1} and ${following}`,
-        );
+      if (following > dueOffset && following <= lastOffset) return this.outOfOrder(dueOffset, following);
     }
     // Whether the rest follows a batch that is too low or the one before it, it is not reported again.
     this.dueOffset = lastOffset + 1;
-    if (baseOffset < dueOffset)
-      return this.misplaced("out-of-order", `the batch has offset ${baseOffset}, where at least ${dueOffset} is due`);
+    if (baseOffset < dueOffset) return this.outOfOrder(dueOffset);
     const { nextBaseOffset } = this.segment;
     if (nextBaseOffset === undefined || lastOffset < nextBaseOffset) return undefined;
     return this.misplaced(
       "overlap",
       `the batch reaches offset ${lastOffset}, but the next segment starts at ${nextBaseOffset}`,
     );
+  }
+
+  /** Kept out of `checkOrder`: where two messages spell one offset, V8 makes that string for every batch. */
+  private outOfOrder(dueOffset: number, following?: number): Damage {
+    const { baseOffset } = this.batch;
+    const problem =
+      following === undefined
+        ? `the batch has offset ${baseOffset}, where at least ${dueOffset} is due`
+        : `the batch at offset ${baseOffset} lies between offsets ${dueOffset - 1} and ${following}`;
+    return this.misplaced("out-of-order", problem);
   }
 
   private misplaced(kind: Damage["kind"], problem: string): Damage {

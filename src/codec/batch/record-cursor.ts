@@ -32,6 +32,8 @@ export class RecordCursor extends VarintReader {
   /** All records of the batch, decompressed. */
   payloadStart = 0;
   payloadEnd = 0;
+  /** Magic 2: from the batch's base timestamp. */
+  timestampDelta: Int64 = 0;
   readonly maxDecompressedBytes: number;
 
   private readonly scratch = new ByteBuilder();
@@ -40,7 +42,6 @@ export class RecordCursor extends VarintReader {
   private remaining = 0;
   private baseOffset = 0;
   private baseTimestamp: Int64 = NONE;
-  private timestampDelta: Int64 = 0;
   /** Under LogAppendTime, the time of every record. */
   private appendTime: Int64 | undefined;
   private messageView: DataView = dataViewOf(NO_BYTES);
@@ -128,20 +129,27 @@ export class RecordCursor extends VarintReader {
     this.remaining--;
     this.recordStart = this.position = this.recordEnd;
     const length = this.varint();
-    this.recordEnd = this.position + length;
-    if (length < 0 || this.recordEnd > this.payloadEnd) throw new MalformedError("a record runs past its batch's end");
+    const end = (this.recordEnd = this.position + length);
+    if (length < 0 || end > this.payloadEnd) throw new MalformedError("a record runs past its batch's end");
     this.position++;
     this.timestampDelta = this.varlong();
     this.offsetDeltaStart = this.position;
     this.offset = this.baseOffset + this.varint();
-    this.keyLength = this.fieldLength();
-    this.keyStart = this.skip(this.keyLength);
-    this.valueLength = this.fieldLength();
-    this.valueStart = this.skip(this.valueLength);
+    // `fieldLength` and `skip` are spelled out, since V8 would have no room left to inline them.
+    const keyLength = this.varint();
+    if (keyLength > end - this.position) throw this.misfit();
+    this.keyStart = this.position;
+    this.keyLength = keyLength < 0 ? -1 : keyLength;
+    if (keyLength > 0) this.position += keyLength;
+    const valueLength = this.varint();
+    if (valueLength > end - this.position) throw this.misfit();
+    this.valueStart = this.position;
+    this.valueLength = valueLength < 0 ? -1 : valueLength;
+    if (valueLength > 0) this.position += valueLength;
     this.headerCount = this.varint();
     this.headersStart = this.position;
     if (this.headerCount !== 0) this.walkHeaders();
-    if (this.position !== this.recordEnd) throw this.misfit();
+    if (this.position !== end) throw this.misfit();
     return true;
   }
 
@@ -251,13 +259,20 @@ export function checkRecords(batch: BatchView, records: RecordCursor): number {
  * the cleaner has emptied keeps the one that it had.
  */
 export function findWrongMaxTimestamp(batch: BatchView, records: RecordCursor): Int64 | undefined {
+  const { baseTimestamp } = batch;
+  // Where no sum can overflow, comparing the deltas saves making each record's timestamp.
+  const goesByDelta = batch.magic === 2 && !batch.isLogAppendTime && typeof baseTimestamp === "number";
+  let largestDelta = Number.NEGATIVE_INFINITY;
   let largest: Int64 = Number.NEGATIVE_INFINITY;
   records.open(batch);
   for (let previousOffset = -1; records.next(); previousOffset = records.offset) {
     checkRecord(batch, records, previousOffset);
-    const { timestamp } = records;
-    if (timestamp > largest) largest = timestamp;
+    const { timestampDelta } = records;
+    if (goesByDelta && typeof timestampDelta === "number") largestDelta = Math.max(largestDelta, timestampDelta);
+    else if (records.timestamp > largest) largest = records.timestamp;
   }
+  const latest = Number.isFinite(largestDelta) ? addInt64(baseTimestamp, largestDelta) : largest;
+  if (latest > largest) largest = latest;
   // Kafka takes every negative time for none.
   return batch.recordCount === 0 || largest === batch.maxTimestamp || (largest < 0 && batch.maxTimestamp < 0)
     ? undefined

@@ -6,32 +6,24 @@ import { type Int64, toInt64 } from "../../base/int64.js";
 const MAX_EXACT_BYTES = 7;
 const MAX_EXACT_MAGNITUDE = 2 ** 52;
 
-/** Nearly all varints take one byte or two. This gives such a one as `value << 2 | size`, and any other as 0. */
-function shortVarintAt(bytes: Uint8Array, at: number): number {
-  let zigzag = bytes[at];
-  let size = 1;
-  if (!(zigzag < 0x80)) {
-    zigzag = (zigzag & 0x7f) | (bytes[at + 1] << 7);
-    size = 2;
-  }
-  return zigzag < 0x4000 ? (((zigzag >>> 1) ^ -(zigzag & 1)) << 2) | size : 0;
-}
-
 /** Reads on without a bounds check, past the end as zeros: the caller checks `position` once it has read a unit. */
 export class VarintReader {
   bytes: Uint8Array = NO_BYTES;
   position = 0;
 
+  /** Nearly all take one byte or two. It calls nothing for those, and is short, so that V8 inlines each use. */
   varint(): number {
-    const short = shortVarintAt(this.bytes, this.position);
-    this.position += short & 3;
-    return short === 0 ? this.longerVarint() : short >> 2;
+    let zigzag = this.bytes[this.position++];
+    if (!(zigzag < 0x80)) {
+      zigzag = (zigzag & 0x7f) | (this.bytes[this.position++] << 7);
+      if (zigzag >= 0x4000) return this.longerVarint(zigzag & 0x3fff);
+    }
+    return (zigzag >> 1) ^ -(zigzag & 1);
   }
 
   varlong(): Int64 {
-    const short = shortVarintAt(this.bytes, this.position);
-    this.position += short & 3;
-    return short === 0 ? this.longerVarlong() : short >> 2;
+    const { bytes, position } = this;
+    return bytes[position] & bytes[position + 1] & 0x80 ? this.longerVarlong() : this.varint();
   }
 
   private longerVarlong(): Int64 {
@@ -45,9 +37,9 @@ export class VarintReader {
     return this.wideVarlong(BigInt(value));
   }
 
-  private longerVarint(): number {
-    let value = 0;
-    for (let shift = 0; shift < 35; shift += 7) {
+  private longerVarint(lowBits: number): number {
+    let value = lowBits;
+    for (let shift = 14; shift < 35; shift += 7) {
       const byte = this.bytes[this.position++] | 0;
       value |= (byte & 0x7f) << shift;
       if (byte < 0x80) return (value >>> 1) ^ -(value & 1);

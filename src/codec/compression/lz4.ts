@@ -5,17 +5,19 @@
  *   blocks: uint32 size (top bit: stored as it is), bytes, [uint32 checksum]
  *   uint32 0, [uint32 content checksum, which has to be there but is not compared]
  *
- * Only the blocks go through lz4-napi. Its own frame functions accept a frame that is cut short, reject the header
+ * Only the blocks go through lz4-napi or `lz4-block.wat`. The library's frame functions accept a frame that is cut short, reject the header
  * checksum of magic 0, and put no bound on their output.
  */
 import { ByteBuilder, dataViewOf, KiB, rangeOf } from "../../base/bytes.js";
-import { MalformedError, messageOf } from "../../base/errors.js";
+import { MalformedError } from "../../base/errors.js";
 import { lazyModule } from "../../base/lazy.js";
 import { decompressedTooLarge } from "../../base/limits.js";
+import { lazyKernel } from "../../base/wasm.js";
 import { type Codec, lend } from "./codec.js";
 
 const library = lazyModule<typeof import("lz4-napi")>("lz4-napi");
 const xxhash = lazyModule<typeof import("@node-rs/xxhash")>("@node-rs/xxhash");
+const kernel = lazyKernel<{ decode(size: number, room: number): number }>("lz4-block");
 
 const SIGNATURE = 0x184d2204;
 const HEADER = Buffer.from("04224d18604082", "hex");
@@ -75,7 +77,7 @@ export const lz4: Codec = {
       if (position + header.endBytes > input.length) throw cutShort();
       const field = view.getUint32(position, true);
       const size = field % STORED_BIT;
-      if (size === 0) return output.borrow();
+      if (size === 0) return rangeOf(output.bytes, 0, output.length);
       if (size > header.maxBlockBytes) throw new MalformedError(`an LZ4 block of ${size} bytes is too large`);
       const start = position + 4;
       position = start + size + (header.hasBlockChecksums ? 4 : 0);
@@ -84,10 +86,10 @@ export const lz4: Codec = {
       if (header.hasBlockChecksums && xxhash().xxh32(block) !== view.getUint32(start + size, true)) {
         throw new MalformedError("an LZ4 block fails its checksum");
       }
-      const decoded = field >= STORED_BIT ? block : lend(scratch, decodeBlock(block, header.maxBlockBytes));
+      const decoded = field >= STORED_BIT ? block : decodeBlock(block, header.maxBlockBytes);
       if (output.length + decoded.length > limitBytes) throw decompressedTooLarge(limitBytes);
-      if (output.length === 0 && view.getUint32(position, true) === 0) return decoded;
-      output.append(decoded);
+      const at = output.claim(decoded.length);
+      output.bytes.set(decoded, at);
     }
   },
 };
@@ -118,23 +120,27 @@ function readHeader(input: Uint8Array, view: DataView, magic: number): FrameHead
   };
 }
 
-/** The library clears all the room that it is told of, and trims its result. So it first gets what blocks have needed so far. */
-let usualRatio = 4;
+const undecodable = () => new MalformedError("an LZ4 block does not decode");
 
+/** The result is valid until the next call. */
 function decodeBlock(block: Uint8Array, maxBlockBytes: number): Uint8Array {
+  const decoder = kernel();
+  if (!decoder) return decodeByLibrary(block, maxBlockBytes);
+  decoder.input.set(block);
+  const size = decoder.functions.decode(block.length, maxBlockBytes);
+  if (size < 0) throw undecodable();
+  return decoder.output(size);
+}
+
+/** Slower, since it allocates and clears a buffer for each block. */
+function decodeByLibrary(block: Uint8Array, maxBlockBytes: number): Uint8Array {
   prefixedBlock.clear().claim(4);
+  prefixedBlock.view.setUint32(0, Math.min(maxBlockBytes, block.length * MAX_RATIO), true);
   prefixedBlock.append(block);
   const { uncompressSync } = library();
-  for (let ratio = usualRatio; ; ratio = Math.min(4 * ratio, MAX_RATIO)) {
-    const room = Math.min(maxBlockBytes, block.length * ratio);
-    prefixedBlock.view.setUint32(0, room, true);
-    try {
-      const decoded = uncompressSync(rangeOf(prefixedBlock.bytes, 0, prefixedBlock.length));
-      usualRatio = ratio;
-      return decoded;
-    } catch (error) {
-      if (room === maxBlockBytes || ratio === MAX_RATIO)
-        throw new MalformedError(`an LZ4 block does not decode (${messageOf(error)})`);
-    }
+  try {
+    return lend(prefixedBlock, uncompressSync(prefixedBlock.borrow()));
+  } catch {
+    throw undecodable();
   }
 }

@@ -54,6 +54,11 @@ abstract class EntryWalk<Entry extends { offset: number }> {
     this.next = this.entryAt(++this.slot + 1);
   }
 
+  /** The message starts here, and not in the checks: V8 spells a number that several of them name for every sound entry too. */
+  protected reject(entry: Entry, kind: IndexFault["kind"], predicate: string): void {
+    this.settle(entry, kind, `the entry for offset ${entry.offset}${predicate}`);
+  }
+
   /** An entry that is far too high would hold up all that follow it, so it is checked by its two successors. */
   protected isAboveSuccessors(key: (entry: Entry) => number): boolean {
     const { entry, next, previous } = this;
@@ -94,28 +99,26 @@ export class OffsetIndexCheck extends EntryWalk<OffsetIndexEntry> implements Ind
     // The first such entry held up the rest, which therefore cannot be checked.
     const first = this.entry;
     if (!first) return;
-    const problem = `the entry for offset ${first.offset} points at byte ${first.position}, past the start of the last batch`;
-    this.settle(first, "past-end", problem);
+    this.reject(first, "past-end", ` points at byte ${first.position}, past the start of the last batch`);
   }
 
   private check(entry: OffsetIndexEntry, batch: BatchView): void {
     const { offset, position } = entry;
     const { previous } = this;
-    const subject = `the entry for offset ${offset}`;
     if (previous && (offset <= previous.offset || position <= previous.position)) {
-      this.settle(
+      this.reject(
         entry,
         "out-of-order",
-        `${subject}, byte ${position}, follows that for ${previous.offset}, byte ${previous.position}`,
+        `, byte ${String(position)}, follows that for ${previous.offset}, byte ${previous.position}`,
       );
     } else if (position > batch.position) {
-      this.settle(entry, "out-of-order", `${subject}, byte ${position}, comes before entries for lower bytes`);
+      this.reject(entry, "out-of-order", `, byte ${String(position)}, comes before entries for lower bytes`);
     } else if (this.isAboveSuccessors(offsetOf)) {
-      this.settle(entry, "out-of-order", `${subject} comes before entries for lower offsets`);
+      this.reject(entry, "out-of-order", " comes before entries for lower offsets");
     } else if (position < batch.position && !this.isAfterDamage) {
-      this.settle(entry, "mismatch", `${subject} points at byte ${position}, where no batch starts`);
+      this.reject(entry, "mismatch", ` points at byte ${String(position)}, where no batch starts`);
     } else if (offset <= this.lastOffset) {
-      this.settle(entry, "mismatch", `${subject} points at byte ${position}, after the batch that holds that offset`);
+      this.reject(entry, "mismatch", ` points at byte ${String(position)}, after the batch that holds that offset`);
     } else {
       this.highest = { entry, slot: this.slot };
       this.settle(entry);
@@ -149,13 +152,7 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
 
   finish(): void {
     if (this.isAfterDamage) return;
-    if (this.entry) {
-      this.settle(
-        this.entry,
-        "past-end",
-        `the entry for offset ${this.entry.offset} lies past the segment's last batch`,
-      );
-    }
+    if (this.entry) this.reject(this.entry, "past-end", " lies past the segment's last batch");
     const indexed = this.previous?.timestamp ?? NONE;
     if (this.segment.isClosed && !this.hasFaults && indexed < this.maxTimestamp) {
       const has = this.previous ? `ends at timestamp ${indexed}` : "has no entries";
@@ -167,17 +164,17 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
   private check(entry: TimeIndexEntry, batch: BatchView, batchTimestamp: Int64): void {
     const { previous } = this;
     const timestamp = toInt64(entry.timestamp);
-    const subject = `the entry for offset ${entry.offset} has timestamp ${timestamp}`;
+    const dated = () => ` has timestamp ${timestamp}`;
     if (entry.offset < this.segment.baseOffset) {
-      this.settle(entry, "mismatch", `the entry for offset ${entry.offset} lies before the segment`);
+      this.reject(entry, "mismatch", " lies before the segment");
     } else if (entry.offset > batch.lastOffset) {
-      this.settle(entry, "out-of-order", `the entry for offset ${entry.offset} comes before entries for lower offsets`);
+      this.reject(entry, "out-of-order", " comes before entries for lower offsets");
     } else if (previous && (entry.timestamp <= previous.timestamp || entry.offset < previous.offset)) {
-      this.settle(entry, "out-of-order", `${subject}, and follows ${previous.timestamp} at offset ${previous.offset}`);
+      this.reject(entry, "out-of-order", `${dated()}, and follows ${previous.timestamp} at offset ${previous.offset}`);
     } else if (timestamp < this.maxTimestamp) {
-      this.settle(entry, "mismatch", `${subject}, but an earlier batch has ${this.maxTimestamp}`);
+      this.reject(entry, "mismatch", `${dated()}, but an earlier batch has ${this.maxTimestamp}`);
     } else if (timestamp !== batchTimestamp && !this.isAfterDamage) {
-      this.settle(entry, "mismatch", `${subject}, but its batch, at byte ${batch.position}, has ${batchTimestamp}`);
+      this.reject(entry, "mismatch", `${dated()}, but its batch, at byte ${batch.position}, has ${batchTimestamp}`);
     } else {
       this.settle(entry);
     }

@@ -202,17 +202,10 @@ export class LogLines {
     } else {
       let seen = 0;
       let from = start;
-      for (; from + 8 <= end; from += 8, at += 8) {
-        const first = view.getInt32(from, true);
-        const second = view.getInt32(from + 4, true);
-        seen |= first | second;
-        targetView.setInt32(at, first, true);
-        targetView.setInt32(at + 4, second, true);
-      }
-      for (; from < end; from++) {
-        seen |= bytes[from];
-        target[at++] = bytes[from];
-      }
+      for (; from < end - 16; from += 16, at += 16) seen |= copySixteen(view, from, targetView, at);
+      // The last step goes back over some bytes, which is faster than copying the rest one by one.
+      if (length >= 16) seen |= copySixteen(view, end - 16, targetView, out.length + length - 16);
+      else for (; from < end; from++) seen |= target[at++] = bytes[from];
       if (seen & 0x80808080 && !isUtf8(rangeOf(bytes, start, end))) return false;
     }
     out.length += length;
@@ -222,6 +215,19 @@ export class LogLines {
   private text(text: string): void {
     this.out.text(this.isTerminal ? printable(text) : text);
   }
+}
+
+/** Returns the bits that any of the four words has. */
+function copySixteen(source: DataView, from: number, target: DataView, to: number): number {
+  const first = source.getInt32(from, true);
+  const second = source.getInt32((from + 4) | 0, true);
+  const third = source.getInt32((from + 8) | 0, true);
+  const fourth = source.getInt32((from + 12) | 0, true);
+  target.setInt32(to, first, true);
+  target.setInt32((to + 4) | 0, second, true);
+  target.setInt32((to + 8) | 0, third, true);
+  target.setInt32((to + 12) | 0, fourth, true);
+  return first | second | third | fourth;
 }
 
 function putBatchHeader(view: DataView, start: number, batch: BatchView): number {

@@ -3,6 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { type ByteBuilder, bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "../../base/bytes.js";
 import { printable } from "../../base/shell.js";
+import { lazyKernel } from "../../base/wasm.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { append, Literal, literals, put, SLACK_BYTES } from "./byte-text.js";
@@ -12,6 +13,11 @@ const QUOTE = 0x22;
 const LONGEST_ESCAPE_BYTES = 6;
 // A multiple of three, so that the pieces of base64 join.
 const ENCODED_PIECE_BYTES = 48 * KiB;
+// For a shorter text, copying it in and out costs more than the kernel saves.
+const KERNEL_FROM_BYTES = 64;
+const KERNEL_PIECE_BYTES = 16 * KiB;
+
+const kernel = lazyKernel<{ escape(length: number): number }>("quote");
 
 /** By code point: its escape, or null if it needs none. Beyond ASCII, filled as characters are met. */
 const ESCAPES: (Literal | null | undefined)[] = new Array(0x3000).fill(undefined);
@@ -59,6 +65,8 @@ const NULL = new Literal("null");
 export class ByteFields {
   private bytes: Uint8Array = NO_BYTES;
   private view = dataViewOf(NO_BYTES);
+  /** Kept, since asking `bytes` for it is slow. */
+  private memory = NO_BYTES.buffer;
   private readonly forms: typeof JSON_FORMS;
   private isFirstHeader = true;
   private readonly binaryEncoding: "hex" | "base64";
@@ -76,6 +84,7 @@ export class ByteFields {
     if (bytes === this.bytes) return;
     this.bytes = bytes;
     this.view = dataViewOf(bytes);
+    this.memory = bytes.buffer;
   }
 
   /** A `length` of -1 is null. */
@@ -125,7 +134,17 @@ export class ByteFields {
     let at = out.length;
     let isValidated = false;
     target[at++] = QUOTE;
-    for (let from = start; from < end; ) {
+    let from = start;
+    for (const ascii = end - start >= KERNEL_FROM_BYTES && kernel(); ascii && from < end; ) {
+      const length = Math.min(end - from, KERNEL_PIECE_BYTES);
+      ascii.input.set(new Uint8Array(this.memory, bytes.byteOffset + from, length));
+      const size = ascii.functions.escape(length);
+      if (size < 0) break;
+      target.set(ascii.output(size), at);
+      at += size;
+      from += length;
+    }
+    while (from < end) {
       for (; from + 4 <= end; from += 4, at += 4) {
         const word = view.getInt32(from, true);
         if (needsCare(word)) break;

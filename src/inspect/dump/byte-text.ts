@@ -7,18 +7,22 @@ import { type ByteBuilder, KiB } from "../../base/bytes.js";
 import { formatTime } from "../../base/human.js";
 import type { Int64 } from "../../base/int64.js";
 
-export const SLACK_BYTES = 8;
+export const SLACK_BYTES = 16;
 
 /** Fixed text, held as doubles to be copied eight bytes at a time. Valid UTF-8 never spells a NaN, which might change. */
 export class Literal {
   readonly length: number;
-  readonly words: Float64Array;
+  readonly first: number;
+  readonly second: number;
+  readonly rest: Float64Array;
 
   constructor(text: string) {
     this.length = Buffer.byteLength(text);
-    const padded = Buffer.alloc(8 * Math.ceil(this.length / 8));
+    const padded = Buffer.alloc(16 * Math.max(Math.ceil(this.length / 16), 1));
     padded.write(text);
-    this.words = Float64Array.from({ length: padded.length / 8 }, (_, i) => padded.readDoubleLE(8 * i));
+    const words = Float64Array.from({ length: padded.length / 8 }, (_, i) => padded.readDoubleLE(8 * i));
+    [this.first, this.second] = words;
+    this.rest = words.slice(2);
   }
 }
 
@@ -27,9 +31,15 @@ export function literals<Name extends string>(texts: Record<Name, string>): Reco
   return Object.fromEntries(entries);
 }
 
-export function put(view: DataView, at: number, { words, length }: Literal): number {
+export function put(view: DataView, at: number, literal: Literal): number {
+  view.setFloat64(at, literal.first, true);
+  view.setFloat64(at + 8, literal.second, true);
+  if (literal.length > 16) putRest(view, at + 16, literal.rest);
+  return at + literal.length;
+}
+
+function putRest(view: DataView, at: number, words: Float64Array): void {
   for (let i = 0; i < words.length; i++) view.setFloat64(at + 8 * i, words[i], true);
-  return at + length;
 }
 
 /** `put` for a caller that has reserved nothing. */
@@ -50,15 +60,12 @@ export function forEachPiece(bytes: Uint8Array, start: number, end: number, visi
 }
 
 const TWO_DIGITS = Int32Array.from({ length: 100 }, (_, n) => 0x3030 + Math.floor(n / 10) + ((n % 10) << 8));
-
-const fourDigits = (n: number): number => {
-  const high = (n / 100) | 0;
-  return TWO_DIGITS[high] | (TWO_DIGITS[n - 100 * high] << 16);
-};
+const FOUR_DIGITS = new Int32Array(10_000);
+for (let n = 0; n < 10_000; n++) FOUR_DIGITS[n] = TWO_DIGITS[(n / 100) | 0] | (TWO_DIGITS[n % 100] << 16);
 
 function putUpToFourDigits(view: DataView, at: number, n: number): number {
   const count = n < 100 ? (n < 10 ? 1 : 2) : n < 1000 ? 3 : 4;
-  view.setInt32(at, fourDigits(n) >> (32 - 8 * count), true);
+  view.setInt32(at, FOUR_DIGITS[n] >> (32 - 8 * count), true);
   return at + count;
 }
 
@@ -66,7 +73,7 @@ function putUpToEightDigits(view: DataView, at: number, n: number): number {
   if (n < 10_000) return putUpToFourDigits(view, at, n);
   const high = (n / 10_000) | 0;
   const next = putUpToFourDigits(view, at, high);
-  view.setInt32(next, fourDigits(n - 10_000 * high), true);
+  view.setInt32(next, FOUR_DIGITS[n - 10_000 * high], true);
   return next + 4;
 }
 
@@ -78,12 +85,12 @@ export function putInteger(view: DataView, at: number, value: Int64): number {
     return at + 2;
   }
   if (value < 1e8) return putUpToEightDigits(view, at, value | 0);
-  const high = Math.floor(value / 1e8);
+  const high = (value / 1e8) | 0;
   const low = (value - 1e8 * high) | 0;
   const middle = (low / 10_000) | 0;
-  const next = putUpToEightDigits(view, at, high | 0);
-  view.setInt32(next, fourDigits(middle), true);
-  view.setInt32(next + 4, fourDigits(low - 10_000 * middle), true);
+  const next = putUpToEightDigits(view, at, high);
+  view.setInt32(next, FOUR_DIGITS[middle], true);
+  view.setInt32(next + 4, FOUR_DIGITS[low - 10_000 * middle], true);
   return next + 8;
 }
 
@@ -116,6 +123,6 @@ export function putTime(view: DataView, at: number, epochMs: Int64): number {
   view.setInt32(next, TWO_DIGITS[(ms / 3_600_000) | 0] | 0x3a0000, true);
   view.setInt32(next + 3, TWO_DIGITS[((ms / 60_000) | 0) % 60] | 0x3a0000, true);
   view.setInt32(next + 6, TWO_DIGITS[((ms / 1000) | 0) % 60] | 0x2e0000, true);
-  view.setInt32(next + 9, (fourDigits(ms % 1000) >> 8) | 0x5a000000, true);
+  view.setInt32(next + 9, (FOUR_DIGITS[ms % 1000] >> 8) | 0x5a000000, true);
   return next + 13;
 }
