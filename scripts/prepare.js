@@ -1,7 +1,7 @@
 // Lets `npm install --global git+URL` reach the build (github.com/npm/cli/issues/8440 and 6984). Otherwise it does nothing.
 //
 // npm prepares a clone by running `npm install` in it, and passes --global on. So the clone gets no compiler, and a link
-// to it, which is about to dangle, takes the place of the directory that kseg is to be unpacked in. This mends both.
+// to it, which is about to dangle, takes the place of the directory that kseg is to be unpacked in. This fixes both.
 // The dependencies would be unpacked in that directory meanwhile, and be lost, but npm holds them back for a package that
 // has bundleDependencies. That is why package.json bundles one.
 import { execFileSync } from "node:child_process";

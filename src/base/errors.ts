@@ -56,7 +56,7 @@ export class MalformedError extends KsegError {
 export const usageError = (fields: NewError): KsegError => new KsegError("usage", fields);
 export const refusal = (fields: NewError): KsegError => new KsegError("refused", fields);
 
-export const DAMAGE_REMEDY = "run `kseg verify` on it for the full picture, or restore it from a healthy replica";
+export const DAMAGE_REMEDY = "run `kseg verify` on it to see all the damage, or restore it from a healthy replica";
 
 /** Gives an error from a decoder the place that its bytes came from. Other errors pass unchanged. */
 export function locate(error: unknown, file: string | undefined, position?: number): unknown {

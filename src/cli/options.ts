@@ -75,13 +75,13 @@ export function addMemoryOptions(command: Command): Command {
   return command
     .optionsGroup("Memory for keys:")
     .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
-    .option("--scratch <dir>", "for keys beyond that (default: the temporary directory)");
+    .option("--scratch <dir>", "where to put keys that do not fit in memory (default: the temporary directory)");
 }
 
 export const addBrokerConfigOption = (command: Command): Command =>
   command
     .optionsGroup("Settings:")
-    .option("--broker-config <file>", "the broker's server.properties; with no path, its log directories are taken");
+    .option("--broker-config <file>", "the broker's server.properties; with no path, its log directories are used");
 
 /** For commands that go by no topic setting. */
 export const addBrokerSettingsOptions = (command: Command): Command =>
@@ -95,12 +95,12 @@ export function addSettingsOptions(command: Command): Command {
 }
 
 export const addNowOption = (command: Command): Command =>
-  command.option("--now <time>", "the clock to go by (default: the real one)", parsedBy(parseTime));
+  command.option("--now <time>", "the time to treat as now (default: the current time)", parsedBy(parseTime));
 
 export const addHighWatermarkOption = (command: Command): Command =>
   command.option(
     "--high-watermark <n|end>",
-    "how far the log is replicated, in place of the checkpoint",
+    "the offset up to which the log is replicated; overrides the checkpoint",
     parsedBy((text) => (text === "end" ? text : parseWholeNumber(text))),
   );
 
@@ -109,8 +109,8 @@ const limit = (parse: (text: string) => number) =>
 
 export const addLimitOptions = (command: Command): Command =>
   command
-    .option("--retention-ms <duration>", "how long to keep records, such as 7d; -1 for ever", limit(parseDuration))
-    .option("--retention-bytes <size>", "how much to keep of each partition; -1 for all", limit(parseSize));
+    .option("--retention-ms <duration>", "how long to keep records, such as 7d; -1 for no limit", limit(parseDuration))
+    .option("--retention-bytes <size>", "how much to keep of each partition; -1 for no limit", limit(parseSize));
 
 /** Gives the flags of `CommonFlags`. */
 export function addCommonOptions(command: Command): Command {
@@ -119,10 +119,14 @@ export function addCommonOptions(command: Command): Command {
     .option("--json", "write JSON")
     .option("-q, --quiet", "no progress or remarks on standard error")
     .option("--no-color", "no colour, even on a terminal")
-    .option("--threads <n>", "how many to use (default: one for each core)", positiveCount)
+    .option("--threads <n>", "how many threads to use (default: one for each core)", positiveCount)
     .option("--throttle <size>", "read and write at most this much per second", positiveSize)
     .option("--max-batch-size <size>", "largest batch to read (default: 256MiB)", positiveSize)
-    .option("--max-decompressed-size <size>", "most that one batch may decompress to (default: 256MiB)", positiveSize);
+    .option(
+      "--max-decompressed-size <size>",
+      "largest size of one batch after decompression (default: 256MiB)",
+      positiveSize,
+    );
 }
 
 /** Examples for `--help`: each a command and what it does. */

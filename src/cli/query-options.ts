@@ -28,9 +28,13 @@ export function addQueryOptions(command: Command): Command {
     .option("--to-offset <n>", "at or below this offset", parsedBy(parseWholeNumber))
     .option("--from-time <time>", "dated then or later", parsedBy(parseTime))
     .option("--to-time <time>", "dated then or earlier", parsedBy(parseTime))
-    .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
+    .option(
+      "--key <key>",
+      "with this key, as text, hex:... or base64:... (repeatable; any may match)",
+      repeated(parseBytes),
+    )
     .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
-    .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
+    .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader))
     .option("--producer-id <n>", "written by this producer", parseProducerId)
     .option("--grep <regexp>", "whose key, value or a header's value matches", parsePattern)
     .option("-i, --ignore-case", "for --grep")
@@ -46,7 +50,7 @@ function requireSensibleQuery(command: Command): void {
   if (flags.ignoreCase && !flags.grep) command.error("error: --ignore-case applies only to --grep");
   for (const unit of ["Offset", "Time"]) {
     const name = unit.toLowerCase();
-    if (flags[`from${unit}`] > flags[`to${unit}`]) command.error(`error: --from-${name} lies after --to-${name}`);
+    if (flags[`from${unit}`] > flags[`to${unit}`]) command.error(`error: --from-${name} is after --to-${name}`);
   }
 }
 

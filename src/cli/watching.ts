@@ -30,7 +30,12 @@ export const addFormatOption = (command: Command): Command =>
 export const addFailureOptions = (command: Command): Command =>
   command
     .optionsGroup("Monitoring:")
-    .addOption(new Option("--fail-on <severity>", "exit with 1 from here up (default: warning)").choices(SEVERITIES))
+    .addOption(
+      new Option(
+        "--fail-on <severity>",
+        "exit with 1 for findings of this severity or worse (default: warning)",
+      ).choices(SEVERITIES),
+    )
     .option("--quiet-on-success", "print no report if the exit code is 0");
 
 export function exitCodeOfFindings(findings: Findings, failOn: Severity = "warning"): number {

@@ -26,9 +26,9 @@ function directory(text: string): string {
 export function addWritingOptions(command: Command): Command {
   command
     .optionsGroup("Making the change (without these it is only planned):")
-    .option("--execute", "make it in place")
-    .option("--output <dir>", "make it in a copy, and leave the source as it is", directory)
-    .option("--backup <dir>", "keep what is replaced or removed, for `kseg undo`", directory);
+    .option("--execute", "change the files in place")
+    .option("--output <dir>", "write a changed copy here, and leave the source unchanged", directory)
+    .option("--backup <dir>", "save replaced and deleted files here, for `kseg undo`", directory);
   return addCommonOptions(addNowOption(addSettingsOptions(addSelectionOptions(command))));
 }
 

@@ -82,7 +82,7 @@ class Locator {
       throw notKafkaData(path, "this is not a regular file", "save its contents to a file first");
     const fileKind = fileKindOf(basename(path));
     if (!fileKind) {
-      const remedy = "if it is a renamed segment or index, give it back its ending, such as .log or .index";
+      const remedy = "if it is a renamed segment or index, restore its file extension, such as .log or .index";
       throw notKafkaData(path, "Kafka keeps no file with a name like this", remedy);
     }
     return { kind: "file", path, fileKind, location: this.locationOf(dirname(path)) };

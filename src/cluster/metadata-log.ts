@@ -67,7 +67,7 @@ export async function readMetadataLog(context: Context, directory: string, notes
   } catch (error) {
     isIntact = false;
     notes.push(
-      `the metadata log cannot be read to its end (${describeFailure(error)}), so its settings may be stale and count ` +
+      `the metadata log cannot be read to its end (${describeFailure(error)}), so its settings may be out of date and are used ` +
         "only where they keep data; name an intact copy from another node with `metadataDirectory`, or give settings with `config`",
     );
   }
@@ -101,7 +101,7 @@ async function readNewestSnapshot({ context, directory, fileNames }: Log, notes:
       // A snapshot is named OFFSET-EPOCH.checkpoint.
       return { end: { endOffset, endEpoch: Number.parseInt(name.split("-")[1], 10) }, image };
     } catch (error) {
-      notes.push(`a metadata snapshot was passed over (${describeFailure(error)})`);
+      notes.push(`a metadata snapshot was skipped (${describeFailure(error)})`);
     }
   }
   return undefined;

@@ -201,5 +201,5 @@ function doubtAboutMetadata(log: MetadataLog | undefined, { kind, reason }: Node
   if (!log.isIntact) return "the metadata log is damaged";
   if (log.isEmpty) return "the metadata log is empty";
   if (kind === "kraft") return undefined;
-  return "the metadata log may be left from a migration that was rolled back; `brokerConfig` settles that";
+  return "the metadata log may be left from a migration that was rolled back; give `brokerConfig` to find out";
 }

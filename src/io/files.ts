@@ -52,7 +52,7 @@ export function readFile(
     const size = file.size();
     if (size > limit) {
       const problem = `${size} bytes are too many for a file of this kind (the limit is ${limit})`;
-      throw new MalformedError(problem, { file: path, remedy: "check that this is the file that its name says" });
+      throw new MalformedError(problem, { file: path, remedy: "check that the file has the right name" });
     }
     const bytes = Buffer.allocUnsafeSlow(size);
     return bytes.subarray(0, readFully(file, bytes, 0, size, 0));

@@ -50,7 +50,7 @@ function withRemedy<T>(write: () => T): T {
     if (!(error instanceof KsegError)) throw error;
     throw new KsegError(error.kind, {
       ...error.toJSON(),
-      remedy: "name a directory with room in `scratch`, or raise `memoryBytes`",
+      remedy: "name a directory with free space in `scratch`, or raise `memoryBytes`",
     });
   }
 }

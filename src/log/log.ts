@@ -275,6 +275,6 @@ function requireUsableOffsets(directory: string, fileNames: readonly string[]): 
     code: "limit-exceeded",
     file: join(directory, name),
     problem: "the segment's offset is past kseg's limit of 2^53",
-    remedy: "if the name is damaged, give the file that of its first batch's offset; if not, use Kafka's own tools",
+    remedy: "if the name is damaged, rename the file after its first batch's offset; if not, use Kafka's own tools",
   });
 }

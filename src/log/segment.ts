@@ -72,7 +72,7 @@ export async function openLoneSegment(context: Context, path: string): Promise<S
       code: "log-missing",
       file: path,
       problem: `its log, ${logPath}, is missing`,
-      remedy: "put the two side by side",
+      remedy: "put both files in the same directory",
     });
   }
   const present = stem === undefined ? [] : INDEX_PARTS.filter((index) => disk.stat(pathOf(index)));

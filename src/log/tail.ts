@@ -77,7 +77,7 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
     !segment.kept &&
     (offset - 1 - segment.baseOffset > MAX_INT32 || (reached().isEnd && leap.unraisedEnd === reached().offset))
   )
-    return inDoubt({ ...leap, problem: `the last batch leaps to offset ${leap.offset}` }, true);
+    return inDoubt({ ...leap, problem: `the last batch jumps to offset ${leap.offset}` }, true);
 
   const [first, second] = unreadable;
   if (!first) return { offset, storedOffset };

@@ -186,14 +186,14 @@ export class Transactions {
         unmatched.delete(offset);
         if (entry.firstOffset > committedUpTo && entry.firstOffset <= firstRecordsEnd) continue;
         const truth = span ? `begins at offset ${span.firstOffset}` : "has no records left";
-        const problem = `${subject} ${truth}, but the transaction index has it begin at ${entry.firstOffset}`;
+        const problem = `${subject} ${truth}, but the transaction index says that it begins at ${entry.firstOffset}`;
         found.push({ kind: "wrong-range", offset, problem });
       } else if (Number.isFinite(firstRecordsEnd)) {
         found.push({ kind: "missing", offset, problem: `${subject} is not in the transaction index` });
       }
     }
     for (const { producerId, lastOffset: offset } of unmatched.values()) {
-      const problem = `the transaction index has producer ${producerId} abort at offset ${offset}, but the log has no such marker`;
+      const problem = `the transaction index says that producer ${producerId} aborted at offset ${offset}, but the log has no such marker`;
       found.push({ kind: "no-marker", offset, problem });
     }
     return found.sort((a, b) => a.offset - b.offset);

@@ -186,8 +186,8 @@ export class BatchWalk<File extends LogFile = Segment> {
     const { baseOffset } = this.batch;
     const problem =
       following === undefined
-        ? `the batch has offset ${baseOffset}, where at least ${dueOffset} is due`
-        : `the batch at offset ${baseOffset} lies between offsets ${dueOffset - 1} and ${following}`;
+        ? `the batch has offset ${baseOffset}, but ${dueOffset} or higher was expected`
+        : `the batch at offset ${baseOffset} is between offsets ${dueOffset - 1} and ${following}`;
     return this.misplaced("out-of-order", problem);
   }
 

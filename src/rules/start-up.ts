@@ -87,7 +87,7 @@ export function startUpObstacles(node: NodeDescription): Obstacle[] {
       ownIdentityObstacles(node, directory).map((obstacle) => {
         const id = formerDirectoryId(node, directory);
         return id
-          ? { ...obstacle, problem: `${obstacle.problem}; by the metadata log its directory.id was ${id}` }
+          ? { ...obstacle, problem: `${obstacle.problem}; according to the metadata log, its directory.id was ${id}` }
           : obstacle;
       }),
     ),
@@ -172,7 +172,7 @@ function sharedIdentityObstacles({ directories, settings }: NodeDescription): Ob
       obstacles.push({
         kind: "node-id-mismatch",
         file,
-        problem: `it is of node ${nodeId}, but ${other} of node ${expectedId}`,
+        problem: `it is for node ${nodeId}, but ${other} for node ${expectedId}`,
       });
     }
     const first = known.find((other) => other.directoryId === directoryId);

@@ -80,7 +80,7 @@ test("a record is not passed off as the last when damage may hide a later one", 
     const { stdout, stderr } = await ksegExits(1, ["dump", directory, "--format", "%s ", ...flags]);
     assert.deepEqual([stdout, stderr.match(/skipped bytes/g).length], [values, 1], flags.join(" "));
   }
-  assert.match((await ksegExits(1, ["lookup", directory, "--key", "a"])).stdout, /may hold a later one/);
+  assert.match((await ksegExits(1, ["lookup", directory, "--key", "a"])).stdout, /may contain a later one/);
   assert.match((await ksegExits(1, ["lookup", directory, "--key", "c"])).stdout, /No readable record/);
 });
 
@@ -91,14 +91,14 @@ test("a damaged offset is reported, and does not end a range early", async (t) =
   assert.equal(stdout, "0 1 4 5 6 7 ");
   assert.match(
     stderr,
-    new RegExp(`^[^\\n]*byte ${SIZE}: the batch at offset 65538 lies between offsets 1 and 4;[^\\n]*\\n$`),
+    new RegExp(`^[^\\n]*byte ${SIZE}: the batch at offset 65538 is between offsets 1 and 4;[^\\n]*\\n$`),
   );
   assert.match((await ksegExits(1, ["dump", directory])).stdout, /^offsets=65538\.\.65539 .* \[bad-offsets\]$/m);
 
   // No next segment bounds the active one.
   flipBit(logs[2], SIZE + 5);
   const active = await ksegExits(1, ["dump", logs[2]]);
-  assert.match(active.stderr, /^[^\n]*offset 65554 lies between offsets 17 and 20[^\n]*\n$/);
+  assert.match(active.stderr, /^[^\n]*offset 65554 is between offsets 17 and 20[^\n]*\n$/);
 });
 
 test("a lost marker leaves its transaction in doubt, not joined to the next", async (t) => {

@@ -101,7 +101,7 @@ test("wrong flags are refused with the reason", async () => {
     [["--key", "KEY-5", "--ignore-case"], /only to --grep/],
     [["--key", "hex:0"], /valid hex/],
     [["--producer-id", "x"], /whole number/],
-    [["--from-offset", 5, "--to-offset", 4], /--from-offset lies after --to-offset/],
+    [["--from-offset", 5, "--to-offset", 4], /--from-offset is after --to-offset/],
     [["--topic", "nope"], /no partition here matches/],
   ]) {
     assert.match((await ksegExits(2, ["dump", LOGS, ...flags])).stderr, reason);

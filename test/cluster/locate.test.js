@@ -56,7 +56,7 @@ test("anything else is a usage error with a next step", (t) => {
     [root, `did you mean ${at()}?`],
     [at("missing"), "check the path"],
     [at("notes-1", "below-a-file"), "check the path"],
-    [at("notes-1"), /give it back its ending/],
+    [at("notes-1"), /restore its file extension/],
     [at("lost+found"), /log\.dirs/],
   ]) {
     assert.throws(() => locate(file), { kind: "usage", code: "not-kafka-data", file, remedy });

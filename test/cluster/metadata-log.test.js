@@ -90,7 +90,11 @@ for (const [name, damage, cause] of [
   ["a closed segment that is cut", (logs) => editFile(logs[1], (bytes) => bytes.subarray(0, 70)), /batch needs/],
   ["a missing segment", (logs) => fs.rmSync(logs[1]), /offset 4 should come next, but 5 does/],
   ["a changed offset", (logs) => flipBit(logs[1], 6), /reaches offset 260/],
-  ["an offset changed back to 0", (logs) => editFile(logs[2], (bytes) => bytes.fill(0, 0, 8)), /at least 5 is due/],
+  [
+    "an offset changed back to 0",
+    (logs) => editFile(logs[2], (bytes) => bytes.fill(0, 0, 8)),
+    /5 or higher was expected/,
+  ],
 ]) {
   test(`after ${name}, settings serve only as a warning`, async (t) => {
     const early = [

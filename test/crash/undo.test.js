@@ -186,7 +186,7 @@ async function requireRefused({ logs, backup }, file, position) {
   const { stdout } = await ksegExits(3, ["undo", backup, "--execute", "--json"]);
   const { reason } = JSON.parse(stdout).partitions[0];
   assert.deepEqual([reason.code, reason.file, reason.position], ["backup-damaged", file, position]);
-  assert.match(reason.remedy, /sound copy/);
+  assert.match(reason.remedy, /intact copy/);
   assert.deepEqual(treeOf(logs), before);
   return reason;
 }

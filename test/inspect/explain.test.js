@@ -122,7 +122,7 @@ test("a disabled cleaner, and a checkpoint that is ahead of the truth", async (t
   writeCheckpoint(logs, "cleaner", { "orders-0": 2 });
   assert.deepEqual(gist(await causesOf(orders))["stale-checkpoint"], [2, bytesOf(orders, 0, 1) / 2]);
   writeCheckpoint(logs, "cleaner", { "orders-0": 99 });
-  assert.match((await causesOf(orders))["stale-checkpoint"].explanation, /99, lies beyond/);
+  assert.match((await causesOf(orders))["stale-checkpoint"].explanation, /99, is past the end/);
 });
 
 test("a tombstone waits for its horizon, and then only live records are left", async (t) => {

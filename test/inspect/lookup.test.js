@@ -191,7 +191,10 @@ test("a damaged offset gives the next intact one, and the next that a broker can
   assert.deepEqual(await answer(15), ["found", 15, 14, 21]);
   assert.deepEqual(await answer(25), ["damaged", 26, 26, 30]);
   const { stdout } = await ksegExits(1, ["lookup", directory, "--offset", 13]);
-  assert.match(stdout.replace(/\s+/g, " "), /next intact offset is 14\. The next that a broker can serve is 21\./);
+  assert.match(
+    stdout.replace(/\s+/g, " "),
+    /next intact offset is 14\. The next offset that a broker can serve is 21\./,
+  );
 });
 
 test("a base offset that is too high or too low is damage, not compaction", async (t) => {

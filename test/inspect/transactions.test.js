@@ -111,7 +111,7 @@ for (const snapshotOffset of [10, 11]) {
       [10, 3, true, WEEK],
     );
     const { stdout } = await ksegExits(1, ["transactions", directory, "--now", NOW]);
-    assert.match(stdout, /records are gone.*--producer-id 9 --producer-epoch 2 --coordinator-epoch 5\n/s);
+    assert.match(stdout, /records were deleted.*--producer-id 9 --producer-epoch 2 --coordinator-epoch 5\n/s);
   });
 }
 

@@ -103,7 +103,7 @@ async function unfreezesConsumers(t, broker) {
     ],
   );
   const { stdout } = kseg(args, 1);
-  assert.match(stdout, /hanging\n.*hanging\n.*open\n.*records are gone/s);
+  assert.match(stdout, /hanging\n.*hanging\n.*open\n.*records were deleted/s);
   assert.deepEqual(treeOf(copy), tree);
 
   const commands = abortCommandsIn(stdout);

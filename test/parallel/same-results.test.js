@@ -53,7 +53,7 @@ test("offsets out of order are met also where two ranges join", async (t) => {
   ]);
   for (const operation of [compact, recompress]) {
     const [{ reason }] = (await operation(directory, { codec: "gzip", strideBytes: 50 })).partitions;
-    assert.deepEqual([reason.problem, reason.position], ["the batch has offset 1, where at least 2 is due", 77]);
+    assert.deepEqual([reason.problem, reason.position], ["the batch has offset 1, but 2 or higher was expected", 77]);
   }
 });
 

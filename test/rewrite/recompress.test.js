@@ -103,7 +103,7 @@ test("the plan warns of batches that pass max.message.bytes, and of zstd", async
   const directory = lonePartition(t, [[padded(100), padded(1_048_500), padded(1_048_600)]]);
   const { details, warnings } = await run(directory, 0, "--codec", "none");
   assert.equal(details.batchesOversized, 1);
-  assert.match(warnings.join(), /^1 batch will pass max.message.bytes/);
+  assert.match(warnings.join(), /^1 batch will exceed max.message.bytes/);
   assert.match(
     (await run(directory, 0, "--codec", "zstd")).warnings.join(),
     /^Consumers and brokers older than Kafka 2.1/,

@@ -116,7 +116,7 @@ test("two damaged copies heal each other, wherever they roll and are damaged", a
     const options = { execute: true, config: random.pick([DELETED, COMPACTED, {}]) };
     for (const [own, donor] of [copies, copies.toReversed()]) {
       const before = treeOf(own);
-      const [{ notes, reason = notes.find((note) => /donor cannot/.test(note)) }] = (
+      const [{ notes, reason = notes.find((note) => /other replica cannot/.test(note)) }] = (
         await repair(own, { ...options, from: donor })
       ).partitions;
       if (reason?.code) assert.deepEqual(treeOf(own), before, `seed ${seed}`);
@@ -223,7 +223,7 @@ test("an intact batch is not dropped because another has its offsets", async (t)
   const own = replica(t);
   const rival = fs.readFileSync(logOf(replica(t, SEGMENTS.with(0, "x=9 | b=1 c=1")), 0));
   editFile(logOf(own, 0), (bytes) => Buffer.concat([rival.subarray(0, decodeBatches(rival)[1].position), bytes]));
-  await assertRefused(own, replica(t), "damaged", /claim offsets/);
+  await assertRefused(own, replica(t), "damaged", /have the same offsets/);
 });
 
 /** Each pass is two days after the last, so that tombstones and markers expire. */

@@ -91,7 +91,7 @@ test("a raised log start is said to spread, unless there is no other replica", a
 test("a cut inside a batch names the boundaries on either side", async (t) => {
   const plan = await ksegJson(["truncate", stoppedNode(t).orders, "--after", 6]);
   assert.match(warningsOf(plan), /nearest batch boundaries are --after 5 and --after 7\./);
-  assert.match(warningsOf(plan), /same cut on every replica/);
+  assert.match(warningsOf(plan), /truncate every replica in the same way/);
 });
 
 test("verify's cure for damage is to fetch it again, where there is a replica to fetch from", async (t) => {

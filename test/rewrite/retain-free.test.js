@@ -134,7 +134,7 @@ test("the plan shows each new start and oldest time, and other limits are refuse
   const line = ["retain", logs, "--free", 2 * SEGMENT_BYTES, "--now", NOW];
   const { stdout } = await ksegExits(0, line, { disk: fullDisk(logs) });
   assert.match(stdout, /orders-0 +3 -> 2 .* 2 +2025-05-01 23:59\n/);
-  assert.match(stdout, /Free space goes from 0 B to about 692 B/);
+  assert.match(stdout, /Free space rises from 0 B to about 692 B/);
   await ksegExits(2, [...line, "--retention-ms", "1d"]);
   await ksegExits(2, [...line, "--output", path.join(root, "copy")]);
 });

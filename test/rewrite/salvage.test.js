@@ -228,7 +228,7 @@ test("the command needs a word on backups, warns of replicas, and exits with 4",
   fs.rmSync(path.join(logs, "__cluster_metadata-0"), { recursive: true });
   assert.match(
     (await ksegExits(0, ["repair", logs, "--salvage"])).stdout,
-    /Warnings\s+orders-0: A follower never fetches a hole[^.]*\.[^.]*--refetch/,
+    /Warnings\s+orders-0: A follower never fetches a gap[^.]*\.[^.]*--refetch/,
   );
   assert.match(plan.stdout, /--salvage --backup DIR --now \d+ --execute/);
   assert.match((await ksegExits(2, ["repair", logs, "--salvage", "--execute"])).stderr, /--no-backup/);

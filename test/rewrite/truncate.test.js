@@ -58,7 +58,7 @@ test("a cut behind a transaction's data reopens it, in the snapshot too", async 
   const directory = write(t, [[dated(1), data, marker("ABORT", 7n), dated(1)]]);
   const [report] = (await ksegJson(["truncate", directory, "--after", 1, "--execute"])).partitions;
   assert.deepEqual(report.details.reopenedTransactions, [{ producerId: 7, firstOffset: 1 }]);
-  assert.match(report.warnings.join(), /cut with --after 0/);
+  assert.match(report.warnings.join(), /use --after 0/);
   assert.deepEqual(filesOf(directory, ".txnindex"), []);
   const [producer] = decodeProducerSnapshot(fs.readFileSync(path.join(directory, "00000000000000000002.snapshot")));
   assert.equal(producer.currentTxnFirstOffset, 1);
@@ -109,11 +109,14 @@ test("points outside the log, or in the wrong order, are refused", async (t) => 
   const directory = path.join(copyFixture(t, "kafka-4.4.0"), "trimmed-0");
   await ksegExits(2, ["truncate", directory]);
   await ksegExits(2, ["truncate", path.dirname(directory), "--before", "2024-01-01"]);
-  assert.match((await ksegExits(3, ["truncate", directory, "--before", 1798190998470])).stderr, /beyond the log's end/);
-  assert.match((await ksegExits(3, ["truncate", directory, "--after", 5])).stderr, /below the log's start, 7/);
+  assert.match(
+    (await ksegExits(3, ["truncate", directory, "--before", 1798190998470])).stderr,
+    /past the log end offset/,
+  );
+  assert.match((await ksegExits(3, ["truncate", directory, "--after", 5])).stderr, /below the log start offset, 7/);
   assert.match(
     (await ksegExits(3, ["truncate", directory, "--before", 9, "--after", 8])).stderr,
-    /no record would stay/,
+    /no record would remain/,
   );
 });
 

@@ -12,7 +12,7 @@ export const defineCluster: CommandDefinition = (program, terminal) => {
     .summary("compare the nodes of a cluster, and say which copies to trust")
     .description(
       "Shows the quorum, the best copy of each partition, what is missing or has diverged, and what to do, in order. " +
-        "Exits with 1 if anything stops a node or threatens data.",
+        "Exits with 1 if a node cannot start or data is at risk.",
     )
     .argument("<input...>", "log directories, files from kseg inventory, or both")
     .option("--all", "list every topic and partition, healthy or not")
@@ -23,6 +23,6 @@ export const defineCluster: CommandDefinition = (program, terminal) => {
       else showFindings(terminal, result, flags, (_, shown) => printCluster(terminal, shown, flags.all));
     });
   addExamples(addCommonOptions(addFailureOptions(addFormatOption(command))), {
-    "kseg cluster /var/lib/kafka/data --all": "Every topic, beside what this node holds of it",
+    "kseg cluster /var/lib/kafka/data --all": "List every topic, and which of its partitions are on this node",
   });
 };

@@ -19,15 +19,17 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
     .summary("keep each key's latest record, as the log cleaner does")
     .description(
       "Removes superseded records, aborted transactions and expired tombstones by the rules of Kafka's log cleaner, and " +
-        "merges small segments. In a log directory it takes the topics that are known to be compacted.",
+        "merges small segments. In a log directory, it only works on topics that are known to be compacted.",
     )
     .argument("[path...]", "partitions or log directories")
     .option("--include-active", "roll the active segment first, and clean it too")
     .addOption(
-      new Option("--purge-tombstones", "remove tombstones now, whatever their horizon").conflicts("keepTombstones"),
+      new Option("--purge-tombstones", "remove tombstones now, without waiting for delete.retention.ms").conflicts(
+        "keepTombstones",
+      ),
     )
-    .option("--keep-tombstones", "remove no tombstone, and set no horizon for one")
-    .option("--min-dirty-ratio <ratio>", "skip logs with no more than this share uncleaned", ratio)
+    .option("--keep-tombstones", "keep all tombstones, and do not schedule their removal")
+    .option("--min-dirty-ratio <ratio>", "skip logs whose dirty ratio is at most this", ratio)
     .action(async (paths: string[], flags: CompactFlags) => {
       const tombstones = flags.purgeTombstones ? "purge" : flags.keepTombstones ? "keep" : "expire";
       const report = await compact(paths, { ...writingOptionsOf(terminal, flags), tombstones });
@@ -36,6 +38,6 @@ export const defineCompact: CommandDefinition = (program, terminal) => {
   addExamples(addWritingOptions(addMemoryOptions(addHighWatermarkOption(command))), {
     "kseg compact logs/__consumer_offsets-0": "See what would be removed",
     "kseg compact logs/accounts-0 --output /mnt/trial": "Try it on a copy",
-    "kseg compact logs --execute --backup /mnt/backup": "Clean every compacted topic, and keep a way back",
+    "kseg compact logs --execute --backup /mnt/backup": "Clean every compacted topic, with a backup for kseg undo",
   });
 };

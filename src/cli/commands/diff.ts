@@ -17,8 +17,8 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
     .command("diff")
     .summary("compare two replicas by their records")
     .description(
-      "Compares two partitions record by record, whatever their codecs and segments, and names the first offset at " +
-        "which they differ by more than retention and compaction account for.",
+      "Compares two partitions record by record, even if their codecs and segments differ. Shows the first " +
+        "difference that retention and compaction do not explain.",
     )
     .argument("<a>", "a partition, a segment, or a log directory with --topic")
     .argument("<b>", "another")

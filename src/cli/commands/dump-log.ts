@@ -6,9 +6,9 @@ import type { CommandDefinition } from "../program.js";
 export const defineDumpLog: CommandDefinition = (program) => {
   const command = program
     .command("dump-log")
-    .summary("stand in for kafka-dump-log.sh")
+    .summary("a drop-in replacement for kafka-dump-log.sh")
     .usage("--files <a,b,...> [options]")
-    .description("Takes the flags of kafka-dump-log.sh, and prints what it prints.")
+    .description("Accepts the same flags as kafka-dump-log.sh, and prints the same output.")
     .helpOption(false);
   for (const [name, argument, effect] of FLAGS) command.option(`--${name} ${argument}`.trim(), effect);
   addExamples(command, EXAMPLES);

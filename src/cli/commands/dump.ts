@@ -26,17 +26,17 @@ export const defineDump: CommandDefinition = (program, terminal) => {
     .alias("dump-segments")
     .summary("show or search batches, records or any other file that Kafka keeps")
     .description(
-      "Show the batches or records of a segment, partition or log directory, or the entries of any other file.",
+      "Shows the batches or records of a segment, partition or log directory, or the entries of any other file.",
     )
     .argument("[path...]", "files, partitions or log directories");
   addCommonOptions(
     addBrokerConfigOption(addSelectionOptions(addMemoryOptions(addQueryOptions(addShowingOptions(command))))),
   );
   addExamples(command, {
-    "kseg dump orders-0": "every batch of a partition",
-    "kseg dump orders-0 --records --tail 10": "its last ten records",
-    "kseg dump /var/lib/kafka --topic orders --grep 'customer-42\\b' --json": "a search through a topic",
-    "kseg dump accounts-0 --latest --format '%k\\t%s\\n'": "each key's current value",
+    "kseg dump orders-0": "Show every batch of a partition",
+    "kseg dump orders-0 --records --tail 10": "Show the last ten records",
+    "kseg dump /var/lib/kafka --topic orders --grep 'customer-42\\b' --json": "Search a topic",
+    "kseg dump accounts-0 --latest --format '%k\\t%s\\n'": "Show each key's current value",
   });
   command.action(async (paths: string[], flags: DumpFlags) => {
     const options = {
@@ -49,14 +49,18 @@ export const defineDump: CommandDefinition = (program, terminal) => {
 };
 
 function addShowingOptions(command: Command): Command {
-  const format = new Option("--format <format>", "lay records out with kcat's tokens: %t %p %o %T %k %K %s %S %R %h");
+  const format = new Option("--format <format>", "format records with kcat's tokens: %t %p %o %T %k %K %s %S %R %h");
   return command
     .optionsGroup("What to show:")
-    .option("-r, --records", "records instead of batches")
-    .option("--control", "records, with transaction markers and KRaft control records among them")
-    .option("--all-files", "of a directory, also the indexes, snapshots and checkpoints")
+    .option("-r, --records", "show records instead of batches")
+    .option("--control", "show records, including transaction markers and KRaft control records")
+    .option("--all-files", "in a directory, also show the indexes, snapshots and checkpoints")
     .addOption(new Option("--encoding <name>", "how to write keys and values (default: utf8)").choices(ENCODINGS))
     .addOption(format.conflicts(["json", "allFiles"]))
-    .addOption(new Option("--decode <name>", "by default the topic's name decides").choices([...DECODER_NAMES, "none"]))
+    .addOption(
+      new Option("--decode <name>", "the decoder for Kafka's internal records (default: chosen by topic name)").choices(
+        [...DECODER_NAMES, "none"],
+      ),
+    )
     .option("--show-secrets", "do not hide passwords and SCRAM keys in metadata records");
 }

@@ -26,15 +26,19 @@ export const defineErase: CommandDefinition = (program, terminal) => {
     .command("erase")
     .summary("remove chosen records, such as a leaked secret")
     .description(
-      "Removes the records that pass all the given filters, from closed and active segments alike. All other records " +
+      "Removes the records that match all the given filters, from both closed and active segments. All other records " +
         "keep their offsets, and transaction markers, producer state and the log's end stay as they are.",
     )
     .argument("[path...]", "partitions, backups, or log directories with --topic")
     .optionsGroup("Which records:")
-    .option("--offset <n[-m]>", "at this offset or in this range (repeatable: any)", repeated(parseRange))
-    .option("--key <key>", "with this key, as text, hex:... or base64:... (repeatable: any)", repeated(parseBytes))
+    .option("--offset <n[-m]>", "at this offset or in this range (repeatable; any may match)", repeated(parseRange))
+    .option(
+      "--key <key>",
+      "with this key, as text, hex:... or base64:... (repeatable; any may match)",
+      repeated(parseBytes),
+    )
     .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
-    .option("--header <name[=value]>", "with this header (repeatable: all)", repeated(parseHeader))
+    .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader))
     .optionsGroup("Checking afterwards:")
     .addOption(check.conflicts(["execute", "output", "backup"]))
     .action(async (paths: string[], flags: EraseFlags) => {

@@ -23,8 +23,8 @@ export const defineExplain: CommandDefinition = (program, terminal) => {
     .command("explain")
     .summary("say why a partition is not shrinking")
     .description(
-      "Names what holds back retention and compaction, each with its offset, how much data it holds back and the command to run " +
-        "next. Exits with 1 if it meets damage, or the key is not there.",
+      "Lists what blocks retention and compaction. For each cause it shows the offset, how much data is affected and the command to run " +
+        "next. Exits with 1 if it finds damage, or does not find the key.",
     )
     .argument("[partition...]", "one or more partitions")
     .option("--key <key>", "why this key's records are still there (text, hex:... or base64:...)", parsedBy(parseBytes))

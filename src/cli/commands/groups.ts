@@ -22,13 +22,13 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
     .summary("list consumer groups' committed offsets")
     .description(
       "Replays __consumer_offsets as a coordinator would, and lists each group's committed offsets, its lag, and how " +
-        "much of the log it takes up. Aborted and undecided commits do not count.",
+        "much space it uses in the log. Commits in aborted or open transactions are ignored.",
     )
     .argument("[path...]", "log directories, or a partition of __consumer_offsets")
     .option("--group <glob>", "only groups that match (repeatable)", repeated(String))
     .option("--topic <glob>", "only offsets in topics that match (repeatable)", repeated(String))
     .option("--partition <n>", "only offsets in this partition (repeatable)", repeated(parseWholeNumber))
-    .addOption(new Option("--csv", "write what kafka-consumer-groups.sh --from-file takes").conflicts("json"))
+    .addOption(new Option("--csv", "write CSV for kafka-consumer-groups.sh --from-file").conflicts("json"))
     .action(async (paths: string[], flags: GroupsFlags) => {
       const result = await groups(paths, { ...optionsOf(terminal, flags), groups: flags.group });
       if (flags.group !== undefined && result.groups.length === 0) terminal.raiseExitCode(EXIT.found);
@@ -37,6 +37,6 @@ export const defineGroups: CommandDefinition = (program, terminal) => {
     });
   addExamples(addCommonOptions(addBrokerSettingsOptions(addMemoryOptions(command))), {
     "kseg groups logs": "Every group's offsets, and who writes the most",
-    "kseg groups logs --group billing --csv > billing.csv": "Save one group's, to restore them later",
+    "kseg groups logs --group billing --csv > billing.csv": "Save one group's offsets, to restore them later",
   });
 };

@@ -9,10 +9,10 @@ export const defineInventory: CommandDefinition = (program, terminal) => {
     .summary("describe one node in a small file, for kseg cluster")
     .description(
       "Writes one JSON document about a node: its identity, metadata and findings, and each partition's offsets and " +
-        "epochs. It holds no key, value, header or secret. Exits with 0 once it is written, whatever it found.",
+        "epochs. It contains no keys, values, headers or secrets. Exits with 0 once it is written, even if it found problems.",
     )
     .argument("[path...]", "the node's log directories")
-    .option("--deep", "read and check every record, not only each log's tail")
+    .option("--deep", "read and check every record, not only the end of each log")
     .action(async (paths: string[], flags: Flags<InventoryOptions>) => {
       const result = await inventory(paths, optionsOf(terminal, flags));
       terminal.out.line(toJson(result));
@@ -23,7 +23,7 @@ export const defineInventory: CommandDefinition = (program, terminal) => {
       );
     });
   addExamples(addCommonOptions(addBrokerSettingsOptions(command)), {
-    "kseg inventory --broker-config server.properties": "All of a node; redirect it to a file",
-    "kseg inventory /var/lib/kafka/data --deep": "With every record checked",
+    "kseg inventory --broker-config server.properties": "Describe a whole node; redirect the output to a file",
+    "kseg inventory /var/lib/kafka/data --deep": "Also check every record",
   });
 };

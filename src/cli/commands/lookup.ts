@@ -17,13 +17,13 @@ import { misuse, parseBytes, parseTime, parseWholeNumber } from "../values.js";
 export const defineLookup: CommandDefinition = (program, terminal) => {
   const command = program
     .command("lookup")
-    .summary("find a record by offset or time and show the way to it, or a key's history")
+    .summary("find a record by offset or time, or show a key's history")
     .description("Finds a record through the indexes, reading only what that needs, and shows each step.")
     .argument("[path...]", "partitions, segments or log directories")
     .optionsGroup("What to find:")
     .option("--offset <n>", "the record at this offset, or else the next one", parsedBy(parseWholeNumber))
     .addOption(
-      new Option("--timestamp <time>", "the first record dated then or later (epoch milliseconds or ISO 8601)")
+      new Option("--timestamp <time>", "the first record at or after this time (epoch milliseconds or ISO 8601)")
         .argParser(parsedBy(parseTime))
         .conflicts("offset"),
     )
@@ -37,14 +37,18 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
       const options = optionsOf(terminal, flags);
       if (flags.key) return printKeyHistory(terminal, paths, flags.key, options);
       if (flags.offset === undefined && flags.timestamp === undefined)
-        throw misuse("invalid-value", "a lookup needs one thing to look for", "give --offset, --timestamp or --key");
+        throw misuse(
+          "invalid-value",
+          "a lookup needs exactly one thing to look for",
+          "give --offset, --timestamp or --key",
+        );
       const result = await lookup(paths, options);
       terminal.raiseExitCode(exitCodeOfLookup(result));
       terminal.show(result, (_, shown) => printLookup(terminal, shown, options));
     });
   addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(command))), {
     "kseg lookup logs/orders-0 --offset 42": "The record that a consumer is stuck at, and where it can resume",
-    "kseg lookup logs --topic orders --timestamp 2024-05-01T12:00": "Where each partition stood at noon UTC",
-    "kseg lookup logs/accounts-0 --key key-20": "What became of one key",
+    "kseg lookup logs --topic orders --timestamp 2024-05-01T12:00": "Each partition's offset at noon UTC",
+    "kseg lookup logs/accounts-0 --key key-20": "The history of one key",
   });
 };

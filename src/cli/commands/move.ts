@@ -18,13 +18,13 @@ export const defineMove: CommandDefinition = (program, terminal) => {
     .summary("move partitions to another disk of the same node")
     .description(
       "Moves partitions of a stopped broker, with their checkpoint lines, to another of its log directories. It copies, " +
-        "compares and only then removes. With --balance it chooses the moves that even out the free space.",
+        "checks the copy, and only then deletes the original. With --balance it chooses the moves that even out the free space.",
     )
     .argument("[path...]", "partitions or, with --balance, the node's log directories")
     .option("--to <logdir>", "the log directory to move them to")
     .option("--balance", "even out the free space of the log directories")
     .option("--execute", "make the change; without this it is only planned")
-    .option("--backup <dir>", "note where each partition was, for `kseg undo`")
+    .option("--backup <dir>", "record where each partition was, for `kseg undo`")
     .action(async (paths: string[], flags: Flags<MoveOptions>) => {
       presentReport(terminal, flags, await move(paths, writingOptionsOf(terminal, flags)), moveView);
     });

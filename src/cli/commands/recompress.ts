@@ -13,14 +13,17 @@ type RecompressFlags = Flags<Partial<RecompressOptions>>;
 export const defineRecompress: CommandDefinition = (program, terminal) => {
   const command = program
     .command("recompress")
-    .summary("store the same batches under another codec, or compare codecs")
+    .summary("change the compression codec, or compare codecs")
     .description(
       "Rewrites every batch with another codec. Offsets, records, timestamps and producer state stay as they are. With no " +
         "--codec it measures each codec on a sample instead.",
     )
     .argument("[path...]", "partitions or log directories")
     .addOption(
-      new Option("--codec <codec>", "topic means each topic's compression.type").choices([...CODEC_NAMES, "topic"]),
+      new Option("--codec <codec>", "the new codec; topic means each topic's compression.type").choices([
+        ...CODEC_NAMES,
+        "topic",
+      ]),
     )
     .option("--level <n>", "gzip: 1 to 9 (default 6); zstd: up to 22 (default 3)", parsedBy(parseInteger))
     .action(async (paths: string[], flags: RecompressFlags) => {
@@ -31,8 +34,8 @@ export const defineRecompress: CommandDefinition = (program, terminal) => {
     });
   addExamples(addWritingOptions(command), {
     "kseg recompress logs/orders-0": "Which codec would save most?",
-    "kseg recompress logs/orders-0 --codec zstd --level 9 --execute": "Change it",
-    "kseg recompress logs --codec topic": "Plan to bring old segments to each topic's compression.type",
+    "kseg recompress logs/orders-0 --codec zstd --level 9 --execute": "Recompress it with zstd",
+    "kseg recompress logs --codec topic": "Plan to convert old segments to each topic's compression.type",
   });
 };
 

@@ -10,10 +10,10 @@ export const defineReindex: CommandDefinition = (program, terminal) => {
     .summary("rebuild wrong or missing indexes from the log")
     .description(
       "Rebuilds the offset, time and transaction indexes that are wrong or missing, as a broker's recovery would, and " +
-        "changes no batch. Exits with 1 if an error or a warning is left.",
+        "changes no batch. Exits with 1 if an error or a warning remains.",
     )
     .argument("[path...]", "partitions or log directories")
-    .option("--all", "rebuild sound indexes too")
+    .option("--all", "also rebuild indexes that are correct")
     .action(async (paths: string[], flags: Flags<ReindexOptions>) => {
       const report = await reindex(paths, writingOptionsOf(terminal, flags));
       presentReport(terminal, flags, report, { ...reindexView, ...remainingOf(terminal, report) });

@@ -14,25 +14,25 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
     .command("repair")
     .summary("fix what verify finds")
     .description(
-      "Applies every fix that loses no whole record, and lists what needs a decision. With --salvage it also cuts out " +
-        "damaged ranges, and keeps every intact batch after them. Exits with 1 if an error or a warning is left, and " +
+      "Applies every fix that loses no whole record, and lists what needs a decision. With --salvage it also removes " +
+        "damaged ranges, and keeps every intact batch after them. Exits with 1 if an error or a warning remains, and " +
         "with 4 if records were lost.",
     )
     .argument("[path...]", "partitions or log directories")
     .optionsGroup("For damage, where another replica is healthy:")
     .option(
       "--from <replica>",
-      "take what is damaged or missing from this copy or log directory (repeatable)",
+      "copy damaged or missing batches from this replica or log directory (repeatable)",
       repeated(String),
     )
     .option(
       "--refetch",
-      "cut each log before its damage, for the broker to fetch the rest; needs --backup or --no-backup",
+      "truncate each log before its damage, so that the broker fetches the rest; needs --backup or --no-backup",
     )
     .optionsGroup("Fixes that lose records:")
-    .option("--salvage", "cut out damaged ranges; needs --backup or --no-backup")
+    .option("--salvage", "remove damaged ranges; needs --backup or --no-backup")
     .addOption(
-      new Option("--overlap <segment>", "which of two segments keeps offsets that both have").choices([
+      new Option("--overlap <segment>", "which segment to keep where two have the same offsets").choices([
         "earlier",
         "later",
       ]),
@@ -48,12 +48,12 @@ export const defineRepair: CommandDefinition = (program, terminal) => {
   // Declared after --backup, so that commander does not make a backup the default.
   addWritingOptions(command)
     .optionsGroup("Fixes that lose records:")
-    .option("--no-backup", "discard what is cut for good");
+    .option("--no-backup", "permanently delete the data that is removed");
   addExamples(command, {
     "kseg repair logs": "See what can be fixed with no record lost",
-    "kseg repair logs/orders-0 --from /disk2/kafka/orders-0": "See what a copy of another replica can give back",
-    "kseg repair logs/orders-0 --refetch": "See where to cut, so that the broker fetches the rest from a replica",
-    "kseg repair logs/orders-0 --salvage": "See what cutting out the damage would cost",
-    "kseg repair logs/orders-0 --salvage --backup saved --execute": "Cut it out, and keep the original files",
+    "kseg repair logs/orders-0 --from /disk2/kafka/orders-0": "See what can be restored from a copy of another replica",
+    "kseg repair logs/orders-0 --refetch": "See where to truncate, so that the broker fetches the rest from a replica",
+    "kseg repair logs/orders-0 --salvage": "See which records would be lost by removing the damage",
+    "kseg repair logs/orders-0 --salvage --backup saved --execute": "Remove the damage, and keep the original files",
   });
 };

@@ -6,7 +6,7 @@ import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.j
 
 export const defineRetain: CommandDefinition = (program, terminal) => {
   const command = addLimitOptions(program.command("retain"))
-    .summary("delete the oldest segments by time or size, or to make room")
+    .summary("delete the oldest segments by time or size, or to free disk space")
     .description(
       "Deletes whole segments from the start of a log by the broker's rules: below the log start offset, over the size " +
         "limit, past the time limit. It needs no free space, and never assumes a limit.",
@@ -17,15 +17,15 @@ export const defineRetain: CommandDefinition = (program, terminal) => {
       "instead, delete the oldest segments of all topics until the disk has this much free",
       positiveSize,
     )
-    .option("--ignore-future-timestamps", "date segments without their records from the future")
+    .option("--ignore-future-timestamps", "ignore timestamps in the future when working out a segment's age")
     .action(async (paths: string[], flags: Flags<RetainOptions> & { readonly free?: number }) => {
       const report = await retain(paths, { ...writingOptionsOf(terminal, flags), freeBytes: flags.free });
       presentReport(terminal, flags, report, retainView);
     });
   addExamples(addWritingOptions(addHighWatermarkOption(command)), {
     "kseg retain logs/orders-0 --retention-ms 3d": "See what is older than three days",
-    "kseg retain logs --topic 'orders*' --retention-bytes 10GiB --execute": "Cut some topics down to size",
+    "kseg retain logs --topic 'orders*' --retention-bytes 10GiB --execute": "Reduce some topics to a size limit",
     "kseg retain logs --broker-config server.properties": "What would the broker delete?",
-    "kseg retain logs --broker-config server.properties --free 20GB": "Make room on a full disk",
+    "kseg retain logs --broker-config server.properties --free 20GB": "Free space on a full disk",
   });
 };

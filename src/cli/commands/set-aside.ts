@@ -11,7 +11,7 @@ export const defineSetAside: CommandDefinition = (program, terminal) => {
     .summary("move a replica or a stray file out of a log directory")
     .description(
       "Moves a partition, or a file or folder that is not Kafka's, out of a stopped broker's log directory. Unlike mv, it " +
-        "first withdraws the broker's claim to have lost nothing, and says which node to start first.",
+        "first empties the clean-shutdown marker, so that the controller knows that data may be missing. It also says which node to start first.",
     )
     .argument("<path...>", "partitions, or other files and folders in a log directory")
     .option("--to <dir>", "where to put them, outside any log directory (required)")
@@ -30,6 +30,6 @@ export const defineSetAside: CommandDefinition = (program, terminal) => {
       });
     });
   addExamples(addCommonOptions(addBrokerSettingsOptions(command)), {
-    "kseg set-aside logs/orders-0 --to /mnt/aside": "Plan to take a replica out, for the broker to copy it again",
+    "kseg set-aside logs/orders-0 --to /mnt/aside": "Plan to move a replica out, so that the broker copies it again",
   });
 };

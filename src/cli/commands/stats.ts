@@ -17,13 +17,13 @@ import { addFormatOption } from "../watching.js";
 export const defineStats: CommandDefinition = (program, terminal) => {
   const command = program
     .command("stats")
-    .summary("show where the bytes are")
+    .summary("show disk usage by topic, partition and segment")
     .description(
       "Adds up a log directory by topic and partition from file sizes alone, or lists a partition's segments with their " +
         "offsets, times and codecs.",
     )
     .argument("[path...]", "log directories, partitions or segments")
-    .option("--deep", "also read every record: what is live, which keys weigh most")
+    .option("--deep", "also read every record: how much is live, and which keys use the most space")
     .option("--all", "list every row, however long the tables get")
     .action(async (paths: string[], flags: Flags<StatsOptions> & FormatFlags & { readonly all?: boolean }) => {
       const result = await stats(paths, optionsOf(terminal, flags));
@@ -31,7 +31,7 @@ export const defineStats: CommandDefinition = (program, terminal) => {
       else terminal.show(result, (_, shown) => printStats(terminal, shown, flags.all === true));
     });
   addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(addFormatOption(command))))), {
-    "kseg stats /disk1/kafka /disk2/kafka": "What fills this broker?",
+    "kseg stats /disk1/kafka /disk2/kafka": "What is using this broker's disks?",
     "kseg stats logs/orders-0": "One partition, segment by segment",
     "kseg stats logs --topic accounts --deep": "How much of a compacted topic is still live?",
   });

@@ -19,13 +19,17 @@ export const defineTransactions: CommandDefinition = (program, terminal) => {
     .command("transactions")
     .summary("list open transactions, and how to abort those that hang")
     .description(
-      "Lists the transactions that hold read_committed consumers back, and checks them against __transaction_state. " +
-        "For one that has outlived transaction.max.timeout.ms, it prints the command that aborts it.",
+      "Lists the transactions that block read_committed consumers, and checks them against __transaction_state. " +
+        "For one that is older than transaction.max.timeout.ms, it prints the command that aborts it.",
     )
     .argument("[path...]", "partitions or log directories")
-    .option("--transaction-state <path>", "where more of __transaction_state is (repeatable)", repeated(String))
-    .option("--bootstrap-server <host:port>", "to write into the abort command (default: localhost:9092)")
-    .option("--now <time>", "the clock; for a copy, when it was taken", parsedBy(parseTime))
+    .option(
+      "--transaction-state <path>",
+      "another location of __transaction_state partitions (repeatable)",
+      repeated(String),
+    )
+    .option("--bootstrap-server <host:port>", "the address to use in the abort command (default: localhost:9092)")
+    .option("--now <time>", "the current time; for a copy, the time when it was made", parsedBy(parseTime))
     .action(async (paths: string[], flags: Flags<TransactionsOptions>) => {
       const result = await transactions(paths, optionsOf(terminal, flags));
       const hasOverdue = result.partitions.some((one) => one.transactions.some(({ isOverdue }) => isOverdue));

@@ -15,7 +15,7 @@ const undoView: DetailsView<UndoDetails> = {
 export const defineUndo: CommandDefinition = (program, terminal) => {
   const command = program
     .command("undo")
-    .summary("put back what --backup kept")
+    .summary("undo a change that was made with --backup")
     .description(
       "Restores the files of each partition in a backup, with their bytes, owners, modes and mtimes. It refuses a partition " +
         "that has been written to since, and leaves the backup as it is.",

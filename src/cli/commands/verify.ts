@@ -29,18 +29,25 @@ function addAction(command: Command, terminal: Terminal, indexesOnly: boolean): 
 
 export const defineVerify: CommandDefinition = (program, terminal) => {
   const command = addAction(program.command("verify"), terminal, false)
-    .summary("find what is wrong, and what a broker would do with it")
+    .summary("find problems that stop the broker or lose data, and how to fix them")
     .description(
-      "Checks framing, checksums, offset order, every index and the files beside them, and predicts the broker's next " +
-        "start. Exits with 1 if anything stops a broker or threatens data.",
+      "Checks framing, checksums, offset order, every index and Kafka's other files, and predicts the broker's next " +
+        "start. Exits with 1 if a broker cannot start or data is at risk.",
     )
     .option("--deep", "also decompress and decode every record");
   addFailureOptions(addFormatOption(command))
-    .option("--state <file>", "remember sound segments here, and skip them until they change or their turn comes")
-    .option("--reread-every <runs>", "with --state, read each segment once in this many (default: 24)", positiveCount);
+    .option(
+      "--state <file>",
+      "remember healthy segments in this file, and skip them until they change or are due to be read again",
+    )
+    .option(
+      "--reread-every <runs>",
+      "with --state, read each segment at least once in this many runs (default: 24)",
+      positiveCount,
+    );
   addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
     "kseg verify /var/lib/kafka/data": "Will the broker start, and will it lose anything?",
-    "kseg verify logs/orders-0 --deep": "One partition, down to each record",
+    "kseg verify logs/orders-0 --deep": "Check every record of one partition",
     "kseg verify logs --state verify.state --quiet-on-success": "From cron: read little, and print only problems",
   });
 };

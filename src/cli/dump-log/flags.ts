@@ -27,9 +27,9 @@ export const FLAGS: readonly [name: string, argument: string, effect: string][] 
   ["max-bytes", "<n>", "read only this much of each log"],
   ["verify-index-only", "", "check index entries without listing them"],
   ["index-sanity-check", "", "check only an index's size and last entry"],
-  ["max-message-size", "<n>", "accepted, and not needed"],
+  ["max-message-size", "<n>", "accepted, but has no effect"],
   ["max-batch-size", "<size>", "largest batch to read (default: 256MiB)"],
-  ["max-decompressed-size", "<size>", "most that one batch may decompress to"],
+  ["max-decompressed-size", "<size>", "largest size of one batch after decompression"],
   ["threads", "<n>", "threads to use (default: one for each core)"],
   ["version", "", "show which Kafka this matches"],
   ["help", "", "show this"],
@@ -42,7 +42,7 @@ export const EXAMPLES = {
 
 export const USAGE = `Usage: kseg dump-log --files <a,b,...> [options]
 
-Takes the flags of kafka-dump-log.sh, and prints what it prints.
+Accepts the same flags as kafka-dump-log.sh, and prints the same output.
 
 Options:
 ${FLAGS.map(([name, argument, effect]) => `  ${`--${name} ${argument}`.padEnd(32)}${effect}`).join("\n")}

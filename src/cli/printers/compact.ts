@@ -12,7 +12,7 @@ function describeRemoved({ removed }: CompactDetails): string {
     [removed.tombstones, plural(removed.tombstones, "tombstone")],
     [removed.aborted, `${formatCount(removed.aborted)} aborted`],
     [removed.keyless, `${formatCount(removed.keyless)} with no key`],
-    [removed.markers, plural(removed.markers, "spent transaction marker")],
+    [removed.markers, plural(removed.markers, "expired transaction marker")],
   ];
   return reasons.flatMap(([count, text]) => (count > 0 ? [text] : [])).join(", ") || "nothing";
 }
@@ -20,7 +20,7 @@ function describeRemoved({ removed }: CompactDetails): string {
 function describeBound({ bound, boundOffset, cleanedBelowOffset }: CompactDetails): string {
   const cause = {
     "log-end": "the whole log",
-    "active-segment": "the active segment stays, unless --include-active",
+    "active-segment": "the active segment needs --include-active",
     "high-watermark": `the high watermark is ${boundOffset}`,
     "open-transaction": `a transaction is open from offset ${boundOffset}`,
     "min-compaction-lag": "later records are younger than min.compaction.lag.ms",

@@ -27,7 +27,7 @@ export function printDiff({ out, style }: Terminal, result: DiffResult): void {
   );
   const different = differentRecords > 0 ? `, ${formatCount(differentRecords)} different` : "";
   out.line(`${plural(equalRecords, "record")} equal${different}.`);
-  if (problems.length > 0) out.line("Records that could not be read count as lacking.");
+  if (problems.length > 0) out.line("Records that could not be read count as missing.");
   if (result.isCompactionAssumed) out.line(wrap(explainAssumption(result)));
   out.line(wrap(explain(result)));
   for (const { path } of divergence ? [a, b] : [])
@@ -63,12 +63,12 @@ function explain({ verdict, a, b, divergence }: DiffResult): string {
 function explainAssumption({ a, b }: DiffResult): string {
   const first = Math.min(...[a, b].flatMap(({ firstOwnOffset }) => firstOwnOffset ?? []));
   return (
-    "The topic's policy is unknown, so it is taken to be compacted. With --config cleanup.policy=delete, they " +
+    "The topic's policy is unknown, so it is assumed to be compacted. With --config cleanup.policy=delete, they " +
     `diverge at offset ${first}.`
   );
 }
 
 function explainDivergence({ kind, fields = [] }: Divergence): string {
   if (kind === "different") return `the two records differ in ${fields.join(", ")}`;
-  return `only ${kind === "only-in-a" ? "A" : "B"} has a record there, and compaction does not account for that`;
+  return `only ${kind === "only-in-a" ? "A" : "B"} has a record there, and compaction does not explain that`;
 }

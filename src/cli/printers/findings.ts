@@ -85,7 +85,7 @@ function printGroup({ out, style }: Terminal, group: readonly Finding[]): void {
   const commands = commandsOf(group);
   for (const command of commands.slice(0, MAX_LISTED))
     out.line(`${INDENT}${style.faint("$")} ${style.command(command)}`);
-  if (commands.length > MAX_LISTED) out.line(style.faint(`${INDENT}and likewise for the rest, which --json lists`));
+  if (commands.length > MAX_LISTED) out.line(style.faint(`${INDENT}and the same for the rest, which --json lists`));
   out.line();
 }
 

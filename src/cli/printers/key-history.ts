@@ -44,10 +44,11 @@ function printSummaries({ out, style }: Terminal, partitions: KeyHistory["partit
   for (const { directory, recordCount, current, isInDoubt } of partitions) {
     const name = style.strong(nameOf({ directory }));
     const state = !current
-      ? "none of them counts for a consumer"
+      ? "none of them is visible to a consumer"
       : `${current.value === null ? "it was deleted" : "its current value is"} at offset ${current.offset}`;
     out.line(`${name} has ${plural(recordCount, "record")} with this key; ${state}.`);
     if (isInDoubt) out.line(style.bad("That is in doubt: a later record's transaction marker may be lost."));
   }
-  if (!isAllRead && partitions.length > 0) out.line(style.bad("What could not be read may hold a later one."));
+  if (!isAllRead && partitions.length > 0)
+    out.line(style.bad("The part that could not be read may contain a later one."));
 }

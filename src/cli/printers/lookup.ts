@@ -51,7 +51,7 @@ function stepRows({ steps, segmentCount }: PartitionLookup): Row[] {
   const passedBytes = formatBytes(passed.reduce((sum, step) => sum + step.scannedBytes, 0));
   const summary = `${plural(passed.length, "segment")} with no match, scanning ${passedBytes}`;
   return [
-    ...(passed.length > 0 ? [["passed over", summary] as Row] : []),
+    ...(passed.length > 0 ? [["skipped", summary] as Row] : []),
     ...steps
       .slice(passed.length)
       .flatMap((step): Row[] => [
@@ -117,15 +117,17 @@ function printDamage({ out, style }: Terminal, damage: NonNullable<PartitionLook
   const offsets = intact === null ? `from ${firstOffset} on` : `${firstOffset} to ${intact - 1}`;
   const sentences = [
     `At byte ${damage.position} of ${basename(damage.file)}, ${damage.problem}.`,
-    `That may cost offsets ${offsets}.`,
+    `Offsets ${offsets} may be lost.`,
     intact === null ? "Nothing intact follows." : `The next intact offset is ${intact}.`,
-    servable === null ? "A broker can serve nothing after it." : `The next that a broker can serve is ${servable}.`,
+    servable === null
+      ? "A broker can serve nothing after it."
+      : `The next offset that a broker can serve is ${servable}.`,
     servable === null || servable === intact
       ? ""
-      : "A consumer that seeks lower fails, or skips the rest of the segment.",
+      : "A consumer that seeks to a lower offset fails, or skips the rest of the segment.",
   ];
   out.line(wrap(printable(sentences.join(" ").trim()), "  "));
-  out.line(`  For the full picture: ${style.command(`kseg verify ${shellPath(path)}`)}`);
+  out.line(`  To see all the damage: ${style.command(`kseg verify ${shellPath(path)}`)}`);
 }
 
 function recordRows(
@@ -151,7 +153,7 @@ function recordRows(
       aborted: `aborted at offset ${transaction.markerOffset}; read_committed consumers skip it`,
       open: "still open; read_committed consumers wait for it",
       unknown: transaction.doubt
-        ? `in doubt: its marker may lie in the damage at byte ${transaction.doubt.position} of ${basename(transaction.doubt.file ?? "")}`
+        ? `in doubt: its marker may be in the damaged data at byte ${transaction.doubt.position} of ${basename(transaction.doubt.file ?? "")}`
         : "unknown: its marker may be in a later segment",
     };
     rows.push(["transaction", states[transaction.state]]);

@@ -35,7 +35,7 @@ export function printComparison(terminal: Terminal, comparison: CodecComparison)
     formatBytes(row.estimatedBytesInLargeBatches),
   ]);
   out.line(
-    `The logs take ${formatBytes(currentBytes)}. Going by ${plural(sampledBatches, "batch", "batches")} of them (${formatBytes(sampledBytes)} uncompressed):\n`,
+    `The logs take ${formatBytes(currentBytes)}. Measured on ${plural(sampledBatches, "batch", "batches")} of them (${formatBytes(sampledBytes)} uncompressed):\n`,
   );
   out.line(renderTable(style, ["Codec", ">Size", ">Of now", ">Ratio", ">Write", ">Read", ">Batched"], rows));
   const batched = `Batched is the size if producers sent batches of ${formatBytes(largeBatchBytes)} instead of ${formatBytes(sampledBytes / sampledBatches)} (linger.ms, batch.size); kseg never merges batches.`;

@@ -7,7 +7,7 @@ const RULES = {
   "log-start": "below the log start",
   size: "over retention.bytes",
   time: "past retention.ms",
-  free: "to make room",
+  free: "to free space",
 };
 
 const logStart = (details: RetainDetails) => change(details.logStartOffsetBefore, details.logStartOffsetAfter);

@@ -168,8 +168,7 @@ function printClosing(
     out.line(`${style.good("Written")} to ${printable(output)}. The source is unchanged.${refused}`);
   } else if (count("done") > 0) {
     out.line(`${style.good("Done.")}${refused}`);
-    if (backup !== undefined)
-      out.line(`To take it back:\n  ${style.command(`kseg undo ${shellPath(backup)} --execute`)}`);
+    if (backup !== undefined) out.line(`To undo it:\n  ${style.command(`kseg undo ${shellPath(backup)} --execute`)}`);
   } else {
     out.line(`${leavesFindings ? "Nothing has changed." : "Nothing to do."}${refused}`);
   }

@@ -47,7 +47,7 @@ export function printDeepStats({ out, style }: Terminal, deep: DeepStats, namesP
     ),
   );
   table(
-    [`Heaviest of ${plural(deep.distinctKeys, "key")}`, ">Records", ">Size"],
+    [`Largest of ${plural(deep.distinctKeys, "key")}`, ">Records", ">Size"],
     deep.heaviestKeys.map((heavy) => [
       describeKey(heavy, namesPartitions),
       formatCount(heavy.records),
@@ -66,7 +66,7 @@ export function printDeepStats({ out, style }: Terminal, deep: DeepStats, namesP
     label: formatTime(fromTimestamp).slice(0, 19).replace("T", " "),
     bytes,
   }));
-  if (deep.undatedBytes > 0) times.push({ label: "no believable time", bytes: deep.undatedBytes });
+  if (deep.undatedBytes > 0) times.push({ label: "no plausible timestamp", bytes: deep.undatedBytes });
   const step = deep.bytesOverTime.length > 0 ? `, by ${formatDuration(deep.bytesOverTime[0].durationMs)}` : "";
   table(
     [`Time (UTC)${step}`, ">Size", ""],

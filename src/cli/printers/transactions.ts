@@ -10,7 +10,7 @@ const HEADINGS = [">Producer", ">Epoch", ">Coordinator epoch", ">First offset", 
 
 const OVERRULED: Partial<Record<OpenTransaction["startSource"], string>> = {
   marker: "Its records are dated earlier than a marker that comes before them, so its age is counted from that marker.",
-  file: "Its records have no believable time, so its age is counted from the last change to their file.",
+  file: "Its records have no plausible timestamp, so its age is counted from the last change to their file.",
 };
 
 export function printTransactions(terminal: Terminal, { partitions, maxTimeoutMs, now }: TransactionsResult): void {
@@ -57,10 +57,11 @@ function printPartition({ out, style }: Terminal, partition: PartitionTransactio
 
 function explain(transaction: OpenTransaction): string[] {
   const { isOnlyInSnapshot, isOverdue, startSource, abortCommand } = transaction;
-  if (transaction.isInDoubt) return ["Its marker may lie in the damage, so it may have been committed or aborted."];
+  if (transaction.isInDoubt)
+    return ["Its marker may be in the damaged data, so it may have been committed or aborted."];
   return [
     isOnlyInSnapshot &&
-      "Its records are gone from the log, but the broker's producer state keeps it open, so it still holds consumers back.",
+      "Its records were deleted from the log, but the broker's producer state keeps it open, so it still blocks consumers.",
     OVERRULED[startSource],
     isOverdue && explainCoordinator(transaction),
     abortCommand !== null && "To abort it on all replicas, with the broker running:",
@@ -75,12 +76,12 @@ function explainCoordinator({ coordinator: { verdict, transactionalId, status } 
         ? `${known}. It is committed elsewhere, so do not abort it: the marker follows once the coordinator runs.`
         : `${known}, and should end it by itself once it runs.`;
     case "untracked":
-      return `${known}, with nothing under way here, so no marker is due.${
+      return `${known}, with nothing under way here, so nothing will commit or abort it.${
         status === "CompleteCommit" ? " If that was this transaction, aborting hides committed records." : ""
       }`;
     case "forgotten":
-      return "No coordinator knows this producer, so no marker is due.";
+      return "No coordinator knows this producer, so nothing will commit or abort it.";
     case "not-at-hand":
-      return "Its part of __transaction_state is not here; --transaction-state checks against another broker's.";
+      return "Its partition of __transaction_state is not here. Use --transaction-state to check against another broker's copy.";
   }
 }

@@ -239,7 +239,7 @@ export class RecordCursor extends VarintReader {
  */
 export function checkRecord(batch: BatchView, record: RecordCursor, previousOffset: number): void {
   const isInBatch = record.offset <= batch.lastOffset && (batch.magic < 2 || record.offset >= batch.baseOffset);
-  if (!isInBatch) throw record.fault("lies outside its batch's offsets");
+  if (!isInBatch) throw record.fault("is outside its batch's offsets");
   if (record.offset <= previousOffset) throw record.fault(`follows the one at ${previousOffset}`);
   if (batch.magic < 2 && batch.codecId !== 0 && !record.hasValidMessageCrc()) throw record.fault("fails its own CRC");
 }

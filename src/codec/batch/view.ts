@@ -92,7 +92,7 @@ export class BatchView {
 
   /** Throws for an id that names no codec. */
   get codec(): CodecName {
-    if (this.codecId >= CODEC_NAMES.length) throw new MalformedError(`codec id ${this.codecId} names no codec`);
+    if (this.codecId >= CODEC_NAMES.length) throw new MalformedError(`codec id ${this.codecId} is not a known codec`);
     return CODEC_NAMES[this.codecId];
   }
 

@@ -93,7 +93,7 @@ export class OffsetIndexCheck extends EntryWalk<OffsetIndexEntry> implements Ind
     if (this.isAfterDamage) return;
     if (this.highest && this.highest.entry.offset > this.lastOffset) {
       const { offset } = this.highest.entry;
-      const problem = `the entry for offset ${offset} lies past the segment's last offset, ${this.lastOffset}`;
+      const problem = `the entry for offset ${offset} is past the segment's last offset, ${this.lastOffset}`;
       this.report({ kind: "past-end", position: this.highest.slot * OFFSET_INDEX.entryBytes, offset, problem });
     }
     // The first such entry held up the rest, which therefore cannot be checked.
@@ -152,7 +152,7 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
 
   finish(): void {
     if (this.isAfterDamage) return;
-    if (this.entry) this.reject(this.entry, "past-end", " lies past the segment's last batch");
+    if (this.entry) this.reject(this.entry, "past-end", " is past the segment's last batch");
     const indexed = this.previous?.timestamp ?? NONE;
     if (this.segment.isClosed && !this.hasFaults && indexed < this.maxTimestamp) {
       const has = this.previous ? `ends at timestamp ${indexed}` : "has no entries";
@@ -166,7 +166,7 @@ export class TimeIndexCheck extends EntryWalk<TimeIndexEntry> implements IndexCh
     const timestamp = toInt64(entry.timestamp);
     const dated = () => ` has timestamp ${timestamp}`;
     if (entry.offset < this.segment.baseOffset) {
-      this.reject(entry, "mismatch", " lies before the segment");
+      this.reject(entry, "mismatch", " is before the segment");
     } else if (entry.offset > batch.lastOffset) {
       this.reject(entry, "out-of-order", " comes before entries for lower offsets");
     } else if (previous && (entry.timestamp <= previous.timestamp || entry.offset < previous.offset)) {

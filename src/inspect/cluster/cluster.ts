@@ -107,9 +107,9 @@ export async function cluster(path: string | readonly string[], options: Cluster
     unknownNodes.length > 0 &&
       `${nodesText(unknownNodes)} ${unknownNodes.length > 1 ? "were" : "was"} not given, and may hold better copies`,
     !metadata &&
-      "no intact metadata log rules these nodes, so this goes by the data alone; a node that was not given may hold better copies",
+      "no intact metadata log describes these nodes, so this report uses only the data; a node that was not given may hold better copies",
     isRunning && "some nodes are running, so a replica that is behind may only have been read earlier",
-    shallow.length > 0 && "only the tail of each log was read; `deep` finds damage before it",
+    shallow.length > 0 && "only the end of each log was read; `deep` also finds earlier damage",
     unconfigured.length > 0 &&
       `whether ${nodesText(unconfigured)} will start is known only from an inventory taken with \`brokerConfig\``,
   ].filter((note) => typeof note === "string");

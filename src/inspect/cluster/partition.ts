@@ -161,7 +161,7 @@ export function reportPartition(comparison: Comparison, isRunning: boolean, repo
   }
   if (unknown.length > 0) return;
   if (good.length === 0) {
-    const problem = best[0] ? "even this, the best, is damaged or lacks committed records" : "no node has a copy";
+    const problem = best[0] ? "even the best copy is damaged or lacks committed records" : "no node has a copy";
     report.add("no-good-copy", best[0]?.node ?? null, best[0]?.directory ?? partitionKey(comparison), problem);
   } else if (good.length === 1 && comparison.unfit.length > 0) {
     add(

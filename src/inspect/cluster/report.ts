@@ -26,29 +26,29 @@ const CLUSTER_CATALOGUE = {
   "directory-not-seen": entry(
     "warning",
     "a node's log directory was not seen",
-    "If its disk is not mounted, a KRaft node does not start, and a broker under ZooKeeper starts its replicas empty.",
+    "If its disk is not mounted, a KRaft node does not start, and a broker in ZooKeeper mode starts its replicas empty.",
     "Mount it, and take the node's inventory with `brokerConfig`.",
   ),
   "quorum-lost": entry(
     "error",
     "too few voters have an intact metadata log",
-    "Voters with no log can elect an empty leader. It sets every partition aside, and the other logs are cut to match.",
+    "Voters with no log can elect an empty leader. It sets every partition aside, and the other logs are truncated to match.",
   ),
   "replica-diverged": entry(
     "warning",
     "a replica has diverged from the best copy",
-    "Once the best copy leads, this one is cut where they part. If this one leads, the others are.",
+    "Once the best copy leads, this one is truncated where they diverge. If this one leads, the others are truncated.",
   ),
   "replica-differs": entry(
     "warning",
     "replicas have different records under one leader epoch",
-    "Brokers compare only epochs, so each goes on serving its own records.",
-    "Check with `kseg diff` which is right. The copy that is longest, or else commonest, counts as the best.",
+    "Brokers compare only epochs, so each continues to serve its own records.",
+    "Check with `kseg diff` which is right. The copy that is longest, or else most common, counts as the best.",
   ),
   "replica-behind": entry(
     "warning",
     "a replica that may be elected lacks committed records",
-    "If it leads, the other replicas cut themselves to match.",
+    "If it leads, the other replicas truncate their logs to match.",
   ),
   "one-good-copy": entry(
     "warning",

@@ -98,7 +98,7 @@ function restoreQuorum({ voters, copies, best, canElect }: Quorum, members: Situ
   // Where the intact copies are a majority, a node with none just fetches it.
   const needy = lacking.filter(({ node }) => !canElect && voters.includes(node));
   if (needy.length > 0) {
-    const action = `Pack the best metadata log that was given, and take the file to ${nodesText(needy.map(({ node }) => node))}.`;
+    const action = `Archive the best metadata log that was given, and copy the file to ${nodesText(needy.map(({ node }) => node))}.`;
     steps.add(
       donor,
       action,
@@ -107,11 +107,11 @@ function restoreQuorum({ voters, copies, best, canElect }: Quorum, members: Situ
   }
   for (const copy of lacking) {
     const { node, state } = copy;
-    if (state === "damaged") steps.add(node, "Take out its damaged metadata log.", setAside(node));
+    if (state === "damaged") steps.add(node, "Move its damaged metadata log out of the log directory.", setAside(node));
     if (needy.includes(copy))
       steps.add(
         node,
-        `Unpack the metadata log, as root or the broker's user.${members.get(node)?.node.hasSettings ? "" : CHECK_HOME}`,
+        `Extract the metadata log, as root or the broker's user.${members.get(node)?.node.hasSettings ? "" : CHECK_HOME}`,
         `tar -C ${shellPath(homeOf(node))} -xpf metadata.tar`,
       );
   }
@@ -124,12 +124,12 @@ function repairReplicas({ replicas, best, good, divergences, unknown }: Comparis
     const divergence = divergences.find((one) => one.replica === replica);
     if (divergence && !divergence.showsInEpochs) {
       const action =
-        "If `kseg diff` confirms that these copies are the wrong ones, take them out, for the broker to fetch them again.";
+        "If `kseg diff` confirms that these copies are the wrong ones, move them out, so that the broker fetches them again.";
       steps.add(node, action, `kseg set-aside ${path} --to DIR`);
     } else if (isDamaged && good.length > 0 && !best.includes(replica)) {
       steps.add(
         node,
-        "Cut these logs before their damage, for the broker to fetch the rest from a good copy.",
+        "Truncate these logs before their damage, so that the broker fetches the rest from a good copy.",
         `kseg repair ${path} --refetch --backup DIR`,
       );
     } else if (isDamaged) {
@@ -138,7 +138,7 @@ function repairReplicas({ replicas, best, good, divergences, unknown }: Comparis
       if (donor)
         steps.add(
           node,
-          `Copy these partitions from node ${donor.node} to a folder COPY on this node, outside its log directories, and fill the damage from there.`,
+          `Copy these partitions from node ${donor.node} to a folder COPY on this node, outside its log directories, and repair the damage from there.`,
           `kseg repair ${path} --from ${shellPath(join("COPY", partitionKey(replica)))} --backup DIR`,
         );
       else if (unknown.length > 0)
@@ -149,7 +149,7 @@ function repairReplicas({ replicas, best, good, divergences, unknown }: Comparis
       else
         steps.add(
           node,
-          "No copy that was given has what is damaged in these. Unless another node has one, keep what is intact; the plan lists what is lost.",
+          "No copy that was given has the records that are damaged here. Unless another node has one, keep what is intact; the plan lists what is lost.",
           `kseg repair ${path} --salvage --backup DIR`,
         );
     }
@@ -161,7 +161,7 @@ function replaceUnfit(partitions: readonly Comparison[], members: Situation["mem
   const archiveOf = (one: Comparison) => shellPath(`${partitionKey(one)}.tar`);
   for (const one of partitions) {
     const [{ node, directory }] = one.best;
-    const action = "Pack these best copies, since no order of starting makes sure that they lead.";
+    const action = "Archive these best copies, because no start order makes sure that they lead.";
     steps.add(
       node,
       action,
@@ -176,7 +176,7 @@ function replaceUnfit(partitions: readonly Comparison[], members: Situation["mem
       const path = shellPath(join(home, partitionKey(one)));
       steps.add(
         node,
-        "Bring the packed copies here, and put them in place as root or the broker's user.",
+        "Copy the archives to this node, and extract them as root or the broker's user.",
         ...(replica ? [`kseg set-aside ${path} --to DIR`] : []),
         `tar -C ${shellPath(home)} -xpf ${archiveOf(one)}`,
         `kseg repair ${path}`,
@@ -248,7 +248,7 @@ function addWait(node: number, waits: readonly Comparison[], steps: Steps): void
   const rest = waits.length > MAX_NAMED ? ` and ${formatCount(waits.length - MAX_NAMED)} more` : "";
   steps.add(
     null,
-    `Before node ${node} starts, see that another node leads ${leaders.join(", ")}${rest}. If node ${node} leads, the others delete the records that it lacks.`,
+    `Before node ${node} starts, check that another node leads ${leaders.join(", ")}${rest}. If node ${node} leads, the others delete the records that it lacks.`,
     ...waits.map(
       (one) => `kafka-topics.sh --describe --bootstrap-server HOST:PORT ${shellOption("--topic", one.topic)}`,
     ),

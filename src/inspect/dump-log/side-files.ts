@@ -71,7 +71,7 @@ function checkSanity(job: DumpLogJob, path: string, index: IndexView<{ offset: n
   if (index.length > 0 && index.at(index.length - 1).offset < baseOffset) {
     throw corruptIndex(path, `its last offset is below the base offset, ${baseOffset}`);
   }
-  if (index.partialBytes > 0) throw corruptIndex(path, "its size is no whole number of entries");
+  if (index.partialBytes > 0) throw corruptIndex(path, "its size is not a whole number of entries");
   job.line(`${path} passed sanity check.`);
 }
 

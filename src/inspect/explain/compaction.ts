@@ -57,12 +57,12 @@ function describeFault(job: ExplainJob, fault: LogFault, { endOffset }: Cleanabl
     job.log.segments.filter(({ baseOffset }) => baseOffset >= segment.baseOffset && baseOffset < endOffset),
   );
   if (isUnreadable && segment.baseOffset < endOffset) {
-    const explanation = `The batch at offset ${offset} stops the cleaner: ${problem}. The broker gives the partition up, and meets the same batch after each restart.`;
+    const explanation = `The batch at offset ${offset} stops the cleaner: ${problem}. The broker marks the partition as uncleanable, and fails on the same batch after each restart.`;
     return { code: "stops-cleaner", explanation, ...place, heldBytes };
   }
   const effect = isUnreadable
     ? "The broker's cleaner has not got that far"
-    : "The broker's cleaner does not check, and may seal the damage in";
+    : "The broker's cleaner does not check, and may give the damaged data a valid checksum";
   const explanation = `The log is damaged at offset ${offset}: ${problem}. ${effect}; kseg compacts nothing until it is repaired.`;
   return { code: "damage", explanation, ...place, heldBytes: 0 };
 }
@@ -77,7 +77,7 @@ async function staleCheckpoint(
   const file = log.logDirectory?.checkpointPath("cleaner");
   const cause = { code: "stale-checkpoint", offset, file, command: planningCommand(job, "compact") } as const;
   if (offset > logEndOffset) {
-    const explanation = `The cleaner's checkpoint, ${offset}, lies beyond the log's end. A broker before 2.4 cleans nothing until the log gets there; later ones start again.`;
+    const explanation = `The cleaner's checkpoint, ${offset}, is past the end of the log. A broker before 2.4 cleans nothing until the log gets there; later ones start again.`;
     return [{ ...cause, explanation, heldBytes: 0 }];
   }
   const clean = log.segments.filter((segment) => endsAtOrBelow(segment, Math.min(offset, range.endOffset)));
@@ -110,17 +110,19 @@ function describePass(
       const explanation = `${subject}, but the dirty ratio is ${ratio.toFixed(2)}, and a broker starts one only above ${minimum}.`;
       causes.push({ code: "dirty-ratio", explanation, ...cause });
     } else if (canRun) {
-      const explanation = `${subject}, and nothing in the files holds it back. If the broker is running, look in its log-cleaner.log for a cleaner that died.`;
+      const explanation = `${subject}, and nothing in the files prevents it. If the broker is running, look in its log-cleaner.log for a cleaner that died.`;
       causes.push({ code: "compaction-due", explanation, ...cause });
     }
   }
   if (waiting.records > 0) {
     const delay = formatDuration(settings.get("delete.retention.ms"));
     const first =
-      waiting.horizon === undefined ? "None has a horizon yet" : `The first horizon is ${formatTime(waiting.horizon)}`;
+      waiting.horizon === undefined
+        ? "None has a removal time yet"
+        : `The first can be removed after ${formatTime(waiting.horizon)}`;
     causes.push({
       code: "delete-horizon",
-      explanation: `The cleaner keeps ${plural(waiting.records, "tombstone")} until ${delay} after it first passes over each. ${first}.`,
+      explanation: `The cleaner keeps ${plural(waiting.records, "tombstone")} until ${delay} after it first cleans each one. ${first}.`,
       offset: waiting.firstOffset,
       timestamp: waiting.horizon === undefined ? undefined : BigInt(waiting.horizon),
       heldBytes: waiting.bytes,

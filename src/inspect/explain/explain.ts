@@ -60,7 +60,7 @@ export async function explain(path: string | readonly string[], options: Explain
     throw needsPartition(
       targets[0].path,
       "name one partition",
-      "one high watermark cannot hold for several partitions",
+      "one high watermark cannot apply to several partitions",
     );
   const nodeOf = await Node.openAll(context, targets, options);
   const explanations: Explanation[] = [];
@@ -113,14 +113,14 @@ function findExemption({ log, node, settings }: ExplainJob): Cause | undefined {
   const reasons: [boolean, string][] = [
     [
       isMetadataLog(log, log.directory),
-      "This is the KRaft metadata log, which the controller trims behind its snapshots.",
+      "This is the KRaft metadata log, which the controller deletes once a snapshot covers it.",
     ],
     [state === "delete", "The broker has marked this directory for deletion, and removes it once it runs."],
     [state === "stray", "The broker has set this directory aside as not its own, and never cleans it."],
-    [state === "future", "This is a replica on its way from another log directory."],
+    [state === "future", "This replica is being moved from another log directory."],
     [
       tieringOf(log, node)?.isCertain === true,
-      "The topic uses tiered storage. A segment goes only once it is uploaded, which the local files do not show.",
+      "The topic uses tiered storage. A segment is deleted only after it is uploaded, which the local files do not show.",
     ],
     [policy !== undefined && !policy.compact && !policy.delete, "The topic's cleanup.policy is empty."],
   ];
@@ -136,7 +136,9 @@ function choosePasses({ log, settings }: ExplainJob, notes: string[]): { compact
   const hasLimit = settings.sourceOf("retention.ms") === "flag" || settings.sourceOf("retention.bytes") === "flag";
   const guess = likelyPolicy ?? { compact: wasCleaned || !hasLimit, delete: hasLimit || !wasCleaned };
   const assumed =
-    guess.compact && guess.delete ? "both passes are explained" : `${guess.compact ? "compact" : "delete"} is assumed`;
+    guess.compact && guess.delete
+      ? "both compaction and retention are explained"
+      : `${guess.compact ? "compact" : "delete"} is assumed`;
   notes.push(
     `The cleanup.policy is not known (${policyDoubt}), so ${assumed}. Find it out before you change anything, and give it with \`config: { "cleanup.policy": ... }\``,
   );

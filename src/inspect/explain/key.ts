@@ -13,13 +13,13 @@ import type { Pass } from "./pass.js";
 const EXPLANATIONS = {
   current: "The key's current value, which only a later record or retention removes.",
   removable: "The next pass of the cleaner removes it.",
-  "awaits-repair": "The cleaner would deal with it, but the log is damaged.",
-  "delete-horizon": "The key's tombstone, which stays until its horizon so that slow consumers see the delete.",
+  "awaits-repair": "The cleaner would process it, but the log is damaged.",
+  "delete-horizon": "The key's tombstone, which stays until its delete horizon, so that slow consumers see the delete.",
   "successor-out-of-reach": "Superseded, but only by a record that the cleaner cannot reach",
   "out-of-reach": "The cleaner cannot reach it",
   undecided: "Part of a transaction that is still open.",
   "below-log-start": "No consumer can read it, but it stays on disk until its whole segment is below the log start.",
-  "not-compacted": "The topic is not compacted, so it stays until retention takes its segment.",
+  "not-compacted": "The topic is not compacted, so it stays until retention deletes its segment.",
 };
 
 const BOUNDS: Record<CleaningBound, string> = {
@@ -27,7 +27,7 @@ const BOUNDS: Record<CleaningBound, string> = {
   "log-end": "the log ends at",
   "high-watermark": "the high watermark is",
   "open-transaction": "a transaction is open from",
-  "min-compaction-lag": "min.compaction.lag.ms holds from",
+  "min-compaction-lag": "min.compaction.lag.ms applies from",
 };
 
 export type KeyReasonCode = keyof typeof EXPLANATIONS;

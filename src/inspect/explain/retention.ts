@@ -39,7 +39,7 @@ export async function explainRetention(job: ExplainJob, logEndOffset: number, no
     return [
       {
         code: "damage",
-        explanation: `The age of the segment at offset ${segment?.baseOffset} cannot be proved: ${problem}. A broker goes by its time index all the same.`,
+        explanation: `The age of the segment at offset ${segment?.baseOffset} cannot be checked: ${problem}. A broker still uses its time index.`,
         offset: segment?.baseOffset,
         file,
         position,
@@ -142,8 +142,8 @@ class RetentionExplainer {
     return {
       code: fault === "future" ? "future-timestamp" : "wrong-unit-timestamp",
       explanation: isEarly
-        ? `${subject} A broker reads that as 1970, so such records can go before their time.`
-        : `${subject} A broker dates a segment by its latest timestamp, and deletes none behind one that it keeps.`,
+        ? `${subject} A broker reads that as 1970, so such records can be deleted too early.`
+        : `${subject} A broker dates a segment by its latest timestamp, and never deletes a segment that follows one that it keeps.`,
       offset: firstOffset,
       timestamp: BigInt(firstTimestamp),
       heldBytes: isEarly ? 0 : this.job.log.bytes(segmentsFrom(expired, firstOffset)),
@@ -205,7 +205,7 @@ class RetentionExplainer {
       ];
     }
     if (times.largest < 0) {
-      const explanation = `${subject} has no timestamps and goes by its file's time, which a copy resets. That is ${expiry(mtimeMsOf(segment))}.`;
+      const explanation = `${subject} has no timestamps and is dated by its file's modification time, which a copy resets. That is ${expiry(mtimeMsOf(segment))}.`;
       return [{ code: "no-timestamps", explanation, ...held, file: segment.path }];
     }
     const first = await firstTimestamp(log.context, segment);
@@ -213,7 +213,7 @@ class RetentionExplainer {
     const isActive = isMixed && segment.nextBaseOffset === undefined;
     const explanation = [
       `${subject} has a record from ${expiry(times.largest)}.`,
-      ...(isMixed ? [`Its first record, from ${formatTime(first)}, waits with it.`] : []),
+      ...(isMixed ? [`Its first record, from ${formatTime(first)}, is kept until then too.`] : []),
       ...(isActive
         ? [`It is still being written to; segment.ms is ${formatDuration(settings.get("segment.ms"))}.`]
         : []),

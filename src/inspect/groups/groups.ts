@@ -117,7 +117,7 @@ function offsetsPartitionsOf(context: Context, target: Target): PartitionLocatio
     throw usageError({
       code: "not-offsets-log",
       file: path,
-      problem: `this is no log of ${OFFSETS_TOPIC}`,
+      problem: `this is not a partition of ${OFFSETS_TOPIC}`,
       remedy: "name the log directory, and choose what the groups consume with `topics`",
     });
   }

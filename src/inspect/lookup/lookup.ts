@@ -103,7 +103,7 @@ export async function lookup(path: string | readonly string[], options: LookupOp
 function checkQuery({ offset, timestamp }: LookupOptions): void {
   if ((offset === undefined) === (timestamp === undefined)) {
     const remedy = "give `offset` or `timestamp`";
-    throw usageError({ code: "invalid-value", problem: "a lookup needs one thing to look for", remedy });
+    throw usageError({ code: "invalid-value", problem: "a lookup needs exactly one thing to look for", remedy });
   }
 }
 

@@ -194,7 +194,7 @@ export class QueryWalk<Settings> {
     const late = (this.late ??= { firstOffset: batch.baseOffset, bytes: 0 });
     if (this.plan.hasToOffset || late.bytes >= LATE_BYTES || (late.bytes += bytes) < LATE_BYTES) return;
     const subject = `${labelOf(this.source.log)}: from offset ${late.firstOffset} on`;
-    const advice = `times need not rise, so the rest is read too, unless you add \`toOffset: ${late.firstOffset}\``;
+    const advice = `timestamps can be out of order, so the rest is read too, unless you add \`toOffset: ${late.firstOffset}\``;
     this.visitor.remark?.(`${subject}, records seem to be later than \`toTime\`; ${advice}`);
   }
 

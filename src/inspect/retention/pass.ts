@@ -138,6 +138,6 @@ class SegmentAges {
 function undatable(segment: Segment, damage: Damage): KsegError {
   const error = damageError(segment, damage);
   const remedy =
-    'its age is therefore unknown: fix it with `kseg repair`, or go by size with `config["retention.bytes"]`';
+    'its age is therefore unknown: fix it with `kseg repair`, or delete by size with `config["retention.bytes"]`';
   return new KsegError("refused", { ...error.toJSON(), remedy });
 }

@@ -34,67 +34,67 @@ const note = entryOf("note");
 
 const NO_START = "The broker does not start.";
 const OFFLINE = "The broker takes the log directory offline, and exits if it has no other.";
-const CUTS = "Start-up recovers this segment: it cuts the log here and, after a crash, deletes all later segments.";
+const CUTS =
+  "Start-up recovers this segment: it truncates the log here and, after a crash, deletes all later segments.";
 const REBUILDS = "Start-up recovers this segment and rebuilds its indexes.";
-const EXPIRES_EARLY = "Retention takes the segment for older than it is, and deletes fresh records.";
-const SET_ASIDE =
-  "A KRaft broker sets the directory aside as -stray, and any replica that it should hold starts empty.";
+const EXPIRES_EARLY = "Retention treats the segment as older than it is, and deletes recent records.";
+const SET_ASIDE = "A KRaft broker renames the directory to -stray, and any replica that it should hold starts empty.";
 
 const RESTORE_METADATA =
   "Copy __cluster_metadata-0 from another node, without its quorum-state. Never leave a majority of the controllers without one.";
 const EPOCH_BEHIND =
   "The metadata is older than the data, or the topic was created again. Restore the newer metadata log if there is one.";
-const OUTSIDE = "DIR must lie outside the log directory.";
+const OUTSIDE = "DIR must be outside the log directory.";
 
 const LOG = {
   "bad-crc": error("a batch fails its checksum", "The broker serves it, and Java consumers stop there.", "salvage"),
   "bad-crc/compacted": warning(
     "a batch of a compacted topic fails its checksum",
-    "Java consumers stop there. If the cleaner rewrites the batch, it seals the damage under a valid checksum.",
+    "Java consumers stop there. If the cleaner rewrites the batch, the damaged data gets a valid checksum and can no longer be detected.",
     "salvage",
   ),
   "bad-crc/recovered": warning("a batch fails its checksum", CUTS, "salvage"),
   "bad-framing": warning(
-    "bytes that are no batch",
-    "Consumers skip the rest of the segment without a word, or fail there.",
+    "bytes that are not a valid batch",
+    "Consumers skip the rest of the segment silently, or fail there.",
     "salvage",
   ),
   "bad-framing/at-end": error(
-    "bytes that are no batch, near the log's end",
-    "The broker does not start, or takes this for the log's end and gives out offsets again.",
+    "bytes that are not a valid batch, near the log's end",
+    "The broker does not start, or treats this as the end of the log and reuses offsets.",
     "salvage",
   ),
-  "bad-framing/recovered": warning("bytes that are no batch", CUTS, "salvage"),
+  "bad-framing/recovered": warning("bytes that are not a valid batch", CUTS, "salvage"),
   "bad-record": error(
     "a batch's records cannot be decoded",
     "The broker starts, but consumers and the cleaner fail at this batch.",
     "salvage",
   ),
   "max-timestamp-wrong": warning(
-    "a batch's largest timestamp is not that of its records",
-    "The broker goes by the batch's header, so retention may delete the segment too early or too late.",
+    "a batch's largest timestamp does not match its records",
+    "The broker uses the batch's header, so retention may delete the segment too early or too late.",
     undefined,
     "Brokers correct this on produce, so another tool wrote the batch. Write it again, or allow for it in retention.ms.",
   ),
-  "torn-tail": note("the last write is unfinished", "Start-up cuts it off, and no whole record is lost.", "repair"),
+  "torn-tail": note("the last write is unfinished", "Start-up removes it, and no whole record is lost.", "repair"),
   "torn-tail/unrecovered": warning(
     "the last write is unfinished",
-    "Unless it recovers this segment, the broker appends behind these bytes, where no consumer can read.",
+    "Unless it recovers this segment, the broker appends after these bytes, where no consumer can read.",
     "repair",
   ),
   "torn-tail/flushed": warning(
-    "a segment has lost its end",
-    "Records that were once on disk are gone. Consumers pass over the gap; a recovery deletes all later segments.",
+    "the end of a segment is missing",
+    "Records that were once on disk are lost. Consumers skip the gap; a recovery deletes all later segments.",
     "salvage",
   ),
   "torn-tail/indexed": warning(
     "a segment has lost batches that its index still lists",
-    "Records that were once on disk are gone. Consumers pass over the gap, and a follower never fetches it again.",
+    "Records that were once on disk are lost. Consumers skip the gap, and a follower never fetches it again.",
     "salvage",
   ),
   "zero-tail": note(
     "the active segment ends in zeros",
-    "This is preallocated room, which recovery cuts off.",
+    "This is preallocated space, which recovery removes.",
     "repair",
   ),
   "zero-tail/unrecovered": error("the active segment ends in zeros, despite a clean shutdown", NO_START, "repair"),
@@ -102,35 +102,35 @@ const LOG = {
   "zero-tail/recovered": warning("a closed segment ends in zeros", CUTS, "repair"),
   "offsets-out-of-order": warning(
     "offsets go backwards",
-    "Consumers skip records without a word, and a recovery may empty the segment.",
+    "Consumers skip records silently, and a recovery may empty the segment.",
     "salvage",
   ),
   "segment-overlap": warning(
-    "a segment reaches into the offsets of the next",
+    "a segment's offsets overlap those of the next",
     "Consumers get one of the two records at each such offset, and never the other.",
     undefined,
-    "Decide which is right, by `kseg diff` with a healthy replica. Then run `kseg repair --salvage --overlap earlier` " +
+    "Decide which is right by running `kseg diff` against a healthy replica. Then run `kseg repair --salvage --overlap earlier` " +
       "or `kseg repair --salvage --overlap later`.",
   ),
   "offset-overflow": warning(
-    "offsets lie more than 2^31 above their segment's base",
-    "Recovery and the cleaner split the segment. If the offset is damaged rather than real, the log jumps to it for good.",
+    "offsets are more than 2^31 above their segment's base offset",
+    "Recovery and the cleaner split the segment. If the offset is damaged rather than real, the log jumps to it permanently.",
     "repair",
   ),
   "log-missing": warning(
-    "a segment's log is gone",
-    "The broker deletes its indexes, and consumers pass over the gap.",
+    "a segment's .log file is missing",
+    "The broker deletes its indexes, and consumers skip the gap.",
     "repair",
   ),
   "offset-gap/between-segments": warning(
     "a segment is missing from a topic that is not compacted",
-    "Consumers pass over the gap without a word, and a follower never fetches it again.",
+    "Consumers skip the gap silently, and a follower never fetches it again.",
     "salvage",
     "If the topic was once compacted, nothing is lost.",
   ),
   "offset-gap": note(
     "offsets are missing from a topic that is not compacted",
-    "Consumers pass over the gap.",
+    "Consumers skip the gap.",
     undefined,
     "Unless they were erased, or the topic was once compacted, restore them from a replica.",
   ),
@@ -144,7 +144,7 @@ const INDEXES = {
   ),
   "index-wrong/at-end": error(
     "the last entry of the active segment's offset index is wrong",
-    "The broker finds the log's end from this entry. It may not start, or may give out offsets again.",
+    "The broker finds the log's end from this entry. It may not start, or may reuse offsets.",
     "reindex",
   ),
   "index-padded": note(
@@ -168,22 +168,22 @@ const INDEXES = {
   "timeindex-unclosed": warning("a time index lacks its segment's largest timestamp", EXPIRES_EARLY, "reindex"),
   "timeindex-missing": warning(
     "a time index is missing",
-    "The broker makes an empty one, and retention goes by the file's time rather than the records'.",
+    "The broker makes an empty one, and retention uses the file's modification time instead of the records' timestamps.",
     "reindex",
   ),
   "txnindex-unreadable": error("a transaction index cannot be decoded", NO_START, "reindex"),
   "txnindex-incomplete": warning(
     "an abort is missing from the transaction index",
-    "read_committed consumers get the aborted records, and the cleaner takes them for committed.",
+    "read_committed consumers get the aborted records, and the cleaner treats them as committed.",
     "reindex",
   ),
   "txnindex-wrong": warning(
     "a transaction index contradicts the markers",
-    "Committed records may be hidden or cleaned away, or aborted ones served.",
+    "Committed records may be hidden or removed by compaction, or aborted ones served.",
     "reindex",
   ),
   "log-damaged": note(
-    "the log is damaged, so some index entries were not judged",
+    "the log is damaged, so some index entries were not checked",
     "That depends on the damage.",
     undefined,
     "`kseg verify` describes it.",
@@ -196,10 +196,10 @@ const PARTITION = {
     "The broker drops it and replays the log instead.",
     "repair",
   ),
-  "snapshot-past-end": note("a producer snapshot lies past the log's end", "The broker deletes it.", "repair"),
+  "snapshot-past-end": note("a producer snapshot is past the end of the log", "The broker deletes it.", "repair"),
   "snapshot-wrong": warning(
     "the newest producer snapshot contradicts the log",
-    "The broker believes it: transactions hang or show early, and producers' retries are misjudged.",
+    "The broker trusts it: transactions hang or become visible too early, and producers' retries are handled wrongly.",
     "repair",
   ),
   "snapshot-missing": warning(
@@ -207,19 +207,19 @@ const PARTITION = {
     "After a clean shutdown the broker forgets the transaction, and read_committed consumers get its records.",
     "repair",
   ),
-  "epochs-garbled": error("leader-epoch-checkpoint is garbled", OFFLINE, "repair"),
+  "epochs-garbled": error("leader-epoch-checkpoint is corrupt", OFFLINE, "repair"),
   "epochs-wrong": warning(
     "leader epochs contradict the log",
-    "After a change of leader, replicas may cut their logs at the wrong offset.",
+    "After a change of leader, replicas may truncate their logs at the wrong offset.",
     undefined,
     "Restore the file, or else the batch, from a healthy replica.",
   ),
   "epochs-missing": note(
-    "leader-epoch-checkpoint is missing or behind",
+    "leader-epoch-checkpoint is missing or out of date",
     "The broker starts, and adds the epochs of what it recovers or appends.",
   ),
-  "topic-id-garbled": error("partition.metadata is garbled", NO_START, "repair"),
-  "topic-id-garbled/offline": error("partition.metadata is garbled", OFFLINE, "repair"),
+  "topic-id-garbled": error("partition.metadata is corrupt", NO_START, "repair"),
+  "topic-id-garbled/offline": error("partition.metadata is corrupt", OFFLINE, "repair"),
   "topic-id-missing": warning("partition.metadata is missing", SET_ASIDE, "repair"),
   "topic-id-wrong": warning(
     "the topic id is not the one in the metadata log",
@@ -228,10 +228,10 @@ const PARTITION = {
     "This is data of another topic or cluster. Keep a copy if it matters.",
   ),
   "partition-unassigned": warning(
-    "the metadata log does not give this partition to this broker",
+    "the metadata log does not assign this partition to this broker",
     SET_ASIDE,
     undefined,
-    "That is as it should be if the topic was deleted or moved. If not, keep a copy.",
+    "That is expected if the topic was deleted or moved. If not, keep a copy.",
   ),
   "topic-id-conflict": warning(
     "two partitions of one topic have different ids",
@@ -241,7 +241,7 @@ const PARTITION = {
   ),
   "leader-epoch-ahead": warning(
     "the data's leader epoch is above the controller's",
-    "The broker starts, but replicas compare their logs by epoch, so they may cut them or fail to copy them.",
+    "The broker starts, but replicas compare their logs by epoch, so they may truncate them or fail to copy them.",
     undefined,
     EPOCH_BEHIND,
   ),
@@ -251,14 +251,14 @@ const PARTITION = {
     undefined,
     EPOCH_BEHIND,
   ),
-  "interrupted-swap": note("a swap of segments is unfinished", "Start-up finishes it or takes it back.", "repair"),
+  "interrupted-swap": note("a swap of segments is unfinished", "Start-up finishes it or rolls it back.", "repair"),
   "interrupted-swap/apart": warning(
     "two unfinished swaps have other segments between them",
     "From 3.0 on, start-up deletes the segments in between.",
     "repair",
   ),
-  "leftover-file": note("a leftover takes up space", "The broker deletes it.", "repair"),
-  "bad-file-name": error("a file has a segment's ending but not a segment's name", NO_START, "move", OUTSIDE),
+  "leftover-file": note("a leftover file uses disk space", "The broker deletes it.", "repair"),
+  "bad-file-name": error("a file has a segment's file extension but not a segment's name", NO_START, "move", OUTSIDE),
   "bad-file-name/numbered": warning(
     "a log is named for an offset, but not as Kafka writes it",
     "The broker ignores the file and makes an empty segment at that offset, which hides records or moves the log's end.",
@@ -273,23 +273,23 @@ const PARTITION = {
     RESTORE_METADATA,
   ),
   "metadata-snapshot-damaged/cut": error(
-    "the newest snapshot of the metadata log is cut short",
+    "the newest snapshot of the metadata log is truncated",
     "The node does not start, or starts without the rest and sets aside the partitions that it then does not know.",
     undefined,
     RESTORE_METADATA,
   ),
   "metadata-snapshot-damaged/unneeded": note(
     "a snapshot that the node does not need is damaged",
-    "The node takes the same records from a newer snapshot or from the log.",
+    "The node reads the same records from a newer snapshot or from the log.",
   ),
   "quorum-state-garbled": error(
-    "quorum-state is garbled",
+    "quorum-state is corrupt",
     NO_START,
     "move",
     "The node writes a new one, but forgets its vote: start it while the other controllers, if any, have a leader.",
   ),
   "metadata-snapshot-missing": error(
-    "the metadata log's start is in no snapshot",
+    "no snapshot covers the start of the metadata log",
     NO_START,
     undefined,
     RESTORE_METADATA,
@@ -297,32 +297,32 @@ const PARTITION = {
 };
 
 const LOG_DIRECTORY = {
-  "checkpoint-garbled": error("a checkpoint is garbled", OFFLINE, "repair"),
+  "checkpoint-garbled": error("a checkpoint is corrupt", OFFLINE, "repair"),
   "checkpoint-past-end": warning(
     "the log ends below an offset that it had reached",
-    "The broker gives out the lost offsets again, unless it can fetch them from a leader.",
+    "The broker reuses the lost offsets, unless it can fetch them from a leader.",
     "repair",
   ),
   "checkpoint-past-end/log-start": warning(
-    "the log start offset lies past the log's end",
+    "the log start offset is past the end of the log",
     "Start-up deletes every segment of the partition.",
     "repair",
   ),
   "checkpoint-past-end/cleaner": note(
-    "the cleaner's checkpoint lies past the log's end",
+    "the cleaner's checkpoint is past the end of the log",
     "From 2.4 on, the cleaner starts again from the log start.",
     "repair",
   ),
   "foreign-directory": error("a directory that is not a partition", NO_START, "move", OUTSIDE),
   "bootstrap-garbled": error(
-    "bootstrap.checkpoint is garbled",
+    "bootstrap.checkpoint is corrupt",
     NO_START,
     "move",
     "Only a cluster's first start needs it.",
   ),
   "set-aside-directory": note(
     "a partition that the broker has set aside",
-    "It is never served. Name it as the PATH to check its contents.",
+    "It is never served. Give it as the PATH to check its contents.",
   ),
   "unclean-shutdown": note(
     "there is no clean-shutdown marker",
@@ -334,7 +334,7 @@ const LOG_DIRECTORY = {
   ),
   unreadable: error("a file cannot be read", OFFLINE),
   "not-writable": error(
-    "the log directory's owner lacks rights to a file",
+    "the log directory's owner has no permission for a file",
     "A broker that runs as that user does not start, or fails when it gets to the file.",
     "own",
   ),
@@ -343,18 +343,18 @@ const LOG_DIRECTORY = {
     "segments changed while they were read",
     "A running broker deletes and cleans them.",
     undefined,
-    "Transactions were not compared with their index. Run this again to have that too.",
+    "Transactions were not compared with their index. Run this again to check that too.",
   ),
 };
 
 const REWRITE_IDENTITY =
   "Copy it from another directory of this node, and set directory.id to the one that it had. If none is named here, delete that line.";
-const DROPS_ALL = "The node starts, and sets every partition aside as -stray or deletes it.";
+const DROPS_ALL = "The node starts, and renames every partition to -stray or deletes it.";
 
 const NODE = {
-  "meta-properties-garbled": error("meta.properties is garbled", NO_START, undefined, REWRITE_IDENTITY),
+  "meta-properties-garbled": error("meta.properties is corrupt", NO_START, undefined, REWRITE_IDENTITY),
   "meta-properties-garbled/offline": error(
-    "meta.properties is garbled, in a directory without the metadata log",
+    "meta.properties is corrupt, in a directory without the metadata log",
     OFFLINE,
     undefined,
     REWRITE_IDENTITY,
@@ -364,33 +364,33 @@ const NODE = {
     "one of a KRaft node's directories is missing or empty",
     NO_START,
     undefined,
-    "Mount its disk. Only if it is new or its data is lost for good, run `kafka-storage.sh format --ignore-formatted`. " +
+    "Mount its disk. Only if it is new or its data is permanently lost, run `kafka-storage.sh format --ignore-formatted`. " +
       `Its replicas then start empty. ${START_ORDER}`,
   ),
   "log-directory-empty": warning(
     "one of log.dirs is missing or empty",
-    "A broker under ZooKeeper creates it, and any partition that it held starts empty.",
+    "A broker in ZooKeeper mode creates it, and any partition that it held starts empty.",
     undefined,
     `Unless it is new, mount its disk. ${START_ORDER}`,
   ),
   "cluster-id-mismatch": error(
-    "the directories are of different clusters",
+    "the directories belong to different clusters",
     NO_START,
     undefined,
-    "Mount the right disk, or take this one out of log.dirs. Change cluster.id only if the data is this cluster's: the " +
+    "Mount the right disk, or remove this one from log.dirs. Change cluster.id only if the data is this cluster's: the " +
       "broker sets aside partitions that it does not know.",
   ),
   "node-id-mismatch": error(
-    "a directory is another node's",
+    "a directory belongs to another node",
     NO_START,
     undefined,
     "Correct node.id in the settings, or mount the right disk. Under a new id, a broker sets aside the old one's partitions.",
   ),
   "directory-id-duplicate": error(
-    "two directories have one directory.id",
+    "two directories have the same directory.id",
     NO_START,
     undefined,
-    "If log.dirs has one directory under two names, take one out. Otherwise give the file that was copied its own " +
+    "If log.dirs has one directory under two names, remove one. Otherwise give the file that was copied its own " +
       "directory.id back, or, on a new disk, delete that line.",
   ),
   "directory-id-duplicate/registered": error(
@@ -402,29 +402,29 @@ const NODE = {
   ),
   "directory-id-changed": warning(
     "partitions are assigned to a directory.id that the node no longer has",
-    "The broker starts, but the controller may take those replicas for offline. With no other replica they then get no leader.",
+    "The broker starts, but the controller may treat those replicas as offline. With no other replica they then get no leader.",
     undefined,
     "If this is the same disk, put that id back in meta.properties. Otherwise restart the broker if a partition has no leader.",
   ),
   "mode-mismatch/kraft-data": error(
-    "KRaft's data is under ZooKeeper settings",
+    "the data is from KRaft, but the settings are for ZooKeeper",
     NO_START,
     undefined,
     "Start the node with its KRaft settings. Do not delete meta.properties: ZooKeeper does not know these topics.",
   ),
   "mode-mismatch/zookeeper-data": warning(
-    "ZooKeeper's data is under KRaft settings",
+    "the data is from ZooKeeper mode, but the settings are for KRaft",
     DROPS_ALL,
     undefined,
     "Go back to the ZooKeeper settings, and migrate. If the cluster was migrated and only this copy of the metadata log " +
-      "is gone, the node fetches it from a controller that has it.",
+      "is missing, the node fetches it from a controller that has it.",
   ),
   "metadata-log-misplaced": error(
-    "a metadata log is in another directory than metadata.log.dir",
+    "a metadata log is outside metadata.log.dir",
     NO_START,
     undefined,
     "Set metadata.log.dir to the directory with the newest metadata log; by default it is the first of log.dirs. If " +
-      "there are two, take the older out with `kseg set-aside`.",
+      "there are two, move the older one out with `kseg set-aside`.",
   ),
   "metadata-log-missing": warning(
     "the only controller has no metadata log",
@@ -442,24 +442,24 @@ const NODE = {
     "the node has no metadata log",
     "It fetches the log from the quorum's leader.",
     undefined,
-    "Start it only while the quorum has a leader: a majority of controllers with no log erase the others' too.",
+    "Start it only while the quorum has a leader: a majority of controllers with no log erase the others' logs too.",
   ),
   "metadata-log-stale": note(
-    "a broker under ZooKeeper has a metadata log",
-    "It is from a migration that is under way or was rolled back. ZooKeeper rules the data.",
+    "a broker in ZooKeeper mode has a metadata log",
+    "It is from a migration that is under way or was rolled back. The broker uses the metadata in ZooKeeper.",
   ),
   "voters-changed": warning(
-    "the settings name other voters than the last election had",
+    "the voters in the settings differ from those of the last election",
     "The node may refuse to start, or wait for a majority. A majority of new voters with no log erases the metadata.",
     undefined,
     "Put controller.quorum.voters back, or first copy the metadata log, without quorum-state, to each new voter.",
   ),
   "voters-changed/old-release": error(
-    "the settings name other voters than the last election had",
+    "the voters in the settings differ from those of the last election",
     NO_START,
     undefined,
     "Put controller.quorum.voters back. To change it, copy the metadata log, without quorum-state, to each new voter, " +
-      "and take quorum-state out on every node.",
+      "and remove quorum-state on every node.",
   ),
   "duplicate-partition": error(
     "a partition is in two log directories of one broker",
@@ -468,32 +468,32 @@ const NODE = {
     "Keep the copy that `kseg diff` shows to be complete.",
   ),
   "replica-missing": warning(
-    "a partition's only replica is gone",
-    "The broker starts it empty, and gives out its offsets again.",
+    "a partition's only replica is missing",
+    "The broker starts it empty, and reuses its offsets.",
     undefined,
     "Before the broker starts, add the disk that has it to log.dirs, or restore it from a backup or its -stray directory.",
   ),
   "replica-missing/replicated": warning(
-    "a replica is gone",
+    "a replica is missing",
     "The broker starts it empty, and fetches it again if another replica leads.",
     undefined,
     `If another disk has it, add that to log.dirs. ${START_ORDER}`,
   ),
   "move-unfinished": note("a move between disks is unfinished", "The broker finishes it."),
   "move-unfinished/behind": warning(
-    "the controller has a move between disks as done, but the new copy is shorter",
+    "the controller has recorded a move between disks as finished, but the new copy is shorter",
     "Start-up replaces the partition with the shorter copy.",
     "move",
   ),
   "move-unfinished/no-source": warning(
     "only the unfinished copy of a move between disks is left",
-    "The broker starts the partition empty, and cuts the copy to match.",
+    "The broker starts the partition empty, and truncates the copy to match.",
     undefined,
     `Add the disk that has the partition to log.dirs. If that is lost, keep this copy with \`kseg set-aside\`. ${START_ORDER}`,
   ),
   "move-unfinished/log-start": warning(
     "a partition was moved between disks without its log start",
-    "The broker serves records again that were deleted.",
+    "The broker serves deleted records again.",
   ),
 };
 

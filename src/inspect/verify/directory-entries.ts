@@ -42,7 +42,7 @@ export function checkLeftovers(disk: Disk, log: Log): Fault[] {
         kind: "interrupted-swap/apart",
         file: path,
         offset: baseOffset,
-        problem: "it lies between two .swap logs",
+        problem: "it is between two .swap logs",
       };
     }),
     ...leftovers.committed.flatMap((name) =>
@@ -50,8 +50,8 @@ export function checkLeftovers(disk: Disk, log: Log): Fault[] {
     ),
     ...faultsOf([...leftovers.abandoned, ...leftovers.unfinished], "interrupted-swap", "it was never committed"),
     ...findLostLogs(disk, log),
-    ...faultsOf(leftovers.orphaned, "leftover-file", "it is the index of a log that is gone"),
-    ...faultsOf(leftovers.deleted, "leftover-file", "it waits to be unlinked"),
+    ...faultsOf(leftovers.orphaned, "leftover-file", "it is the index of a log that no longer exists"),
+    ...faultsOf(leftovers.deleted, "leftover-file", "it is waiting to be deleted"),
   ];
 }
 

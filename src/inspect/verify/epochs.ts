@@ -22,7 +22,7 @@ export function checkEpochs(disk: Disk, directory: string, segments: readonly Se
     (entry, slot) =>
       slot > 0 && (entry.epoch <= entries[slot - 1].epoch || entry.startOffset < entries[slot - 1].startOffset),
   );
-  if (disorder >= 0) return [{ kind: "epochs-wrong", file, problem: `line ${disorder + 3} does not ascend` }];
+  if (disorder >= 0) return [{ kind: "epochs-wrong", file, problem: `line ${disorder + 3} is out of order` }];
 
   const faults = faultList();
   for (const { job, runs } of segments) {

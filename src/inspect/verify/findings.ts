@@ -19,12 +19,12 @@ export interface Fault extends Evidence {
   readonly kind: FaultKind;
   /** In place of the catalogue's. */
   readonly remedy?: string;
-  /** For a mend that depends on more than the path. */
+  /** For a fix that depends on more than the path. */
   readonly command?: string;
   readonly count?: number;
 }
 
-/** Something that `verify` found, what a broker would do with it, and what mends it. */
+/** Something that `verify` found, what a broker would do with it, and what fixes it. */
 export interface Finding extends Evidence {
   readonly code: FindingCode;
   /** Present where circumstances change what a broker does with this code, such as `recovered` or `compacted`. */
@@ -39,7 +39,7 @@ export interface Finding extends Evidence {
   /** What a broker does with it. */
   readonly broker: string;
   readonly remedy?: string;
-  /** The command that mends it, or null where none does. */
+  /** The command that fixes it, or null where none does. */
   readonly command: string | null;
 }
 
@@ -91,7 +91,7 @@ export const faultList = (): BoundedList<Fault> => new BoundedList(FAULTS_PER_KI
 export const kindOf = ({ code, situation }: Finding): FaultKind =>
   (situation === undefined ? code : `${code}/${situation}`) as FaultKind;
 
-/** The kseg command for a partition, log directory or lone segment, if that is the kind of mend. */
+/** The kseg command for a partition, log directory or lone segment, if that is the kind of fix. */
 export function ksegCommand(fix: FixKind | undefined, scope: string): string | undefined {
   if (fix === "salvage") return `kseg repair ${shellPath(scope)} --salvage --backup DIR`;
   return fix === "reindex" || fix === "repair" ? `kseg ${fix} ${shellPath(scope)}` : undefined;

@@ -173,12 +173,12 @@ export class ProducerCheck {
       if (entry && entry.currentTxnFirstOffset >= 0 && currentTxnFirstOffset < 0) {
         const since = entry.currentTxnFirstOffset;
         problems.push({
-          problem: `it has producer ${producerId} in a transaction since offset ${since}, which the log has ended`,
+          problem: `it says that producer ${producerId} has had a transaction open since offset ${since}, but in the log it has ended`,
           unlessAborted: toInt64(producerId),
         });
       } else if (entry?.producerEpoch === producerEpoch && entry.lastOffset >= 0 && entry.lastOffset < lastOffset) {
         problems.push({
-          problem: `it has producer ${producerId} last write offset ${entry.lastOffset}, not ${lastOffset}`,
+          problem: `it says that producer ${producerId} last wrote offset ${entry.lastOffset}, not ${lastOffset}`,
         });
       }
     }

@@ -15,7 +15,7 @@ export function adviseRefetch(finding: Finding, log: Log, node: Node): Finding {
   if (!needsRefetch(finding) || log.isMetadata) return finding;
   const others = node.otherReplicasOf(log);
   const command = `kseg repair ${shellPath(log.directory)} --refetch --backup DIR`;
-  const cure = "cut the log before the damage and let the broker fetch the rest, which loses nothing";
+  const cure = "truncate the log before the damage and let the broker fetch the rest, which loses nothing";
   const withRemedy = (first: string) => [first, finding.remedy ?? []].flat().join(" ");
   if (!others.isKnown) {
     const remedy = `If another replica is healthy, ${cure}: \`kseg repair --refetch\`. Its plan says which node to start first. With a copy of that replica here, use \`kseg repair --from\`.`;

@@ -143,7 +143,7 @@ class SegmentPass {
         kind: "torn-tail/indexed",
         ...place,
         lastOffset,
-        problem: "the offset index goes on past its end",
+        problem: "the offset index has entries past its end",
       });
       this.isIntact = false;
     }

@@ -212,7 +212,7 @@ export class SegmentReader {
     return this.report(
       "bad-framing",
       isBegun ? position + FRAMING_BYTES : next,
-      `no batch that fits here has ${framing}`,
+      `${framing} are not valid for a batch here`,
       wholeMagic,
     );
   }

@@ -109,7 +109,9 @@ async function planCompaction(job: Job, log: Log, options: CompactOptions): Prom
   if (verdict.removed.keyless > 0 && !settings.isPolicyKnown) throw keylessRecords(log, verdict.removed.keyless);
 
   if (verdict.dropped.size === 0 && verdict.stamped.size > 0)
-    notes.push("No record is removed yet. This sets the time at which tombstones and spent markers will be.");
+    notes.push(
+      "No record is removed yet. This sets the time at which tombstones and old transaction markers will be removed.",
+    );
 
   const replacements = planReplacements(log, verdict, aborted, policy);
   const sizes = new Map(replacements.map((step) => [step.segment, step.estimatedBytes]));

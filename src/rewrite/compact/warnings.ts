@@ -36,7 +36,7 @@ export function warnOfCleaning(
       warnOfDefault("delete.retention.ms", "tombstones are removed before slow consumers have read them"),
     tombstones === "purge" &&
       removed.tombstones > 0 &&
-      "A consumer or replica that has not yet read the purged tombstones will keep those keys for good.",
+      "A consumer or replica that has not yet read the purged tombstones will keep those keys permanently.",
   ].filter((warning) => typeof warning === "string");
 }
 
@@ -45,7 +45,7 @@ export function warnOfUnreplicated(log: Log, node: Node, cleanedBelowOffset: num
   const replicated = unlessMalformed(() => checkpointedOffset(log, "highWatermark")) ?? Number.POSITIVE_INFINITY;
   if (cleanedBelowOffset <= Math.max(replicated, log.startOffset) || !mayHaveOtherReplicas(log, node)) return [];
   return [
-    `The records from offset ${replicated} on may not be on the leader. If it takes them back, the values that they ` +
+    `The records from offset ${replicated} on may not be on the leader. If they are truncated later, the values that they ` +
       "replace here are lost.",
   ];
 }

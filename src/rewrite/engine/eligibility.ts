@@ -50,7 +50,7 @@ export function requireSensibleCleaning(job: Job, options: CleaningOptions): voi
     throw usageError({ code: "needs-topic", problem, remedy: "name the topics with `topics`" });
   }
   if (typeof options.highWatermark === "number" && job.selected.length > 1) {
-    const problem = "one high watermark cannot hold for several partitions";
+    const problem = "one high watermark cannot apply to several partitions";
     throw usageError({
       code: "needs-partition",
       problem,
@@ -69,7 +69,7 @@ export function requirePolicy(log: Log, settings: TopicSettings, pass: "compact"
       file,
       problem,
       // A cluster does not survive the wrong pass on one of its own topics, so none is suggested.
-      remedy: settings.isInternal ? undefined : `to go against that, give \`config: { "cleanup.policy": "${pass}" }\``,
+      remedy: settings.isInternal ? undefined : `to override that, give \`config: { "cleanup.policy": "${pass}" }\``,
     });
   }
   if (!settings.isPolicyKnown && !wasNamed) {
@@ -116,7 +116,7 @@ export function requireNarrowSelection(job: Job, selection: PartitionSelection, 
 export function requireOnePartition(locations: readonly PartitionLocation[]): void {
   const partitions = new Set(locations.map(({ name, directory }) => (name ? partitionKey(name) : directory)));
   if (partitions.size > 1) {
-    const problem = "an offset means something else in each partition";
+    const problem = "the same offset is a different record in each partition";
     throw usageError({ code: "needs-partition", problem, remedy: "choose one with `partitions`" });
   }
 }

@@ -187,7 +187,7 @@ export class Executor {
       code: "unsafe-split",
       file: segment.path,
       problem:
-        "the segment would have to be split, and on Kafka 2.1 or 2.2 a stop half-way could expose its aborted records",
+        "the segment would have to be split, and on Kafka 2.1 or 2.2 an interruption could expose its aborted records",
       remedy: "choose a codec that keeps it under 2 GiB",
     });
   }

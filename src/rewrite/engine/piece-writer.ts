@@ -65,7 +65,7 @@ export class PieceWriter {
     }
     throw refusal({
       code: "batch-too-large",
-      problem: `the batch at offset ${batch.baseOffset} would fit in no segment`,
+      problem: `the batch at offset ${batch.baseOffset} does not fit in any segment`,
     });
   }
 }

@@ -76,7 +76,7 @@ export async function rewrite<Details>(
 function requireSensible(targets: readonly Target[], { output, backup }: RewriteOptions): void {
   const target = targets.find((one) => one.kind === "file");
   if (target) {
-    const problem = "a single file cannot be rewritten apart from its partition";
+    const problem = "a single file cannot be rewritten without the rest of its partition";
     throw usageError({
       code: "needs-partition",
       file: target.path,
@@ -166,7 +166,9 @@ class Run<Details> {
       const { details, settings, warnings, estimatedAfter: after } = plan;
       const isInterrupted = needsSettling(log);
       const notes = [
-        ...(isInterrupted ? ["What an interrupted swap left is settled first, as a starting broker would."] : []),
+        ...(isInterrupted
+          ? ["An interrupted segment swap is first finished or rolled back, as a starting broker would do."]
+          : []),
         ...plan.notes,
       ];
       report = { ...report, after, details, settings, notes, warnings };
@@ -224,7 +226,7 @@ class Run<Details> {
     const note = reachesMarker
       ? log.logDirectory.wasShutDownCleanly && CLAIM_WITHDRAWN
       : isReplicated &&
-        `Before this goes into a log directory, take the replica that is there out with \`kseg set-aside\`.`;
+        `Before you copy this into a log directory, move the existing replica out with \`kseg set-aside\`.`;
     return {
       ...plan,
       lacksRecords,

@@ -39,7 +39,7 @@ export function warnOfRevival({ count, offsets, problems }: Revived, condition: 
 }
 
 const warnOfUnseenRevival = ({ file, position, problem }: ErrorFields): string =>
-  `It is in doubt which older values come back. At byte ${position} of ${basename(file ?? "")}: ${problem}.`;
+  `It is not known which older values come back. At byte ${position} of ${basename(file ?? "")}: ${problem}.`;
 
 /** Such as `00000000000000000000.log.bak`, which a broker skips. */
 export function warnOfStrayLogs({ fileNames }: Log): string[] {

@@ -29,7 +29,7 @@ export interface EraseOptions extends RewriteOptions, SettingsOptions, EraseFilt
 }
 
 const LAG_WARNING =
-  "The log's last record is erased, and its old format has no header to leave in its place. Consumers read all that stays, " +
+  "The log's last record is erased, and its old format has no header to leave in its place. Consumers read all remaining records, " +
   "but show a lag until another record is written.";
 
 export async function erase(

@@ -23,7 +23,7 @@ export const MAX_LISTED = 1000;
 export function requireFilter({ offsets, keys, headers }: EraseFilters): void {
   if ([offsets, keys, headers].some((list) => list?.length)) return;
   const remedy = "give `offsets`, `keys` or `headers`";
-  throw usageError({ code: "nothing-selected", problem: "nothing says which records to erase", remedy });
+  throw usageError({ code: "nothing-selected", problem: "no filter says which records to erase", remedy });
 }
 
 export const rangesOf = (offsets: NonNullable<EraseFilters["offsets"]>): OffsetRange[] =>

@@ -71,7 +71,7 @@ export async function move(
   const paths = [path].flat();
   if ((options.to === undefined) === !options.balance) {
     const remedy = "name partitions and give `to`, or name log directories and give `balance`";
-    throw usageError({ code: "conflicting-options", problem: "it takes either `to` or `balance`", remedy });
+    throw usageError({ code: "conflicting-options", problem: "exactly one of `to` and `balance` is needed", remedy });
   }
   if (options.to === undefined) {
     const disks = await Disks.open(context, paths, options);
@@ -237,7 +237,7 @@ class Disks {
         code: "not-live",
         file: from.path,
         problem,
-        remedy: "to make room, take it out with `kseg set-aside`",
+        remedy: "to free space, move it out with `kseg set-aside`",
       });
     }
     const [old, fresh] = [namesIn(from, label), namesIn(to, label)];
@@ -285,7 +285,7 @@ class Disks {
       peakExtraBytes: peak,
       notes: isRecovered
         ? [
-            `${from.path} was not shut down cleanly, so ${join(to.path, CLEAN_SHUTDOWN_FILE)} is removed, for the broker to recover the partition.`,
+            `${from.path} was not shut down cleanly, so ${join(to.path, CLEAN_SHUTDOWN_FILE)} is removed, so that the broker recovers the partition.`,
           ]
         : [],
       warnings: assigned === from || assigned === to ? [] : [MAY_REFUSE_TO_START],
@@ -309,7 +309,7 @@ class Disks {
         code: "not-movable",
         file,
         problem,
-        remedy: "let it finish, or take that copy out with `kseg set-aside`",
+        remedy: "let it finish, or move that copy out with `kseg set-aside`",
       });
     }
   }
@@ -328,22 +328,22 @@ class Disks {
 async function requireSpare(context: Context, source: string, copy: string): Promise<void> {
   const alias = findAlias(context.disk, source, copy);
   if (alias) {
-    const problem = `this is a link or a second mount, and no copy of ${source}`;
+    const problem = `this is a link or a second mount, and not a copy of ${source}`;
     const remedy = "remove the link, or choose another log directory";
     throw refusal({ code: "already-exists", file: alias, problem, remedy });
   }
   if (await holdsAllOf(context, source, copy)) return;
   const problem = `another copy is here, and differs from ${source}`;
-  const remedy = "compare the two with `kseg diff`, and take one out with `kseg set-aside`";
+  const remedy = "compare the two with `kseg diff`, and move one out with `kseg set-aside`";
   throw refusal({ code: "already-exists", file: copy, problem, remedy });
 }
 
 function whyNotSibling({ identity }: NodeDirectory, others: readonly NodeDirectory[]): string | undefined {
   if (!identity) return "it is missing or cannot be read, so it is not known whose directory this is";
   for (const { path, identity: other } of others) {
-    if (other?.clusterId !== identity.clusterId) return `it is of another cluster than ${path}`;
+    if (other?.clusterId !== identity.clusterId) return `it belongs to a different cluster than ${path}`;
     if (other?.nodeId !== identity.nodeId)
-      return `it is of node ${identity.nodeId}, and ${path} of node ${other?.nodeId}`;
+      return `it belongs to node ${identity.nodeId}, and ${path} to node ${other?.nodeId}`;
     if (identity.directoryId && other.directoryId === identity.directoryId)
       return `it has the directory.id of ${path}, so one is a copy`;
   }

@@ -105,7 +105,7 @@ async function planRecompression(log: Log, node: Node, options: RecompressOption
   const warnings: string[] = [];
   if (batchesOversized > 0) {
     warnings.push(
-      `${plural(batchesOversized, "batch", "batches")} will pass max.message.bytes (${formatBytes(maxMessageBytes)}). Brokers serve and replicate them, but mirrors and old clients with a fixed fetch size can stall.`,
+      `${plural(batchesOversized, "batch", "batches")} will exceed max.message.bytes (${formatBytes(maxMessageBytes)}). Brokers serve and replicate them, but mirrors and old clients with a fixed fetch size can stall.`,
     );
   }
   if (codec !== "none" && codec !== "gzip" && batchesNewToCodec > 0) {
@@ -130,7 +130,7 @@ async function planRecompression(log: Log, node: Node, options: RecompressOption
     settings: settings.used(),
     notes:
       splits > 0
-        ? [`Segments that would pass 2 GiB are split, which makes about ${plural(splits, "more segment")}.`]
+        ? [`Segments that would exceed 2 GiB are split, which makes about ${plural(splits, "more segment")}.`]
         : [],
     warnings,
   };

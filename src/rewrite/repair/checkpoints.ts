@@ -29,7 +29,7 @@ export function planGarbled(log: Log, remarks: RepairRemarks): Step[] {
   const { logDirectory } = log;
   if (!logDirectory) return [];
   return [...logDirectory.garbled].map((checkpoint) => {
-    const action = `write it anew with the lines that can be read (${logDirectory.checkpoint(checkpoint).size})`;
+    const action = `rewrite it with the lines that can be read (${logDirectory.checkpoint(checkpoint).size})`;
     remarks.fixes.push({ file: logDirectory.checkpointPath(checkpoint), action });
     if (checkpoint === "logStart")
       remarks.warnings.push(
@@ -53,8 +53,8 @@ export function planLinesPastEnd(log: Log, node: Node, logEndOffset: number, rem
   if (wrong.includes("recoveryPoint") || wrong.includes("highWatermark")) {
     remarks.lacksRecords = true;
     remarks.warnings.push(
-      `The log had come further than offset ${logEndOffset}, where it now ends. A follower fetches the rest again. If this ` +
-        "is the only replica, its broker gives those offsets out a second time, unless you add `salvage`.",
+      `The log once went past offset ${logEndOffset}, where it now ends. A follower fetches the rest again. If this ` +
+        "is the only replica, its broker reuses those offsets, unless you add `salvage`.",
     );
   }
   if (wrong.includes("logStart"))

@@ -10,7 +10,7 @@ export interface RepairReport<Details> extends RewriteReport<Details> {
   readonly remaining: readonly Finding[];
 }
 
-/** What could not be read has not been judged, and a mend that went ahead would rest on half the facts. */
+/** What could not be read has not been judged, and a fix that went ahead would rest on half the facts. */
 export function requireReadable(findings: readonly Finding[]): void {
   const failure = findings.find(({ code }) => code === "unreadable");
   if (!failure) return;

@@ -138,7 +138,7 @@ export async function takeGap(
     // Beyond what this log is known to have had, it takes only what it could have had.
     if (baseOffset >= gap.to && !(isInEpoch && baseOffset === batches.at(-1)?.endOffset)) break;
     if (!isInEpoch)
-      throw diverges(baseOffset, `its batch is of leader epoch ${epoch}, which this log did not have there`);
+      throw diverges(baseOffset, `its batch has leader epoch ${epoch}, which this log did not have there`);
     if ((before && baseOffset < gap.from) || (after && endOffset > gap.to))
       throw diverges(baseOffset, "its batch does not fit");
     batches.push(batch);

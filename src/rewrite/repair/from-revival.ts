@@ -45,7 +45,7 @@ export async function requireNoRevival(result: Log, donor: Log, allFills: readon
     const isAtRisk = offset < thinnedBelow || isExposed(offset);
     const isConfirmed = theirs.has(offset) && !(isExposed(offset) && offset < unseenBelow);
     if (isAtRisk && !isConfirmed && valueLength >= 0 && offset >= result.startOffset && ours.has(offset))
-      throw refuse(`the key at offset ${offset} could come back after its tombstone has gone`);
+      throw refuse(`the key at offset ${offset} could come back after its tombstone is removed`);
   });
 }
 

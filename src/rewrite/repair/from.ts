@@ -78,7 +78,7 @@ class LogFiller {
 
   async decide(): Promise<LogFixes> {
     const { log, donor, fills, fixer } = this;
-    log.startPhase("comparing with the donor");
+    log.startPhase("comparing with the other replica");
     const segmentFixes = await this.fillHead();
     for (const segment of log.segments) {
       const findings = this.findingsIn(segment);
@@ -103,7 +103,7 @@ class LogFiller {
     if (await mayUndoErasure(result, fills))
       this.remarks.warnings.push(
         "This log has gaps, as `kseg erase` leaves them. Records that were erased only on this replica come back in the " +
-          "filled ranges: erase them again.",
+          "restored ranges: erase them again.",
       );
     return filled;
   }
@@ -128,8 +128,8 @@ class LogFiller {
     const { log } = this;
     const [first] = log.segments;
     if (!first && this.findings.some(({ code }) => code === "log-missing" || code === "checkpoint-past-end")) {
-      const remedy = "take it out with `kseg set-aside`, for its broker to fetch it again";
-      throw refusal({ code: "damaged", file: log.directory, problem: "no segment is left to fill", remedy });
+      const remedy = "move it out with `kseg set-aside`, so that its broker fetches it again";
+      throw refusal({ code: "damaged", file: log.directory, problem: "no segment is left to repair", remedy });
     }
     if (!first || this.node.tieringOf(log)) return [];
     const began = log.leaderEpochs()?.[0]?.startOffset ?? Math.min(first.baseOffset, ...missingLogs(log));
@@ -159,10 +159,10 @@ class LogFiller {
       const loss = gap.to <= gap.from && salvage.losses.find((one) => one.position === position);
       const isKept = (crc: number) => slots.some((slot) => table.crcs[slot] === crc);
       if (loss && !table.crcs.slice(previous + 1, next).every(isKept)) {
-        const problem = `intact batches claim offsets that others have, from ${loss.firstOffset} on, and one of each would be lost`;
+        const problem = `intact batches have the same offsets as other batches, from ${loss.firstOffset} on, and one of each would be lost`;
         throw refusal({ code: "damaged", file: segment.path, position, problem, remedy: "use `refetch` or `salvage`" });
       }
-      if (loss) this.remarks.fixes.push({ file: segment.path, position, action: "cut out a second copy of a batch" });
+      if (loss) this.remarks.fixes.push({ file: segment.path, position, action: "remove a duplicate batch" });
       kept.push(rangesOf(table, slots.slice(runStart, place)), rangesOfBatches(batches));
       runStart = place;
     }
@@ -194,7 +194,7 @@ class LogFiller {
     if (isEnd || !hasLostBytes) return { from, to: offset, sizeBytes };
     const to = Math.max(offset, reachedOffset, indexedEndOffset(this.log.context, active), from + 1);
     this.remarks.warnings.push(
-      "It is not known how far the log reached, so it gets all that the donor has in the same leader epoch.",
+      "It is not known how far the log reached, so it gets everything that the other replica has in the same leader epoch.",
     );
     return { from, to, sizeBytes, isOpenEnded: true };
   }
@@ -208,7 +208,11 @@ class LogFiller {
       if (!donor) throw unfitDonor("no-donor", log.directory, "`from` names no other copy of this partition");
       const [ours, theirs] = [log, donor.log].map((one) => node.topicIdOf(one));
       if (ours && theirs && ours !== theirs)
-        throw unfitDonor("no-donor", donor.log.directory, `it is of another topic: its id is ${theirs}, not ${ours}`);
+        throw unfitDonor(
+          "no-donor",
+          donor.log.directory,
+          `it belongs to another topic: its id is ${theirs}, not ${ours}`,
+        );
       const batches = await takeGap(own, donor, gap, isCompacted);
       const to = Math.max(gap.to, batches.at(-1)?.endOffset ?? 0);
       if (batches.length === 0 && !isLost) return [];
@@ -220,7 +224,7 @@ class LogFiller {
     } catch (error) {
       if (isLost || !hasErrorCode(error, "no-donor", "donor-diverges", "donor-incomplete")) throw error;
       this.remarks.notes.push(
-        `Offsets ${gap.from} to ${gap.to - 1} are missing, perhaps by retention or compaction. The donor cannot give them: ${error.problem}.`,
+        `Offsets ${gap.from} to ${gap.to - 1} are missing, perhaps by retention or compaction. The other replica cannot supply them: ${error.problem}.`,
       );
       return [];
     }

@@ -89,4 +89,4 @@ export async function deriveAborts(
 }
 
 export const ABORTS_IN_DOUBT =
-  "A transaction index is rebuilt beside a damaged log. If a marker lies in the damage, its transaction gets the wrong outcome.";
+  "A transaction index is rebuilt from a damaged log. If a marker is in the damaged data, its transaction gets the wrong outcome.";

@@ -166,10 +166,14 @@ export class LogFixer {
     const size = keptBytes(kept);
     if (tail?.position !== undefined) {
       const what = tail.code === "zero-tail" ? "zeros" : "bytes of an unfinished write";
-      remarks.fixes.push({ file, position: tail.position, action: `cut off ${info.size - tail.position} ${what}` });
+      remarks.fixes.push({
+        file,
+        position: tail.position,
+        action: `remove the last ${info.size - tail.position} ${what}`,
+      });
     }
     if (isPrefix(kept) && findings.some(({ code }) => code === "offset-overflow")) {
-      remarks.fixes.push({ file, action: "split it where its offsets outgrow an index" });
+      remarks.fixes.push({ file, action: "split it where its offsets become too large for an index" });
       return { segment, change: "replace" };
     }
     if (isPrefix(kept) && size === info.size) return { segment: whole, change: "none" };
@@ -224,7 +228,7 @@ export class LogFixer {
     if (hasLostTail && last.lastOffset === null) {
       const newEnd = Math.max(endOffset, salvage.endOffset);
       remarks.warnings.push(
-        `It is not known how far the log reached. Any lost offset from ${newEnd} on is given out again.`,
+        `It is not known how far the log reached. Any lost offset from ${newEnd} on will be reused.`,
       );
     }
     if (endOffset <= salvage.endOffset && inherited === undefined) return undefined;
@@ -240,7 +244,7 @@ export class LogFixer {
       });
     }
     const file = join(this.log.directory, offsetFileName(endOffset, "log"));
-    remarks.fixes.push({ file, action: "start an empty segment, so that no offset is given out again" });
+    remarks.fixes.push({ file, action: "start an empty segment, so that no offset is reused" });
     return endOffset;
   }
 }
@@ -281,7 +285,7 @@ export function requireJoinable(group: readonly Segment[], logEndOffset: number,
   const bytes = group.reduce((sum, segment) => sum + sizeAfter(segment), 0);
   const fits = bytes <= MAX_INT32 && endOffset - 1 - first.baseOffset <= MAX_INT32;
   if (fits && (keepsTransactions || group.every(({ indexes }) => indexes.txnindex === undefined))) return;
-  const obstacle = fits ? "on Kafka 2.1 or 2.2 a stop half-way could expose aborted records" : "they do not fit in one";
+  const obstacle = fits ? "on Kafka 2.1 or 2.2 an interruption could expose aborted records" : "they do not fit in one";
   throw refusal({
     code: "unsafe-merge",
     file: first.path,

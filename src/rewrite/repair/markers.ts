@@ -50,17 +50,17 @@ export async function weighLosses(
 function warningsAbout({ losses, transactionsInDoubt }: RepairRemarks): string[] {
   if (!losses.some((loss) => loss.mayHoldMarker)) return [];
   if (transactionsInDoubt.length === 0)
-    return ["A transaction marker may be among what is lost, but no record that stays was waiting for one there."];
+    return ["A transaction marker may be among what is lost, but no remaining record was waiting for one there."];
   const unnamed = transactionsInDoubt.length - TRANSACTIONS_NAMED;
   return [
     "A transaction marker may be among what is lost. A transaction that has lost its marker ends as its producer's next " +
-      "one does. If there is none it stays open, and holds read_committed consumers back until it is aborted.",
+      "one does. If there is none it stays open, and blocks read_committed consumers until it is aborted.",
     ...transactionsInDoubt.slice(0, TRANSACTIONS_NAMED).map(({ producerId, firstOffset, lastOffset, wasAborted }) => {
       const subject = `The transaction of producer ${producerId} at offsets ${firstOffset} to ${lastOffset}`;
       return wasAborted
         ? `${subject} was aborted, and its marker is lost. To keep its records from consumers, remove them with \`kseg erase\`.`
         : `${subject} may have lost its marker.`;
     }),
-    ...(unnamed > 0 ? [`So may ${formatCount(unnamed)} more, which the report's details list.`] : []),
+    ...(unnamed > 0 ? [`${formatCount(unnamed)} more may have lost theirs. The report's details list them.`] : []),
   ];
 }

@@ -59,7 +59,7 @@ interface RepairedLog {
 const FULL_DISK_BYTES = 64 * KiB;
 
 const HOLE_WARNING =
-  "A follower never fetches a hole in its log again, and a leader passes it on to new replicas. If another replica is " +
+  "A follower never fetches a gap in its log again, and a leader passes it on to new replicas. If another replica is " +
   "healthy, give `from` or `refetch` in place of `salvage`: they lose nothing.";
 
 export class PartitionRepair {
@@ -201,10 +201,15 @@ export class PartitionRepair {
       const position = sizeAfter(job.segment);
       const place = { file, position, sizeBytes: job.segment.info.size - position };
       if (this.choices.salvage)
-        this.remarks.losses.push({ ...place, ...offsets, problem: "zeros stand in their place", mayHoldMarker: true });
+        this.remarks.losses.push({
+          ...place,
+          ...offsets,
+          problem: "they were overwritten with zeros",
+          mayHoldMarker: true,
+        });
       else
         this.remarks.warnings.push(
-          `Zeros stand in place of offsets ${endOffset} to ${offsets.lastOffset} in ${basename(file)}.`,
+          `Zeros have replaced offsets ${endOffset} to ${offsets.lastOffset} in ${basename(file)}.`,
         );
     }
     return findings;
@@ -222,7 +227,7 @@ export class PartitionRepair {
     const isFull =
       this.choices.isInPlace && wrong.length > 0 && log.context.disk.freeBytes(log.directory) < FULL_DISK_BYTES;
     const urgent = isFull ? wrong.filter(isHarmful) : wrong;
-    if (urgent.length < wrong.length) remarks.notes.push("The disk is full, so harmless faults of indexes are left.");
+    if (urgent.length < wrong.length) remarks.notes.push("The disk is full, so harmless index problems are not fixed.");
     for (const finding of urgent)
       if (!rebuild.addFile(finding.file) && isHarmful(finding)) this.remaining.push(finding);
     return rebuild;

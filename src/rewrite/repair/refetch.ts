@@ -17,7 +17,7 @@ import { baseOffsetOf } from "./indexes.js";
 
 const DROPS_ALL =
   "The whole log is fetched again, since the topic may be compacted and the damage is older than delete.retention.ms. " +
-  "The leader may have removed later tombstones, and the values that they deleted would come back from the part that stayed.";
+  "The leader may have removed later tombstones, and the values that they deleted would come back from the part that was kept.";
 
 export async function planRefetch(
   log: Log,
@@ -55,12 +55,12 @@ export async function planRefetch(
   const cut = await findCut(log, lastOffset);
   const kept = { firstOffset: 0, lastOffset, endOffset: cut.endOffset, cut };
   const truncation = await planTruncation(log, node, kept, { after: { offset: lastOffset } });
-  const action = `cut the log here, for the broker to fetch offsets from ${cut.endOffset} on again`;
+  const action = `truncate the log here, so that the broker fetches offsets from ${cut.endOffset} on again`;
   const fixes = [...remarks.fixes, { file: cut.segment.path, position: cut.size, action }];
   const details = { fixes, losses: [], transactionsInDoubt: [], refetchOffset: cut.endOffset };
   const warnings = [
     ...remarks.warnings,
-    `Only another replica can give back the offsets from ${cut.endOffset} on. Check one with \`kseg verify\` first, and ` +
+    `Only another replica can restore the offsets from ${cut.endOffset} on. Check one with \`kseg verify\` first, and ` +
       "keep the backup until this replica is in sync again. With a copy of that replica here, `from` needs no fetching.",
   ];
 

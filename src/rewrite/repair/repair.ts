@@ -99,11 +99,11 @@ export async function repair(
 
 function requireSensible({ from, salvage, refetch, overlap, execute, output, backup, noBackup }: RepairOptions): void {
   if (overlap !== undefined && !salvage) {
-    const problem = "`overlap` removes the records of the segment that gives way";
+    const problem = "`overlap` removes the records of one of the overlapping segments";
     throw usageError({ code: "conflicting-options", problem, remedy: "add `salvage`" });
   }
   if (from !== undefined && (salvage || refetch)) {
-    const problem = `\`from\` fills the damage, and \`${salvage ? "salvage" : "refetch"}\` cuts it out`;
+    const problem = `\`from\` restores the damaged records, and \`${salvage ? "salvage" : "refetch"}\` removes them`;
     throw usageError({ code: "conflicting-options", problem, remedy: "try `from` alone first" });
   }
   if (salvage && refetch) {

@@ -126,7 +126,7 @@ function describeGaps(table: BatchTable, slots: readonly number[], request: Salv
         table.baseOffsets[previous + 1] === endOffset &&
         table.endOffsetOf(previous + 1) - 1 - segment.baseOffset > MAX_INT32;
       if (wasSplitOff || (isEmpty && (leftOut === undefined || isCopied))) {
-        fixes.push({ ...place, action: `cut out ${sizeBytes} bytes that hold no record of their own` });
+        fixes.push({ ...place, action: `remove ${sizeBytes} bytes that hold no record of their own` });
       } else {
         const givesWay =
           leftOut !== undefined && (table.baseOffsets[leftOut] < share.from || table.endOffsetOf(leftOut) > share.to);

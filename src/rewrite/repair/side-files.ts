@@ -38,7 +38,7 @@ export async function planEpochs(log: Log, remarks: RepairRemarks): Promise<Step
 export function planTopicId({ name, directory }: Log, node: Node, remarks: RepairRemarks): Step | undefined {
   const file = join(directory, PARTITION_METADATA_FILE);
   if (node.mode.kind === "zookeeper") {
-    remarks.fixes.push({ file, action: "remove it, for the broker to write anew" });
+    remarks.fixes.push({ file, action: "remove it, so that the broker writes a new one" });
     return { kind: "side-file", name: PARTITION_METADATA_FILE };
   }
   const found = name && findTopicId(node, name);
@@ -74,10 +74,11 @@ export const TOPIC_ID_UNKNOWN =
 /** Swaps are settled before any plan's steps, so they only have to be told. */
 export function planLeftovers(findings: readonly Finding[], remarks: RepairRemarks): Step[] {
   return findings.flatMap(({ code, situation, file, offset }): Step[] => {
-    if (code === "interrupted-swap" && situation === undefined) remarks.fixes.push({ file, action: "settle the swap" });
+    if (code === "interrupted-swap" && situation === undefined)
+      remarks.fixes.push({ file, action: "finish or roll back the swap" });
     if (code === "log-missing") remarks.lacksRecords = true;
     if (code === "log-missing")
-      remarks.warnings.push(`The segment at offset ${offset} is gone, and only a replica has its records.`);
+      remarks.warnings.push(`The segment at offset ${offset} is missing, and only a replica has its records.`);
     if (code !== "leftover-file") return [];
     remarks.fixes.push({ file, action: "remove it" });
     return [{ kind: "side-file", name: basename(file) }];

@@ -38,7 +38,7 @@ export function requireOwnDisk(job: Job, backup: string | undefined): void {
     throw usageError({
       code: "conflicting-options",
       file: job.target.path,
-      problem: `it shares a file system with ${neighbour.path}, so each would make the same room`,
+      problem: `it shares a file system with ${neighbour.path}, so each would free the same space`,
       remedy: "give `freeBytes` one of them at a time",
     });
   }
@@ -62,7 +62,7 @@ export function requireExpendable(job: Job, log: Log, settings: TopicSettings): 
       code: "policy-excludes",
       file,
       problem: "it is compacted too, so its oldest segments may hold a key's only value",
-      remedy: 'to go against that, give `config: { "cleanup.policy": "delete" }`',
+      remedy: 'to override that, give `config: { "cleanup.policy": "delete" }`',
     });
   }
   if (deviceOf(job, file) !== deviceOf(job, job.target.path)) {
@@ -106,7 +106,7 @@ export async function findRoom(job: Job, wantedBytes: number, admit: (log: Log) 
   const note =
     freeBytes >= wantedBytes
       ? `${formatBytes(freeBytes)} is free already, and \`freeBytes\` asks for ${formatBytes(wantedBytes)} in all.`
-      : `Free space goes from ${formatBytes(freeBytes)} to about ${formatBytes(reachedBytes)}.`;
+      : `Free space rises from ${formatBytes(freeBytes)} to about ${formatBytes(reachedBytes)}.`;
   const readers = freeBelow.size > 0 ? await Readers.load(job) : undefined;
   return { freeBelow, readers, notes: [place + note, ...(readers ? [readers.note] : [])] };
 }
@@ -158,7 +158,7 @@ function notEnough(job: Job, wantedBytes: number, mostBytes: number, obstacles: 
     code: "not-enough-to-free",
     file: job.target.path,
     problem:
-      `${formatBytes(wantedBytes)} cannot be reached: without every closed segment that may go, ${formatBytes(mostBytes)} would be free` +
+      `${formatBytes(wantedBytes)} cannot be reached: after deleting every closed segment that may be deleted, ${formatBytes(mostBytes)} would be free` +
       (first ? `. That leaves out ${count}; see ${first.file}: ${first.problem}` : ""),
     remedy: first?.remedy ?? `${less}, or see what else fills the disk with \`kseg stats\``,
   });

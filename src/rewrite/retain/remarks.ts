@@ -18,7 +18,7 @@ export function explainWhatStays(verdict: RetentionVerdict, highWatermark: numbe
   return [
     ignoresFuture
       ? `${record}. Its segment stays, since neither the file's time nor the next record shows that it is old.`
-      : `${record}, which keeps its segment and all later ones. To get past it, add \`ignoreFutureTimestamps\`.`,
+      : `${record}, which keeps its segment and all later ones. To delete it anyway, add \`ignoreFutureTimestamps\`.`,
   ];
 }
 
@@ -27,7 +27,7 @@ export function warnOfMisdated({ misdated }: RetentionVerdict): string[] {
     const subject = `This deletes ${plural(records, "record")}, from offset ${firstOffset} on,`;
     const latest = formatTime(meantTime(largestTimestamp, fault));
     if (fault === "future") return `${subject} dated as late as ${latest}, which a broker would keep.`;
-    const reading = fault === "seconds" ? "A broker takes that for 1970" : "A broker would keep such records";
+    const reading = fault === "seconds" ? "A broker reads that as 1970" : "A broker would keep such records";
     return `${subject} stamped in ${fault}. ${reading}; the latest was really written at ${latest}.`;
   });
 }
@@ -35,7 +35,7 @@ export function warnOfMisdated({ misdated }: RetentionVerdict): string[] {
 export function warnOfUnlimited({ expired }: RetentionVerdict, settings: TopicSettings): string[] {
   const makesRoom = expired.some(({ rule }) => rule === "free");
   const isUnlimited = makesRoom && settings.sourceOf("retention.ms") === "topic" && settings.get("retention.ms") < 0;
-  return isUnlimited ? ["The topic has retention.ms=-1, so someone meant to keep its records for good."] : [];
+  return isUnlimited ? ["The topic has retention.ms=-1, so someone meant to keep its records permanently."] : [];
 }
 
 /** The metadata log does not record what `server.properties` makes the default, so only that file can settle it. */

@@ -81,7 +81,10 @@ function requireSensible({ freeBytes, output, config = {} }: RetainOptions): voi
   const conflict = (problem: string, remedy: string) => usageError({ code: "conflicting-options", problem, remedy });
   if (output !== undefined) throw conflict("`output` leaves the source as it is, and frees nothing", "use `execute`");
   if ("retention.ms" in config || "retention.bytes" in config)
-    throw conflict("`freeBytes` goes by space alone, and takes no retention limit", "run the two one after the other");
+    throw conflict(
+      "`freeBytes` looks only at free space, and cannot be combined with a retention limit",
+      "run the two one after the other",
+    );
 }
 
 function requireEligible(job: Job, log: Log, settings: TopicSettings, options: RetainOptions): void {
@@ -92,8 +95,8 @@ function requireEligible(job: Job, log: Log, settings: TopicSettings, options: R
     throw new NotApplicable({
       code: "internal-topic",
       file: log.directory,
-      problem: "Kafka trims this topic itself",
-      remedy: "to go against that, name it with `topics`",
+      problem: "Kafka deletes this topic's old records itself",
+      remedy: "to override that, name it with `topics`",
     });
   }
   if (settings.isPolicyKnown) settings.get("cleanup.policy");

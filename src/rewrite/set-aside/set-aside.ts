@@ -43,7 +43,7 @@ export interface SetAsideReport {
 
 const METADATA_WARNING =
   "This is a KRaft metadata log. If a majority of the controllers start without one, they elect an empty leader, and " +
-  "every partition of the cluster is set aside. Go on only if this node has another copy, or the other controllers are running.";
+  "every partition of the cluster is set aside. Continue only if this node has another copy, or the other controllers are running.";
 
 interface Move {
   readonly from: string;

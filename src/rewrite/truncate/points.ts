@@ -24,7 +24,7 @@ export interface Cut {
 export async function resolveBefore(log: Log, point: LogPoint, logEndOffset: number): Promise<number> {
   if ("timestamp" in point) return (await firstOffsetSince(log, toInt64(point.timestamp), true)) ?? logEndOffset;
   if (point.offset <= logEndOffset) return point.offset;
-  throw outOfRange(log, `offset ${point.offset} lies beyond the log's end, ${logEndOffset}`, logEndOffset);
+  throw outOfRange(log, `offset ${point.offset} is past the log end offset, ${logEndOffset}`, logEndOffset);
 }
 
 /** The last offset that stays; Infinity if all do. */
@@ -35,7 +35,7 @@ export async function resolveAfter(log: Log, point: LogPoint): Promise<number> {
   }
   const start = log.startOffset;
   if (point.offset >= start - 1) return point.offset;
-  throw outOfRange(log, `offset ${point.offset} lies below the log's start, ${start}`, start - 1);
+  throw outOfRange(log, `offset ${point.offset} is below the log start offset, ${start}`, start - 1);
 }
 
 const outOfRange = ({ directory }: Log, problem: string, limit: number) =>

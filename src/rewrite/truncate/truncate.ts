@@ -55,7 +55,7 @@ export async function truncate(
       notes: job.node.notes,
       plan: async (log: Log) => {
         requireUntiered(log, job.node);
-        log.startPhase("finding the cut");
+        log.startPhase("finding where to truncate");
         return planTruncation(log, job.node, await findKept(log, options), options);
       },
     };
@@ -68,7 +68,7 @@ function requireSensible({ before, after }: TruncateOptions): number[] {
   if (!before && !after)
     throw usageError({
       code: "nothing-selected",
-      problem: "nothing says where to cut",
+      problem: "no point to truncate at was given",
       remedy: "give `before` or `after`",
     });
   return [before, after].flatMap((point) => (point && "offset" in point ? [point.offset] : []));
@@ -139,7 +139,7 @@ export async function planTruncation(
     settings: settings.used(),
     notes: [],
     warnings: [
-      ...(doubt ? [`More may be cut off than is shown, since ${doubt.problem}.`] : []),
+      ...(doubt ? [`More may be removed than is shown, since ${doubt.problem}.`] : []),
       ...(await warnOfOverlap(log, head.at(-1), kept.firstOffset)),
       ...warnOfTruncation(log, node, details, cut),
     ],
@@ -160,7 +160,7 @@ async function findKept(log: Log, { before, after }: TruncateOptions): Promise<K
     throw new NotApplicable({
       code: "empty-slice",
       file: log.directory,
-      problem: "no record would stay",
+      problem: "no record would remain",
       remedy: "`before` names the first record to keep, and `after` the last",
     });
   }

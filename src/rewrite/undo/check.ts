@@ -30,7 +30,7 @@ export interface Backup extends FoundBackup {
 }
 
 const REMEDY =
-  "put a sound copy of this file in the backup, or leave the partition as it is and read the backup with `kseg dump`";
+  "put an intact copy of this file in the backup, or leave the partition as it is and read the backup with `kseg dump`";
 
 const damaged = (file: string, problem: string, position?: number): KsegError =>
   refusal({ code: "backup-damaged", file, position, problem, remedy: REMEDY });

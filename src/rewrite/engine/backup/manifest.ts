@@ -120,7 +120,7 @@ export function readManifest(disk: Disk, folder: string): Manifest | undefined {
 function decodeManifest(bytes: Buffer): Manifest {
   const garbled = () =>
     new MalformedError("this is not an intact backup manifest", {
-      remedy: "the files beside it are plain segments, which can be copied back by hand",
+      remedy: "the other files in its folder are plain segments, which can be copied back by hand",
     });
   let parsed: unknown;
   try {

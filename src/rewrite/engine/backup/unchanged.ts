@@ -42,7 +42,8 @@ async function findBrokerChange(log: Log, folder: string, manifest: Manifest): P
   for (const original of originals) {
     const segment = current.get(original.baseOffset);
     if (isKept(original) || isUntouched(original, segment?.info)) continue;
-    if (!segment || !(await isOutlined(log.context, segment, manifest))) return `${original.name} has changed or gone`;
+    if (!segment || !(await isOutlined(log.context, segment, manifest)))
+      return `${original.name} has changed or is missing`;
   }
   const topicId = manifest.files.find(({ name }) => name === PARTITION_METADATA_FILE);
   if (topicId && !isKept(topicId) && !isUntouched(topicId, disk.stat(join(log.directory, topicId.name)))) {
