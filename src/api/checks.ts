@@ -5,8 +5,8 @@ import { usageError } from "../base/errors.js";
 /** Returns the value as the lower layers expect it, or throws a usage error that names the option. */
 export type Check<Value = unknown> = (value: unknown, name: string) => Value;
 
-/** One for each option, so that an option without a check does not compile. */
-export type Checks<Options> = Readonly<Record<keyof Options, Check>>;
+/** One for each option, so that an option without a check does not compile. Those left out are set by kseg alone. */
+export type Checks<Options> = Readonly<Record<Exclude<keyof Options, "schemaSet" | "topic">, Check>>;
 
 function describe(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value);

@@ -7,7 +7,7 @@ import type { KeyHistory, KeyHistoryOptions } from "../inspect/dump/key-history.
 import type { DumpDestination } from "../inspect/dump/reporter.js";
 import type { DumpLogOptions } from "../inspect/dump-log/dump-log.js";
 import * as is from "./checks.js";
-import { COMMON, KEY_MEMORY, QUERY, SELECTION } from "./options.js";
+import { COMMON, KEY_MEMORY, QUERY, SCHEMAS, SELECTION } from "./options.js";
 
 const hasMethods = (value: unknown, ...names: string[]) =>
   names.every((name) => typeof Object(value)[name] === "function");
@@ -20,6 +20,7 @@ const REPORTING = { ...COMMON, onProblem: is.callback, onRemark: is.callback };
 const PRINTING = {
   ...REPORTING,
   ...SELECTION,
+  ...SCHEMAS,
   json: is.flag,
   encoding: is.oneOf("utf8", "hex", "base64"),
   decode: is.oneOf(...DECODER_NAMES, "none"),
@@ -52,9 +53,8 @@ export async function dump(
   if (checked.format !== undefined && (checked.json || checked.allFiles)) {
     throw usageError({ code: "conflicting-options", problem: "`format` cannot be used with `json` or `allFiles`" });
   }
-  const { Dump } = await import("../inspect/dump/dump.js");
-  const run = new Dump(writable(destination, "destination"), checked);
-  for (const one of [is.paths(path)].flat()) await run.path(one);
+  const { dump } = await import("../inspect/dump/dump.js");
+  await dump([is.paths(path)].flat(), writable(destination, "destination"), checked);
 }
 
 /** Writes what `kafka-dump-log.sh` does for these logs, indexes and snapshots. */

@@ -16,11 +16,11 @@ import type { TransactionsOptions, TransactionsResult } from "../inspect/transac
 import type { VerifyOptions, VerifyResult } from "../inspect/verify/verify.js";
 import type { CommonOptions } from "../io/context.js";
 import * as is from "./checks.js";
-import { COMMON, KEY_MEMORY, now, QUERY, SELECTION, SETTINGS } from "./options.js";
+import { COMMON, KEY_MEMORY, now, QUERY, SCHEMAS, SELECTION, SETTINGS } from "./options.js";
 
 const READING = { ...COMMON, ...SELECTION };
 const WITH_SETTINGS = { ...READING, ...SETTINGS };
-const RECORDS = { ...READING, ...QUERY, ...KEY_MEMORY, onProblem: is.callback };
+const RECORDS = { ...READING, ...QUERY, ...SCHEMAS, ...KEY_MEMORY, onProblem: is.callback };
 
 /**
  * The records of segments, partitions or log directories, in order of partition and offset.
@@ -62,7 +62,13 @@ export async function describePartition(directory: string, options: CommonOption
 export function lookup(path: string, options: LookupOptions): Promise<LookupResult>;
 export function lookup(path: string | readonly string[], options: LookupOptions): Promise<LookupResult>;
 export async function lookup(path: string | readonly string[], options: LookupOptions): Promise<LookupResult> {
-  const checked = is.checked(options, { ...READING, offset: is.integer, timestamp: is.time, showSecrets: is.flag });
+  const checked = is.checked(options, {
+    ...READING,
+    ...SCHEMAS,
+    offset: is.integer,
+    timestamp: is.time,
+    showSecrets: is.flag,
+  });
   return (await import("../inspect/lookup/lookup.js")).lookup(is.paths(path), checked);
 }
 

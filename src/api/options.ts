@@ -3,6 +3,7 @@
 import type { PartitionSelection } from "../cluster/locate.js";
 import type { SettingsOptions } from "../cluster/settings/settings.js";
 import type { Query } from "../inspect/query/query.js";
+import type { SchemaOptions } from "../inspect/schemas/load.js";
 import type { CommonOptions, KeyMemoryOptions } from "../io/context.js";
 import * as is from "./checks.js";
 
@@ -42,6 +43,12 @@ const header: is.Check = (value, name) => {
 const offsetBound: is.Check = (value, name) =>
   typeof value === "bigint" ? Number(value) : is.numberThat("an offset", (bound) => !Number.isNaN(bound))(value, name);
 
+export const SCHEMAS: is.Checks<SchemaOptions> = {
+  schemas: is.directory,
+  keySchema: is.filePath,
+  valueSchema: is.filePath,
+};
+
 export const QUERY: is.Checks<Query> = {
   fromOffset: offsetBound,
   toOffset: offsetBound,
@@ -51,6 +58,7 @@ export const QUERY: is.Checks<Query> = {
   headers: is.listOf(header),
   producerId: is.int64("a producer id"),
   pattern: is.accepting("a RegExp", (value) => is.isA("RegExp", value)),
+  where: is.listOf(is.text),
   includeControl: is.flag,
   isolation: is.oneOf("read_uncommitted", "read_committed"),
   latest: is.flag,

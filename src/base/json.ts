@@ -14,6 +14,7 @@ export function toJson(value: unknown, indent?: string): string {
   if (value instanceof Uint8Array) {
     return toJson(isUtf8(value) ? bufferOf(value).toString() : { base64: bufferOf(value).toString("base64") });
   }
+  if ("toJsonText" in value && typeof value.toJsonText === "function") return value.toJsonText();
   if ("toJSON" in value && typeof value.toJSON === "function") return toJson(value.toJSON(), indent);
 
   const inner = indent === undefined ? undefined : `${indent}  `;

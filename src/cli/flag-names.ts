@@ -9,6 +9,7 @@
  */
 
 const SPELLED_ALIKE = (
+  "keySchema schemas valueSchema where " +
   "after all allFiles backup balance before bootstrapServer brokerConfig codec config deep execute format from fromOffset " +
   "fromTime highWatermark ignoreFutureTimestamps includeActive isolation json key latest level limit " +
   "minDirtyRatio noBackup now offset output overlap producerId refetch rereadEvery salvage scratch showSecrets " +

@@ -78,6 +78,20 @@ export function addMemoryOptions(command: Command): Command {
     .option("--scratch <dir>", "where to put keys that do not fit in memory (default: the temporary directory)");
 }
 
+export const addSchemaOptions = (command: Command): Command =>
+  command
+    .optionsGroup("Decoding Avro, Protobuf and JSON Schema:")
+    .option("--schemas <source>", "a _schemas partition, a log directory with one, or a folder of files named by id")
+    .option("--key-schema <file>", "with no registry: the .avsc, .proto or .json schema of every key")
+    .option("--value-schema <file>", "the same for every value");
+
+export const addWhereOption = (command: Command): Command =>
+  command.option(
+    "--where <condition>",
+    "by field, such as value.customer.id=7; also !=, <, >, and ~ for a pattern (repeatable: all)",
+    repeated(String),
+  );
+
 export const addBrokerConfigOption = (command: Command): Command =>
   command
     .optionsGroup("Settings:")

@@ -3,7 +3,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ReadOptions } from "../index.js";
 import { KEYS_FROM_HELP, type KeyFlags, keysOf } from "./key-file.js";
-import { parsedBy, repeated } from "./options.js";
+import { addWhereOption, parsedBy, repeated } from "./options.js";
 import type { Terminal } from "./terminal.js";
 import { parseBytes, parseHeader, parseTime, parseWholeNumber } from "./values.js";
 
@@ -22,7 +22,7 @@ export function queryOptionsOf(terminal: Terminal, flags: QueryFlags) {
 }
 
 export function addQueryOptions(command: Command): Command {
-  return command
+  command
     .optionsGroup("Choosing records (ranges include both ends):")
     .option("--from-offset <n>", "at or above this offset", parsedBy(parseWholeNumber))
     .option("--to-offset <n>", "at or below this offset", parsedBy(parseWholeNumber))
@@ -37,7 +37,8 @@ export function addQueryOptions(command: Command): Command {
     .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader))
     .option("--producer-id <n>", "written by this producer", parseProducerId)
     .option("--grep <regexp>", "whose key, value or a header's value matches", parsePattern)
-    .option("-i, --ignore-case", "for --grep")
+    .option("-i, --ignore-case", "for --grep");
+  return addWhereOption(command)
     .addOption(new Option("--isolation <level>", "what a consumer at this level gets").choices(ISOLATIONS))
     .addOption(new Option("--latest", "each key's current, committed value").conflicts("control"))
     .option("--tail <n>", "the last n matches of each partition", parsedBy(parseWholeNumber))

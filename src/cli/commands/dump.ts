@@ -7,6 +7,7 @@ import {
   addCommonOptions,
   addExamples,
   addMemoryOptions,
+  addSchemaOptions,
   addSelectionOptions,
   type Flags,
   optionsOf,
@@ -30,7 +31,9 @@ export const defineDump: CommandDefinition = (program, terminal) => {
     )
     .argument("[path...]", "files, partitions or log directories");
   addCommonOptions(
-    addBrokerConfigOption(addSelectionOptions(addMemoryOptions(addQueryOptions(addShowingOptions(command))))),
+    addBrokerConfigOption(
+      addSelectionOptions(addMemoryOptions(addQueryOptions(addSchemaOptions(addShowingOptions(command))))),
+    ),
   );
   addExamples(command, {
     "kseg dump orders-0": "Show every batch of a partition",

@@ -4,6 +4,7 @@ import {
   addBrokerConfigOption,
   addCommonOptions,
   addExamples,
+  addSchemaOptions,
   addSelectionOptions,
   type Flags,
   optionsOf,
@@ -46,7 +47,7 @@ export const defineLookup: CommandDefinition = (program, terminal) => {
       terminal.raiseExitCode(exitCodeOfLookup(result));
       terminal.show(result, (_, shown) => printLookup(terminal, shown, options));
     });
-  addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(command))), {
+  addExamples(addCommonOptions(addBrokerConfigOption(addSelectionOptions(addSchemaOptions(command)))), {
     "kseg lookup logs/orders-0 --offset 42": "The record that a consumer is stuck at, and where it can resume",
     "kseg lookup logs --topic orders --timestamp 2024-05-01T12:00": "Each partition's offset at noon UTC",
     "kseg lookup logs/accounts-0 --key key-20": "The history of one key",

@@ -17,6 +17,7 @@ export async function printKeyHistory(
 ) {
   const { out, style } = terminal;
   let file: string | undefined;
+  let isAllDecoded = true;
   let currentJson: Uint8Array = Buffer.from("null");
   const onRecord = (record: StoredRecord, line: Uint8Array) => {
     if (given.json) out.text(file === undefined ? `${OPENING}\n    ` : ",\n    ");
@@ -24,11 +25,12 @@ export async function printKeyHistory(
     const text = given.json ? line.subarray(0, -1) : line;
     out.text(text);
     file = record.file;
+    isAllDecoded &&= (record.keyProblem ?? record.valueProblem) === undefined;
     if (record.marks.length === 0) currentJson = text;
   };
   const { partitions } = await keyHistory(path, key, { ...dumpOptionsOf(terminal), ...given, onRecord });
   const isAllRead = terminal.exitCode === EXIT.ok;
-  if (partitions.length === 0) terminal.raiseExitCode(EXIT.found);
+  if (partitions.length === 0 || !isAllDecoded) terminal.raiseExitCode(EXIT.found);
   if (!given.json) return printSummaries(terminal, partitions, isAllRead);
   out.text(partitions.length === 0 ? `${OPENING}]` : "\n  ]");
   // No order holds between partitions.

@@ -17,7 +17,8 @@ const STEPS_SHOWN = 2;
 export function exitCodeOfLookup({ partitions }: LookupResult): number {
   if (partitions.some(({ error }) => error)) return EXIT.refused;
   const isDamaged = partitions.some(({ damage, transaction }) => damage || transaction?.doubt);
-  const isFine = partitions.some(({ record }) => record) && !isDamaged;
+  const isUndecodable = partitions.some(({ record }) => record?.keyProblem ?? record?.valueProblem);
+  const isFine = partitions.some(({ record }) => record) && !isDamaged && !isUndecodable;
   return isFine ? EXIT.ok : EXIT.found;
 }
 
@@ -135,14 +136,18 @@ function recordRows(
   record: NonNullable<PartitionLookup["record"]>,
 ): Row[] {
   const { decoded } = record;
-  const { key, value } = decoded ?? record;
+  const key = "decodedKey" in record ? record.decodedKey : (decoded ?? record).key;
+  const value = "decodedValue" in record ? record.decodedValue : (decoded ?? record).value;
+  const undecoded = (problem?: string): Row[] => (problem ? [["undecoded", problem]] : []);
   const time = record.timestamp < 0 ? "none" : `${formatTime(record.timestamp)} (${record.timestampType})`;
   const rows: Row[] = [
     ["offset", String(record.offset)],
     ["timestamp", time],
     ...(decoded?.type ? [["type", decoded.type] as Row] : []),
     ["key", toJson(key)],
+    ...undecoded(record.keyProblem),
     ["value", isSecretHidden && !decoded?.value ? "(hidden)" : toJson(value)],
+    ...undecoded(record.valueProblem),
     ...(isSecretHidden ? [["", "it holds a secret, which --show-secrets shows"] as Row] : []),
     ...record.headers.map((header): Row => ["header", `${toJson(header.key)}: ${toJson(header.value)}`]),
   ];

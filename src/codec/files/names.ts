@@ -13,6 +13,8 @@ export const CLEAN_SHUTDOWN_FILE = ".kafka_cleanshutdown";
 export const LOCK_FILE = ".lock";
 export const QUORUM_STATE_FILE = "quorum-state";
 export const BOOTSTRAP_FILE = "bootstrap.checkpoint";
+/** Where a schema registry keeps its schemas, unless it is told otherwise. */
+export const SCHEMAS_TOPIC = "_schemas";
 export const METADATA_TOPIC = "__cluster_metadata";
 export const METADATA_PARTITION = `${METADATA_TOPIC}-0`;
 export const REMOTE_INDEX_CACHE = "remote-log-index-cache";

@@ -52,6 +52,13 @@ export class Decimal {
     return new Decimal(BigInt.asIntN(8 * length, BigInt(`0x${bufferOf(bytes).toString("hex")}`)), scale);
   }
 
+  /** Below, at or above 0, as this is less than, equal to or more than `other`. */
+  compare(other: Decimal): number {
+    const scale = Math.max(this.scale, other.scale);
+    const scaled = (one: Decimal) => one.unscaled * 10n ** BigInt(scale - one.scale);
+    return Math.sign(Number(scaled(this) - scaled(other)));
+  }
+
   toString(): string {
     const { unscaled, scale } = this;
     if (scale <= 0) return String(unscaled * 10n ** BigInt(-scale));
@@ -134,3 +141,8 @@ function dateText(days: number): string {
   }
   return text;
 }
+
+export const uuidText = (bytes: Uint8Array): string =>
+  bufferOf(bytes)
+    .toString("hex")
+    .replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");

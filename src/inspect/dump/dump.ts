@@ -9,7 +9,9 @@ import { fileKindOf, parseOffsetFileName } from "../../codec/files/names.js";
 import { type CommonOptions, Context, type KeyMemoryOptions } from "../../io/context.js";
 import { type Query, QueryRun } from "../query/query.js";
 import { openSource, type Place, type QuerySource } from "../query/source.js";
+import { loadSchemas, type SchemaOptions } from "../schemas/load.js";
 import { parseFormat } from "./format-printer.js";
+import { Hints } from "./hints.js";
 import { type LineSettings, printingVisitor, printMatches } from "./lines.js";
 import { isPlain, NO_COLORS, type PrintSettings, perFile, plainSettingsOf } from "./printer.js";
 import { type DumpDestination, Reporter, type ReportOptions } from "./reporter.js";
@@ -18,6 +20,7 @@ import { readEntries, type SideFileKind } from "./side-files.js";
 /** The options of `dump`. Those that only records can answer, such as `keys`, `latest` or `format`, imply `records`. */
 export interface DumpOptions
   extends Query,
+    SchemaOptions,
     PartitionSelection,
     PrintSettings,
     ReportOptions,
@@ -37,6 +40,8 @@ const RECORD_OPTIONS = [
   "keys",
   "headers",
   "pattern",
+  "where",
+  "schemaSet",
   "isolation",
   "latest",
   "format",
@@ -44,11 +49,21 @@ const RECORD_OPTIONS = [
   "encoding",
 ] as const;
 
-export class Dump {
+export async function dump(
+  paths: readonly string[],
+  destination: DumpDestination,
+  options: DumpOptions,
+): Promise<void> {
+  const schemaSet = await loadSchemas(new Context(options), options);
+  await new Dump(destination, { ...options, schemaSet }).paths(paths);
+}
+
+class Dump {
   private readonly context: Context;
   private readonly run: QueryRun;
   private readonly out: Reporter;
   private readonly settings: LineSettings;
+  private readonly hints: Hints;
 
   constructor(
     destination: DumpDestination,
@@ -57,6 +72,7 @@ export class Dump {
     this.context = new Context(options);
     this.run = new QueryRun(options);
     this.out = new Reporter(options, destination);
+    this.hints = new Hints(options, this.out.remark);
     this.settings = {
       ...plainSettingsOf(options),
       showsRecords: RECORD_OPTIONS.some((name) => (options[name] ?? false) !== false),
@@ -65,7 +81,12 @@ export class Dump {
     };
   }
 
-  path(path: string): Promise<void> {
+  async paths(paths: readonly string[]): Promise<void> {
+    for (const path of paths) await this.path(path);
+    if (this.run.count === 0) this.hints.finish();
+  }
+
+  private path(path: string): Promise<void> {
     return this.attempt(async () => {
       const target = locateTarget(this.context.disk, path);
       if (target.kind === "file" && target.fileKind !== "log" && target.fileKind !== "kraft-snapshot")
@@ -106,8 +127,10 @@ export class Dump {
     };
     // Colours are functions, which no other thread can be given. A terminal is slower than one thread in any case.
     const sharing = isPlain(options.colors) ? { task: printMatches, settings, take } : undefined;
+    if (settings.showsRecords) await this.hints.beforeRecords(source);
     // A rare match should not wait for the buffer to fill.
     for await (const _ of this.run.over(source, visitor, sharing)) out.flush();
+    if (this.run.count === 0) await this.hints.afterNoMatch(source);
   }
 
   private async sideFile(file: string, kind: SideFileKind): Promise<void> {

@@ -3,12 +3,14 @@ import { usageError } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import { PayloadReader, problemIn } from "../../codec/payload/reader.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import type { Place } from "../query/source.js";
 import { appendEncoded } from "./byte-fields.js";
 import { appendField, forEachPiece, Literal } from "./byte-text.js";
 import type { Encoding, PrintSettings, RecordPrinter } from "./printer.js";
 import { ContentReader } from "./record-content.js";
+import { appendValue } from "./value-text.js";
 
 const NO_LABEL = new Literal("");
 const HIDDEN_BYTES = Buffer.from(HIDDEN);
@@ -17,6 +19,7 @@ const HIDDEN_BYTES = Buffer.from(HIDDEN);
 export class FormatPrinter implements RecordPrinter {
   private readonly parts: readonly FormatPart[];
   private readonly contents: ContentReader;
+  private readonly payloads: PayloadReader;
   private readonly encoding: Encoding;
 
   constructor(
@@ -30,16 +33,21 @@ export class FormatPrinter implements RecordPrinter {
     const partition = Buffer.from(String(place.partition ?? -1));
     this.parts = format.map((part) => (part === "t" ? topic : part === "p" ? partition : part));
     this.contents = new ContentReader(place, settings);
+    this.payloads = new PayloadReader(settings.schemaSet, place.topic);
     this.encoding = settings.encoding ?? "utf8";
   }
 
-  record(batch: BatchView, record: RecordCursor, marks: number): void {
+  record(batch: BatchView, record: RecordCursor, marks: number): string | undefined {
     const { out } = this;
     const isHidden = !batch.isControl && this.contents.isSecret(record, marks);
     const valueLength = isHidden ? HIDDEN_BYTES.length : record.valueLength;
+    const key = batch.isControl ? undefined : this.payloads.key(record);
+    const value = batch.isControl || isHidden ? undefined : this.payloads.value(record);
     for (const part of this.parts) {
       if (typeof part !== "string") out.append(part);
       else if (part === "s" && isHidden) out.append(HIDDEN_BYTES);
+      else if (part === "s" && value && "value" in value) appendValue(out, value.value);
+      else if (part === "k" && key && "value" in key) appendValue(out, key.value);
       else if (part === "s") this.field(record.bytes, record.valueStart, valueLength);
       else if (part === "k") this.field(record.bytes, record.keyStart, record.keyLength);
       else if (part === "o") appendField(out, NO_LABEL, record.offset);
@@ -50,6 +58,7 @@ export class FormatPrinter implements RecordPrinter {
       else if (part === "R" && !this.isTerminal) out.int32(valueLength);
       else appendField(out, NO_LABEL, valueLength);
     }
+    return problemIn(key, value);
   }
 
   private headers(record: RecordCursor): void {

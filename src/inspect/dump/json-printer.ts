@@ -3,11 +3,14 @@ import { toJson } from "../../base/json.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
+import { schemaIdOf } from "../../codec/payload/framing.js";
+import { type Payload, PayloadReader, problemIn } from "../../codec/payload/reader.js";
 import { MARK_COMBINATIONS, type Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField } from "./byte-text.js";
 import { kindLiterals, LINE_BYTES, type Printer, type PrintSettings, timestampTypeLiterals } from "./printer.js";
-import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
+import { ContentReader, type RecordContent } from "./record-content.js";
+import { appendValue, shownSchemaId } from "./value-text.js";
 
 const TEXT = literals({
   timestamp: ',"timestamp":',
@@ -15,8 +18,6 @@ const TEXT = literals({
   isSecretHidden: ',"isSecretHidden":true',
   headers: ',"headers":',
   noHeaders: ',"headers":[]',
-  keySchemaId: ',"keySchemaId":',
-  valueSchemaId: ',"valueSchemaId":',
   sizeBytes: ',"sizeBytes":',
   magic: ',"magic":',
   baseOffset: ',"baseOffset":',
@@ -30,6 +31,8 @@ const TEXT = literals({
   producerEpoch: ',"producerEpoch":',
   baseSequence: ',"baseSequence":',
 });
+const KEY = literals({ schemaId: ',"keySchemaId":', decoded: ',"decodedKey":', problem: ',"keyProblem":' });
+const VALUE = literals({ schemaId: ',"valueSchemaId":', decoded: ',"decodedValue":', problem: ',"valueProblem":' });
 const TYPE_THEN_KEY = timestampTypeLiterals((type) => `,"timestampType":"${type}","key":`);
 const TYPE_THEN_TIME = timestampTypeLiterals((type) => `,"timestampType":"${type}","maxTimestamp":`);
 const CODEC_THEN_CRC = Array.from({ length: 8 }, (_, id) => new Literal(`,"codec":${toJson(CODEC_NAMES[id])},"crc":`));
@@ -42,6 +45,7 @@ const ENDINGS = MARK_COMBINATIONS.map(
 export class JsonPrinter implements Printer {
   private readonly fields: ByteFields;
   private readonly contents: ContentReader;
+  private readonly payloads: PayloadReader;
   private readonly recordOpening: Literal;
   private readonly batchOpening: Literal;
 
@@ -52,6 +56,7 @@ export class JsonPrinter implements Printer {
   ) {
     this.fields = new ByteFields(out, settings.encoding ?? "utf8", true);
     this.contents = new ContentReader(place, settings);
+    this.payloads = new PayloadReader(settings.schemaSet, place.topic);
     const opening = `{"topic":${toJson(place.topic)},"partition":${place.partition}`;
     this.recordOpening = new Literal(`${opening},"offset":`);
     this.batchOpening = new Literal(`${opening},"file":${toJson(place.file)},"position":`);
@@ -80,7 +85,7 @@ export class JsonPrinter implements Printer {
     out.length = put(view, at, ENDINGS[marks]);
   }
 
-  record(batch: BatchView, record: RecordCursor, marks: number): void {
+  record(batch: BatchView, record: RecordCursor, marks: number): string | undefined {
     const { out, fields } = this;
     const content = this.contents.read(batch, record, marks);
     out.reserve(this.recordOpening.length + LINE_BYTES);
@@ -94,8 +99,9 @@ export class JsonPrinter implements Printer {
     append(out, record.headerCount === 0 ? TEXT.noHeaders : TEXT.headers);
     if (record.headerCount > 0) fields.headers(record);
     if (content) this.content(content);
-    else this.schemaIds(record);
+    const reason = content ? undefined : this.keyAndValue(record);
     append(out, ENDINGS[marks]);
+    return reason;
   }
 
   private content({ control, decoded, isSecretHidden }: RecordContent): void {
@@ -104,10 +110,20 @@ export class JsonPrinter implements Printer {
     if (decoded) this.out.text(`,"decoded":${toJson(decoded)}`);
   }
 
-  private schemaIds(record: RecordCursor): void {
-    const keyId = schemaIdOf(record.bytes, record.keyStart, record.keyLength);
-    const valueId = schemaIdOf(record.bytes, record.valueStart, record.valueLength);
-    if (keyId > 0) appendField(this.out, TEXT.keySchemaId, keyId);
-    if (valueId > 0) appendField(this.out, TEXT.valueSchemaId, valueId);
+  private keyAndValue(record: RecordCursor): string | undefined {
+    const key = this.payloads.key(record);
+    const value = this.payloads.value(record);
+    this.payload(KEY, key, schemaIdOf(record.bytes, record.keyStart, record.keyLength));
+    this.payload(VALUE, value, schemaIdOf(record.bytes, record.valueStart, record.valueLength));
+    return problemIn(key, value);
+  }
+
+  private payload(labels: typeof KEY, payload: Payload, seemingId: number): void {
+    const { out } = this;
+    const id = shownSchemaId(payload, seemingId);
+    if (id > 0) appendField(out, labels.schemaId, id);
+    if (!payload) return;
+    append(out, "problem" in payload ? labels.problem : labels.decoded);
+    appendValue(out, "problem" in payload ? payload.problem : payload.value);
   }
 }

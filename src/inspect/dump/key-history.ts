@@ -5,14 +5,20 @@ import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import type { QueryVisitor } from "../query/matcher.js";
 import { firstUndecided, QueryRun } from "../query/query.js";
-import { type StoredRecord, storedRecord } from "../query/read.js";
+import { recordStorer, type StoredRecord } from "../query/read.js";
 import { MARK, openSource } from "../query/source.js";
+import { loadSchemas, type SchemaOptions } from "../schemas/load.js";
 import { printerFor } from "./lines.js";
 import { type PrintSettings, perFile } from "./printer.js";
 import { Reporter, type ReportOptions } from "./reporter.js";
 
 /** The options of `keyHistory`. Those of `PrintSettings` shape the `line` that `onRecord` gets, and nothing else. */
-export interface KeyHistoryOptions extends PartitionSelection, PrintSettings, ReportOptions, CommonOptions {
+export interface KeyHistoryOptions
+  extends PartitionSelection,
+    SchemaOptions,
+    PrintSettings,
+    ReportOptions,
+    CommonOptions {
   /** Gets each record, and the line that `dump` writes for it. The records are then not kept: a key can have millions. */
   readonly onRecord?: (record: StoredRecord, line: Uint8Array) => void;
 }
@@ -43,7 +49,9 @@ export async function findKeyHistory(
   const context = new Context(options);
   const reporter = new Reporter(options);
   const text = new ByteBuilder();
-  const printerOf = perFile((place) => printerFor(text, place, options));
+  const schemaSet = await loadSchemas(context, options);
+  const storedRecord = recordStorer(schemaSet);
+  const printerOf = perFile((place) => printerFor(text, place, { ...options, schemaSet }));
   const records: StoredRecord[] = [];
   const summaries = new Map<Log, KeySummary>();
   // Each record is handed on at once: gathered first, they outlive collections, which doubles the time.

@@ -42,8 +42,9 @@ export function printingVisitor(
     : printerOf;
   return {
     record(batch, record, marks, place) {
-      recordPrinterOf(place).record(batch, record, marks);
+      const reason = recordPrinterOf(place).record(batch, record, marks);
       out.flushIfFull();
+      return reason;
     },
   };
 }

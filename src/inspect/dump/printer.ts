@@ -2,6 +2,7 @@ import type { TimestampType } from "../../codec/batch/layout.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { DecoderName } from "../../codec/files/names.js";
+import type { SchemaSet } from "../../codec/payload/catalog.js";
 import type { Place } from "../query/source.js";
 import { Literal } from "./byte-text.js";
 
@@ -10,7 +11,8 @@ import { Literal } from "./byte-text.js";
  * ranges of a file can be printed apart and joined.
  */
 export interface RecordPrinter {
-  record(batch: BatchView, record: RecordCursor, marks: number): void;
+  /** Returns the reason, if the record does not decode with its schema. */
+  record(batch: BatchView, record: RecordCursor, marks: number): string | undefined;
 }
 
 export interface Printer extends RecordPrinter {
@@ -61,10 +63,12 @@ export interface PrintSettings {
   /** Passwords and SCRAM keys in metadata records are hidden without it. */
   readonly showSecrets?: boolean;
   readonly colors?: Colors;
+  /** @internal What `loadSchemas` gave. */
+  readonly schemaSet?: SchemaSet;
 }
 
 type PlainSettings = Omit<PrintSettings, "colors">;
 
 /** All that can be sent to another thread. */
-export const plainSettingsOf = ({ json, encoding, decode, showSecrets }: PrintSettings): PlainSettings =>
-  ({ json, encoding, decode, showSecrets }) satisfies Record<keyof PlainSettings, unknown>;
+export const plainSettingsOf = ({ json, encoding, decode, showSecrets, schemaSet }: PrintSettings): PlainSettings =>
+  ({ json, encoding, decode, showSecrets, schemaSet }) satisfies Record<keyof PlainSettings, unknown>;

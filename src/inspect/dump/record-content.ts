@@ -60,12 +60,3 @@ function controlContent(record: RecordCursor): RecordContent {
     decoded: isKRaftControlType(typeId) ? decodeControlValue(typeId, record.borrowValue()) : undefined,
   };
 }
-
-/**
- * Confluent's serializers start with a zero byte and an int32 schema id. Other binary data can too, so ids that no registry
- * hands out are passed over. Returns 0 for none.
- */
-export function schemaIdOf(bytes: Uint8Array, start: number, length: number): number {
-  if (length <= 5 || bytes[start] !== 0 || bytes[start + 1] !== 0) return 0;
-  return (bytes[start + 2] << 16) | (bytes[start + 3] << 8) | bytes[start + 4];
-}

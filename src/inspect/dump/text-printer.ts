@@ -5,12 +5,15 @@ import { NONE } from "../../codec/batch/layout.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
+import { schemaIdOf } from "../../codec/payload/framing.js";
+import { type Payload, PayloadReader, problemIn } from "../../codec/payload/reader.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { MARK_COMBINATIONS, type Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField, putTime } from "./byte-text.js";
 import { type Colors, LINE_BYTES, NO_COLORS, type Printer, type PrintSettings } from "./printer.js";
-import { ContentReader, type RecordContent, schemaIdOf } from "./record-content.js";
+import { ContentReader, type RecordContent } from "./record-content.js";
+import { appendValue, shownSchemaId } from "./value-text.js";
 
 function textsFor({ faint, warning, bad }: Colors) {
   const label = (name: string) => ` ${faint(`${name}=`)}`;
@@ -62,6 +65,7 @@ export class TextPrinter implements Printer {
   private readonly text: ReturnType<typeof textsFor>;
   private readonly fields: ByteFields;
   private readonly contents: ContentReader;
+  private readonly payloads: PayloadReader;
 
   constructor(
     private readonly out: ByteBuilder,
@@ -73,6 +77,7 @@ export class TextPrinter implements Printer {
     textsByColors.set(colors, this.text);
     this.fields = new ByteFields(out, settings.encoding ?? "utf8", false);
     this.contents = new ContentReader(place, settings);
+    this.payloads = new PayloadReader(settings.schemaSet, place.topic);
   }
 
   batch(batch: BatchView, marks: number): void {
@@ -102,24 +107,32 @@ export class TextPrinter implements Printer {
     out.length = put(view, at, text.endings[marks]);
   }
 
-  record(batch: BatchView, record: RecordCursor, marks: number): void {
+  record(batch: BatchView, record: RecordCursor, marks: number): string | undefined {
     const { out, text } = this;
     const content = this.contents.read(batch, record, marks);
     out.reserve(text.lineBytes);
     const at = putField(out.view, out.length, text.offset, record.offset);
     out.length = this.putTimes(at, batch.isLogAppendTime ? text.appendTime : text.time, record.timestamp);
     this.fields.readFrom(record.bytes);
-    if (content) {
-      this.content(batch, record, content);
-    } else {
-      this.field(text.key, text.keySchemaId, record.bytes, record.keyStart, record.keyLength);
-      this.field(text.value, text.valueSchemaId, record.bytes, record.valueStart, record.valueLength);
-    }
+    if (content) this.content(batch, record, content);
+    const reason = content ? undefined : this.keyAndValue(record);
     if (record.headerCount > 0) {
       append(out, text.headers);
       this.fields.headers(record);
     }
     append(out, text.endings[marks]);
+    return reason;
+  }
+
+  private keyAndValue(record: RecordCursor): string | undefined {
+    const { text } = this;
+    const key = this.payloads.key(record);
+    const value = this.payloads.value(record);
+    const reason = problemIn(key, value);
+    if (reason !== undefined) this.labelled(text.undecoded, toJson(reason));
+    this.field(text.key, text.keySchemaId, key, record.bytes, record.keyStart, record.keyLength);
+    this.field(text.value, text.valueSchemaId, value, record.bytes, record.valueStart, record.valueLength);
+    return reason;
   }
 
   private putTimes(at: number, label: Literal, epochMs: Int64): number {
@@ -129,11 +142,19 @@ export class TextPrinter implements Printer {
     return put(view, putField(view, next, this.text.rawTime, epochMs), this.text.rawTimeEnd);
   }
 
-  private field(label: Literal, schemaLabel: Literal, bytes: Uint8Array, start: number, length: number): void {
-    const schemaId = schemaIdOf(bytes, start, length);
+  private field(
+    label: Literal,
+    schemaLabel: Literal,
+    payload: Payload,
+    bytes: Uint8Array,
+    start: number,
+    length: number,
+  ): void {
+    const schemaId = shownSchemaId(payload, schemaIdOf(bytes, start, length));
     if (schemaId > 0) appendField(this.out, schemaLabel, schemaId);
     append(this.out, label);
-    this.fields.field(start, length);
+    if (payload && "value" in payload) appendValue(this.out, payload.value);
+    else this.fields.field(start, length);
   }
 
   private content(batch: BatchView, record: RecordCursor, { control, decoded, isSecretHidden }: RecordContent): void {

@@ -3,16 +3,20 @@ import { toInt64 } from "../../base/int64.js";
 import type { PartitionSelection, Target } from "../../cluster/locate.js";
 import { locateLogs, locateTargets, openTargetLog, selectEach } from "../../cluster/locate.js";
 import type { LogRecord } from "../../codec/batch/records.js";
+import type { SchemaSet } from "../../codec/payload/catalog.js";
+import type { DecodedFields } from "../../codec/payload/plain.js";
+import { PayloadReader } from "../../codec/payload/reader.js";
 import { type DecodedRecord, decodeRecord, decoderFor, HIDDEN, redact } from "../../codec/schemas/decoders.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import type { PartitionLocation } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { findOutcome } from "../../log/outcomes.js";
 import { holdsSecret, isMetadataLog } from "../query/secrecy.js";
+import { loadSchemas, type SchemaOptions } from "../schemas/load.js";
 import { type DamagedRange, type FoundBatch, type LookupStep, RecordSearch } from "./search.js";
 
 /** Give exactly one of `offset` and `timestamp`. */
-export interface LookupOptions extends CommonOptions, PartitionSelection {
+export interface LookupOptions extends CommonOptions, PartitionSelection, SchemaOptions {
   /** Finds the record at this offset, or else the next one. */
   readonly offset?: number;
   /** Finds the first record dated this epoch millisecond or later. */
@@ -22,7 +26,7 @@ export interface LookupOptions extends CommonOptions, PartitionSelection {
 }
 
 /** Topic and partition are null where the directory's name does not give them. */
-export interface PlacedRecord extends LogRecord {
+export interface PlacedRecord extends LogRecord, DecodedFields {
   readonly topic: string | null;
   readonly partition: number | null;
   /** For a record of one of Kafka's own topics. */
@@ -87,10 +91,11 @@ export async function lookup(path: string | readonly string[], options: LookupOp
   checkQuery(options);
   const context = new Context(options);
   const locations = selectEach(context.disk, locateTargets(context.disk, path), options);
+  const schemaSet = await loadSchemas(context, options);
   const partitions: PartitionLookup[] = [];
   for (const { target, location } of locations) {
     try {
-      partitions.push(await lookUpIn(context, target, location, options));
+      partitions.push(await lookUpIn(context, target, location, options, schemaSet));
     } catch (error) {
       context.throwIfInterrupted();
       if (!(error instanceof KsegError) || locations.length === 1) throw error;
@@ -112,6 +117,7 @@ async function lookUpIn(
   target: Target,
   location: PartitionLocation,
   options: LookupOptions,
+  schemaSet: SchemaSet | undefined,
 ): Promise<PartitionLookup> {
   const isIndex = target.kind === "file" && (target.fileKind === "index" || target.fileKind === "timeindex");
   // An index stands for the log beside it.
@@ -121,7 +127,7 @@ async function lookUpIn(
   const start = log.startOffset;
   const minOffset = options.offset ?? start;
   const timestamp = options.timestamp === undefined ? undefined : toInt64(options.timestamp);
-  const search = new RecordSearch(log, minOffset, timestamp);
+  const search = new RecordSearch(log, minOffset, timestamp, new PayloadReader(schemaSet, log.name?.topic ?? null));
   await search.run();
 
   const damage = search.damage && describeDamage(log, search.damage);
@@ -147,7 +153,7 @@ async function lookUpIn(
     topic: location.name?.topic ?? null,
     partition: location.name?.partition ?? null,
     ...record,
-    ...(isSecretHidden && { value: Buffer.from(HIDDEN) }),
+    ...(isSecretHidden && { value: Buffer.from(HIDDEN), ...("decodedValue" in record && { decodedValue: HIDDEN }) }),
     ...(decoded && { decoded: isSecretHidden ? redact(decoded) : decoded }),
   };
   let transaction: TransactionOutcome | undefined;

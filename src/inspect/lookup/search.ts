@@ -6,6 +6,8 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyRecord, type LogRecord } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { CodecName } from "../../codec/compression/codec.js";
+import { type DecodedFields, decodedFieldsOf } from "../../codec/payload/plain.js";
+import type { PayloadReader } from "../../codec/payload/reader.js";
 import { type Damage, isSpareRoom, isUnwrittenTail, STOP, VISIT } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";
 import { findSegment, type Segment, segmentsFrom } from "../../log/segment.js";
@@ -42,7 +44,9 @@ export interface LookupStep extends Seek {
 
 /** Finds the first data record at or above both bounds. */
 export class RecordSearch {
-  found: { readonly record: LogRecord; readonly batch: FoundBatch; readonly segment: Segment } | undefined;
+  found:
+    | { readonly record: LogRecord & DecodedFields; readonly batch: FoundBatch; readonly segment: Segment }
+    | undefined;
   readonly steps: LookupStep[] = [];
   /** Whether a control batch holds `minOffset`. */
   isAtMarker = false;
@@ -57,6 +61,7 @@ export class RecordSearch {
     private readonly log: Log,
     private readonly minOffset: number,
     private readonly minTimestamp?: Int64,
+    private readonly payloads?: PayloadReader,
   ) {
     this.records = new RecordCursor(log.context.limits);
   }
@@ -115,7 +120,10 @@ export class RecordSearch {
       const producerId = BigInt(batch.producerId);
       this.found = {
         segment,
-        record: copyRecord(batch, records),
+        record: {
+          ...copyRecord(batch, records),
+          ...decodedFieldsOf(this.payloads?.key(records), this.payloads?.value(records)),
+        },
         batch: { file: segment.path, position, sizeBytes, codec, producerId, isTransactional },
       };
     }

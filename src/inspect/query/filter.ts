@@ -2,7 +2,11 @@ import { bufferOf } from "../../base/bytes.js";
 import { type Int64, toInt64 } from "../../base/int64.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import type { SchemaSet } from "../../codec/payload/catalog.js";
+import { valueJson } from "../../codec/payload/plain.js";
+import { PayloadReader, problemIn } from "../../codec/payload/reader.js";
 import { bytesOf, equalsRange, KeySet } from "./key-set.js";
+import { Where } from "./where.js";
 
 export interface HeaderFilter {
   readonly key: string;
@@ -22,8 +26,14 @@ export interface RecordFilters {
   /** Each has to match. */
   readonly headers?: readonly HeaderFilter[];
   readonly producerId?: bigint;
-  /** Sought in the key, the value and each header's value, read as UTF-8. */
+  /** Sought in the key, the value and each header's value, read as UTF-8, and in the JSON of what was decoded. */
   readonly pattern?: RegExp;
+  /** Conditions on the fields of decoded or plain JSON records, such as `value.customer.id=7`. Each has to hold. */
+  readonly where?: readonly string[];
+  /** @internal What `loadSchemas` gave. */
+  readonly schemaSet?: SchemaSet;
+  /** @internal Of the records that it will be asked about. */
+  readonly topic?: string | null;
 }
 
 const optionalInt64 = (value: bigint | undefined) => (value === undefined ? undefined : toInt64(value));
@@ -37,6 +47,9 @@ const FILTER_NAMES = Object.keys({
   headers: true,
   producerId: true,
   pattern: true,
+  where: true,
+  schemaSet: true,
+  topic: true,
 } satisfies Record<keyof RecordFilters, true>) as (keyof RecordFilters)[];
 
 export class RecordFilter {
@@ -47,6 +60,10 @@ export class RecordFilter {
   readonly fromTime: Int64 | undefined;
   /** Whether a batch's header is too little to tell if it holds a match. */
   readonly needsRecords: boolean;
+  /** Set if the record last asked about was turned down only because its fields could not be read: the reason. */
+  unreadable: string | undefined;
+  private readonly payloads: PayloadReader;
+  private readonly where: Where | undefined;
   private readonly toTime: Int64 | undefined;
   private readonly producerId: Int64 | undefined;
   private readonly keys: KeySet | undefined;
@@ -74,9 +91,15 @@ export class RecordFilter {
     }));
     // A global or sticky expression would carry its position from one record to the next.
     this.pattern = filters.pattern && new RegExp(filters.pattern, filters.pattern.flags.replace(/[gy]/g, ""));
-    this.looksInside =
-      this.keys !== undefined || this.headers.length > 0 || this.pattern !== undefined || condition !== undefined;
+    this.payloads = new PayloadReader(filters.schemaSet, filters.topic ?? null);
+    this.where = filters.where && new Where(filters.where, this.payloads);
+    this.looksInside = this.headers.length > 0 || (this.keys ?? this.pattern ?? this.where ?? condition) !== undefined;
     this.needsRecords = this.looksInside || this.toTime !== undefined;
+  }
+
+  /** The paths in `where` that no record so far has had, which may be misspelt. */
+  get absentFields(): string[] {
+    return (this.where?.conditions ?? []).filter(({ isFieldSeen }) => !isFieldSeen).map(({ path }) => path);
   }
 
   /** False if the header rules out all of the batch's records. */
@@ -97,13 +120,25 @@ export class RecordFilter {
   }
 
   admitsRecord(record: RecordCursor): boolean {
+    this.unreadable = undefined;
     if (record.offset < this.fromOffset || record.offset > this.toOffset) return false;
     if (this.fromTime !== undefined && record.timestamp < this.fromTime) return false;
     if (this.toTime !== undefined && record.timestamp > this.toTime) return false;
     if (!this.looksInside) return true;
-    return (
-      this.hasKey(record) && (this.condition?.(record) ?? true) && this.hasHeaders(record) && this.hasPattern(record)
-    );
+    if (!this.hasKey(record) || !(this.condition?.(record) ?? true) || !this.hasHeaders(record)) return false;
+    const inText = this.hasPattern(record) || this.hasDecodedPattern(record);
+    const inFields = inText !== false && (this.where?.admits(record) ?? true);
+    if (inFields !== false && inText !== true) this.unreadable = inText as string;
+    else if (typeof inFields === "string") this.unreadable = inFields;
+    return inText === true && inFields === true;
+  }
+
+  /** A text says why it cannot be told. */
+  private hasDecodedPattern(record: RecordCursor): boolean | string {
+    const [key, value] = [this.payloads.key(record), this.payloads.value(record)];
+    if (!key && !value) return false;
+    const isFound = [value, key].some((it) => it && "value" in it && this.pattern?.test(valueJson(it.value)));
+    return isFound || (problemIn(key, value) ?? false);
   }
 
   private hasKey({ bytes, keyStart, keyLength }: RecordCursor): boolean {

@@ -4,12 +4,14 @@ import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { RecordFilter } from "./filter.js";
 import { MARK, type Place } from "./source.js";
+import { UndecodableRecords } from "./undecodable.js";
 
 /** The views that it is handed are valid only during the call. */
 export interface QueryVisitor {
   /** Of these two, the one that is present says what the query counts and matches. */
   batch?(batch: BatchView, marks: number, place: Place): void;
-  record?(batch: BatchView, record: RecordCursor, marks: number, place: Place): void;
+  /** It may return the reason why the record does not decode, to have that reported. */
+  record?(batch: BatchView, record: RecordCursor, marks: number, place: Place): unknown;
   remark?(text: string): void;
   /** Something could not be read, and the walk goes on. Absent for a walk that only counts what a later one will report. */
   problem?(problem: KsegError): void;
@@ -32,6 +34,7 @@ export class Matcher {
   /** To be set before each file. */
   place!: Place;
   private readonly records: RecordCursor;
+  private readonly undecodable = new UndecodableRecords();
 
   constructor(
     limits: Limits,
@@ -50,8 +53,19 @@ export class Matcher {
 
   /** For a batch that it wants. */
   visit(batch: BatchView, marks: number): void {
+    this.undecodable.clear();
     if (this.visitor.batch) this.visitBatch(batch, marks);
     else this.visitRecords(batch, marks);
+    const problem = this.undecodable.problemAt(this.place.file, batch.position);
+    // Of a damaged batch, the damage is what to report.
+    if (problem && !batch.isControl && (marks & MARK["bad-crc"]) === 0) this.visitor.problem?.(problem);
+  }
+
+  private admits(record: RecordCursor): boolean {
+    const { filter } = this.plan;
+    if (filter.admitsRecord(record)) return true;
+    if (filter.unreadable !== undefined) this.undecodable.add(record.offset, filter.unreadable, true);
+    return false;
   }
 
   private visitBatch(batch: BatchView, marks: number): void {
@@ -66,22 +80,23 @@ export class Matcher {
   }
 
   private holdsMatch(batch: BatchView): boolean {
-    for (this.records.open(batch); this.records.next(); ) if (this.plan.filter.admitsRecord(this.records)) return true;
+    for (this.records.open(batch); this.records.next(); ) if (this.admits(this.records)) return true;
     return false;
   }
 
   private visitRecords(batch: BatchView, marks: number): void {
-    const { filter, startOffset, logStartOffset, limit } = this.plan;
+    const { startOffset, logStartOffset, limit } = this.plan;
     const records = this.records.open(batch);
     this.decodedBytes += records.payloadEnd - records.payloadStart;
     while (this.count < limit && records.next()) {
-      if (records.offset < startOffset || !filter.admitsRecord(records)) continue;
-      this.visitor.record?.(
+      if (records.offset < startOffset || !this.admits(records)) continue;
+      const reason = this.visitor.record?.(
         batch,
         records,
         records.offset < logStartOffset ? marks | MARK["below-log-start"] : marks,
         this.place,
       );
+      if (typeof reason === "string") this.undecodable.add(records.offset, reason, false);
       this.count++;
     }
   }

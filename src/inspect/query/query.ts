@@ -35,6 +35,8 @@ const TAIL_GROWTH = 4;
 
 /** A query's progress through any number of partitions. */
 export class QueryRun {
+  /** How many batches or records have matched so far. */
+  count = 0;
   private remaining: number;
 
   constructor(private readonly query: Query) {
@@ -68,6 +70,7 @@ export class QueryRun {
     const walk = new QueryWalk(source, { ...plan, limit }, { ...visitor, problem }, sharing);
     yield* walk.run();
     this.remaining -= walk.count;
+    this.count += walk.count;
 
     for (const doubt of walk.doubts) if (isNew(doubt)) problem(doubt);
     // A last batch whose offset was raised looks sound to the walk.
@@ -91,7 +94,7 @@ export class QueryRun {
       toOffset = Math.min(toOffset, undecided - 1);
     }
     const fromOffset = isolation ? Math.max(query.fromOffset ?? 0, logStart) : query.fromOffset;
-    const filter = new RecordFilter({ ...query, fromOffset, toOffset });
+    const filter = new RecordFilter({ ...query, fromOffset, toOffset, topic: log.name?.topic });
     return {
       filter,
       startOffset: filter.fromOffset,
@@ -124,7 +127,10 @@ export class QueryRun {
     const isCurrent = ({ keyLength, valueLength, offset }: RecordCursor) =>
       keyLength >= 0 && valueLength >= 0 && latest.has(offset);
     // A broker may have appended since.
-    const narrowed = new RecordFilter({ ...this.query, fromOffset, toOffset: lastOffset }, isCurrent);
+    const narrowed = new RecordFilter(
+      { ...this.query, fromOffset, toOffset: lastOffset, topic: source.log.name?.topic },
+      isCurrent,
+    );
     return { ...plan, filter: narrowed, includeControl: false };
   }
 

@@ -5,13 +5,18 @@ import { locateLogs, type PartitionSelection, selectEach } from "../../cluster/l
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { copyBatch, copyRecord, type LogRecord, type RecordBatch } from "../../codec/batch/records.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import type { SchemaSet } from "../../codec/payload/catalog.js";
+import { type DecodedFields, decodedFieldsOf } from "../../codec/payload/plain.js";
+import { PayloadReader } from "../../codec/payload/reader.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import { perFile } from "../dump/printer.js";
+import { loadSchemas, type SchemaOptions } from "../schemas/load.js";
 import type { QueryVisitor } from "./matcher.js";
 import { type Query, QueryRun } from "./query.js";
 import { MARK, MARK_COMBINATIONS, openSource, type Place } from "./source.js";
 
 /** The options of `readRecords` and `readBatches`. */
-export interface ReadOptions extends Query, PartitionSelection, CommonOptions {
+export interface ReadOptions extends Query, SchemaOptions, PartitionSelection, CommonOptions {
   /** With `latest`: as for `compact`. */
   readonly memoryBytes?: number;
   readonly scratch?: string;
@@ -31,7 +36,7 @@ export interface Origin {
 }
 
 /** A record, and where it was read. */
-export interface StoredRecord extends LogRecord, Origin {
+export interface StoredRecord extends LogRecord, Origin, DecodedFields {
   /** True only under `includeControl`. */
   readonly isControl: boolean;
 }
@@ -48,9 +53,10 @@ export function readRecords(
   paths: string | readonly string[],
   options: ReadOptions,
 ): AsyncGenerator<Iterable<StoredRecord>> {
-  return read(paths, options, (emit) => ({
-    record: (batch, record, marks, place) => emit(storedRecord(batch, record, marks, place)),
-  }));
+  return read(paths, options, (emit, schemaSet) => {
+    const store = recordStorer(schemaSet);
+    return { record: (batch, record, marks, place) => emit(store(batch, record, marks, place)) };
+  });
 }
 
 export function readBatches(
@@ -65,7 +71,18 @@ export function readBatches(
   }));
 }
 
-export function storedRecord(batch: BatchView, record: RecordCursor, marks: number, place: Place): StoredRecord {
+/** With schemas, the records that it makes are decoded too. */
+export function recordStorer(schemaSet: SchemaSet | undefined): typeof storedRecord {
+  if (!schemaSet) return storedRecord;
+  const readerOf = perFile(({ topic }) => new PayloadReader(schemaSet, topic));
+  return (batch, record, marks, place) => {
+    const stored = storedRecord(batch, record, marks, place);
+    const reader = readerOf(place);
+    return batch.isControl ? stored : Object.assign(stored, decodedFieldsOf(reader.key(record), reader.value(record)));
+  };
+}
+
+function storedRecord(batch: BatchView, record: RecordCursor, marks: number, place: Place): StoredRecord {
   const { topic, partition, file } = place;
   // Field by field, since spreading costs as much as all the rest.
   const { offset, timestamp, timestampType, key, value, headers } = copyRecord(batch, record);
@@ -78,10 +95,11 @@ export function storedRecord(batch: BatchView, record: RecordCursor, marks: numb
 async function* read<Item extends Pick<Origin, "marks">>(
   paths: string | readonly string[],
   options: ReadOptions,
-  gather: (emit: (item: Item) => void) => Pick<QueryVisitor, "batch" | "record">,
+  gather: (emit: (item: Item) => void, schemaSet: SchemaSet | undefined) => Pick<QueryVisitor, "batch" | "record">,
 ): AsyncGenerator<Iterable<Item>> {
   const context = new Context(options);
-  const run = new QueryRun(options);
+  const schemaSet = await loadSchemas(context, options);
+  const run = new QueryRun({ ...options, schemaSet });
   const pending: (Item | KsegError)[] = [];
   function* handOn() {
     for (const item of pending.splice(0)) {
@@ -93,7 +111,7 @@ async function* read<Item extends Pick<Origin, "marks">>(
   const isOfBadBatch = (item: Item | KsegError | undefined) =>
     item !== undefined && !(item instanceof KsegError) && item.marks.some((mark) => mark.startsWith("bad-"));
   const visitor = {
-    ...gather((item) => pending.push(item)),
+    ...gather((item) => pending.push(item), schemaSet),
     problem(problem: KsegError) {
       // What is known to be damaged goes only to a caller who has asked to go on.
       while (!options.onProblem && isOfBadBatch(pending.at(-1))) pending.pop();
