@@ -130,15 +130,20 @@ async function sampleSegment(
   const sample: Sample = { payloads: [], representedBytes, storedBytes: 0, fixedBytes: 0 };
   let takenBytes = 0;
   const visit = (batch: BatchView) => {
-    sample.storedBytes += batch.size;
     if (batch.isControl || batch.recordCount === 0) {
+      sample.storedBytes += batch.size;
       sample.fixedBytes += batch.size;
       return undefined;
     }
-    records.open(batch);
-    sample.payloads.push(Buffer.from(rangeOf(records.bytes, records.payloadStart, records.payloadEnd)));
-    takenBytes += records.payloadEnd - records.payloadStart;
-    return takenBytes >= budgetBytes ? STOP : undefined;
+    const { bytes, payloadStart, payloadEnd } = records.open(batch);
+    const length = Math.min(payloadEnd - payloadStart, Math.floor(budgetBytes) - takenBytes);
+    const isCut = payloadStart + length < payloadEnd;
+    // The start of a large batch stands for all of it, but a scrap of one would compress worse than the whole.
+    if (isCut && length < budgetBytes / 2) return STOP;
+    sample.payloads.push(Buffer.from(rangeOf(bytes, payloadStart, payloadStart + length)));
+    sample.storedBytes += isCut ? (batch.size * length) / (payloadEnd - payloadStart) : batch.size;
+    takenBytes += length;
+    return isCut ? STOP : undefined;
   };
   await batchesIn(context, segment, "stop").each(visit);
   return sample;
