@@ -2,14 +2,17 @@
 import { MAX_INT32 } from "../base/bytes.js";
 import { OFFSET_INDEX, TIME_INDEX } from "../codec/index/indexes.js";
 
-export interface MergeCandidate {
+export interface SegmentSpan {
   readonly baseOffset: number;
   readonly endOffset: number;
+  readonly firstTime: number;
+  readonly largestTime: number;
+}
+
+export interface MergeCandidate extends SegmentSpan {
   readonly logBytes: number;
   readonly indexBytes: number;
   readonly timeIndexBytes: number;
-  readonly firstTime: number;
-  readonly largestTime: number;
   /** Set where an interrupted merge could cost the segment its transaction index. */
   readonly mustStayAlone: boolean;
 }
@@ -21,13 +24,21 @@ export interface MergeLimits {
   readonly timeSpanMs: number;
 }
 
+// Leaves room for the merged segment's indexes.
+const USABLE_SHARE_OF_FREE_SPACE = 0.9;
+
+export const withinFreeSpace = (limits: MergeLimits, freeBytes: number): MergeLimits => ({
+  ...limits,
+  logBytes: Math.min(limits.logBytes, USABLE_SHARE_OF_FREE_SPACE * freeBytes),
+});
+
 /** Greedy runs, oldest first, as the broker forms them. Every candidate is in exactly one, perhaps alone. */
 export function groupSegments<T extends MergeCandidate>(candidates: readonly T[], limits: MergeLimits): T[][] {
   const groups: T[][] = [];
   let merged: MergeCandidate | undefined;
   for (const candidate of candidates) {
-    const grown = merged && join(merged, candidate);
-    if (grown && (candidate.logBytes === 0 || fits(grown, limits))) {
+    const grown = merged && joinIfFits(merged, candidate, limits);
+    if (grown) {
       groups[groups.length - 1].push(candidate);
       merged = grown;
     } else {
@@ -38,8 +49,18 @@ export function groupSegments<T extends MergeCandidate>(candidates: readonly T[]
   return groups;
 }
 
-function join(first: MergeCandidate, second: MergeCandidate): MergeCandidate {
+/** The two as one segment, or undefined if that would pass a limit. An empty second one always fits. */
+export function joinIfFits(
+  first: MergeCandidate,
+  second: MergeCandidate,
+  limits: MergeLimits,
+): MergeCandidate | undefined {
   if (second.logBytes === 0) return first;
+  const joined = join(first, second);
+  return fits(joined, limits) ? joined : undefined;
+}
+
+function join(first: MergeCandidate, second: MergeCandidate): MergeCandidate {
   const times = first.logBytes === 0 ? second : first;
   return {
     baseOffset: first.baseOffset,

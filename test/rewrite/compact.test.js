@@ -4,6 +4,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { encodeTimeIndex } from "#src/codec/index.js";
 import { compact, decodeProducerSnapshot, decodeTxnIndex } from "#src/index.js";
+import { nodeDisk } from "#src/io/node-disk.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { copyFixture, expectedBatches, expectedRecords, FIXTURES, manifest, passTime } from "../support/fixtures.js";
 import {
@@ -245,6 +246,28 @@ test("segments merge within segment.bytes, and within segment.ms where the polic
     await run(directory, "--config", config);
     assert.deepEqual([basesOf(directory), recordsOf(directory)], [bases, records], config);
   }
+});
+
+test("results are joined as they are written, and one that turns out too large is taken back", async (t) => {
+  // Each segment loses half its records, but these are far from half its bytes.
+  const segment = (key, bytes) => [put(key), put(key, "v".repeat(bytes), BigInt(bytes))];
+  const sizes = [400_000, 410_000, 1_300_000, 100_000, 1_500_000];
+  const directory = lonePartition(t, [
+    [put("key 0")],
+    ...sizes.map((bytes, slot) => segment(`key ${slot}`, bytes)),
+    [],
+  ]);
+  const expected = recordsOf(directory).filter(({ value }) => value.length > 1);
+  const created = [];
+  const create = (file, owner) => created.push(path.basename(file)) && nodeDisk.create(file, owner);
+  const config = { "segment.bytes": "2000000" };
+  await compact(directory, { config, execute: true, disk: { ...nodeDisk, create } });
+  assert.deepEqual([basesOf(directory), recordsOf(directory)], [[0, 5, 9, 11], expected]);
+  assert.equal(created.filter((name) => name.endsWith(".log.cleaned")).length, 3);
+  const indexes = () => filesOf(directory, "index").map((file) => fs.readFileSync(file));
+  const written = indexes();
+  await ksegExits(0, ["reindex", directory, "--all", "--execute"]);
+  assert.deepEqual(indexes(), written);
 });
 
 test("segments with aborted transactions merge only where partition.metadata proves a broker that can take it", async (t) => {

@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { crc32c } from "@node-rs/crc32";
 import { decodeTxnIndex, recompress } from "#src/index.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { copyFixture } from "../support/fixtures.js";
 import {
   batchesOf,
+  editFile,
   filesOf,
   flipBit,
   marker,
@@ -108,6 +110,43 @@ test("the plan warns of batches that pass max.message.bytes, and of zstd", async
     (await run(directory, 0, "--codec", "zstd")).warnings.join(),
     /^Consumers and brokers older than Kafka 2.1/,
   );
+});
+
+/** Far more than a run that writes decodes beforehand. */
+const BULK = Array.from({ length: 40 }, () => padded(10_000));
+
+test("a run that writes counts the batches that pass max.message.bytes as its plan does", async (t) => {
+  const directory = lonePartition(t, [[...BULK, padded(1_048_500), ...BULK, padded(1_048_550), padded(1_048_600)]]);
+  const [plan, done] = [
+    await run(directory, 0, "--codec", "none"),
+    await run(directory, 0, "--codec", "none", "--execute"),
+  ];
+  assert.equal(plan.details.batchesOversized, 2);
+  assert.deepEqual([done.details, done.warnings], [plan.details, plan.warnings]);
+});
+
+test("a batch whose records are wrong under a right CRC is refused, and its segment stays as it was", async (t) => {
+  const directory = lonePartition(t, [[...BULK, padded(100)]]);
+  const { position } = batchesOf(directory).at(-1);
+  editFile(filesOf(directory)[0], (bytes) => {
+    bytes.writeInt32BE(2, position + 57);
+    bytes.writeUInt32BE(crc32c(bytes.subarray(position + 21)), position + 17);
+    return bytes;
+  });
+  const before = treeOf(directory);
+  for (const flags of [[], ["--execute"]]) {
+    const { reason } = await run(directory, 3, "--codec", "zstd", ...flags);
+    assert.deepEqual([reason.code, reason.position], ["damaged", position]);
+  }
+  assert.deepEqual(treeOf(directory), before);
+});
+
+test("the comparison takes only the start of a batch that is larger than its sample", async (t) => {
+  const directory = lonePartition(t, [[padded(100), padded(9_000_000)]]);
+  const { sampledBytes, codecs } = await ksegJson(["recompress", directory]);
+  assert.equal(sampledBytes, 4 * 2 ** 20);
+  const { estimatedBytes } = codecs.find(({ codec }) => codec === "none");
+  assert.ok(Math.abs(estimatedBytes / 9_000_000 - 1) < 0.01, `${estimatedBytes} bytes`);
 });
 
 test("a segment that outgrows the format is split between transactions, each piece with its own aborts", async (t) => {

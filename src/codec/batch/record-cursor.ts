@@ -246,8 +246,12 @@ export function checkRecord(batch: BatchView, record: RecordCursor, previousOffs
 
 /** Decodes and checks every record of a batch, and returns how many there are. */
 export function checkRecords(batch: BatchView, records: RecordCursor): number {
+  return checkOpenedRecords(batch, records.open(batch));
+}
+
+/** The same for a cursor that has just opened the batch. */
+export function checkOpenedRecords(batch: BatchView, records: RecordCursor): number {
   let count = 0;
-  records.open(batch);
   for (let previousOffset = -1; records.next(); previousOffset = records.offset, count++) {
     checkRecord(batch, records, previousOffset);
   }

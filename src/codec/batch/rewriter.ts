@@ -6,7 +6,7 @@ import { CODEC_NAMES, type CodecName } from "../compression/codec.js";
 import { CODECS } from "../compression/codecs.js";
 import { crc32, crc32c } from "../crc.js";
 import { ATTRIBUTE, LEGACY, LENGTH_AT, MAGIC_AT, NONE, PREFIX_BYTES, V2 } from "./layout.js";
-import { checkRecord, checkWrapperEnd, RecordCursor } from "./record-cursor.js";
+import { checkOpenedRecords, checkRecord, checkWrapperEnd, RecordCursor } from "./record-cursor.js";
 import { varintSize, writeVarint } from "./varint.js";
 import { type BatchView, describeCrcMismatch } from "./view.js";
 
@@ -96,6 +96,7 @@ export class BatchRewriter {
     const records = this.open(batch);
     const payload = rangeOf(records.bytes, records.payloadStart, records.payloadEnd);
     if (batch.magic === 2) {
+      checkOpenedRecords(batch, records);
       const start = appendHeader(batch, withCodec(batch.attributes, codec), output);
       this.compress(payload, codec, 2, level, output);
       sealBatch(output, start);

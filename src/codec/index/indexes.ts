@@ -149,6 +149,20 @@ export class IndexBuilder {
     this.indexMaxTimestamp();
   }
 
+  get sizes(): { indexBytes: number; timeIndexBytes: number } {
+    return { indexBytes: this.offsets.length, timeIndexBytes: this.times.length };
+  }
+
+  /** Returns what forgets the batches that are added from now on. */
+  mark(): () => void {
+    const { indexedPosition, maxTimestamp, offsetOfMax, indexedTimestamp, sizes } = this;
+    return () => {
+      Object.assign(this, { indexedPosition, maxTimestamp, offsetOfMax, indexedTimestamp });
+      this.offsets.length = sizes.indexBytes;
+      this.times.length = sizes.timeIndexBytes;
+    };
+  }
+
   /** Adds the closing time entry, from which retention learns the segment's age. */
   finish(): { index: Buffer; timeindex: Buffer } {
     this.indexMaxTimestamp();

@@ -2,12 +2,9 @@ import type { TopicSettings } from "../../cluster/settings/settings.js";
 import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 import type { SegmentSurvey } from "../../log/survey.js";
-import { groupSegments, type MergeLimits } from "../../rules/merging.js";
+import { groupSegments, type MergeLimits, withinFreeSpace } from "../../rules/merging.js";
 import type { MergeSituation, Step } from "../engine/plan.js";
 import { swapKeepsTransactions } from "../engine/swap.js";
-
-// Leaves room for the merged segment's indexes.
-const USABLE_SHARE_OF_FREE_SPACE = 0.9;
 
 /** Joins the cleaned segments as far as the topic's limits allow. `estimatedSizeOf` is what each will take by then. */
 export function planMerge(
@@ -23,22 +20,27 @@ export function planMerge(
     timeSpanMs: settings.likelyPolicy?.delete ? settings.get("segment.ms") : Number.POSITIVE_INFINITY,
   };
   const canCarryAborts = swapKeepsTransactions((name) => log.fileNames.includes(name));
-  const formGroups = ({ sizeOf, freeBytes, keepsApart }: MergeSituation) => {
-    const candidates = cleaned.map(({ segment, endOffset, firstTime, largestTime }) => ({
-      segment,
-      baseOffset: segment.baseOffset,
-      endOffset,
-      firstTime,
-      largestTime,
-      logBytes: sizeOf(segment, "log"),
-      indexBytes: sizeOf(segment, "index"),
-      timeIndexBytes: sizeOf(segment, "timeindex"),
-      mustStayAlone: !canCarryAborts && sizeOf(segment, "txnindex") > 0,
-    }));
-    const logBytes = Math.min(limits.logBytes, USABLE_SHARE_OF_FREE_SPACE * freeBytes);
+  const members = cleaned.map(({ segment, endOffset, firstTime, largestTime }) => {
+    const span = { baseOffset: segment.baseOffset, endOffset, firstTime, largestTime };
+    return { ...span, segment, estimatedBytes: estimatedSizeOf(segment) };
+  });
+  const formGroups = ({ sizeOf, freeBytes, keepsApart, joined }: MergeSituation) => {
+    const candidates = members.flatMap(({ segment, ...own }) => {
+      const span = joined?.has(segment) ? joined.get(segment) : own;
+      if (!span) return [];
+      return {
+        ...span,
+        segment,
+        logBytes: sizeOf(segment, "log"),
+        indexBytes: sizeOf(segment, "index"),
+        timeIndexBytes: sizeOf(segment, "timeindex"),
+        mustStayAlone: !canCarryAborts && sizeOf(segment, "txnindex") > 0,
+      };
+    });
+    const limitsNow = withinFreeSpace(limits, freeBytes);
     const starts = candidates.flatMap(({ baseOffset }, slot) => (slot === 0 || keepsApart?.(baseOffset) ? [slot] : []));
     return starts
-      .flatMap((start, slot) => groupSegments(candidates.slice(start, starts[slot + 1]), { ...limits, logBytes }))
+      .flatMap((start, slot) => groupSegments(candidates.slice(start, starts[slot + 1]), limitsNow))
       .map((group) => group.map(({ segment }) => segment));
   };
 
@@ -51,5 +53,8 @@ export function planMerge(
     .reduce((most, bytes) => Math.max(most, bytes), 0);
   const segmentsSaved = cleaned.length - groups.length;
   const mayMerge = segmentsSaved > 0 || cleaned.some(({ segment }) => estimatedSizeOf(segment) !== log.sizeOf(segment));
-  return { steps: mayMerge ? [{ kind: "merge", formGroups, estimatedBytes }] : [], segmentsSaved };
+  return {
+    steps: mayMerge ? [{ kind: "merge", formGroups, estimatedBytes, joining: { members, limits } }] : [],
+    segmentsSaved,
+  };
 }

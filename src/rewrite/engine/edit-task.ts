@@ -7,14 +7,14 @@ import { RecordSet } from "../../keys/record-set.js";
 import { keptBytes } from "../../log/kept-ranges.js";
 import { rangeTask, type Stretch, scanRanges } from "../../log/ranges.js";
 import type { Segment } from "../../log/segment.js";
-import { createEditor, type FilterEdit, type SegmentEdit } from "./editors.js";
+import { createEditor, type EditTally, type FilterEdit, type SegmentEdit } from "./editors.js";
 
 /** An edit as it crosses threads: a filter takes along only the bits of its own records. */
 type PackedEdit =
   | Exclude<SegmentEdit, FilterEdit>
   | (Omit<FilterEdit, "dropped" | "stamped"> & Record<"dropped" | "stamped", Int32Array>);
 
-export const editRange = rangeTask<PackedEdit, null>({
+export const editRange = rangeTask<PackedEdit, EditTally>({
   module: import.meta.url,
   name: "editRange",
   bytesPerWorker: 24 * MiB,
@@ -24,7 +24,8 @@ export const editRange = rangeTask<PackedEdit, null>({
       packed.kind === "filter"
         ? { ...packed, dropped: RecordSet.of(packed.dropped), stamped: RecordSet.of(packed.stamped) }
         : packed;
-    const editor = createEditor(edit, context.limits);
+    const tally = { batchesOversized: 0 };
+    const editor = createEditor(edit, context.limits, tally);
     return {
       onDamage: "refuse",
       // Its planner has checked that, and a repair may leave an overlap for the user to decide.
@@ -33,7 +34,7 @@ export const editRange = rangeTask<PackedEdit, null>({
         if (editor(batch, output) === "copy") output.append(batch.bytes, batch.start, batch.end);
         output.flushIfFull();
       },
-      finish: () => null,
+      finish: () => tally,
     };
   },
 });
@@ -45,14 +46,19 @@ export async function editSegment(
   edit: SegmentEdit,
   take: (batch: BatchView) => void,
   end = segment.kept ? keptBytes(segment.kept) : segment.info.size,
-): Promise<void> {
+): Promise<EditTally> {
   const batch = new BatchView();
+  const tally = { batchesOversized: 0 };
   await scanRanges(context, editRange, stretchesOf(segment, edit, end), {
     bytes(bytes) {
       const view = dataViewOf(bytes);
       for (let start = 0; start < bytes.length; start += batch.size) take(batch.point(bytes, view, start, start));
     },
+    summary({ batchesOversized }) {
+      tally.batchesOversized += batchesOversized;
+    },
   });
+  return tally;
 }
 
 /** A filter counts records, so it can be divided only where their number is known. */

@@ -30,6 +30,13 @@ export interface RecompressEdit {
   readonly level?: number;
   /** The level is not stored, so changing just that means redoing every batch. */
   readonly redoesSameCodec: boolean;
+  /** Batches that grow past it are counted. */
+  readonly maxMessageBytes: number;
+}
+
+/** What an editor has counted. */
+export interface EditTally {
+  batchesOversized: number;
 }
 
 export type SegmentEdit = { readonly kind: "copy" } | FilterEdit | RecompressEdit;
@@ -37,9 +44,9 @@ export type SegmentEdit = { readonly kind: "copy" } | FilterEdit | RecompressEdi
 /** Gets the batches of a range of one segment in order. For `replace` it has appended one or more batches to `replacement`. */
 export type BatchEditor = (batch: BatchView, replacement: ByteBuilder) => "copy" | "drop" | "replace";
 
-export function createEditor(edit: SegmentEdit, limits: Limits): BatchEditor {
+export function createEditor(edit: SegmentEdit, limits: Limits, tally: EditTally): BatchEditor {
   if (edit.kind === "copy") return () => "copy";
-  return edit.kind === "filter" ? filterEditor(edit, limits) : recompressEditor(edit, limits);
+  return edit.kind === "filter" ? filterEditor(edit, limits) : recompressEditor(edit, limits, tally);
 }
 
 function filterEditor(
@@ -77,11 +84,15 @@ export function isRecompressed(batch: BatchView, { codec, redoesSameCodec }: Rec
   return !batch.isControl && batch.recordCount !== 0 && (batch.codec !== codec || redoesSameCodec);
 }
 
-function recompressEditor(edit: RecompressEdit, limits: Limits): BatchEditor {
+export function recompressEditor(edit: RecompressEdit, limits: Limits, tally: EditTally): BatchEditor {
   const rewriter = new BatchRewriter(limits);
   return (batch, replacement) => {
     if (!isRecompressed(batch, edit)) return "copy";
+    const start = replacement.length;
     rewriter.transcode(batch, edit.codec, edit.level, replacement);
+    const staysOneBatch = batch.magic === 2 || edit.codec !== "none";
+    if (staysOneBatch && batch.size <= edit.maxMessageBytes && replacement.length - start > edit.maxMessageBytes)
+      tally.batchesOversized++;
     return "replace";
   };
 }

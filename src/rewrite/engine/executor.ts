@@ -10,6 +10,7 @@ import { isFilled } from "../../log/kept-ranges.js";
 import { readAbortedTransactions, type Segment } from "../../log/segment.js";
 import { editSegment } from "./edit-task.js";
 import { buildIndexes } from "./index-task.js";
+import { Joiner } from "./joiner.js";
 import { groupSteps, hasRoomToOverlap, isSmall } from "./overlap.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { PieceWriter } from "./piece-writer.js";
@@ -41,6 +42,7 @@ export interface ExecutorHooks {
 
 export class Executor {
   private readonly layout: SegmentLayout;
+  private readonly joiner: Joiner | undefined;
   /** Staged and not yet committed, so that small segments share their syncs. At most one of the two has entries. */
   private readonly waiting = { logs: [] as number[], indexes: [] as StagedIndexes[] };
 
@@ -50,6 +52,8 @@ export class Executor {
     private readonly hooks: ExecutorHooks,
   ) {
     this.layout = { indexIntervalBytes: plan.indexIntervalBytes, maxLogBytes: hooks.maxSegmentBytes ?? MAX_INT32 };
+    const joining = plan.steps.find((step) => step.kind === "merge")?.joining;
+    this.joiner = joining && new Joiner(files, joining, plan.steps, this.layout, hooks.keepsApart);
   }
 
   async run(): Promise<void> {
@@ -57,6 +61,7 @@ export class Executor {
     const overlaps = this.plan.steps.filter(isSmall).length > 1 && hasRoomToOverlap(context, directory);
     for (const group of groupSteps(this.plan.steps, overlaps)) {
       for (const step of group) {
+        if (step.kind === "replace" && this.joiner?.joined.has(step.segment)) continue;
         await this.begin(() => context.pace(0));
         this.hooks.beforeStep(step);
         await this.perform(step);
@@ -125,7 +130,21 @@ export class Executor {
     invariant(!holdsEnd || isHeldByNext || newEndOffset === logEndOffset, "the log keeps its end offset");
   }
 
+  /** Replaces a segment together with some that follow it, if it can. Tells whether it did. */
+  private async join(first: Segment): Promise<boolean> {
+    const { files, joiner } = this;
+    if (!joiner?.mayStartAt(first)) return false;
+    await this.commitWaiting();
+    const members = await this.begin(() => joiner.stage(first, (member, end) => this.guardLogEnd(member, end)));
+    await this.stage(() => {});
+    const bases = members.map((member) => member.baseOffset);
+    if (bases.length === 1) await commitReplacement(files, bases);
+    if (bases.length > 1) await commitSwap(files, [bases[0]], bases, { inAnyOrder: this.plan.hasNoTransactions });
+    return bases.length > 0;
+  }
+
   private async replace(step: StepOf<"replace">): Promise<void> {
+    if (await this.join(step.segment)) return;
     const { files } = this;
     const isNew = isFilled(step.segment) && !files.has(offsetFileName(step.segment.baseOffset, "log"));
     const segment = isNew ? step.segment : await this.begin(() => files.segment(step.segment));
@@ -135,7 +154,8 @@ export class Executor {
     const bases = await this.begin(async () => {
       const writer = new PieceWriter(files, segment, step.estimatedBytes, this.layout);
       try {
-        await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
+        const tally = await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
+        step.onEdited?.(tally);
         this.guardLogEnd(segment, writer.endOffset);
         await writer.finish(step.aborted);
       } finally {
@@ -196,7 +216,8 @@ export class Executor {
     const { files } = this;
     const sizeOf = (segment: Segment, part: string) =>
       files.infoOf(offsetFileName(segment.baseOffset, part))?.size ?? 0;
-    const situation = { sizeOf, freeBytes: files.disk.freeBytes(files.directory), keepsApart: this.hooks.keepsApart };
+    const freeBytes = files.disk.freeBytes(files.directory);
+    const situation = { sizeOf, freeBytes, keepsApart: this.hooks.keepsApart, joined: this.joiner?.joined };
     const groups = formGroups(situation).filter((group) => group.length > 1);
     const bytes = groups.flat().reduce((sum, segment) => sum + sizeOf(segment, "log"), 0);
     files.context.startPhase(`${files.label}: merging`, bytes);

@@ -6,7 +6,8 @@ import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import type { Log } from "../../log/log.js";
 import type { EmptyCheckpoint } from "../../log/log-directory.js";
 import type { Segment } from "../../log/segment.js";
-import type { SegmentEdit } from "./editors.js";
+import type { MergeLimits, SegmentSpan } from "../../rules/merging.js";
+import type { EditTally, SegmentEdit } from "./editors.js";
 import type { SegmentWriter } from "./segment-writer.js";
 
 export type Step =
@@ -20,6 +21,7 @@ export type Step =
       readonly aborted: readonly AbortedTransaction[];
       /** Where a batch ends. All that lies behind it goes, unread. */
       readonly size?: number;
+      readonly onEdited?: (tally: EditTally) => void;
       readonly estimatedBytes: number;
     }
   /** Joins neighbours without changing a record. The groups depend on real sizes, so they are formed only then. */
@@ -27,6 +29,8 @@ export type Step =
       readonly kind: "merge";
       readonly formGroups: (now: MergeSituation) => (readonly Segment[])[];
       readonly estimatedBytes: number;
+      /** Lets the replace steps before it join their results as they are written, which leaves less to merge. */
+      readonly joining?: Joining;
     }
   /** Rebuilds the offset and time indexes from the log, and replaces the transaction index if `aborted` is given. */
   | {
@@ -80,7 +84,15 @@ export type FileSource = string | (() => Promise<Uint8Array>);
 
 export type StepOf<Kind> = Extract<Step, { kind: Kind }>;
 
+export interface Joining {
+  /** Neighbours, oldest first, each with the size that it will have. Their replace steps drop and change batches, no more. */
+  readonly members: readonly (SegmentSpan & { readonly segment: Segment; readonly estimatedBytes: number })[];
+  readonly limits: MergeLimits;
+}
+
 export interface MergeSituation {
+  /** Of segments that were joined as they were written: the span of the result for the first, and undefined for the others. */
+  readonly joined?: ReadonlyMap<Segment, SegmentSpan | undefined>;
   readonly sizeOf: (segment: Segment, part: string) => number;
   readonly freeBytes: number;
   readonly keepsApart?: (baseOffset: number) => boolean;
@@ -111,6 +123,8 @@ export interface Plan<Details> {
   readonly settings: readonly UsedSetting[];
   readonly notes: readonly string[];
   readonly warnings: readonly string[];
+  /** For what is known only once the steps are done: details that replace the plan's, and warnings to put first. */
+  readonly conclude?: () => { readonly details: object; readonly warnings: readonly string[] };
 }
 
 /** The most that the steps need at any one time beyond what the partition takes now. */

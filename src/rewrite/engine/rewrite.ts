@@ -191,7 +191,11 @@ class Run<Details> {
         change = Promise.resolve(destination.confirmUnchanged?.(log)).then(() => after);
       }
       const outcome = change.then(
-        (result): PartitionReport<Details> => ({ ...report, after: result, outcome: hasWork ? "done" : "unchanged" }),
+        (result): PartitionReport<Details> => ({
+          ...withConclusion(report, plan),
+          after: result,
+          outcome: hasWork ? "done" : "unchanged",
+        }),
         (error) => this.refuse(location, report, error, true),
       );
       if (overlaps) underWay.add(home, outcome);
@@ -250,6 +254,12 @@ class Run<Details> {
     this.isComplete = false;
     if (["interrupted", "locked"].includes(error.code) || this.mode === "output") this.stoppedBy ??= error;
   }
+}
+
+function withConclusion<Details>(report: Draft<Details>, plan: Plan<Details>): Draft<Details> {
+  if (!plan.conclude) return report;
+  const { details, warnings } = plan.conclude();
+  return { ...report, details: { ...plan.details, ...details }, warnings: [...warnings, ...report.warnings] };
 }
 
 export function emptyReport({ directory, name }: PartitionLocation) {

@@ -61,14 +61,32 @@ export class SegmentWriter {
     if (this.pending.length >= CHUNK_BYTES) this.flush();
   }
 
+  get sizes(): { logBytes: number; indexBytes: number; timeIndexBytes: number } {
+    return { logBytes: this.size, ...this.indexes.sizes };
+  }
+
+  /** Returns what takes back the batches that are appended from now on. */
+  mark(): () => void {
+    this.flush();
+    const { size, endOffset, writtenCrc } = this;
+    const rewindIndexes = this.indexes.mark();
+    return () => {
+      if (this.writtenBytes > size) this.file.truncate(size);
+      this.pending.clear();
+      rewindIndexes();
+      Object.assign(this, { size, endOffset, writtenCrc, writtenBytes: size });
+    };
+  }
+
   /** Adds the indexes, and starts to sync all and read them back. `aborted` may hold entries of other segments too. */
-  async finish(aborted: readonly AbortedTransaction[]): Promise<void> {
+  async finish(aborted: readonly AbortedTransaction[], mtimeMicros = this.attributes.mtimeMicros): Promise<void> {
+    const attributes = { ...this.attributes, mtimeMicros };
     this.flush();
     this.isOpen = false;
-    this.files.finishFile(stagedName(this.baseOffset, "log"), this.file, this.attributes, () => this.readBack());
+    this.files.finishFile(stagedName(this.baseOffset, "log"), this.file, attributes, () => this.readBack());
     const own = aborted.filter(({ lastOffset }) => lastOffset >= this.baseOffset && lastOffset < this.endOffset);
     const txnindex = own.length > 0 ? txnIndexBytes(own) : undefined;
-    stageIndexes(this.files, this.baseOffset, { ...this.indexes.finish(), txnindex }, this.attributes);
+    stageIndexes(this.files, this.baseOffset, { ...this.indexes.finish(), txnindex }, attributes);
   }
 
   close(): void {

@@ -52,7 +52,11 @@ export async function recompress(
   return rewrite(path, { name: "recompress", prepare }, options);
 }
 
-function editFor(log: Log, settings: TopicSettings, { codec, level }: RecompressOptions): RecompressEdit {
+function codecFor(
+  log: Log,
+  settings: TopicSettings,
+  { codec, level }: RecompressOptions,
+): Omit<RecompressEdit, "maxMessageBytes"> {
   if (codec !== "topic") return { kind: "recompress", codec, level, redoesSameCodec: level !== undefined };
   const type = settings.get("compression.type");
   if (type === "producer") {
@@ -79,12 +83,13 @@ function editFor(log: Log, settings: TopicSettings, { codec, level }: Recompress
 async function planRecompression(log: Log, node: Node, options: RecompressOptions): Promise<Plan<RecompressDetails>> {
   const settings = node.settingsOf(log);
   requireUntiered(log, node);
-  const edit = editFor(log, settings, options);
-  const maxMessageBytes = settings.get("max.message.bytes");
+  const edit = { ...codecFor(log, settings, options), maxMessageBytes: settings.get("max.message.bytes") };
+  const willWrite = options.execute === true || options.output !== undefined;
+  let oversizedWritten = 0;
   const steps: Step[] = [];
   const after = { segments: 0, bytes: 0 };
   log.startPhase("checking");
-  const trials = await trySegments(log, { edit, maxMessageBytes });
+  const trials = await trySegments(log, { edit, willWrite });
   for (const [slot, segment] of log.segments.entries()) {
     const { batchesRecompressed, estimatedBytes } = trials[slot];
     const changes = batchesRecompressed > 0;
@@ -95,6 +100,7 @@ async function planRecompression(log: Log, node: Node, options: RecompressOption
         edit,
         aborted: await log.abortsIn(segment),
         estimatedBytes,
+        onEdited: (tally) => (oversizedWritten += tally.batchesOversized),
       });
     after.segments += Math.max(Math.ceil(estimatedBytes / (options.maxSegmentBytes ?? MAX_INT32)), 1);
     after.bytes += changes ? estimatedBytes : log.sizeOf(segment);
@@ -102,36 +108,41 @@ async function planRecompression(log: Log, node: Node, options: RecompressOption
 
   const { codec } = edit;
   const { batches, batchesRecompressed, batchesOversized, batchesNewToCodec } = addCounts(trials);
-  const warnings: string[] = [];
-  if (batchesOversized > 0) {
-    warnings.push(
-      `${plural(batchesOversized, "batch", "batches")} will exceed max.message.bytes (${formatBytes(maxMessageBytes)}). Brokers serve and replicate them, but mirrors and old clients with a fixed fetch size can stall.`,
-    );
-  }
-  if (codec !== "none" && codec !== "gzip" && batchesNewToCodec > 0) {
-    const lacking = `clients with no ${codec} codec, such as KafkaJS without a plug-in,`;
-    const who =
-      codec === "zstd" ? `Consumers and brokers older than Kafka 2.1, and ${lacking}` : `Consumers on ${lacking}`;
-    warnings.push(`${who} cannot read the result, and stop there.`);
-  }
+  const level = edit.level ?? CODECS[codec].levels?.default ?? null;
   const splits = after.segments - log.segments.length;
   return {
     steps,
     logEndOffset: await log.knownEnd(),
     indexIntervalBytes: settings.get("index.interval.bytes"),
     estimatedAfter: after,
-    details: {
-      codec,
-      level: edit.level ?? CODECS[codec].levels?.default ?? null,
-      batches,
-      batchesRecompressed,
-      batchesOversized,
-    },
+    details: { codec, level, batches, batchesRecompressed, batchesOversized },
     settings: settings.used(),
     notes:
       splits > 0
         ? [`Segments that would exceed 2 GiB are split, which makes about ${plural(splits, "more segment")}.`]
         : [],
-    warnings,
+    warnings: [
+      ...(willWrite ? [] : warnOfOversized(batchesOversized, edit)),
+      ...warnOfClients(batchesNewToCodec, edit),
+    ],
+    conclude: () => ({
+      details: { batchesOversized: oversizedWritten },
+      warnings: warnOfOversized(oversizedWritten, edit),
+    }),
   };
+}
+
+function warnOfOversized(count: number, { maxMessageBytes }: RecompressEdit): string[] {
+  if (count === 0) return [];
+  return [
+    `${plural(count, "batch", "batches")} will exceed max.message.bytes (${formatBytes(maxMessageBytes)}). Brokers serve and replicate them, but mirrors and old clients with a fixed fetch size can stall.`,
+  ];
+}
+
+function warnOfClients(batchesNewToCodec: number, { codec }: RecompressEdit): string[] {
+  if (codec === "none" || codec === "gzip" || batchesNewToCodec === 0) return [];
+  const lacking = `clients with no ${codec} codec, such as KafkaJS without a plug-in,`;
+  const who =
+    codec === "zstd" ? `Consumers and brokers older than Kafka 2.1, and ${lacking}` : `Consumers on ${lacking}`;
+  return [`${who} cannot read the result, and stop there.`];
 }

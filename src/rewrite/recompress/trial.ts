@@ -1,15 +1,17 @@
-/** Decodes every batch that is to change, so that damage is met before anything is written, and compresses a sample. */
+/**
+ * Checks every CRC, so that damage is met before anything is written, and compresses a sample. For a plan it also decodes every
+ * batch that is to change. A run that writes leaves that to the pass that writes, which checks a segment before it replaces it.
+ */
 
 import { ByteBuilder, KiB, MiB } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
 import { V2 } from "../../codec/batch/layout.js";
 import { checkRecords, checkWrapperEnd, RecordCursor } from "../../codec/batch/record-cursor.js";
-import { BatchRewriter } from "../../codec/batch/rewriter.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { Log } from "../../log/log.js";
 import { rangeTask, scanRanges, wholeSegments } from "../../log/ranges.js";
 import type { LogFile } from "../../log/segment.js";
-import { isRecompressed, type RecompressEdit } from "../engine/editors.js";
+import { isRecompressed, type RecompressEdit, recompressEditor } from "../engine/editors.js";
 
 // The first batches of each range are compressed on trial, and then one byte in this many.
 const ALWAYS_TRIED_BYTES = 64 * KiB;
@@ -19,7 +21,7 @@ const WORST_GROWTH = 1.25;
 
 interface TrialParams {
   readonly edit: RecompressEdit;
-  readonly maxMessageBytes: number;
+  readonly willWrite: boolean;
 }
 
 const NO_COUNTS = { batches: 0, batchesRecompressed: 0, batchesOversized: 0, batchesNewToCodec: 0, estimatedBytes: 0 };
@@ -48,28 +50,33 @@ export const tryRange = rangeTask<TrialParams, TrialCounts>({
   // The far costlier pass that writes comes after it.
   bytesPerWorker: 12 * MiB,
   strideBytes: 4 * MiB,
-  open(context, { edit, maxMessageBytes }) {
+  open(context, { edit, willWrite }) {
     const records = new RecordCursor(context.limits);
-    const rewriter = new BatchRewriter(context.limits);
-    const result = new ByteBuilder();
     const counts = { ...NO_COUNTS };
-    const bytes = { plain: 0, tried: 0, triedResult: 0 };
+    const recompress = recompressEditor(edit, context.limits, counts);
+    const result = new ByteBuilder();
+    // Of the batches that change: all as stored; those decoded, as stored and uncompressed; those tried, uncompressed and after.
+    const bytes = { stored: 0, decodedStored: 0, decodedPlain: 0, tried: 0, triedResult: 0 };
+    const plainSoFar = () => bytes.decodedPlain * (bytes.stored / Math.max(bytes.decodedStored, 1));
     const tryBatch = (batch: BatchView) => {
       requireFormatHas(edit, batch);
       counts.batchesRecompressed++;
       if (batch.codec !== edit.codec) counts.batchesNewToCodec++;
+      const isSampled = bytes.tried <= ALWAYS_TRIED_BYTES + plainSoFar() / TRIED_ONE_IN;
+      bytes.stored += batch.size;
+      // The pass that writes does not look inside an old wrapper.
+      if (willWrite && !isSampled && batch.magic === 2) return;
       checkRecords(batch, records);
       checkWrapperEnd(batch, records);
       const plainBytes = (batch.magic === 2 ? V2.headerBytes : 0) + records.payloadEnd - records.payloadStart;
+      bytes.decodedStored += batch.size;
+      bytes.decodedPlain += plainBytes;
+      const { maxMessageBytes } = edit;
       const mightBeOversized = plainBytes * WORST_GROWTH + KiB > maxMessageBytes && batch.size <= maxMessageBytes;
-      if (mightBeOversized || bytes.tried <= ALWAYS_TRIED_BYTES + bytes.plain / TRIED_ONE_IN) {
-        rewriter.transcode(batch, edit.codec, edit.level, result.clear());
-        bytes.tried += plainBytes;
-        bytes.triedResult += result.length;
-        const staysOneBatch = batch.magic === 2 || edit.codec !== "none";
-        if (mightBeOversized && staysOneBatch && result.length > maxMessageBytes) counts.batchesOversized++;
-      }
-      bytes.plain += plainBytes;
+      if (!isSampled && !mightBeOversized) return;
+      recompress(batch, result.clear());
+      bytes.tried += plainBytes;
+      bytes.triedResult += result.length;
     };
     return {
       onDamage: "refuse",
@@ -79,7 +86,7 @@ export const tryRange = rangeTask<TrialParams, TrialCounts>({
         else counts.estimatedBytes += batch.size;
       },
       finish() {
-        if (bytes.tried > 0) counts.estimatedBytes += Math.round((bytes.plain * bytes.triedResult) / bytes.tried);
+        if (bytes.tried > 0) counts.estimatedBytes += Math.round((plainSoFar() * bytes.triedResult) / bytes.tried);
         return counts;
       },
     };

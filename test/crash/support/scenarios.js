@@ -167,6 +167,18 @@ export const SCENARIOS = [
     args: [...COMPACT, "--config", "segment.index.bytes=23"],
   },
   {
+    name: "compact and join, before a value and its tombstone that both go",
+    write: one(["k=1 | b=1", "k=2 | b=2", "a=1", "!a=", "c=1"]),
+    args: COMPACT,
+    shows: /log\.swap/,
+  },
+  {
+    name: "compact and join an old broker's segments, beside aborted records",
+    write: one(["k=1 | 7: a=1 | 7: ABORT", "k=2 | 8: b=1", "k=3 | b=2", "8: ABORT | k=4", "c=1"], { isOld: true }),
+    args: COMPACT,
+    shows: /log\.swap/,
+  },
+  {
     name: "compact a killed broker's preallocated active segment",
     isCopied: true,
     write: damaged(one(["a=1 | b=1", "7: a=2 | 7: COMMIT | b="], { isKilled: true }), (logs) =>
