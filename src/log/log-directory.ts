@@ -31,6 +31,8 @@ export class LogDirectory {
   private readonly unreadable = new Set<CheckpointKind>();
   private isClaimWithdrawn = false;
   private cleanerAdvances: CheckpointEntry[] = [];
+  /** The partitions that got their line in the cleaner's checkpoint from such an advance. */
+  private readonly newlyCleaned = new Set<string>();
 
   constructor(
     private readonly disk: Disk,
@@ -147,8 +149,14 @@ export class LogDirectory {
   saveCleanerAdvances(): void {
     if (this.cleanerAdvances.length === 0) return;
     const entries = new Map(this.checkpoint("cleaner"));
-    for (const entry of this.cleanerAdvances.splice(0)) entries.set(partitionKey(entry), entry);
-    this.replaceCheckpoint("cleaner", offsetCheckpointBytes([...entries.values()]));
+    for (const entry of this.cleanerAdvances.splice(0)) {
+      if (!entries.has(partitionKey(entry))) this.newlyCleaned.add(partitionKey(entry));
+      entries.set(partitionKey(entry), entry);
+    }
+    // New lines are sorted, since partitions that are changed side by side finish in any order.
+    const oldKeys = [...entries.keys()].filter((key) => !this.newlyCleaned.has(key));
+    const lines = [...oldKeys, ...[...this.newlyCleaned].sort()].flatMap((key) => entries.get(key) ?? []);
+    this.replaceCheckpoint("cleaner", offsetCheckpointBytes(lines));
     this.checkpoints.set("cleaner", entries);
   }
 
