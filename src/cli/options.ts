@@ -74,7 +74,7 @@ export function addSelectionOptions(command: Command): Command {
 export function addMemoryOptions(command: Command): Command {
   return command
     .optionsGroup("Memory for keys:")
-    .option("--memory <size>", "how much memory to use (default: 512MiB)", positiveSize)
+    .option("--memory <size>", "how much memory to use (default: 512MiB, less in a small container)", positiveSize)
     .option("--scratch <dir>", "where to put keys that do not fit in memory (default: the temporary directory)");
 }
 
@@ -133,7 +133,11 @@ export function addCommonOptions(command: Command): Command {
     .option("--json", "write JSON")
     .option("-q, --quiet", "no progress or remarks on standard error")
     .option("--no-color", "no colour, even on a terminal")
-    .option("--threads <n>", "how many threads to use (default: one for each core)", positiveCount)
+    .option(
+      "--threads <n>",
+      "how many threads to use (default: one for each core, fewer in a small container)",
+      positiveCount,
+    )
     .option("--throttle <size>", "read and write at most this much per second", positiveSize)
     .option("--max-batch-size <size>", "largest batch to read (default: 256MiB)", positiveSize)
     .option(

@@ -1,15 +1,5 @@
-import type Table from "cli-table3";
 import { load } from "./load.js";
 import type { Style } from "./style.js";
-
-const NO_LINES = Object.fromEntries(
-  ["top", "bottom", "left", "right", "mid"].flatMap((side) =>
-    [side, `${side}-mid`, `${side}-left`, `${side}-right`].map((part) => [part, ""]),
-  ),
-);
-
-// cli-table3's layout takes time quadratic in its rows.
-const ROWS_PER_LAYOUT = 100;
 
 const PAGE_WIDTH = 80;
 const GAP = "  ";
@@ -21,28 +11,25 @@ const GAP = "  ";
 export function renderTable(style: Style, headings: readonly string[], rows: readonly (readonly string[])[]): string {
   const titles = headings.map((heading) => heading.replace(/^>/, ""));
   const all = [titles.map((title) => style.strong(title)), ...rows];
-  const widthOf: (text: string) => number = load("string-width");
-  const colWidths = titles.map((_, column) => all.reduce((max, row) => Math.max(max, widthOf(row[column] ?? "")), 1));
-  const room = colWidths.slice(1).reduce((rest, width) => rest - width - GAP.length, PAGE_WIDTH);
-  colWidths[0] = Math.max(Math.min(colWidths[0], room), widthOf(titles[0]), 1);
-  const isTooLong = ([first = ""]: readonly string[]) => widthOf(first) > colWidths[0];
-  const lines: string[] = [];
-  for (let start = 0; start < all.length; start += ROWS_PER_LAYOUT) {
-    const table = new (load("cli-table3") as typeof Table)({
-      chars: { ...NO_LINES, middle: GAP },
-      style: { "padding-left": 0, "padding-right": 0, head: [], border: [] },
-      colAligns: headings.map((heading) => (heading.startsWith(">") ? "right" : "left")),
-      colWidths: [...colWidths],
-    });
-    const chunk = all.slice(start, start + ROWS_PER_LAYOUT);
-    table.push(...chunk.map((row) => (isTooLong(row) ? ["", ...row.slice(1)] : [...row])));
-    for (const [slot, line] of table.toString().split("\n").entries()) {
-      if (isTooLong(chunk[slot] ?? [])) lines.push(chunk[slot][0]);
-      lines.push(line);
-    }
-  }
-  return lines.map((line) => line.trimEnd()).join("\n");
+  const widths = titles.map((_, column) => all.reduce((max, row) => Math.max(max, widthOf(row[column] ?? "")), 1));
+  const room = widths.slice(1).reduce((rest, width) => rest - width - GAP.length, PAGE_WIDTH);
+  widths[0] = Math.max(Math.min(widths[0], room), widthOf(titles[0]), 1);
+  const pad = (cell: string, column: number) => {
+    const padding = " ".repeat(widths[column] - widthOf(cell));
+    return headings[column].startsWith(">") ? padding + cell : cell + padding;
+  };
+  const lineOf = (row: readonly string[]) =>
+    titles
+      .map((_, column) => pad(row[column] ?? "", column))
+      .join(GAP)
+      .trimEnd();
+  return all
+    .map((row) => (widthOf(row[0] ?? "") > widths[0] ? `${row[0]}\n${lineOf(row.with(0, ""))}` : lineOf(row)))
+    .join("\n");
 }
+
+/** On a terminal, where colours take no room and some characters take two columns. Most cells have neither. */
+const widthOf = (text: string): number => (/^[ -~]*$/.test(text) ? text.length : load("string-width")(text));
 
 // A command in backticks stays on one line, so that it can be copied.
 const WORD = /((?:`kseg [^`]*`|[^ ])*) /g;

@@ -63,8 +63,13 @@ export function locateLogs(disk: Disk, paths: string | readonly string[]): Targe
 }
 
 /** One of the target's partitions, or the file that it names, standing in for one. */
-export const openTargetLog = (context: Context, target: Target, location: PartitionLocation): Promise<Log> =>
-  target.kind === "file" ? Log.ofFile(context, target.path, location) : Log.open(context, location);
+export const openTargetLog = (
+  context: Context,
+  target: Target,
+  location: PartitionLocation,
+  options?: { isLazy: boolean },
+): Promise<Log> =>
+  target.kind === "file" ? Log.ofFile(context, target.path, location) : Log.open(context, location, options);
 
 export const logDirectoryOf = (target: Target): LogDirectory | undefined =>
   (target.kind === "log-directory" ? target : target.location).logDirectory;

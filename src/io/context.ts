@@ -1,8 +1,8 @@
 import { KiB, MiB } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
-import { lazy, lazyModule } from "../base/lazy.js";
 import { type Limits, limitsOf } from "../base/limits.js";
 import type { Disk } from "./disk.js";
+import { defaultMemoryBytes, defaultThreads } from "./machine.js";
 import { nodeDisk } from "./node-disk.js";
 
 /** How far the present phase has come. Each phase counts from 0. */
@@ -22,7 +22,7 @@ export interface CommonOptions extends Partial<Limits> {
   readonly onProgress?: (progress: Progress) => void;
   /** Bounds reading and writing together. */
   readonly throttleBytesPerSecond?: number;
-  /** By default, one for each core. Results do not depend on it. */
+  /** By default, one for each core, as far as a container's limits on CPU and memory allow. Results do not depend on it. */
   readonly threads?: number;
   /** @internal */
   readonly disk?: Disk;
@@ -32,7 +32,7 @@ export interface CommonOptions extends Partial<Limits> {
 
 /** What every operation takes that groups records by key. Results do not depend on it. */
 export interface KeyMemoryOptions {
-  /** What the whole process may take; by default 512 MiB. Keys that do not fit go through `scratch`. */
+  /** What the whole process may take; by default 512 MiB, or 3/4 of a container's limit if that is less. Keys that do not fit go through `scratch`. */
   readonly memoryBytes?: number;
   /** A directory outside any log directory; by default the system's temporary one. */
   readonly scratch?: string;
@@ -44,8 +44,6 @@ export const PACE_BYTES = MiB;
 // Opening a file is work too, however small it is.
 const MIN_STEP_BYTES = 16 * KiB;
 const MAX_SLEEP_MS = 100;
-
-export const cores = lazy(() => lazyModule<typeof import("node:os")>("node:os")().availableParallelism());
 
 /** The surroundings of one operation: its disk, its limits, and its duty to let others run. */
 export class Context {
@@ -71,7 +69,12 @@ export class Context {
   /** Workers know only the real disk, and keep to no throttle. */
   get threads(): number {
     if (this.disk !== nodeDisk || this.options.throttleBytesPerSecond !== undefined) return 1;
-    return Math.max(this.options.threads ?? cores(), 1);
+    return Math.max(this.options.threads ?? defaultThreads(), 1);
+  }
+
+  /** What the whole process may take while it groups records by key. */
+  get memoryBytes(): number {
+    return this.options.memoryBytes ?? defaultMemoryBytes();
   }
 
   /** Whether several small pieces of work may be under way at once. A throttle asks for the opposite. */

@@ -3,9 +3,10 @@
  * are merged, oldest first, into one. The result is the same in any memory and on any number of threads, but for the order of
  * the keys. shards.ts says how.
  */
-import { KiB, MiB } from "../base/bytes.js";
+import { KiB } from "../base/bytes.js";
 import { invariant } from "../base/errors.js";
-import type { Context, KeyMemoryOptions } from "../io/context.js";
+import type { CommonOptions, Context, KeyMemoryOptions } from "../io/context.js";
+import { BASE_BYTES, BYTES_PER_THREAD, defaultMemoryBytes, defaultThreads, threadsIn } from "../io/machine.js";
 import { Entry, entryWords, randomSeed, writeEntry } from "./entries.js";
 import type { KeyRules } from "./fold.js";
 import { PagePool } from "./pages.js";
@@ -22,17 +23,15 @@ export interface KeyRange {
   readonly keyLength: number;
 }
 
-const DEFAULT_MEMORY_BYTES = 512 * MiB;
-// What Node, the codecs and the buffers take beside the table.
-const BYTES_PER_THREAD = 68 * MiB;
-const BASE_BYTES = 56 * MiB;
 const MIN_TABLE_SHARE = 1 / 8;
 const MAX_THREADS_SHARE = 2 / 3;
 const QUEUE_WORDS = 4 * KiB;
 
-/** How many threads leave the keys their part of the memory. */
-export const threadsWithin = ({ memoryBytes = DEFAULT_MEMORY_BYTES }: KeyMemoryOptions): number =>
-  Math.max(Math.floor((MAX_THREADS_SHARE * memoryBytes - BASE_BYTES) / BYTES_PER_THREAD), 1);
+/** The same options, with no more threads than leave the keys their part of the memory. */
+export function withinMemory<Options extends CommonOptions & KeyMemoryOptions>(options: Options): Options {
+  const { threads = defaultThreads(), memoryBytes = defaultMemoryBytes() } = options;
+  return { ...options, threads: Math.min(threads, threadsIn(MAX_THREADS_SHARE * memoryBytes)) };
+}
 
 export class KeyTable {
   /** What entries must be hashed with. */
@@ -53,8 +52,8 @@ export class KeyTable {
     threads = 1,
     submitFold?: TableParts["submitFold"],
   ) {
-    const { memoryBytes = DEFAULT_MEMORY_BYTES, scratch } = context.keyMemory;
-    if (scratch !== undefined) scratchDirectory(context);
+    const { memoryBytes } = context;
+    if (context.keyMemory.scratch !== undefined) scratchDirectory(context);
     const tableBytes = Math.max(memoryBytes - BASE_BYTES - BYTES_PER_THREAD * threads, MIN_TABLE_SHARE * memoryBytes);
     this.pool = new PagePool(tableBytes);
     this.spill = new KeySpill(context);

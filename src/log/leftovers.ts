@@ -30,9 +30,9 @@ export const hasInterruptedSwap = ({ abandoned, unfinished, committed }: Leftove
   abandoned.length + unfinished.length + committed.length > 0;
 
 export async function findLeftovers(context: Context, directory: string, names: readonly string[]): Promise<Leftovers> {
-  const files = names.flatMap((name): NamedFile[] => {
+  const files = withoutWholeSegments(names).flatMap((name): NamedFile[] => {
     const parsed = parseOffsetFileName(name);
-    return parsed ? [{ ...parsed, name }] : [];
+    return parsed ? [{ offset: parsed.offset, part: parsed.part, leftover: parsed.leftover, name }] : [];
   });
   // Within a segment, brokers act on the log first.
   files.sort((a, b) => a.offset - b.offset || Number(b.part === "log") - Number(a.part === "log"));
@@ -59,6 +59,14 @@ export async function findLeftovers(context: Context, directory: string, names: 
     // A KRaft snapshot's name has an epoch behind its offset, so it is not among these.
     deleted: namesOf(files.filter((file) => file.leftover === "deleted")),
   };
+}
+
+/** Logs and their indexes are nearly all the files. They play no part unless there is a swap, or an index that may lack its log. */
+function withoutWholeSegments(names: readonly string[]): readonly string[] {
+  const stemOf = (name: string) => name.slice(0, name.indexOf("."));
+  const stems = new Set(names.filter((name) => /^\d+\.log$/.test(name)).map(stemOf));
+  const others = names.filter((name) => !(/^\d+\.(log|(time|txn)?index)$/.test(name) && stems.has(stemOf(name))));
+  return others.some((name) => /(\.swap|index)$/.test(name)) ? names : others;
 }
 
 const isIndex = (file: NamedFile): boolean => INDEX_PARTS.some((part) => part === file.part);

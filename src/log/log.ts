@@ -1,6 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { invariant, refusal } from "../base/errors.js";
 import { type Int64, toInt64 } from "../base/int64.js";
+import { firstWhere } from "../base/search.js";
 import { shellPath } from "../base/shell.js";
 import { decodeLeaderEpochs, type LeaderEpochEntry } from "../codec/files/checkpoints.js";
 import type { CheckpointKind, PartitionName } from "../codec/files/names.js";
@@ -85,23 +86,33 @@ export class Log implements LogContents {
     );
   }
 
-  static async open(context: Context, location: PartitionLocation): Promise<Log> {
+  /** `isLazy` is for those who read few of the segments: none is examined until its `info` is used. */
+  static async open(context: Context, location: PartitionLocation, { isLazy = false } = {}): Promise<Log> {
     const { directory } = location;
     const fileNames = context.disk.list(directory).sort();
     requireUsableOffsets(directory, fileNames);
     const leftovers = await findLeftovers(context, directory, fileNames);
-    const paths = new Map(fileNames.map((name) => [name, join(directory, name)]));
-    for (const name of leftovers.superseded) paths.delete(name);
-    for (const name of leftovers.committed) paths.set(liveNameOf(name), join(directory, name));
+    // To join each of many thousand names would take longer than to list them.
+    const prefix = join(directory, "_").slice(0, -1);
+    const present = new Map(fileNames.map((name) => [name, name]));
+    for (const name of leftovers.superseded) present.delete(name);
+    for (const name of leftovers.committed) present.set(liveNameOf(name), name);
 
-    const offsetsOf = (part: string) =>
-      [...paths.keys()].sort().flatMap((name) => {
-        const offset = parseOffsetFileName(name)?.offset;
-        return offset !== undefined && name === offsetFileName(offset, part) ? [offset] : [];
-      });
-    const pathOf = (offset: number, part: string) => paths.get(offsetFileName(offset, part));
-    const segments = describeSegments(context, offsetsOf("log"), pathOf);
-    const snapshots = offsetsOf("snapshot").map((offset) => ({ offset, path: pathOf(offset, "snapshot") ?? "" }));
+    const names = leftovers.committed.length > 0 ? [...present.keys()].sort() : fileNames;
+    const offsetsOf = (pattern: RegExp) =>
+      names
+        .filter((name) => pattern.test(name) && present.has(name))
+        .map((name) => Number(name.slice(0, 20)))
+        .filter(Number.isSafeInteger);
+    const pathOf = (offset: number, part: string) => {
+      const name = present.get(offsetFileName(offset, part));
+      return name === undefined ? undefined : prefix + name;
+    };
+    const segments = describeSegments(context, offsetsOf(/^\d{20}\.log$/), pathOf, isLazy);
+    const snapshots = offsetsOf(/^\d{20}\.snapshot$/).map((offset) => ({
+      offset,
+      path: pathOf(offset, "snapshot") ?? "",
+    }));
     return new Log(context, { ...location, segments, snapshots, fileNames, leftovers });
   }
 
@@ -209,7 +220,10 @@ export class Log implements LogContents {
   /** The last snapshot that shows the transaction of this producer's record at `offset` still open; 0 if none does. */
   knownOpenUntil(producerId: Int64, offset: number): number {
     let openUntil = 0;
-    for (const snapshot of this.snapshots.filter((later) => later.offset > offset)) {
+    const { snapshots } = this;
+    const first = firstWhere(snapshots.length, (slot) => snapshots[slot].offset > offset);
+    for (let slot = first; slot < snapshots.length; slot++) {
+      const snapshot = snapshots[slot];
       const since = this.openTransactionsIn(snapshot.path).get(producerId);
       if (since === undefined || since > offset) break;
       openUntil = snapshot.offset;
@@ -268,7 +282,7 @@ export class Log implements LogContents {
 /** Leaving such a segment out would show a shorter log, and let a writer act on it. */
 function requireUsableOffsets(directory: string, fileNames: readonly string[]): void {
   const name = fileNames.find(
-    (one) => /^\d{20}\.log$/.test(one) && !parseOffsetFileName(one) && BigInt(one.slice(0, 20)) < 2n ** 63n,
+    (one) => /^(?!00000)\d{20}\.log$/.test(one) && !parseOffsetFileName(one) && BigInt(one.slice(0, 20)) < 2n ** 63n,
   );
   if (name === undefined) return;
   throw refusal({

@@ -6,7 +6,7 @@ import type { BatchView } from "../codec/batch/view.js";
 import { SEGMENT_PARTS, type SegmentPart } from "../codec/files/names.js";
 import { type AbortedTransaction, decodeTxnIndex } from "../codec/index/txn-index.js";
 import type { Context } from "../io/context.js";
-import type { FileInfo } from "../io/disk.js";
+import { diskError, type FileInfo } from "../io/disk.js";
 import { decodeFile } from "../io/files.js";
 import { STOP } from "./damage.js";
 import type { KeptRange } from "./kept-ranges.js";
@@ -43,6 +43,15 @@ export const mtimeMsOf = (segment: Segment): number => Math.floor(segment.info.m
 export function readAbortedTransactions({ disk }: Context, segment: Segment): AbortedTransaction[] {
   const path = segment.indexes.txnindex;
   return path === undefined ? [] : decodeFile(disk, path, decodeTxnIndex);
+}
+
+/** Of a partition's entries, in the order of their markers, those whose markers lie in the segment. */
+export function abortsWithin(
+  { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY }: Pick<LogFile, "baseOffset" | "nextBaseOffset">,
+  aborts: readonly AbortedTransaction[],
+): AbortedTransaction[] {
+  const firstFrom = (offset: number) => firstWhere(aborts.length, (slot) => aborts[slot].lastOffset >= offset);
+  return aborts.slice(firstFrom(baseOffset), firstFrom(nextBaseOffset));
 }
 
 /** The slot of the last segment whose base offset is at most `offset`, by binary search; -1 if there is none. */
@@ -101,13 +110,31 @@ export function describeSegments(
   { disk }: Context,
   baseOffsets: readonly number[],
   pathOf: (baseOffset: number, part: string) => string | undefined,
+  isLazy = false,
 ): Segment[] {
-  return baseOffsets.flatMap((baseOffset, slot): Segment[] => {
-    const path = pathOf(baseOffset, "log");
-    // A running broker may have deleted it since the listing.
-    const info = path === undefined ? undefined : disk.stat(path);
-    if (path === undefined || !info) return [];
-    const indexes = Object.fromEntries(INDEX_PARTS.map((part) => [part, pathOf(baseOffset, part)]));
-    return [{ path, baseOffset, nextBaseOffset: baseOffsets[slot + 1], info, indexes }];
+  const indexesOf = (baseOffset: number) => ({
+    index: pathOf(baseOffset, "index"),
+    timeindex: pathOf(baseOffset, "timeindex"),
+    txnindex: pathOf(baseOffset, "txnindex"),
   });
+  const describe = (baseOffset: number, slot: number): Segment | undefined => {
+    const path = pathOf(baseOffset, "log");
+    if (path === undefined) return undefined;
+    const nextBaseOffset = baseOffsets[slot + 1];
+    // A running broker may have deleted it since the listing.
+    let info = isLazy ? undefined : disk.stat(path);
+    if (!isLazy) return info && { path, baseOffset, nextBaseOffset, info, indexes: indexesOf(baseOffset) };
+    return {
+      path,
+      baseOffset,
+      nextBaseOffset,
+      indexes: indexesOf(baseOffset),
+      get info() {
+        info ??= disk.stat(path);
+        if (!info) throw diskError("ENOENT", "read", path);
+        return info;
+      },
+    };
+  };
+  return baseOffsets.map(describe).filter((segment) => segment !== undefined);
 }

@@ -112,6 +112,15 @@ test("it reads a sliver of a large segment, even when the nearest index entry is
   assert.ok(bytesRead < 150_000, `${bytesRead} bytes were read`);
 });
 
+test("it examines hardly any of a partition's many segments", async (t) => {
+  const segments = Array.from({ length: 200 }, () => [{ records: [{ key: "k", value: "v" }] }]);
+  const directory = writePartition(path.join(scratchDirectory(t), "t-0"), segments);
+  const examined = new Set();
+  const disk = { ...nodeDisk, stat: (file) => examined.add(file) && nodeDisk.stat(file) };
+  assert.equal((await lookup(directory, { offset: 150, disk })).record.offset, 150);
+  assert.ok([...examined].filter((file) => file.endsWith(".log")).length <= 2);
+});
+
 test("an offset with no data record gives the next one, and the reason", async (t) => {
   const producer = { producerId: 7n, producerEpoch: 0, isTransactional: true };
   const directory = partitionOf(t, [

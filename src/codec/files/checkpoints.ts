@@ -9,6 +9,7 @@
 
 import { MAX_INT32 } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
+import { firstWhere } from "../../base/search.js";
 import { checkValue } from "../field-checks.js";
 import { excerpt, linesOf } from "./text.js";
 
@@ -72,6 +73,10 @@ export const decodeLeaderEpochs = (bytes: Uint8Array): LeaderEpochEntry[] =>
     epoch: exactNumber(epoch),
     startOffset: exactNumber(startOffset),
   }));
+
+/** The epoch in which a batch at `offset` was written. The file says nothing of offsets before its first entry. */
+export const leaderEpochAt = (entries: readonly LeaderEpochEntry[], offset: number): LeaderEpochEntry | undefined =>
+  entries[firstWhere(entries.length, (slot) => entries[slot].startOffset > offset) - 1];
 
 /** The bytes of a `leader-epoch-checkpoint`. Epochs must rise, and their start offsets must not fall. */
 export function encodeLeaderEpochs(entries: readonly LeaderEpochEntry[]): Buffer {

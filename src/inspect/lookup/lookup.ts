@@ -122,7 +122,7 @@ async function lookUpIn(
   const isIndex = target.kind === "file" && (target.fileKind === "index" || target.fileKind === "timeindex");
   // An index stands for the log beside it.
   if (target.kind === "file" && !isIndex) locateLogs(context.disk, target.path);
-  const log = await openTargetLog(context, target, location);
+  const log = await openTargetLog(context, target, location, { isLazy: true });
   const path = target.kind === "file" ? target.path : location.directory;
   const start = log.startOffset;
   const minOffset = options.offset ?? start;

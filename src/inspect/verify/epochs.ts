@@ -1,6 +1,6 @@
 /** `leader-epoch-checkpoint` against the epochs in the batches, which lie outside their CRCs. */
 import { join } from "node:path";
-import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
+import { type LeaderEpochEntry, leaderEpochAt } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE } from "../../codec/files/names.js";
 import type { Disk } from "../../io/disk.js";
 import { type Fault, faultList } from "./findings.js";
@@ -43,9 +43,8 @@ export function checkEpochs(disk: Disk, directory: string, segments: readonly Se
   return faults.items;
 }
 
-/** The file says nothing of offsets before its first entry. */
 function contradiction(entries: readonly LeaderEpochEntry[], run: EpochRun): LeaderEpochEntry | undefined {
   return [run.offset, run.lastOffset]
-    .map((offset) => entries.findLast((entry) => entry.startOffset <= offset))
+    .map((offset) => leaderEpochAt(entries, offset))
     .find((entry) => entry !== undefined && entry.epoch !== run.epoch);
 }

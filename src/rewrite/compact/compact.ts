@@ -3,9 +3,9 @@ import { plural } from "../../base/human.js";
 import { addInt64 } from "../../base/int64.js";
 import type { AbortedTransaction } from "../../codec/index/txn-index.js";
 import type { CleaningPolicy, CleaningVerdict, RemovedRecords } from "../../inspect/cleaning/pass.js";
-import { cores, type KeyMemoryOptions } from "../../io/context.js";
+import type { KeyMemoryOptions } from "../../io/context.js";
 import { scratchDirectory } from "../../keys/scratch-directory.js";
-import { threadsWithin } from "../../keys/table.js";
+import { withinMemory } from "../../keys/table.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
@@ -65,8 +65,7 @@ export function compact(
       plan: (log: Log) => planCompaction(job, log, options),
     };
   };
-  const threads = Math.min(options.threads ?? cores(), threadsWithin(options));
-  return rewrite(path, { name: "compact", prepare }, { ...options, threads });
+  return rewrite(path, { name: "compact", prepare }, withinMemory(options));
 }
 
 /** By sizes alone, without reading a record. */

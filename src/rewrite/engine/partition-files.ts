@@ -35,6 +35,7 @@ export class PartitionFiles {
   readonly newestSnapshot: string | undefined;
   private readonly paths: Map<string, string>;
   private readonly isCopy: boolean;
+  private isSyncingNames = false;
   /** The new files whose contents are not yet known to be durable, by name. */
   private readonly syncing = new Map<string, Promise<void>>();
 
@@ -161,6 +162,7 @@ export class PartitionFiles {
   }
 
   rename(from: string, to: string): void {
+    this.requireNoSync();
     const path = this.paths.get(from);
     invariant(path !== undefined, `${from} is there to be renamed`);
     invariant(!this.syncing.has(from), "a file is durable and read back before it is renamed");
@@ -178,6 +180,7 @@ export class PartitionFiles {
 
   /** Does nothing if there is no such file. */
   remove(name: string): void {
+    this.requireNoSync();
     const path = join(this.directory, name);
     if (this.isHere(name) && this.disk.stat(path)) {
       this.preserve([name]);
@@ -189,7 +192,13 @@ export class PartitionFiles {
 
   /** Makes the names durable. A copy has no need of that until it is whole, since no broker would load it. */
   async sync(): Promise<void> {
-    if (!this.isCopy) await this.disk.syncDirectoryAsync(this.directory);
+    this.requireNoSync();
+    this.isSyncingNames = true;
+    try {
+      if (!this.isCopy) await this.disk.syncDirectoryAsync(this.directory);
+    } finally {
+      this.isSyncingNames = false;
+    }
   }
 
   /** Completes a copy. Directories inside a partition mean nothing to a broker, and are left out. */
@@ -201,6 +210,10 @@ export class PartitionFiles {
       await this.context.pace(0, 2 * info.size);
     }
     this.disk.syncDirectory(this.directory);
+  }
+
+  private requireNoSync(): void {
+    invariant(!this.isSyncingNames, "a sync of the names is awaited before the next change");
   }
 
   private isStray(offset: number): boolean {

@@ -88,9 +88,9 @@ async function eraseLocked(
   if (!isExecuted) return { ...report, outcome: hasWork ? "planned" : "unchanged" };
 
   const kept = new KeptLogs(log, manifest);
-  kept.settle();
+  await kept.settle();
   addOutlines(kept, steps.length > 0 ? (outlines?.present ?? []) : []);
-  kept.remove(deleted);
+  await kept.remove(deleted);
   log.startPhase(
     "writing the backup",
     steps.map(({ segment }) => segment),

@@ -37,16 +37,16 @@ export class KeptLogs {
   }
 
   /** Finishes or takes back what a stopped run left. */
-  settle(): void {
+  async settle(): Promise<void> {
     // The manifest must not outlast the renames that it goes by.
-    this.files.sync();
-    if (this.manifest.files.some(({ staged }) => staged)) this.commit();
-    this.remove(this.files.names().filter(isUnfinished));
+    await this.files.sync();
+    if (this.manifest.files.some(({ staged }) => staged)) await this.commit();
+    await this.remove(this.files.names().filter(isUnfinished));
   }
 
-  remove(names: readonly string[]): void {
+  async remove(names: readonly string[]): Promise<void> {
     for (const name of names) this.files.remove(name);
-    if (names.length > 0) this.files.sync();
+    if (names.length > 0) await this.files.sync();
   }
 
   update(changes: Partial<Manifest>): void {
@@ -62,14 +62,17 @@ export class KeptLogs {
       await this.stage(step);
       for (const file of this.manifest.files) entries.push(names.includes(file.name) ? await this.note(file) : file);
     } catch (error) {
-      tidyUp(() => this.remove(files.names().filter(isUnfinished)));
+      await files.whenWritten().catch(() => {});
+      tidyUp(() => {
+        for (const name of files.names().filter(isUnfinished)) files.remove(name);
+      });
       throw error;
     }
-    files.sync();
+    await files.sync();
     this.update({ files: entries });
-    this.commit();
+    await this.commit();
     // An index that the partition never had.
-    this.remove(files.names().filter(isUnfinished));
+    await this.remove(files.names().filter(isUnfinished));
   }
 
   private async stage({ segment, edit, estimatedBytes }: StepOf<"replace">): Promise<void> {
@@ -80,6 +83,7 @@ export class KeptLogs {
     } finally {
       writer.close();
     }
+    await this.files.whenWritten();
     if (writer.baseOffsets.length === 1) return;
     const problem = "without the erased records, this log would have to be split, which a backup cannot describe";
     throw refusal({ code: "unsafe-split", file: segment.path, problem, remedy: "delete the backup" });
@@ -93,14 +97,14 @@ export class KeptLogs {
   }
 
   /** Every batch keeps its header, so the transaction index stays true. */
-  private commit(): void {
+  private async commit(): Promise<void> {
     const { files } = this;
     const names = this.manifest.files.flatMap(({ name, staged }) => (staged ? name : []));
     const indexes = names.filter((name) => baseOffsetOfLog(name) === undefined);
-    this.remove(indexes);
+    await this.remove(indexes);
     for (const group of [names.filter((name) => !indexes.includes(name)), indexes]) {
       for (const name of group) files.rename(stagedNameOf(name), name);
-      files.sync();
+      await files.sync();
     }
     this.update(readManifest(files.disk, files.directory) ?? {});
   }

@@ -1,6 +1,7 @@
 /** Which records an erasure takes. Erasing a partition, erasing a backup and checking all ask here. */
 
 import { usageError } from "../../base/errors.js";
+import { firstWhere } from "../../base/search.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { RecordFilter, type RecordFilters } from "../../inspect/query/filter.js";
@@ -48,18 +49,24 @@ export class Selector implements RecordChoice {
   /** Then every record of a key is erased, and none is left to come back. */
   readonly takesWholeKeys: boolean;
   readonly matched = new OffsetRuns();
+  /** By their first offsets. Beside each, the highest offset in it or in any before it. */
   private readonly ranges: readonly OffsetRange[];
+  private readonly reaches: number[] = [];
   private readonly filter: RecordFilter;
 
   constructor({ offsets, keys, headers }: EraseFilters) {
     this.hasOffsets = offsets !== undefined;
     this.takesWholeKeys = !offsets && !headers;
-    this.ranges = rangesOf(offsets ?? []);
+    this.ranges = rangesOf(offsets ?? []).toSorted((a, b) => a.firstOffset - b.firstOffset);
+    for (const { lastOffset } of this.ranges)
+      this.reaches.push(Math.max(this.reaches.at(-1) ?? lastOffset, lastOffset));
     this.filter = new RecordFilter({ keys, headers });
   }
 
   overlaps(first: number, last: number): boolean {
-    return !this.hasOffsets || this.ranges.some((range) => range.firstOffset <= last && range.lastOffset >= first);
+    if (!this.hasOffsets) return true;
+    const begun = firstWhere(this.ranges.length, (slot) => this.ranges[slot].firstOffset > last);
+    return begun > 0 && this.reaches[begun - 1] >= first;
   }
 
   admitsBatch(batch: BatchView): boolean {

@@ -8,7 +8,7 @@ import type { FindingCode } from "../../inspect/verify/catalogue.js";
 import type { Finding } from "../../inspect/verify/findings.js";
 import { kindOf } from "../../inspect/verify/findings.js";
 import type { Log } from "../../log/log.js";
-import { INDEX_PARTS, type IndexPart, type Segment } from "../../log/segment.js";
+import { abortsWithin, INDEX_PARTS, type IndexPart, type Segment } from "../../log/segment.js";
 import { Transactions } from "../../log/transactions.js";
 import type { Step } from "../engine/plan.js";
 
@@ -54,7 +54,7 @@ export class IndexRebuild {
       const wanted = new Set(this.parts.get(segment.baseOffset));
       // A missing offset index makes a broker rebuild the time index too, so verify does not mention a missing one.
       if (wanted.has("index") && !(segment.indexes.index && segment.indexes.timeindex)) wanted.add("timeindex");
-      const aborted = wanted.has("txnindex") ? abortsIn(segment, aborts) : undefined;
+      const aborted = wanted.has("txnindex") ? abortsWithin(segment, aborts) : undefined;
       if (aborted?.length === 0 && segment.indexes.txnindex === undefined) wanted.delete("txnindex");
       if (wanted.size === 0) continue;
       const parts = (["timeindex", "index"] as const).filter((part) => wanted.has(part));
@@ -63,13 +63,6 @@ export class IndexRebuild {
     }
     return { steps, names };
   }
-}
-
-function abortsIn(
-  { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY }: Pick<Segment, "baseOffset" | "nextBaseOffset">,
-  aborts: readonly AbortedTransaction[],
-): AbortedTransaction[] {
-  return aborts.filter(({ lastOffset }) => lastOffset >= baseOffset && lastOffset < nextBaseOffset);
 }
 
 /** By the markers that can be read. `watch` sees the ledger before each batch, and once more at the end. */
@@ -85,7 +78,8 @@ export async function deriveAborts(
     transactions.visit(batch);
   });
   watch?.(undefined, transactions);
-  return transactions.deriveIndexEntries();
+  // Where segments overlap, the markers do not come in order.
+  return transactions.deriveIndexEntries().sort((a, b) => a.lastOffset - b.lastOffset);
 }
 
 export const ABORTS_IN_DOUBT =

@@ -5,6 +5,7 @@ import { MAX_INT32 } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
 import { encodeBatch } from "../../codec/batch/encoder.js";
 import { NONE } from "../../codec/batch/layout.js";
+import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
 import type { FaultKind } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";
@@ -63,17 +64,23 @@ const isPrefix = (kept: readonly KeptRange[]): boolean =>
 
 export class LogFixer {
   private readonly findingsByLog = new Map<string, Finding[]>();
+  private readonly areEpochsInDoubt: boolean;
+  private listedEpochs: readonly LeaderEpochEntry[] | undefined;
   readonly reached: Reached;
 
   constructor(
     private readonly context: Context,
     private readonly log: Log,
-    private readonly findings: readonly Finding[],
+    findings: readonly Finding[],
     private readonly choices: LogChoices,
     private readonly remarks: RepairRemarks,
   ) {
-    for (const finding of findings)
-      this.findingsByLog.set(finding.file, [...(this.findingsByLog.get(finding.file) ?? []), finding]);
+    for (const finding of findings) {
+      const inFile = this.findingsByLog.get(finding.file) ?? [];
+      inFile.push(finding);
+      this.findingsByLog.set(finding.file, inFile);
+    }
+    this.areEpochsInDoubt = findings.some(({ code }) => code === "epochs-garbled" || code === "epochs-missing");
     this.reached = reachedOffset(log);
   }
 
@@ -119,8 +126,7 @@ export class LogFixer {
 
   /** The active segment has no successor to show that its last offsets are wrong or gone. */
   needsSalvage(segment: Segment, findings: readonly Finding[]): boolean {
-    const areEpochsInDoubt = this.findings.some(({ code }) => code === "epochs-garbled" || code === "epochs-missing");
-    return areEpochsInDoubt || segment.nextBaseOffset === undefined || findings.length > 0;
+    return this.areEpochsInDoubt || segment.nextBaseOffset === undefined || findings.length > 0;
   }
 
   salvage(
@@ -131,16 +137,16 @@ export class LogFixer {
   ): Promise<Salvage> {
     const { context, log } = this;
     const epochsFile = join(log.directory, LEADER_EPOCH_FILE);
+    this.listedEpochs ??= readSideFile(context.disk, epochsFile, SIDE_FILES["leader-epochs"], []) ?? [];
     const limit = this.choices.overlap === "later" ? segment.nextBaseOffset : undefined;
     return salvageSegment(log, {
       segment,
-      laterSegments: log.segments.filter(({ baseOffset }) => baseOffset > segment.baseOffset),
       reached: this.reached,
       dataEnd: findings.find(isHarmlessTail)?.position ?? segment.info.size,
       share: { from: yieldsBelow, to: limit ?? Number.POSITIVE_INFINITY },
       // Verify has decoded the rest, but not the batches that damage hid from it.
       isDeep,
-      listedEpochs: readSideFile(context.disk, epochsFile, SIDE_FILES["leader-epochs"], []) ?? [],
+      listedEpochs: this.listedEpochs,
     });
   }
 

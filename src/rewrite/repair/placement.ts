@@ -5,7 +5,7 @@
 
 import { MAX_INT32 } from "../../base/bytes.js";
 import { NONE } from "../../codec/batch/layout.js";
-import type { LeaderEpochEntry } from "../../codec/files/checkpoints.js";
+import { type LeaderEpochEntry, leaderEpochAt } from "../../codec/files/checkpoints.js";
 import type { BatchTable } from "../../log/batch-table.js";
 import type { Reached } from "../../log/tail.js";
 
@@ -141,7 +141,7 @@ export function restoreEpochs(
     const [before, epoch, after] = [place - 1, place, place + 1].map((one): number | undefined => epochs[slots[one]]);
     if (epoch === undefined || epoch === before || epoch === after) continue;
     const fits = (one: number) => one >= (before ?? 0) && one <= (after ?? MAX_INT32);
-    const entry = listed.findLast(({ startOffset }) => startOffset <= table.baseOffsets[slot]);
+    const entry = leaderEpochAt(listed, table.baseOffsets[slot]);
     const candidate = before !== undefined && before === after ? before : entry?.epoch;
     if (candidate === undefined || candidate === epoch || !fits(candidate)) continue;
     const mayBeNew = table.endOffsetOf(slot) > knownOffset && entry === listed.at(-1) && epoch > candidate;

@@ -13,7 +13,6 @@ import { placeBatches, restoreEpochs } from "./placement.js";
 
 export interface SalvageRequest {
   readonly segment: Segment;
-  readonly laterSegments: readonly Segment[];
   readonly reached: Reached;
   /** Behind this byte lies only an unfinished write or padding. */
   readonly dataEnd: number;
@@ -42,14 +41,15 @@ export interface Salvage {
 const MARKER_BYTES = { lowest: 78, highest: 90 };
 
 export async function salvageSegment(log: Log, request: SalvageRequest): Promise<Salvage> {
-  const { segment, reached, laterSegments } = request;
+  const { segment, reached } = request;
   const table = await readBatchTable(log.context, segment, request.isDeep);
   const padding = table.holes.find(({ kind }) => kind === "zeros");
   const dataEnd = Math.min(request.dataEnd, padding?.position ?? request.dataEnd);
   const placed = placeBatches(table, { ...segment, reached, dataEnd });
   const { nextBaseOffset = Number.POSITIVE_INFINITY } = segment;
   const overlapping = placed.filter((slot) => table.endOffsetOf(slot) > nextBaseOffset);
-  const endsInCopies = overlapping.length > 0 && (await areCopies(log, table, overlapping, laterSegments));
+  const later = () => log.segments.filter(({ baseOffset }) => baseOffset > segment.baseOffset);
+  const endsInCopies = overlapping.length > 0 && (await areCopies(log, table, overlapping, later()));
   const share = endsInCopies ? { ...request.share, to: nextBaseOffset } : request.share;
   const slots = placed.filter((slot) => table.baseOffsets[slot] >= share.from && table.endOffsetOf(slot) <= share.to);
   restoreEpochs(table, slots, request.listedEpochs, reached.offset);

@@ -65,7 +65,8 @@ export async function setAside(path: string | readonly string[], options: SetAsi
   const moves = [...named]
     .map((from) => planMove(disk, from, options.to, homes))
     .filter(({ from }) => !named.has(dirname(from)));
-  const clash = moves.find(({ to }, slot) => moves.findIndex((other) => other.to === to) < slot);
+  const firstByName = new Map(moves.toReversed().map((move) => [move.to, move]));
+  const clash = moves.find((move) => firstByName.get(move.to) !== move);
   if (clash)
     throw usageError({
       code: "conflicting-options",

@@ -3,12 +3,11 @@
 import { join } from "node:path";
 import { offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
 import { encodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
-import { txnIndexBytes } from "../../codec/index/txn-index.js";
+import { type AbortedTransaction, txnIndexBytes } from "../../codec/index/txn-index.js";
 import { readFile } from "../../io/files.js";
 import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
-import type { Segment } from "../../log/segment.js";
-import { describeSegments, INDEX_PARTS } from "../../log/segment.js";
+import { abortsWithin, describeSegments, INDEX_PARTS } from "../../log/segment.js";
 import { originalLogsOf } from "../engine/backup/manifest.js";
 import { buildIndexes } from "../engine/index-task.js";
 import type { FileSource } from "../engine/plan.js";
@@ -44,6 +43,7 @@ export async function planRebuilds(
   });
 
   const files = new Map<string, FileSource>();
+  let aborts: AbortedTransaction[] | undefined;
   const names = new Set(manifest.files.map(({ name }) => name));
   for (const segment of original.segments) {
     const isRestored = stale.has(offsetFileName(segment.baseOffset, "log"));
@@ -53,7 +53,8 @@ export async function planRebuilds(
       if (!names.has(name) || kept.has(name) || !(isRestored || lost.has(name))) continue;
       const path = isRestored ? undefined : present.get(name);
       if (part === "txnindex") {
-        const bytes = await txnIndexOf(original, segment);
+        aborts ??= (await original.transactions()).deriveIndexEntries();
+        const bytes = txnIndexBytes(abortsWithin(segment, aborts));
         if (path === undefined || !readFile(context.disk, path).equals(bytes)) files.set(name, async () => bytes);
       } else if (path === undefined) {
         const options = { intervalBytes: INDEX_INTERVAL_BYTES, skipsDamage: true };
@@ -78,11 +79,6 @@ export async function planRebuilds(
       ...warn(files.size + stale.size > 0 ? leftOut : [], "left out, since a broker can do without an older snapshot"),
     ],
   };
-}
-
-async function txnIndexOf(log: Log, { baseOffset, nextBaseOffset = Infinity }: Segment): Promise<Buffer> {
-  const entries = (await log.transactions()).deriveIndexEntries();
-  return txnIndexBytes(entries.filter(({ lastOffset }) => lastOffset >= baseOffset && lastOffset < nextBaseOffset));
 }
 
 const summarize = (names: string[]): string =>

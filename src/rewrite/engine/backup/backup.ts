@@ -2,6 +2,7 @@
 
 import { basename, join, resolve } from "node:path";
 import { KsegError, MalformedError, refusal } from "../../../base/errors.js";
+import { firstWhere } from "../../../base/search.js";
 import { type CheckpointKind, offsetFileName, parseOffsetFileName } from "../../../codec/files/names.js";
 import { type AbortedTransaction, decodeTxnIndex } from "../../../codec/index/txn-index.js";
 import type { Disk } from "../../../io/disk.js";
@@ -168,8 +169,10 @@ export class PartitionBackup implements FileKeeper {
    * segment that once had any stays alone.
    */
   keepsApart(offset: number): boolean {
-    this.aborts ??= this.findAborts();
-    return this.aborts.some(({ firstOffset, lastOffset }) => firstOffset < offset && offset <= lastOffset);
+    this.aborts ??= joined(this.findAborts());
+    const { aborts } = this;
+    const begun = firstWhere(aborts.length, (slot) => aborts[slot].firstOffset >= offset);
+    return begun > 0 && offset <= aborts[begun - 1].lastOffset;
   }
 
   private findAborts(): Span[] {
@@ -271,6 +274,17 @@ function logStartsOf({ segments }: Log, { steps, logEndOffset }: Plan<unknown>):
 }
 
 type Span = Pick<AbortedTransaction, "firstOffset" | "lastOffset">;
+
+/** In order, and with those that overlap made one. */
+function joined(spans: Span[]): Span[] {
+  const result: { firstOffset: number; lastOffset: number }[] = [];
+  for (const { firstOffset, lastOffset } of spans.sort((a, b) => a.firstOffset - b.firstOffset)) {
+    const last = result.at(-1);
+    if (last && firstOffset <= last.lastOffset) last.lastOffset = Math.max(last.lastOffset, lastOffset);
+    else result.push({ firstOffset, lastOffset });
+  }
+  return result;
+}
 
 /** An earlier repair may have kept an index that cannot be decoded, and that could stand for anything. */
 function spansOf(txnIndex: Buffer): Span[] {
