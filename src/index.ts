@@ -65,6 +65,8 @@ export type { ReindexDetails, ReindexOptions } from "./rewrite/reindex/reindex.j
 export type { RepairDetails } from "./rewrite/repair/details.js";
 export type { RepairReport } from "./rewrite/repair/examination.js";
 export type { RepairOptions } from "./rewrite/repair/repair.js";
+export type { RestoreOptions } from "./rewrite/restore/options.js";
+export type { RestoreReport } from "./rewrite/restore/report.js";
 export type { RetainDetails, RetainOptions } from "./rewrite/retain/retain.js";
 export type { SetAsideOptions, SetAsideReport } from "./rewrite/set-aside/set-aside.js";
 export type { TruncateDetails, TruncateOptions } from "./rewrite/truncate/truncate.js";

@@ -1,5 +1,6 @@
 /** The functions that write. Each checks its arguments, and only then loads its code. */
 
+import { MAX_INT32 } from "../base/bytes.js";
 import type { NewBatch } from "../codec/batch/encoder.js";
 import { CODEC_NAMES } from "../codec/compression/codec.js";
 import type { CompactDetails, CompactOptions } from "../rewrite/compact/compact.js";
@@ -12,6 +13,9 @@ import type { ReindexDetails, ReindexOptions } from "../rewrite/reindex/reindex.
 import type { RepairDetails } from "../rewrite/repair/details.js";
 import type { RepairReport } from "../rewrite/repair/examination.js";
 import type { RepairOptions } from "../rewrite/repair/repair.js";
+import type { RestoreOptions } from "../rewrite/restore/options.js";
+import { KAFKA_VERSIONS } from "../rewrite/restore/releases.js";
+import type { RestoreReport } from "../rewrite/restore/report.js";
 import type { RetainDetails, RetainOptions } from "../rewrite/retain/retain.js";
 import type { SetAsideOptions, SetAsideReport } from "../rewrite/set-aside/set-aside.js";
 import type { TruncateDetails, TruncateOptions } from "../rewrite/truncate/truncate.js";
@@ -221,4 +225,58 @@ export async function move(
     backup: is.directory,
   });
   return (await import("../rewrite/move/move.js")).move(is.paths(path), checked);
+}
+
+const matching = (expected: string, pattern: RegExp) =>
+  is.accepting<string>(expected, (value) => typeof value === "string" && pattern.test(value));
+
+const upTo = (what: string, least: number, most: number) =>
+  is.numberThat(
+    `${what} from ${least} to ${most}`,
+    (value) => Number.isInteger(value) && value >= least && value <= most,
+  );
+
+const nodeId = upTo("a node's id", 0, MAX_INT32);
+
+const voter: is.Check = (value, name) => {
+  const { id, host, port } = is.object(value, name);
+  return {
+    id: nodeId(id, name),
+    host: matching("a host", /^[\w.:%-]{1,255}$/)(host, name),
+    port: upTo("a port", 1, 65535)(port, name),
+  };
+};
+
+/**
+ * Writes the KRaft metadata that a stopped cluster needs to start on its data. The inputs are all of its nodes, each as log
+ * directories, a `server.properties` or an inventory. It changes no record.
+ */
+export async function restore(input: string | readonly string[], options: RestoreOptions = {}): Promise<RestoreReport> {
+  const checked = is.checked(options, {
+    ...COMMON,
+    ...SETTINGS,
+    execute: is.flag,
+    hold: is.flag,
+    backup: is.directory,
+    save: is.filePath,
+    plan: is.filePath,
+    deep: is.flag,
+    // A patch release has the metadata of its minor release.
+    kafkaVersion: (value, name) =>
+      is.oneOf(...KAFKA_VERSIONS)(typeof value === "string" ? value.replace(/^(\d+\.\d+)\.\d+$/, "$1") : value, name),
+    voters: is.listOf(voter),
+    controllerListener: matching("the name of a listener", /^[\w.-]{1,255}$/),
+    clusterId: matching("22 characters, as from `kafka-storage.sh random-uuid`", /^[\w-]{22}$/),
+    lostNodes: is.listOf(nodeId),
+    withoutRemains: is.flag,
+    topics: SELECTION.topics,
+    topicSettings: is.filePath,
+    generations: is.listOf(matching("old, new or TOPIC=ID", /^(old|new|[^=]+=[^=]+)$/)),
+    allowEmpty: is.listOf(is.text),
+    partitionCounts: (value, name) =>
+      Object.fromEntries(
+        Object.entries(is.object(value, name)).map(([topic, count]) => [topic, is.count(count, name)]),
+      ),
+  });
+  return (await import("../rewrite/restore/restore.js")).restore(is.paths(input, "input"), checked);
 }

@@ -12,6 +12,7 @@ const SPELLED_ALIKE = (
   "keySchema schemas valueSchema where " +
   "after all allFiles backup balance before bootstrapServer brokerConfig codec config deep execute format from fromOffset " +
   "fromTime highWatermark ignoreFutureTimestamps includeActive isolation json key latest level limit " +
+  "allowEmpty clusterId controllerListener kafkaVersion plan save topicSettings withoutRemains " +
   "minDirtyRatio noBackup now offset output overlap producerId refetch rereadEvery salvage scratch showSecrets " +
   "state tail threads timestamp to toOffset toTime transactionState"
 ).split(" ");
@@ -22,18 +23,22 @@ const FLAGS = new Map([
     'config["retention.bytes"]': "retention-bytes",
     'config["retention.ms"]': "retention-ms",
     freeBytes: "free",
+    generations: "generation",
     groups: "group",
     headers: "header",
     keys: "key",
+    lostNodes: "lost-node",
     maxBatchBytes: "max-batch-size",
     maxDecompressedBytes: "max-decompressed-size",
     memoryBytes: "memory",
     metadataDirectory: "metadata-dir",
     offsets: "offset",
+    partitionCounts: "partition-count",
     partitions: "partition",
     pattern: "grep",
     throttleBytesPerSecond: "throttle",
     topics: "topic",
+    voters: "voter",
   }),
 ]);
 

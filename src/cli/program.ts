@@ -35,6 +35,7 @@ const COMMANDS: Record<string, Record<string, Loader>> = {
     truncate: async () => (await import("./commands/truncate.js")).defineTruncate,
     move: async () => (await import("./commands/move.js")).defineMove,
     "set-aside": async () => (await import("./commands/set-aside.js")).defineSetAside,
+    restore: async () => (await import("./commands/restore.js")).defineRestore,
     undo: async () => (await import("./commands/undo.js")).defineUndo,
   },
   "Other:": { completion: async () => (await import("./commands/completion.js")).defineCompletion },

@@ -70,6 +70,8 @@ const NEEDED_TYPE_IDS = new Set(
 export class MetadataImage {
   readonly topicsById = new Map<string, KnownTopic>();
   readonly topicsByName = new Map<string, KnownTopic>();
+  /** Those deleted since the snapshot. */
+  readonly removedTopicIds = new Set<string>();
   /** Each broker's latest registration. */
   readonly brokers = new Map<number, Registration>();
   /** From ZooKeeper. One that has only begun can still be rolled back. */
@@ -127,7 +129,7 @@ export class MetadataImage {
   replay(value: Uint8Array | null): void {
     this.isEmpty = false;
     // Most of a metadata log is heartbeats. The second byte is the type, so they need no decoding.
-    if (value?.[0] === 1 && value[1] < 0x80 && !NEEDED_TYPE_IDS.has(value[1])) return;
+    if (value?.[0] === 1 && value[1] < 0x80 && !this.needs(value[1])) return;
     const record = decodeClusterMetadataRecord(value);
     // Registrations change their format often, and decide no topic's settings.
     if (record.type === "unknown" && record.typeName !== undefined && !/regist/i.test(record.typeName)) {
@@ -145,7 +147,11 @@ export class MetadataImage {
     }
   }
 
-  private apply(record: ClusterMetadataRecord): void {
+  protected needs(typeId: number): boolean {
+    return NEEDED_TYPE_IDS.has(typeId);
+  }
+
+  protected apply(record: ClusterMetadataRecord): void {
     switch (record.type) {
       case "TopicRecord": {
         const topic = { name: record.value.name, id: record.value.topicId, partitions: new Map() };
@@ -155,6 +161,7 @@ export class MetadataImage {
         break;
       }
       case "RemoveTopicRecord": {
+        this.removedTopicIds.add(record.value.topicId);
         const topic = this.topicsById.get(record.value.topicId);
         if (!topic) break;
         this.topicsById.delete(topic.id);

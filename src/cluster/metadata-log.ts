@@ -11,22 +11,25 @@ import type { Disk } from "../io/disk.js";
 import { hasErrorCode } from "../io/disk.js";
 import { readIfIntact } from "../io/files.js";
 import type { DamageHandler } from "../log/damage.js";
-import { damageError, isUnwrittenTail } from "../log/damage.js";
+import { damageError, isUnwrittenTail, unlessMalformed } from "../log/damage.js";
 import { Log } from "../log/log.js";
-import { batchesIn } from "../log/walk.js";
+import type { LogFile } from "../log/segment.js";
+import { type BatchWalk, batchesIn } from "../log/walk.js";
 import { MetadataImage } from "./metadata-image.js";
 import { decodeQuorumState } from "./quorum-state.js";
 
 // No file records the committed offset. A leader that cannot reach a majority resigns after three seconds, by default.
 const UNCOMMITTED_WINDOW_MS = 5000;
 
-export interface MetadataLog {
+export interface MetadataLog<Image = MetadataImage> {
   readonly directory: string;
-  readonly image: MetadataImage;
+  readonly image: Image;
   /** If not, damage hides later changes, and `image` is only what once held. */
   readonly isIntact: boolean;
   /** It holds no record, as after formatting. */
   readonly isEmpty: boolean;
+  /** Whether it was read from its first record, with no snapshot. */
+  readonly isFromStart: boolean;
   /** After the last record in `image`. */
   readonly endOffset: number;
   /** The leader epoch of that record. */
@@ -52,13 +55,24 @@ export function namedMetadataLog(disk: Disk, path: string): string {
 }
 
 /** Damage is never thrown: it is explained in `notes`. */
-export async function readMetadataLog(context: Context, directory: string, notes: string[]): Promise<MetadataLog> {
-  let image = new MetadataImage();
+export const readMetadataLog = (context: Context, directory: string, notes: string[]): Promise<MetadataLog> =>
+  readMetadataLogAs(MetadataImage, context, directory, notes);
+
+/** The same, into an image that keeps more. */
+export async function readMetadataLogAs<Image extends MetadataImage>(
+  ImageType: new () => Image,
+  context: Context,
+  directory: string,
+  notes: string[],
+): Promise<MetadataLog<Image>> {
+  let image = new ImageType();
+  let isFromStart = true;
   let isIntact = true;
   const end = { endOffset: 0, endEpoch: 0 };
   try {
     const log = await Log.open(context, { directory });
-    const snapshot = await readNewestSnapshot(log, notes);
+    const snapshot = await readNewestSnapshot(ImageType, log, notes);
+    isFromStart = snapshot === undefined;
     image = snapshot?.image ?? image;
     Object.assign(end, snapshot?.end);
     await replayLog(log, end, image, notes);
@@ -80,7 +94,41 @@ export async function readMetadataLog(context: Context, directory: string, notes
         "of the old and the new value, the one that keeps more data counts, unless you give it with `config`",
     );
   }
-  return { directory, image, isIntact, isEmpty: isIntact && image.isEmpty, ...end, voterIds, committedImage };
+  const isEmpty = isIntact && image.isEmpty;
+  return { directory, image, isIntact, isEmpty, isFromStart, ...end, voterIds, committedImage };
+}
+
+/** Replays whatever can be read of a damaged log, so `image` may lack any change. */
+export async function salvageMetadataLog(context: Context, directory: string, image: MetadataImage): Promise<void> {
+  const log = await Log.open(context, { directory });
+  const snapshots = log.fileNames.filter(kraftSnapshotEndOf);
+  // Where the log reaches back further than a snapshot, it has what damage took from the snapshot.
+  const firstOffset = log.segments[0]?.baseOffset ?? Number.POSITIVE_INFINITY;
+  const name = snapshots.findLast((one) => (kraftSnapshotEndOf(one) ?? 0) <= firstOffset) ?? snapshots[0];
+  const endOffset = kraftSnapshotEndOf(name ?? "") ?? 0;
+  if (name) await salvageSnapshot(context, join(directory, name), image);
+  await salvage(context, log.batches({}, "skip"), image, firstOffset < endOffset && firstOffset > 0 ? endOffset : 0);
+}
+
+export const salvageSnapshot = (context: Context, path: string, image: MetadataImage): Promise<void> =>
+  salvage(context, batchesIn(context, { path, baseOffset: 0 }, "skip"), image, 0);
+
+async function salvage<File extends LogFile>(
+  context: Context,
+  walk: BatchWalk<File>,
+  image: MetadataImage,
+  fromOffset: number,
+) {
+  const records = new RecordCursor(context.limits);
+  try {
+    await walk.each((batch) => {
+      for (records.open(batch); records.next(); )
+        if (records.offset >= fromOffset) unlessMalformed(() => replay(image, records, batch));
+    });
+  } catch (error) {
+    // A file that cannot be read is damage too.
+    describeFailure(error);
+  }
 }
 
 /** Throws again what is no fault of the files. */
@@ -90,13 +138,17 @@ function describeFailure(error: unknown): string {
   return describeError({ ...failure.toJSON(), remedy: failure instanceof MalformedError ? undefined : failure.remedy });
 }
 
-async function readNewestSnapshot({ context, directory, fileNames }: Log, notes: string[]) {
+async function readNewestSnapshot<Image extends MetadataImage>(
+  ImageType: new () => Image,
+  { context, directory, fileNames }: Log,
+  notes: string[],
+) {
   for (const name of [...fileNames].reverse()) {
     const endOffset = kraftSnapshotEndOf(name) ?? 0;
     // One at offset 0 holds the bootstrap records, which the log repeats.
     if (endOffset === 0) continue;
     try {
-      const image = new MetadataImage();
+      const image = new ImageType();
       await readSnapshot(context, join(directory, name), (records, batch) => replay(image, records, batch));
       // A snapshot is named OFFSET-EPOCH.checkpoint.
       return { end: { endOffset, endEpoch: Number.parseInt(name.split("-")[1], 10) }, image };

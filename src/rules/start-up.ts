@@ -63,6 +63,7 @@ export interface Obstacle {
     | "log-directory-empty"
     | "cluster-id-mismatch"
     | "node-id-mismatch"
+    | "restore-unfinished"
     | "directory-id-duplicate"
     | "directory-id-duplicate/registered"
     | "mode-mismatch/kraft-data"
@@ -127,6 +128,8 @@ export function startUpOutcome(
 function ownIdentityObstacles({ mode, settings }: NodeDescription, directory: DirectoryDescription): Obstacle[] {
   const { path, identity, identityFault, isEmpty, hasMetadataLog } = directory;
   const file = join(path, META_PROPERTIES_FILE);
+  if (identity?.unfinishedRestore !== undefined)
+    return [{ kind: "restore-unfinished", file, problem: `its backup is ${identity.unfinishedRestore}` }];
   if (identityFault) {
     const { kind, problem } = identityFault;
     const isSurvivable = kind === "garbled" && settings && path !== settings.metadataDirectory;

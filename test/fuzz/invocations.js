@@ -15,6 +15,8 @@ const FLAG_SETS = [
   { "--from-offset": 20, "--from-time": 1 },
   { "--grep": "1", "--format": "%o %T %k %s %h" },
   { "--before": 5 },
+  { "--allow-empty": "*", "--generation": "old" },
+  { "--allow-empty": "*", "--voter": "1@localhost:9093" },
   { "--refetch": true, "--no-backup": true },
   { "--after": 5 },
   { "--salvage": true, "--no-backup": true },
@@ -45,8 +47,10 @@ function describe(command) {
   const has = (flag) => command.options.some((option) => option.long === flag);
   const writes = has("--execute");
   // Beside the log directory, in the same scratch directory.
-  const destination = (path) =>
-    command.name() === "set-aside" ? ["--to", path.replace(/(\/logs)(\/.*)?$/, `$1-aside-${randomUUID()}`)] : [];
+  const aside = (path) => path.replace(/(\/logs)(\/.*)?$/, `$1-aside-${randomUUID()}`);
+  const destination = (path) => (command.name() === "set-aside" ? ["--to", aside(path)] : []);
+  // Its backup would otherwise be in the way of the next round's.
+  const backup = (path) => (command.name() === "restore" ? ["--backup", aside(path)] : []);
   const operands = (path) => command.registeredArguments.map(() => path);
   return {
     name: command.name(),
@@ -65,6 +69,7 @@ function describe(command) {
       ...operands(path),
       ...flags,
       ...destination(path),
+      ...backup(path),
       ...(writes ? ["--execute"] : []),
     ],
   };

@@ -76,6 +76,7 @@ export class Stage {
     const [logDirectory] = LOG_DIRECTORY.exec(name) ?? [];
     const [first] = path.normalize(name).split("/");
     if (logDirectory) supply(logDirectory, (target) => restoreFixture(FIXTURE, target));
+    else if (name === "/mnt/old-broker") supply(name, (target) => restoreFixture("kafka-2.1.1", target));
     else if (name === "/new-disk/kafka") supply(`${name}/meta.properties`, writeSiblingIdentity);
     else if (first in manifest(FIXTURE).partitions) supply(first, copyOf(fixturePath(FIXTURE, "logs", first)));
     else if (name.endsWith("server.properties")) {

@@ -79,6 +79,9 @@ export const IGNORED_TOPIC_SETTINGS: readonly string[] = [
   "unclean.leader.election.enable",
 ];
 
+export const isKafkaSetting = (name: string): boolean =>
+  Object.hasOwn(TOPIC_SETTINGS, name) || IGNORED_TOPIC_SETTINGS.includes(name);
+
 const NO_RETENTION = { "retention.ms": "-1", "retention.bytes": "-1" };
 const COORDINATOR_LOG = { ...NO_RETENTION, "segment.bytes": "104857600", "compression.type": "producer" };
 

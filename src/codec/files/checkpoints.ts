@@ -15,6 +15,8 @@ import { excerpt, linesOf } from "./text.js";
 
 const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
+export const isTopicName = (name: string): boolean => TOPIC_NAME.test(name);
+
 /** One partition's line in an offset checkpoint. */
 export interface CheckpointEntry {
   readonly topic: string;

@@ -17,6 +17,8 @@ export const BOOTSTRAP_FILE = "bootstrap.checkpoint";
 export const SCHEMAS_TOPIC = "_schemas";
 export const METADATA_TOPIC = "__cluster_metadata";
 export const METADATA_PARTITION = `${METADATA_TOPIC}-0`;
+/** The "topic" of the `-delete` folders in which kseg builds or takes apart a partition. */
+export const STAGING_TOPIC = "kseg.staging";
 export const REMOTE_INDEX_CACHE = "remote-log-index-cache";
 
 export const CHECKPOINT_FILES = {

@@ -30,6 +30,14 @@ export function decodeProperties(bytes: Uint8Array): Map<string, string> {
   return properties;
 }
 
+/** In ASCII. Keys must need no escapes, and those without a value are left out. */
+export function encodeProperties(properties: Readonly<Record<string, string | undefined>>): string {
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return Object.entries(properties)
+    .map(([key, value]) => (value === undefined ? "" : `${key}=${value.replace(/[^!-[\]-~]/g, escaped)}\n`))
+    .join("");
+}
+
 /** The setting on the first line that a broker misses, because a byte order mark has become part of its name. */
 export function settingHiddenByMark(properties: ReadonlyMap<string, string>): string | undefined {
   const [[key, value] = ["", ""]] = properties;

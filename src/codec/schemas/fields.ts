@@ -125,7 +125,7 @@ function lengthPrefixed<T extends Value>(
 
 type FieldEntries = readonly (readonly [name: string, field: Field])[];
 
-const existsIn = (version: number, { firstVersion = 0, lastVersion = version }: Field): boolean =>
+export const existsIn = (version: number, { firstVersion = 0, lastVersion = version }: Field): boolean =>
   firstVersion <= version && version <= lastVersion;
 
 function readStruct(reader: WireReader, entries: FieldEntries): Struct {

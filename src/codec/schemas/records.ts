@@ -1,7 +1,7 @@
 import { type Field, type Fields, type Struct, type StructOf, struct, type ValueOf } from "./fields.js";
 import { WireReader } from "./wire-reader.js";
 
-const FRAME_VERSION = 1;
+export const FRAME_VERSION = 1;
 
 /** As `firstFlexibleVersion`, for a message that has only the classic encoding. */
 export const NEVER = Number.POSITIVE_INFINITY;

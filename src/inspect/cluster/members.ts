@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { invariant, usageError } from "../../base/errors.js";
 import type { Context } from "../../io/context.js";
 import { bestCopies } from "../../rules/election.js";
-import type { Inventory } from "../inventory/format.js";
+import type { Inventory, InventoryMetadata, InventoryTraces } from "../inventory/format.js";
 import { describeNode, isEmptyDirectory, openNodes } from "../inventory/inventory.js";
 import { readInventory } from "../inventory/read.js";
 import type { ClusterReport } from "./report.js";
@@ -75,17 +75,23 @@ export function commonest<T>(values: readonly T[]): T | undefined {
   return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0];
 }
 
-/** Those whose copy of the metadata log is intact and reaches furthest. */
-export function withNewestMetadata(members: Iterable<Member>): Member[] {
-  const copies = [...members].flatMap((member) => {
-    const { isIntact, logEndOffset = 0, leaderEpoch = 0 } = member.metadata ?? {};
-    return isIntact ? { member, logStartOffset: 0, logEndOffset, epochs: [[leaderEpoch, 0] as const] } : [];
+/** It has never known a topic, like the log that a start writes when the old one is gone. */
+export const isBlank = ({ topicCount, removedTopicIds }: InventoryMetadata): boolean =>
+  topicCount === 0 && !removedTopicIds?.length;
+
+/** Those whose copy of the metadata log is intact and reaches furthest. A blank one may be further, and still comes last. */
+export function withNewestMetadata<M extends Pick<Inventory, "metadata">>(members: Iterable<M>): M[] {
+  const intact = [...members].filter(({ metadata }) => metadata?.isIntact);
+  const informed = intact.filter(({ metadata }) => metadata && !isBlank(metadata));
+  const copies = (informed.length > 0 ? informed : intact).map((member) => {
+    const { logEndOffset = 0, leaderEpoch = 0 } = member.metadata ?? {};
+    return { member, logStartOffset: 0, logEndOffset, epochs: [[leaderEpoch, 0] as const] };
   });
   return bestCopies(copies).map(({ member }) => member);
 }
 
 /** A node's disks may come in separate inputs. */
-function merge(a: Member, b: Member): Member {
+export function merge(a: Member, b: Member): Member {
   const [ours, theirs] = [a.node.directories, b.node.directories];
   const areApart = ours.every(({ id, path }) => theirs.every((other) => (id ? other.id !== id : other.path !== path)));
   if (!areApart || a.node.hasSettings || b.node.hasSettings) {
@@ -106,7 +112,17 @@ function merge(a: Member, b: Member): Member {
       directories: [...ours, ...theirs],
       nextStart: [a, b].some(({ node }) => node.nextStart === "refused") ? "refused" : "unknown",
     },
+    traces: a.traces && b.traces && mergeTraces(a.traces, b.traces),
     findings: [...a.findings, ...b.findings],
     partitions: [...a.partitions, ...b.partitions],
   };
 }
+
+const mergeTraces = (a: InventoryTraces, b: InventoryTraces): InventoryTraces => ({
+  ...a,
+  maxProducerId: BigInt(a.maxProducerId) > BigInt(b.maxProducerId) ? a.maxProducerId : b.maxProducerId,
+  metadataVersion: Math.max(a.metadataVersion ?? 0, b.metadataVersion ?? 0) || null,
+  hasZooKeeperIdentity: a.hasZooKeeperIdentity || b.hasZooKeeperIdentity,
+  hasDynamicQuorum: a.hasDynamicQuorum || b.hasDynamicQuorum,
+  absentPartitions: [...a.absentPartitions, ...b.absentPartitions],
+});

@@ -19,6 +19,25 @@ export interface Inventory {
   readonly metadata: InventoryMetadata | null;
   readonly findings: readonly InventoryFinding[];
   readonly partitions: readonly InventoryPartition[];
+  /** Absent from inventories that were written before there was `restore`, like the other optional fields. */
+  readonly traces?: InventoryTraces;
+}
+
+/** What the node's files tell of the metadata that they were written under. */
+export interface InventoryTraces {
+  /** In decimal; -1 if none was seen. */
+  readonly maxProducerId: string;
+  /** The highest level of `metadata.version` that the node is seen to have had. */
+  readonly metadataVersion: number | null;
+  /** Whether a `meta.properties` has version 0. */
+  readonly hasZooKeeperIdentity: boolean;
+  readonly hasDynamicQuorum: boolean;
+  /** By its settings, the first of `controller.listener.names`. */
+  readonly controllerListener: string | null;
+  /** By its settings, a `metadata.log.dir` that takes no partitions. */
+  readonly separateMetadataDirectory: string | null;
+  /** Those that a checkpoint lists and that have no folder, such as `orders-0`. */
+  readonly absentPartitions: readonly string[];
 }
 
 export interface InventoryNode {
@@ -47,6 +66,11 @@ export interface InventoryMetadata {
   /** The log directories that each broker last registered. */
   readonly brokers: readonly { readonly id: number; readonly directoryIds: readonly string[] }[];
   readonly topics: readonly InventoryTopic[];
+  /** How many `topics` has, for a reader that drops that list. */
+  readonly topicCount?: number;
+  /** Those deleted since its snapshot or, with `isFromStart`, ever. */
+  readonly removedTopicIds?: readonly string[];
+  readonly isFromStart?: boolean;
 }
 
 export interface InventoryTopic {
@@ -120,6 +144,10 @@ export interface InventoryPartition {
   readonly isDamaged: boolean;
   /** Of the records at some offsets, ascending. See `digestOf`. */
   readonly digests: ByOffset;
+  /** The cleaner has been here, or the last records all have keys, with a tombstone or a gap among them. */
+  readonly looksCompacted?: boolean;
+  /** In a coordinator's topic, the fewest partitions with which its groups or transactions belong in this one. */
+  readonly minPartitionCount?: number;
 }
 
 /** Two lists of one length, which take far less memory than a list of pairs. */

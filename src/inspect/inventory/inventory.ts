@@ -4,16 +4,16 @@ import { dirname, join, resolve } from "node:path";
 import { usageError } from "../../base/errors.js";
 import { locateTargets, selectInAll } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
-import { IGNORED_TOPIC_SETTINGS, TOPIC_SETTINGS } from "../../cluster/settings/definitions.js";
+import { isKafkaSetting } from "../../cluster/settings/definitions.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC, parsePartitionName } from "../../codec/files/names.js";
 import type { CommonOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { epochsOf } from "../../log/epochs.js";
-import type { Log } from "../../log/log.js";
+import { Log } from "../../log/log.js";
 import type { Fault, Finding } from "../verify/findings.js";
-import { describeFault } from "../verify/findings.js";
+import { describeFault, faultsOfFailure } from "../verify/findings.js";
 import { checkpointOf } from "../verify/log-directory.js";
 import type { PartitionCheck } from "../verify/partition.js";
 import { verifyInPart, verifyPartition } from "../verify/partition.js";
@@ -22,6 +22,7 @@ import { verifySelected } from "../verify/verify.js";
 import type { Inventory, InventoryFinding, InventoryMetadata, InventoryPartition } from "./format.js";
 import { encodeStates, INVENTORY_FORMAT, INVENTORY_VERSION } from "./format.js";
 import { readTail } from "./tail.js";
+import { TraceReader } from "./traces.js";
 
 /** The options of `inventory`. */
 export interface InventoryOptions extends CommonOptions, Omit<SettingsOptions, "config"> {
@@ -31,10 +32,7 @@ export interface InventoryOptions extends CommonOptions, Omit<SettingsOptions, "
 
 /** The messages of these hold only paths, ids and offsets. Others may quote a file, or give the CRC of a short record. */
 const QUOTES_NOTHING =
-  /^(replica-missing|duplicate-partition|move-unfinished|partition-unassigned|leader-epoch-ahead|checkpoint-past-end|meta-properties-missing|log-directory-empty|(cluster|node)-id-mismatch|directory-id-duplicate|mode-mismatch|metadata-log-\w+|voters-changed|foreign-directory|not-writable|unreadable|unclean-shutdown|broker-running)$/;
-
-/** A plug-in's setting may be a secret under any name. */
-const isKafkaSetting = (name: string) => Object.hasOwn(TOPIC_SETTINGS, name) || IGNORED_TOPIC_SETTINGS.includes(name);
+  /^(replica-missing|duplicate-partition|move-unfinished|partition-unassigned|leader-epoch-ahead|checkpoint-past-end|meta-properties-missing|log-directory-empty|(cluster|node)-id-mismatch|directory-id-duplicate|mode-mismatch|metadata-log-\w+|voters-changed|foreign-directory|not-writable|unreadable|unclean-shutdown|broker-running|restore-unfinished)$/;
 
 export const UNCLEAN_ELECTION = "unclean.leader.election.enable";
 
@@ -89,17 +87,32 @@ export async function describeNode(
   }
   const readable = node.directories.filter(({ names }) => names.some((name) => name !== "lost+found"));
   const partitions: InventoryPartition[] = [];
+  const traces = new TraceReader(context, node, deep);
   const checkLog = async (log: Log) => {
     const [report, partition] = await describeLog(log, node, deep);
-    if (partition) partitions.push(partition);
+    if (partition) partitions.push({ ...partition, ...(await traces.read(log, partition.logEndOffset)) });
     return report;
   };
   const targets = readable.map(({ path, logDirectory }) => ({ kind: "log-directory", path, logDirectory }) as const);
-  const verified = await verifySelected(context, selectInAll(disk, targets, {}), () => node, {}, checkLog);
+  const selected = selectInAll(disk, targets, {});
+  const verified = await verifySelected(context, selected, () => node, {}, checkLog);
+  // `verify` passes over what a broker has set aside, which may be all that `restore` has to go by.
+  const unread: Fault[] = [];
+  for (const location of selected.flatMap(([, locations]) => locations)) {
+    if (location.name?.state !== "stray" && location.name?.state !== "delete") continue;
+    try {
+      await checkLog(await Log.open(context, location));
+    } catch (error) {
+      const faults = faultsOfFailure(error, location.directory);
+      // A running broker may be deleting it.
+      if (!node.isRunning) unread.push(...faults);
+    }
+  }
 
   const unnamed = emptyPaths.filter((path) => !node.directories.some((one) => resolve(one.path) === path));
   const kind = node.mode.kind === "kraft" ? "meta-properties-missing/empty-directory" : "log-directory-empty";
   const faults = unnamed.map((file): Fault => ({ kind, file, problem: "it is empty" }));
+  faults.push(...unread.filter(({ file }) => !verified.findings.some((finding) => finding.file === file)));
   if (!node.isComplete && !node.metadata && !node.isRunning) faults.push(...listedButGone(node));
   const { nextStart } = verified.nodes[0];
   const defaults = [node.metadata?.image.brokerConfigs(id), node.metadata?.image.brokerConfigs(""), config?.values];
@@ -136,6 +149,7 @@ export async function describeNode(
     metadata: describeMetadata(node),
     findings: [...faults.map((fault) => describeFault(fault, fault.file)), ...verified.findings].map(withoutContent),
     partitions: partitions.sort((a, b) => (a.directory < b.directory ? -1 : 1)),
+    traces: await traces.finish(),
   };
 }
 
@@ -184,15 +198,19 @@ const withoutContent = (finding: Finding): InventoryFinding => {
 
 function describeMetadata({ metadataLog, mode }: Node): InventoryMetadata | null {
   if (!metadataLog || metadataLog.isEmpty || mode.kind === "zookeeper") return null;
-  const { image, isIntact, endOffset, endEpoch } = metadataLog;
+  const { image, isIntact, isFromStart, endOffset, endEpoch } = metadataLog;
   return {
     isIntact,
     logEndOffset: endOffset,
     leaderEpoch: endEpoch,
+    topicCount: image.topicsByName.size,
+    removedTopicIds: [...image.removedTopicIds],
+    isFromStart,
     brokers: [...image.brokers].map(([id, { logDirs = [] }]) => ({ id, directoryIds: logDirs })),
     topics: [...image.topicsByName.values()].map(({ name, id, partitions }) => ({
       name,
       id,
+      // A plug-in's setting may be a secret under any name.
       settings: Object.fromEntries([...image.topicConfigs(name)].filter(([setting]) => isKafkaSetting(setting))),
       partitions: encodeStates(
         [...partitions].map(([partition, state]) => ({

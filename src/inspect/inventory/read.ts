@@ -2,6 +2,20 @@
 
 import { MiB } from "../../base/bytes.js";
 import { messageOf, usageError } from "../../base/errors.js";
+import {
+  flag,
+  from,
+  isObject,
+  isText,
+  list,
+  object,
+  oneOf,
+  or,
+  shape,
+  text,
+  whole,
+  wholeOrNone,
+} from "../../base/shapes.js";
 import type { Disk } from "../../io/disk.js";
 import { readFile } from "../../io/files.js";
 import type {
@@ -12,64 +26,13 @@ import type {
   InventoryNode,
   InventoryPartition,
   InventoryTopic,
+  InventoryTraces,
 } from "./format.js";
 import { areStates, INVENTORY_FORMAT, INVENTORY_VERSION } from "./format.js";
 
 const MAX_INVENTORY_BYTES = 64 * MiB;
-const MAX_TEXT_LENGTH = 8192;
 
-/** The place is written from the inside out, so that a sound file costs no strings. */
-type Misfit = { place: string; expected: string } | undefined;
-type Shape = (value: unknown) => Misfit;
-
-const shape =
-  (expected: string, fits: (value: unknown) => boolean): Shape =>
-  (value) =>
-    fits(value) ? undefined : { place: "", expected };
-
-const within = (step: string, { place, expected }: NonNullable<Misfit>): Misfit => ({ place: step + place, expected });
-const from = (least: number) => (value: unknown) => Number.isSafeInteger(value) && (value as number) >= least;
-const isText = (value: unknown): value is string => typeof value === "string" && value.length <= MAX_TEXT_LENGTH;
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-const whole = shape("a whole number", from(0));
-const wholeOrNone = shape("a whole number or -1", from(-1));
-const flag = shape("true or false", (value) => typeof value === "boolean");
-const text = shape(`a string of up to ${MAX_TEXT_LENGTH} characters`, isText);
 const topic = shape("a topic's name", (value) => isText(value) && /^[^/]+$/.test(value));
-const oneOf = (...words: unknown[]) => shape(`one of ${words.join(", ")}`, (value) => words.includes(value));
-const or =
-  (absent: null | undefined, present: Shape): Shape =>
-  (value) =>
-    value === absent ? undefined : present(value);
-
-const list =
-  (item: Shape): Shape =>
-  (value) => {
-    if (!Array.isArray(value)) return { place: "", expected: "a list" };
-    for (let slot = 0; slot < value.length; slot++) {
-      const misfit = item(value[slot]);
-      if (misfit) return within(`[${slot}]`, misfit);
-    }
-    return undefined;
-  };
-
-/** `rules` are about several fields, by what they expect. */
-function object<T>(fields: Record<keyof T, Shape>, rules: Record<string, (value: T) => boolean> = {}): Shape {
-  const shapes = Object.entries<Shape>(fields).map(([name, field]) => ({ name, field }));
-  const checks = Object.keys(rules);
-  return (value) => {
-    if (!isObject(value)) return { place: "", expected: "an object" };
-    for (const { name, field } of shapes) {
-      const misfit = field(value[name]);
-      if (misfit) return within(`.${name}`, misfit);
-    }
-    const broken = checks.find((expected) => !rules[expected](value as T));
-    return broken ? { place: "", expected: broken } : undefined;
-  };
-}
-
 const wholes = list(whole);
 const ascend = (values: readonly number[], step: number) =>
   values.every((value, slot) => slot === 0 || value >= values[slot - 1] + step);
@@ -106,6 +69,9 @@ const INVENTORY = object<Omit<Inventory, "format" | "version">>({
       isIntact: flag,
       logEndOffset: whole,
       leaderEpoch: wholeOrNone,
+      topicCount: or(undefined, whole),
+      removedTopicIds: or(undefined, list(text)),
+      isFromStart: or(undefined, flag),
       brokers: list(object({ id: whole, directoryIds: list(text) })),
       topics: list(
         object<InventoryTopic>({
@@ -149,6 +115,20 @@ const INVENTORY = object<Omit<Inventory, "format" | "version">>({
       sizeBytes: whole,
       isDamaged: flag,
       digests: byOffset(),
+      looksCompacted: or(undefined, flag),
+      minPartitionCount: or(undefined, whole),
+    }),
+  ),
+  traces: or(
+    undefined,
+    object<InventoryTraces>({
+      maxProducerId: shape("a producer id in decimal", (value) => isText(value) && /^(-1|\d{1,19})$/.test(value)),
+      metadataVersion: or(null, wholeOrNone),
+      hasZooKeeperIdentity: flag,
+      hasDynamicQuorum: flag,
+      controllerListener: or(null, text),
+      separateMetadataDirectory: or(null, text),
+      absentPartitions: list(text),
     }),
   ),
 });

@@ -9,7 +9,7 @@ import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
 
 /** The tail is the batches that hold the last few offsets, from the index entry before them. */
-const TAIL_OFFSETS = 16;
+export const TAIL_OFFSETS = 16;
 
 /**
  * Near `endOffset` every offset, and ever fewer towards 0: the last two multiples of each power of two. So two replicas

@@ -386,6 +386,12 @@ const NODE = {
     undefined,
     "Correct node.id in the settings, or mount the right disk. Under a new id, a broker sets aside the old one's partitions.",
   ),
+  "restore-unfinished": error(
+    "a restore is not finished",
+    NO_START,
+    undefined,
+    "Run the same `kseg restore` again to finish it, or `kseg undo` on its backup to take it back. Do not edit meta.properties.",
+  ),
   "directory-id-duplicate": error(
     "two directories have the same directory.id",
     NO_START,

@@ -162,13 +162,15 @@ export class InPlace implements Destination {
 
 /** Only root can give a new file to someone else, and a broker that cannot write its files does not start. */
 export function requireOwnership({ context, segments }: Log): void {
-  const { uid } = context.disk;
-  const foreign = uid ? segments.find(({ info }) => info.uid !== uid) : undefined;
-  if (!foreign) return;
+  for (const { path, info } of segments) requireOwnerOf(context.disk, path, info);
+}
+
+export function requireOwnerOf({ uid }: Disk, file: string, info: { uid: number } | undefined): void {
+  if (!uid || !info || info.uid === uid) return;
   throw refusal({
     code: "not-owner",
-    file: foreign.path,
-    problem: `it belongs to user ${foreign.info.uid}, and new files would belong to user ${uid}`,
+    file,
+    problem: `it belongs to user ${info.uid}, and new files would belong to user ${uid}`,
     remedy: "run this as the broker's user or as root",
   });
 }

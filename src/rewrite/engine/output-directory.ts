@@ -15,6 +15,7 @@ import {
   CLEAN_SHUTDOWN_FILE,
   LOCK_FILE,
   META_PROPERTIES_FILE,
+  STAGING_TOPIC,
 } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import type { Disk, Ownership } from "../../io/disk.js";
@@ -271,4 +272,4 @@ function requireUnchanged({ context: { disk }, directory, segments, fileNames }:
 
 /** Parses as a partition that awaits deletion, under a topic name that no broker has. */
 export const stagingName = (label: string): string =>
-  `kseg.staging-0.${createHash("sha256").update(label).digest("hex").slice(0, 32)}-delete`;
+  `${STAGING_TOPIC}-0.${createHash("sha256").update(label).digest("hex").slice(0, 32)}-delete`;

@@ -9,6 +9,7 @@ import type { Operation, PartitionReport, RewriteReport } from "../engine/operat
 import { emptyReport, rewrite } from "../engine/rewrite.js";
 import { undoMoves } from "../move/move.js";
 import { readMoves } from "../move/record.js";
+import { restoreBackupsIn, undoRestores } from "../restore/undo.js";
 import type { Backup, FoundBackup } from "./check.js";
 import { checkBackup } from "./check.js";
 import type { UndoDetails } from "./plan.js";
@@ -37,6 +38,13 @@ export async function undo(
       problem,
       remedy: "undo them one at a time, the newest first",
     });
+  }
+  const restores = [paths].flat().map((path) => restoreBackupsIn(context.disk, path));
+  if (restores.some((found) => found.length > 0)) {
+    if (restores.every((found) => found.length > 0))
+      return { ...(await undoRestores(context, restores.flat(), options.execute)), ...report };
+    const problem = "the backup of a restore cannot be undone together with other backups";
+    throw usageError({ code: "conflicting-options", problem, remedy: "undo them one at a time, the newest first" });
   }
   const found = findBackups(context.disk, [paths].flat());
 

@@ -13,6 +13,7 @@
  * - `afterBackup`, a command line that has run with `--backup`. The backup is then named beside the partition.
  * - `isMove`, for a command that takes the partition out of the log directory
  * - `writeDonor(logs)`, for a second copy, and `writeOtherDisk(logs)`, for a second log directory to move the partition to
+ * - `nodes`, each with its `id` and `directories`, for a command that takes whole nodes
  * - `canChoose`, if the broker would go by a `-future` copy
  * - `lacksSegment`, the base offset of a segment in the middle of the log that is missing at the start
  * - `library`, in place of `args`, for what has no flag
@@ -22,6 +23,8 @@ import { decodeBatches, encodeBatch, recompress } from "#src/index.js";
 import { setCheckpoint } from "../../support/faults.js";
 import { manifest, restoreFixture } from "../../support/fixtures.js";
 import { editFile, flipBit } from "../../support/logs.js";
+import { idOf, topicRecords, writeKRaftNode, writeMetadataLog } from "../../support/lost-metadata.js";
+import { writeNode } from "../../support/nodes.js";
 import {
   fileOf,
   interruptBrokerSwap,
@@ -31,7 +34,7 @@ import {
   writeFixturePartition,
   writeLogDirectory,
 } from "./log-directories.js";
-import { DONOR } from "./trials.js";
+import { DONOR, LOGS, OTHER_DISK } from "./trials.js";
 
 /** Bases 0, 3, 6 and 9. The tombstone of `a` has expired, and still hides a value two segments back. */
 export const KEYED = ["a=1 | b=1 c=1", "d=1 | b=2 | e=1", "!a= | c= | d=2", "e=2 | f=1"];
@@ -380,6 +383,23 @@ export const SCENARIOS = [
     target: "orders-0",
     args: ["move"],
     canChoose: true,
+  },
+  {
+    name: "restore two ZooKeeper brokers",
+    write: (logs) => writeNode(logs, 1, { "t-0": { end: 5 } }),
+    writeOtherDisk: (logs) => writeNode(logs, 2, { "t-0": { end: 10 } }),
+    nodes: [LOGS, OTHER_DISK].map((logs, slot) => ({ id: slot + 1, directories: [logs] })),
+    args: ["restore"],
+  },
+  {
+    name: "restore a partition that was set aside, over a newer one",
+    write(logs) {
+      writeKRaftNode(logs, 1, { "t-0@old": { end: 10, suffix: "stray" }, "t-0": { end: 5, id: idOf("new") } });
+      fs.writeFileSync(`${logs}/log-start-offset-checkpoint`, "0\n1\nt 0 3\n");
+      writeMetadataLog(logs, topicRecords("t", [[1]], {}, idOf("new")));
+    },
+    nodes: [{ id: 1, directories: [LOGS] }],
+    args: ["restore", "--generation", "old"],
   },
   fromDonor("an ABORT marker", spoilBatch(8, 0, 70), {}, { isCopied: true }),
   fromDonor("an old broker's ABORT marker", spoilBatch(8, 0, 70), { isOld: true }),

@@ -11,6 +11,7 @@ import { RELEASES, startUp } from "./broker-model.js";
 import { PARTITION } from "./log-directories.js";
 import { MemoryDisk } from "./memory-disk.js";
 import { promisesBetween } from "./promises.js";
+import { restoreTrial } from "./restore-trials.js";
 import { BROKER, childrenOf, fill, listingOf, readFile, requireSameFiles } from "./trees.js";
 
 export const LOGS = "/data/logs";
@@ -375,8 +376,10 @@ async function withBackup(scenario) {
 const roomy = (disk) => Object.assign(disk.copy(), { capacities: new Map() });
 
 export const trialOf = (scenario, mode) =>
-  scenario.writeOtherDisk
-    ? betweenDisks(scenario, mode)
-    : scenario.afterBackup
-      ? withBackup(scenario)
-      : TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));
+  scenario.nodes
+    ? restoreTrial(scenario, mode, diskOf(scenario), BACKUP)
+    : scenario.writeOtherDisk
+      ? betweenDisks(scenario, mode)
+      : scenario.afterBackup
+        ? withBackup(scenario)
+        : TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));

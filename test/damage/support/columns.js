@@ -330,6 +330,24 @@ const WRITERS = {
       return {};
     },
   },
+  restore: {
+    prepare(disk) {
+      const metadata = `${LOGS}/__cluster_metadata-0`;
+      for (const name of disk.list(metadata)) disk.unlink(`${metadata}/${name}`);
+      disk.removeDirectory(metadata);
+    },
+    line: () => ["restore", LOGS, "--deep", "--backup", BACKUP, "--execute"],
+    judge({ subject, damage }, { before, disk, status, report }) {
+      const filesOf = (one) => ({ ...listingOf(one, subject.directory), "partition.metadata": undefined });
+      requireSameFiles(filesOf(disk), filesOf(before));
+      if (status !== 0) return requireSameFiles(listingOf(disk, LOGS), listingOf(before, LOGS)) ?? {};
+      const isDamaged = report.warnings.some((one) => one.includes("damaged") && one.includes(subject.partition));
+      const { name, partitions } = report.topics.find((topic) => subject.partition.startsWith(`${topic.name}-`));
+      if (damage.hit.length > 0 && damage.end === undefined)
+        assert.ok(isDamaged, `it does not say that ${name} is damaged`);
+      return { end: partitions[0].logEndOffset, isSure: !isDamaged };
+    },
+  },
   undo: {
     after: "repair --salvage",
     line: ({ disk }) => disk.stat(BACKUP) && ["undo", BACKUP, "--execute"],

@@ -1,0 +1,106 @@
+/** Whether a cluster's metadata still fits its data, and if not, which of `restore`'s cases it is. */
+
+import { INTERNAL_TOPICS } from "../../cluster/settings/definitions.js";
+import { partitionKey, STAGING_TOPIC } from "../../codec/files/names.js";
+import type {
+  InventoryFinding,
+  InventoryMetadata,
+  InventoryNode,
+  InventoryPartition,
+  InventoryTraces,
+} from "../inventory/format.js";
+import { decodeStates } from "../inventory/format.js";
+import { isBlank, withNewestMetadata } from "./members.js";
+import { majorityOf } from "./quorum.js";
+
+/**
+ * - `copy-survives`: some node has an intact metadata log, but too few voters do, or it is older than the data
+ * - `no-metadata`: no node has one
+ * - `zookeeper`: the data was written under ZooKeeper, which may or may not be lost
+ * - `set-aside`: a start without the old metadata has renamed partitions to `-stray` or `-delete`
+ * - `old-topic`: the metadata is sound, and folders of a deleted topic are left
+ */
+export type MetadataState = "healthy" | "copy-survives" | "no-metadata" | "zookeeper" | "set-aside" | "old-topic";
+
+type Folder = Pick<InventoryPartition, "topic" | "partition" | "state" | "topicId" | "sizeBytes">;
+
+/** The part of an inventory that decides it. */
+export interface NodeFacts<F extends Folder = Folder> {
+  readonly node: Pick<InventoryNode, "id" | "mode" | "voterIds" | "isRunning">;
+  readonly findings?: readonly Pick<InventoryFinding, "code">[];
+  readonly metadata: InventoryMetadata | null;
+  readonly traces?: Pick<InventoryTraces, "hasZooKeeperIdentity">;
+  readonly partitions: readonly F[];
+}
+
+export const isSetAside = ({ state }: Pick<Folder, "state">): boolean => state === "stray" || state === "delete";
+
+/**
+ * `orphans` are the folders that hold records and that no metadata would serve. A voter that is not among `members` may have
+ * its log, unless it is one of `lostIds`.
+ */
+export function metadataStateOf<F extends Folder>(
+  members: readonly NodeFacts<F>[],
+  lostIds: readonly number[] = [],
+): { state: MetadataState; orphans: F[] } {
+  const all = members.flatMap(({ partitions }) => partitions.filter(({ topic }) => topic !== STAGING_TOPIC));
+  const folders = all.filter(({ state, sizeBytes }) => state !== "future" && sizeBytes > 0);
+  const hasLog = ({ node, metadata }: NodeFacts) => node.mode === "kraft" && metadata?.isIntact && !isBlank(metadata);
+  const upToDate = withNewestMetadata(members.filter(hasLog));
+  const [newest] = upToDate;
+  if (!newest?.metadata) return { state: stateWithoutLog(members, all, folders), orphans: folders };
+
+  const { topics, removedTopicIds = [], isFromStart } = newest.metadata;
+  const topicsById = new Map(topics.map((topic) => [topic.id, topic]));
+  const isUnknown = (one: Folder) =>
+    one.sizeBytes > 0 && (one.topicId === null ? isSetAside(one) : !topicsById.has(one.topicId));
+  const unknown = folders.filter(isUnknown);
+  // A log that reaches back to its first record has seen every topic deleted that it does not have. Kafka deletes none of its own.
+  const removed = new Set(removedTopicIds);
+  const isUnexplained = (one: Folder) =>
+    isSetAside(one) &&
+    !removed.has(one.topicId ?? "") &&
+    (isFromStart || (INTERNAL_TOPICS.has(one.topic) && !topics.some(({ name }) => name === one.topic)));
+  const abandoned = members.flatMap(({ node, partitions }) => {
+    const withRecords = partitions.filter(({ sizeBytes }) => sizeBytes > 0);
+    const served = new Set(withRecords.filter(({ state }) => state === "live").map(partitionKey));
+    const isAssigned = ({ topicId, partition }: Folder) =>
+      decodeStates(topicsById.get(topicId ?? "")?.partitions ?? "").some(
+        (state) => state.partition === partition && state.replicas.includes(node.id),
+      );
+    return withRecords.filter((one) => one.state === "stray" && !served.has(partitionKey(one)) && isAssigned(one));
+  });
+  const orphans = [...unknown, ...abandoned];
+  if (abandoned.length > 0 || unknown.some(isUnexplained)) return { state: "set-aside", orphans };
+
+  const named = [newest, ...members].map(({ node }) => node.voterIds).find((ids) => ids.length > 0);
+  const voters = named ?? members.map(({ node }) => node.id);
+  const lacking = new Set([...lostIds, ...members.filter((one) => !hasLog(one)).map(({ node }) => node.id)]);
+  if (voters.filter((id) => !lacking.has(id)).length < majorityOf({ voters }))
+    return { state: "copy-survives", orphans };
+
+  // A node whose own log is behind may have been down when a topic was deleted.
+  const isAhead = (member: NodeFacts<F>) =>
+    (upToDate.includes(member) || !hasLog(member)) &&
+    (member.findings?.some(({ code }) => code === "leader-epoch-ahead") ||
+      member.partitions.some((one) => one.state === "live" && isUnknown(one) && !removed.has(one.topicId ?? "")));
+  const seesAllVoters = voters.every((id) => lacking.has(id) || members.some(({ node }) => node.id === id));
+  if (named && seesAllVoters && !members.some(({ node }) => node.isRunning) && members.some(isAhead))
+    return { state: "copy-survives", orphans };
+  return { state: orphans.length > 0 ? "old-topic" : "healthy", orphans };
+}
+
+function stateWithoutLog(
+  members: readonly NodeFacts[],
+  all: readonly Folder[],
+  folders: readonly Folder[],
+): MetadataState {
+  if (all.length === 0) return "healthy";
+  if (members.every(({ node }) => node.mode === "zookeeper") && !folders.some(({ state }) => state === "stray"))
+    return "zookeeper";
+  // A `-delete` folder among live ones is only a topic that was deleted last.
+  if (folders.some(({ state }) => state === "stray") || (folders.length > 0 && folders.every(isSetAside)))
+    return "set-aside";
+  const isOfZooKeeper = ({ node, traces }: NodeFacts) => node.mode !== "kraft" || traces?.hasZooKeeperIdentity;
+  return members.some(isOfZooKeeper) ? "zookeeper" : "no-metadata";
+}

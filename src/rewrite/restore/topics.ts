@@ -1,0 +1,277 @@
+/** Works out each topic's id, partitions and replicas, and what must happen to its folders. */
+
+import { refusal, usageError } from "../../base/errors.js";
+import { groupBy } from "../../base/groups.js";
+import { formatCount } from "../../base/human.js";
+import { globPattern } from "../../cluster/locate.js";
+import { isTopicName } from "../../codec/files/checkpoints.js";
+import { parsePartitionName, partitionKey, STAGING_TOPIC } from "../../codec/files/names.js";
+import { isSetAside } from "../../inspect/cluster/metadata-state.js";
+import { compareReplicas, replicaOf } from "../../inspect/cluster/partition.js";
+import { bestCopies } from "../../rules/election.js";
+import { chooseGeneration, type Generation } from "./generations.js";
+import { derivedId } from "./ids.js";
+import { listed, type RestoredPartition } from "./report.js";
+import type { Folder, Survey } from "./survey.js";
+
+/** An election that wrote no record leaves no trace on a disk, but clients and transaction markers remember its epoch. */
+export const EPOCH_MARGIN = 1000;
+const MAX_MISSING_PARTITIONS = 100_000;
+
+export interface PlannedTopic {
+  readonly name: string;
+  readonly id: string;
+  /** The id that its folders had, if any. */
+  readonly formerId: string | null;
+  readonly partitions: readonly RestoredPartition[];
+  /** The folders that become its replicas. */
+  readonly kept: readonly Folder[];
+  /** Those that are in their way, and go to the backup. */
+  readonly displaced: readonly Folder[];
+  /** Whether the folders are those of a topic that the metadata had given up. */
+  readonly isAdopted: boolean;
+}
+
+export function planTopics(survey: Survey): PlannedTopic[] {
+  const { sources, remains, described, options, remarks } = survey;
+  const folders = sources
+    .flatMap(({ node, partitions }) => partitions.map((partition): Folder => ({ ...partition, node: node.id })))
+    .filter(({ topic }) => topic !== STAGING_TOPIC);
+  const byTopic = groupBy(folders, ({ topic }) => topic);
+  const planner = new TopicPlanner(survey);
+  const names = new Set([...byTopic.keys(), ...(remains?.image.topicsByName.keys() ?? [])]);
+  // An intact metadata log knows better whether a topic without folders still exists.
+  if (!remains?.isTrusted || survey.state === "set-aside")
+    for (const name of [...planner.absent.keys(), ...described.keys()]) names.add(name);
+  const chosen = (options.generations ?? []).flatMap((choice) => (choice.includes("=") ? choice.split("=")[0] : []));
+  const stranger = [...Object.keys(options.partitionCounts ?? {}), ...chosen].find((name) => !names.has(name));
+  if (stranger !== undefined)
+    throw usageError({ code: "invalid-value", problem: `no node has a topic "${stranger}"`, remedy: "check its name" });
+
+  const foreign = [...names].filter((name) => !isTopicName(name));
+  if (foreign.length > 0)
+    remarks.warnings.push(`These are not legal names of topics, and are left out: ${listed(foreign)}.`);
+  const topics = [...names]
+    .filter(isTopicName)
+    .sort()
+    .flatMap((name) => {
+      const own = byTopic.get(name) ?? [];
+      const isOnlyNamed = own.length === 0 && !remains?.image.topicsByName.has(name);
+      const generation = isOnlyNamed
+        ? { id: described.get(name)?.id ?? null, folders: [], isAdopted: false }
+        : chooseGeneration(name, own, survey);
+      return generation ? planner.plan(name, generation, own) : [];
+    });
+  planner.finish(folders, topics);
+  return topics;
+}
+
+class TopicPlanner {
+  /** By topic, the partitions that a node's checkpoint lists and that it has no folder for. */
+  readonly absent: ReadonlyMap<string, { partition: number; node: number }[]>;
+  private readonly given: ReadonlySet<number>;
+  private readonly brokers: readonly number[];
+  private readonly mayBeEmpty: readonly RegExp[];
+  private readonly missing: string[] = [];
+  private readonly emptied: string[] = [];
+  private readonly diverged: string[] = [];
+  private readonly damaged: string[] = [];
+
+  constructor(private readonly survey: Survey) {
+    const { sources, options, state } = survey;
+    const lines = sources.flatMap(({ node, traces }) =>
+      traces.absentPartitions.flatMap((key) => {
+        const name = parsePartitionName(key);
+        return name ? { ...name, node: node.id } : [];
+      }),
+    );
+    this.absent = groupBy(state === "old-topic" ? [] : lines, ({ topic }) => topic);
+    this.given = new Set(sources.map(({ node }) => node.id));
+    const holders = sources.filter(({ partitions }) => partitions.length > 0);
+    this.brokers = (holders.length > 0 ? holders : sources).map(({ node }) => node.id);
+    this.mayBeEmpty = (options.allowEmpty ?? []).map(globPattern);
+  }
+
+  plan(name: string, generation: Generation, all: readonly Folder[]): PlannedTopic {
+    const { remains, described, clusterId, state } = this.survey;
+    const { isAdopted } = generation;
+    const known = remains?.image.topicsByName.get(name);
+    const id = (isAdopted ? known?.id : undefined) ?? generation.id ?? derivedId("topic", clusterId, name);
+    const own = groupBy(generation.folders, ({ partition }) => partition);
+    const everyFolder = groupBy(all, ({ partition }) => partition);
+    const absent = groupBy(this.absent.get(name) ?? [], ({ partition }) => partition);
+    const knownPartitions = known?.id === id ? known.partitions : undefined;
+    const ownCount = this.countOf(name, generation, [
+      ...absent.keys(),
+      ...(isAdopted ? [] : (knownPartitions?.keys() ?? [])),
+    ]);
+    const count = Math.max(ownCount, knownPartitions?.size ?? 0);
+    const epochs = [
+      ...all.map(({ epochs }) => epochs.values.at(-1) ?? 0),
+      ...Array.from(known?.partitions.values() ?? [], ({ leaderEpoch }) => leaderEpoch),
+    ];
+    const leaderEpoch = this.above(name, highest(epochs));
+    const replicaCount = highest([
+      1,
+      ...Array.from(own.values(), (copies) => new Set(copies.map(({ node }) => node)).size),
+    ]);
+
+    const [kept, displaced]: Folder[][] = [[], []];
+    const partitions = Array.from({ length: count }, (_, partition): RestoredPartition => {
+      const key = partitionKey({ topic: name, partition });
+      const present = everyFolder.get(partition) ?? [];
+      const found = own.get(partition) ?? [];
+      if (found.length === 0 && partition < ownCount)
+        (this.mayBeEmpty.some((glob) => glob.test(key) || glob.test(name)) ? this.emptied : this.missing).push(key);
+      // Beside live replicas, a folder that a healthy broker set aside is a replica that was moved away.
+      const live = (found.length > 0 ? found : present.filter(({ topicId }) => topicId === id)).filter(
+        (one) => one.state === "live",
+      );
+      const usable = found.length > 0 && (state === "set-aside" || isAdopted || live.length === 0) ? found : live;
+      const copies = Array.from(groupBy(usable, ({ node }) => node).values(), bestOnOneNode);
+      kept.push(...copies);
+      const isInTheWay = (one: Folder) => one.state === "live" || (one.state === "future" && !found.includes(one));
+      displaced.push(...present.filter((one) => !copies.includes(one) && isInTheWay(one)));
+
+      const assigned = known?.partitions.get(partition)?.replicas ?? described.get(name)?.replicas.get(partition);
+      const gone = (absent.get(partition) ?? []).map(({ node }) => node);
+      const replicas = this.replicasOf(partition, copies, assigned, gone, replicaCount);
+      const best = this.bestOf(key, copies);
+      const isr = replicas.filter((node) =>
+        best.length > 0 ? best.some((one) => one.node === node) : this.given.has(node),
+      );
+      return { partition, replicas, isr, leaderEpoch, logEndOffset: best[0]?.logEndOffset ?? null };
+    });
+    displaced.push(...all.filter(({ partition, state }) => partition >= count && state === "live"));
+    return { name, id, formerId: generation.id, partitions, kept, displaced, isAdopted };
+  }
+
+  private countOf(name: string, { id, folders }: Generation, others: readonly number[]): number {
+    const { described, options } = this.survey;
+    const description = described.get(name);
+    const seen = highest([
+      ...folders.map(({ partition, minPartitionCount = 0 }) => Math.max(partition + 1, minPartitionCount)),
+      ...others.map((partition) => partition + 1),
+      description && (id === null || (description.id ?? id) === id) ? description.partitionCount : 0,
+    ]);
+    const given = new Map(Object.entries(options.partitionCounts ?? {})).get(name);
+    const last = highest(folders.map(({ partition }) => partition));
+    if (given !== undefined && given <= last)
+      throw usageError({
+        code: "invalid-value",
+        problem: `${name} cannot have ${given} partitions: a node has ${name}-${last}`,
+      });
+    const count = given ?? seen;
+    if (count - folders.length <= MAX_MISSING_PARTITIONS) return count;
+    throw refusal({
+      code: "limit-exceeded",
+      problem: `${name} would have ${formatCount(count)} partitions, and more than ${formatCount(MAX_MISSING_PARTITIONS)} of them are on no node`,
+      remedy: "if a folder is not really one of its partitions, move it out with `kseg set-aside`",
+    });
+  }
+
+  private above(name: string, epoch: number): number {
+    if (epoch < 2 ** 31 - 2 * EPOCH_MARGIN) return epoch + EPOCH_MARGIN;
+    const problem = `${name} has reached leader epoch ${epoch}, and Kafka has hardly any higher`;
+    throw refusal({
+      code: "limit-exceeded",
+      problem,
+      remedy: "check its leader-epoch-checkpoint files with `kseg verify`",
+    });
+  }
+
+  /** Every node that has a copy, and as many of the others as the partition used to have. */
+  private replicasOf(
+    partition: number,
+    copies: readonly Folder[],
+    assigned: readonly number[] = [],
+    gone: readonly number[],
+    usualCount: number,
+  ): number[] {
+    const holders = copies.map(({ node }) => node);
+    const named = [...new Set([...holders, ...(assigned.length > 0 ? assigned : gone)])];
+    const wanted = assigned.length > 0 ? named.slice(0, Math.max(assigned.length, holders.length)) : named;
+    const replicas = wanted.some((node) => this.given.has(node))
+      ? wanted
+      : rotated(this.brokers, partition).slice(0, Math.max(usualCount, assigned.length));
+    // The first is the preferred leader.
+    const others = replicas.filter((node) => !assigned.includes(node)).sort((a, b) => a - b);
+    return [...assigned.filter((node) => replicas.includes(node)), ...rotated(others, partition)];
+  }
+
+  private bestOf(key: string, copies: readonly Folder[]) {
+    if (copies.length === 0) return [];
+    const replicas = copies.map((copy) => replicaOf(copy.node, copy));
+    const { topic, partition } = copies[0];
+    const rest = { assignment: undefined, missing: [], unknown: [], electsUncleanly: false };
+    const { best, divergences } = compareReplicas({ topic, partition, replicas, ...rest });
+    for (const { replica, offset } of divergences)
+      this.diverged.push(`${key} on node ${replica.node} from offset ${offset}`);
+    for (const { node, isDamaged } of replicas) if (isDamaged) this.damaged.push(`${key} on node ${node}`);
+    return best;
+  }
+
+  finish(folders: readonly Folder[], topics: readonly PlannedTopic[]): void {
+    const { remarks } = this.survey;
+    const warn = (names: readonly string[], say: (list: string) => string) => {
+      if (names.length > 0) remarks.warnings.push(say(listed(names)));
+    };
+    if (this.missing.length > 0) {
+      remarks.obstacles.push(
+        refusal({
+          code: "partition-lost",
+          problem: `no node has a copy of ${listed(this.missing)}`,
+          remedy: "give the node or the disk that has it, or name it with `allowEmpty` to have it come back empty",
+        }),
+      );
+    }
+    const lacking = [...this.missing, ...this.emptied];
+    warn(this.emptied, (list) => `These come back empty and start again at offset 0: ${list}.`);
+    if (lacking.some((key) => /^__(consumer_offsets|transaction_state)-\d+$/.test(key))) {
+      remarks.warnings.push(
+        "A coordinator's topic lacks partitions, so its partition count may be too low, and then groups or transactions are not found. Kafka's default is 50. Give the right count with `partitionCounts`.",
+      );
+    }
+    warn(
+      this.diverged,
+      (list) =>
+        `These replicas differ from the best copy, which the cluster keeps: ${list}. To keep their records too, copy them out first.`,
+    );
+    warn(
+      this.damaged,
+      (list) => `These replicas are damaged: ${list}. Run \`kseg verify\` on their nodes before you start them.`,
+    );
+    const placeOf = (folder: Folder) => `${partitionKey(folder)} on node ${folder.node}`;
+    const displaced = topics.flatMap((topic) => topic.displaced);
+    warn(
+      displaced.filter(({ sizeBytes }) => sizeBytes > 0).map(placeOf),
+      (list) =>
+        `These folders give way to others of the same name, so their records go to the backup and are not served: ${list}.`,
+    );
+    const handled = new Set([...displaced, ...topics.flatMap((topic) => topic.kept)]);
+    const ids = new Set(topics.map(({ formerId }) => formerId));
+    const left = folders.filter(
+      (one) =>
+        !handled.has(one) && one.sizeBytes > 0 && !(one.topicId && ids.has(one.topicId)) && one.state !== "future",
+    );
+    warn(
+      [...new Set(left.map(({ topic, topicId }) => `${topic}=${topicId ?? "none"}`))],
+      (list) =>
+        `The folders of these earlier topics are not taken back, and Kafka deletes any whose name ends in -delete: ${list}. To take one back, give it to \`generations\`.`,
+    );
+  }
+}
+
+/** Of equals, the one that is in use. */
+function bestOnOneNode(folders: readonly Folder[]): Folder {
+  if (folders.length === 1) return folders[0];
+  const best = bestCopies(folders.map((folder) => ({ ...replicaOf(folder.node, folder), folder }))).map(
+    ({ folder }) => folder,
+  );
+  return best.find(({ state }) => state === "live") ?? best.find(isSetAside) ?? best[0];
+}
+
+const highest = (values: readonly number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
+
+const rotated = (ids: readonly number[], steps: number): number[] =>
+  ids.map((_, slot) => ids[(slot + steps) % ids.length]);
