@@ -76,6 +76,7 @@ export class KeyTable {
 
   /** For entries that `writeEntry` has made, on any thread. */
   addEntries(words: Int32Array, start: number, end: number): void {
+    this.flush();
     this.shards.add(words, start, end, false);
   }
 
@@ -117,8 +118,9 @@ export async function withKeyTable<T>(
   context: Context,
   rules: KeyRules,
   work: (keys: KeyTable) => Promise<T>,
+  threads = 1,
 ): Promise<T> {
-  const keys = new KeyTable(context, rules);
+  const keys = new KeyTable(context, rules, threads);
   try {
     return await work(keys);
   } finally {

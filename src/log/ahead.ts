@@ -16,6 +16,7 @@ import { STOP } from "./damage.js";
 import { isTransactionData } from "./outcomes.js";
 import { type RangeOutput, type RangeTask, type RangeVisitor, rangeResults, rangeTask } from "./ranges.js";
 import type { Landing } from "./reader/segment-reader.js";
+import type { Segment } from "./segment.js";
 import type { BatchWalk } from "./walk.js";
 
 // The rest of a segment that is shorter is done before another thread could answer.
@@ -42,11 +43,18 @@ export interface AheadWork<Common, Params> {
   readonly module: string;
   readonly name: string;
   readonly bytesPerWorker: number;
-  /** Called for each range. `common` is the same object each time, and `params` are the segment's. */
+  /** Called for each range. `common` is the same object each time, and `params` are a copy. */
   open(context: Context, common: Common, params: Params, output: RangeOutput): AheadVisitor | Promise<AheadVisitor>;
 }
 
 export type AheadTask<Common, Params> = RangeTask<Params, Run[]> & { readonly work: AheadWork<Common, Params> };
+
+/** A task, and the plain data that it is opened with. */
+export interface AheadJob<Common, Params> {
+  readonly task: AheadTask<Common, Params>;
+  readonly common: Common;
+  readonly params: Params;
+}
 
 export function aheadTask<Common, Params>(work: AheadWork<Common, Params>): AheadTask<Common, Params> {
   const task = rangeTask<Params, Run[]>({
@@ -104,7 +112,7 @@ function gatherRuns({ visit, classify }: AheadVisitor, output: RangeOutput): Ran
   return { visit: add, onDamage: () => STOP, finish: () => runs };
 }
 
-/** What the threads have done ahead of a walk over one segment. Close it with the walk. */
+/** What the threads have done ahead of a walk. Close it with the walk. */
 export class WorkAhead<Common extends object, Params> {
   private ranges: ReturnType<typeof rangeResults<Params, Run[]>> | undefined;
   private runs: readonly Run[] = [];
@@ -112,28 +120,31 @@ export class WorkAhead<Common extends object, Params> {
   private output = new ArrayBuffer(0);
   /** Batches from this byte on are not among `runs`. */
   private knownEnd = 0;
-  private aloneEnd: number | undefined;
+  private segment: Segment | undefined;
 
-  /** The first `aloneBytes` are left to a walk that may end soon. */
+  /** The first `aloneBytes` of each segment are left to a walk that may end soon. */
   constructor(
     private readonly context: Context,
     private readonly walk: BatchWalk,
-    private readonly job: { task: AheadTask<Common, Params>; common: Common; params: Params },
+    private readonly job: AheadJob<Common, Params>,
     private readonly aloneBytes = 0,
   ) {}
 
   /** Whether `fetch` must be awaited before asking for the run at the walk's batch. */
   get isBehind(): boolean {
-    return this.walk.batch.position >= this.knownEnd;
+    return this.walk.segment !== this.segment || this.walk.batch.position >= this.knownEnd;
   }
 
   async fetch(): Promise<void> {
-    const { position } = this.walk.batch;
-    this.knownEnd = this.aloneEnd ??= position + this.aloneBytes;
-    if (!this.isBehind) return;
-    this.ranges ??= this.start(position);
+    const { segment, batch } = this.walk;
     this.runs = [];
     this.slot = 0;
+    if (segment !== this.segment) {
+      await this.close();
+      this.segment = segment;
+      this.knownEnd = batch.position + this.aloneBytes;
+    }
+    if (this.isBehind) this.ranges ??= this.start(batch.position);
     while (this.isBehind) {
       const { value } = (await this.ranges?.next()) ?? {};
       this.knownEnd = value?.input.to ?? Number.POSITIVE_INFINITY;
@@ -161,6 +172,7 @@ export class WorkAhead<Common extends object, Params> {
 
   async close(): Promise<void> {
     await this.ranges?.return();
+    this.ranges = undefined;
   }
 
   /** Each range opens the file anew, and a running broker's cleaner may have put another in its place. */

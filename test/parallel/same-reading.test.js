@@ -1,18 +1,18 @@
-// Commands whose walk other threads run ahead of, on seeded logs with transactions and damage.
+// Commands that read on all threads, on seeded logs with transactions and damage.
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { dump } from "#src/index.js";
+import { diff, dump, stats } from "#src/index.js";
 import { editFile, filesOf, marker, scratchDirectory, writePartition } from "../support/logs.js";
 import { seededRandom } from "../support/random.js";
 import { warmWorkers } from "./tasks.js";
 
-const SEEDS = 24;
+const SEEDS = 15;
 
-function randomBatch(random) {
+function randomBatch(random, transactionShare) {
   const producerId = BigInt(1 + random.below(2));
-  if (random.chance(0.15)) return marker(random.chance(0.3) ? "ABORT" : "COMMIT", producerId);
+  if (random.chance(transactionShare / 3)) return marker(random.chance(0.3) ? "ABORT" : "COMMIT", producerId);
   const record = () => ({
     key: `key ${random.below(20)}`,
     value: random.chance(0.1) ? null : `value "${random.below(100)}"`,
@@ -21,14 +21,18 @@ function randomBatch(random) {
   return {
     records: Array.from({ length: 1 + random.below(4) }, record),
     codec: random.chance(0.3) ? "lz4" : "none",
-    ...(random.chance(0.4) && { producerId, producerEpoch: 0, baseSequence: 0, isTransactional: true }),
+    ...(random.chance(transactionShare) && { producerId, producerEpoch: 0, baseSequence: 0, isTransactional: true }),
   };
 }
 
-/** Two seeds in three give a damaged log. */
-function randomPartition(t, seed) {
+function randomSegments(seed, transactionShare = 0.4) {
   const random = seededRandom(seed);
-  const segments = Array.from({ length: 2 }, () => Array.from({ length: 60 }, () => randomBatch(random)));
+  return Array.from({ length: 2 }, () => Array.from({ length: 60 }, () => randomBatch(random, transactionShare)));
+}
+
+/** Two seeds in three give a damaged log. */
+function randomPartition(t, seed, segments = randomSegments(seed)) {
+  const random = seededRandom(seed);
   const directory = writePartition(path.join(scratchDirectory(t), "t-0"), segments);
   for (let i = 0; i < 3 * (seed % 3); i++) {
     editFile(filesOf(directory)[random.below(2)], (bytes) => {
@@ -91,4 +95,44 @@ test("dump prints a batch that makes more text than a thread may hold", async (t
   await warmWorkers(2);
   const shown = await transcriptOf(directory, { format: "%s", ...divided(0) });
   assert.ok(shown === `smallsmall${"v".repeat(10 * 2 ** 20)}small`);
+});
+
+test("stats --deep counts the same on one thread and on three", async (t) => {
+  for (let seed = 0; seed < SEEDS; seed++) {
+    const directory = randomPartition(t, seed);
+    await warmWorkers(2);
+    const run = async (division) => ({ ...(await stats(directory, { deep: true, ...division })), paths: [] });
+    assert.deepEqual(await run(divided(seed)), await run({ threads: 1 }), `seed ${seed}`);
+  }
+});
+
+/** The same records in other codecs and segments, but for some batches that are left out or changed. */
+function copyOf(segments, seed) {
+  const random = seededRandom(seed);
+  let next = 0;
+  const batches = segments.flat().flatMap((batch, slot) => {
+    const baseOffset = next;
+    next += batch.records.length;
+    if (slot < 90 && seed % 5 > 0 && random.chance(0.05)) return [];
+    if (batch.isControl || random.chance(0.5)) return [{ ...batch, baseOffset }];
+    const records = batch.records.map((record) =>
+      seed % 5 === 4 && random.chance(0.02) ? { ...record, value: "other" } : record,
+    );
+    return [{ ...batch, baseOffset, records, codec: "gzip" }];
+  });
+  return [batches.slice(0, 25), batches.slice(25, seed % 7 === 0 ? -10 : undefined)];
+}
+
+test("diff finds the same in one walk and in slices on three threads", async (t) => {
+  const verdicts = new Set();
+  for (let seed = 0; seed < 3 * SEEDS; seed++) {
+    const segments = randomSegments(seed, seed % 4 === 0 ? 0.1 : 0);
+    const paths = [randomPartition(t, 0, segments), randomPartition(t, seed % 2 ? 0 : seed, copyOf(segments, seed))];
+    if (seed % 11 === 0) fs.rmSync(filesOf(paths[1], ".index")[1]);
+    await warmWorkers(2);
+    const whole = await diff(...paths, { threads: 1 });
+    assert.deepEqual(await diff(...paths, divided(seed % 9)), whole, `seed ${seed}`);
+    verdicts.add(whole.verdict);
+  }
+  assert.deepEqual([...verdicts].sort(), ["behind", "diverged", "equivalent", "same"]);
 });

@@ -1,20 +1,19 @@
 /** Compares two partitions by their records, whatever their codecs, formats and segment boundaries. */
 
-import { rangeOf } from "../../base/bytes.js";
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { locateTarget, openTargetLog, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
-import type { RecordCursor } from "../../codec/batch/record-cursor.js";
-import type { BatchView } from "../../codec/batch/view.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import { withinMemory } from "../../keys/table.js";
 import { Problems } from "../../log/damage.js";
 import { epochsOf } from "../../log/epochs.js";
 import { totalBytes } from "../../log/segment.js";
 import { bestCopies, lastEpochOf, truncationOffset } from "../../rules/election.js";
 import { checkpointOf } from "../verify/log-directory.js";
-import { findUnexplainedGap, type Gap } from "./compaction.js";
-import { type PairVisitor, type Position, type Side, walkPair } from "./walk.js";
+import { findUnexplainedGap } from "./compaction.js";
+import { tallyAll } from "./slices.js";
+import { type Divergence, Tally } from "./tally.js";
 
 /** In a log directory, `topics` and `partitions` have to choose one partition. */
 export interface DiffOptions extends CommonOptions, PartitionSelection, SettingsOptions {
@@ -34,13 +33,6 @@ export interface DiffSide {
   /** Among the offsets that both sides span, records that only this one has. Markers count as records. */
   readonly ownRecords: number;
   readonly firstOwnOffset: number | null;
-}
-
-export interface Divergence {
-  readonly offset: number;
-  readonly kind: "different" | "only-in-a" | "only-in-b";
-  /** For `different`: in what. */
-  readonly fields?: readonly ("kind" | "producer" | "timestamp" | "key" | "value" | "headers")[];
 }
 
 /** What `diff` found. */
@@ -71,18 +63,24 @@ export interface DiffResult {
 }
 
 export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
-  const context = new Context(options);
+  const context = new Context(withinMemory(options));
   const sides = [await openSide(context, pathA, options), await openSide(context, pathB, options)] as const;
   const [a, b] = sides;
   const startOffset = Math.max(a.range.logStartOffset, b.range.logStartOffset);
   const endOffset = Math.min(a.range.logEndOffset, b.range.logEndOffset);
   const longerSide = a.range.logEndOffset > endOffset ? 0 : b.range.logEndOffset > endOffset ? 1 : undefined;
   const problems = new Problems();
-  const scope = { logs: [a.log, b.log], startOffset, problems } as const;
+  const scope = {
+    context,
+    segments: [a.log.segments, b.log.segments],
+    fromOffset: startOffset,
+    toOffset: Number.POSITIVE_INFINITY,
+    problems,
+  } as const;
   const tally = new Tally(endOffset);
   const startPhase = (phase: string) => context.startPhase(phase, totalBytes([...a.log.segments, ...b.log.segments]));
   startPhase("comparing");
-  await walkPair(scope, tally);
+  const division = await tallyAll(scope, tally, [a.range.logEndOffset, b.range.logEndOffset]);
   for (const { doubt } of sides) if (doubt) problems.add(doubt);
 
   const { conflict } = tally;
@@ -93,10 +91,12 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions = 
   let gap = firstGap;
   if (firstGap && (isKnownCompacted || isPolicyUnknown)) {
     startPhase("reading transactions");
-    const transactions = [await a.log.transactions(), await b.log.transactions()] as const;
+    const transactions = tally.hasTransactions
+      ? ([await a.log.transactions(), await b.log.transactions()] as const)
+      : undefined;
     startPhase("comparing keys");
-    const question = { endOffset, longerSide, transactions, firstGap, firstConflictOffset, isKnownCompacted } as const;
-    gap = await findUnexplainedGap({ ...scope, ...question });
+    const question = { endOffset, longerSide, firstGap, firstConflictOffset, isKnownCompacted } as const;
+    gap = await findUnexplainedGap(context, division, question, transactions, problems);
   }
   const divergence: Divergence | undefined =
     gap && gap.offset < firstConflictOffset
@@ -146,59 +146,3 @@ async function openSide(context: Context, path: string, options: DiffOptions) {
   };
   return { log, copy, range, doubt, isCompacted: likelyPolicy?.compact };
 }
-
-/** The first pass, which needs no memory for keys. */
-class Tally implements PairVisitor {
-  readonly own = [0, 1].map(() => ({ ownRecords: 0, firstOwnOffset: null as number | null }));
-  equalRecords = 0;
-  differentRecords = 0;
-  conflict: Divergence | undefined;
-  firstGap: Gap | undefined;
-
-  constructor(private readonly endOffset: number) {}
-
-  twins(batch: BatchView): void {
-    this.equalRecords += batch.recordCount ?? 0;
-  }
-
-  both(a: Position, b: Position): void {
-    if (FIELDS.every(([, isEqual]) => isEqual(a, b))) {
-      this.equalRecords++;
-      return;
-    }
-    this.differentRecords++;
-    this.conflict ??= {
-      offset: a.record.offset,
-      kind: "different",
-      fields: FIELDS.flatMap(([field, isEqual]) => (isEqual(a, b) ? [] : [field])),
-    };
-  }
-
-  only(side: Side, { record: { offset } }: Position): void {
-    if (offset >= this.endOffset) return;
-    this.own[side].ownRecords++;
-    this.own[side].firstOwnOffset ??= offset;
-    this.firstGap ??= { offset, side };
-  }
-}
-
-const FIELDS: [NonNullable<Divergence["fields"]>[number], (a: Position, b: Position) => boolean][] = [
-  ["kind", ({ batch: a }, { batch: b }) => a.isControl === b.isControl && a.isTransactional === b.isTransactional],
-  ["producer", ({ batch: a }, { batch: b }) => a.producerId === b.producerId],
-  ["timestamp", ({ record: a }, { record: b }) => a.timestamp === b.timestamp],
-  ["key", ({ record: a }, { record: b }) => areEqual(a.borrowKey(), b.borrowKey())],
-  ["value", ({ record: a }, { record: b }) => areEqual(a.borrowValue(), b.borrowValue())],
-  ["headers", ({ record: a }, { record: b }) => haveEqualHeaders(a, b)],
-];
-
-const areEqual = (a: Uint8Array | null, b: Uint8Array | null): boolean =>
-  a === null || b === null ? a === b : Buffer.compare(a, b) === 0;
-
-function haveEqualHeaders(a: RecordCursor, b: RecordCursor): boolean {
-  if (a.headerCount === 0 || a.headerCount !== b.headerCount) return a.headerCount === b.headerCount;
-  return areEqual(borrowHeaders(a), borrowHeaders(b));
-}
-
-/** They run from the end of the value to the record's end, and have only one encoding. */
-const borrowHeaders = ({ bytes, valueStart, valueLength, recordEnd }: RecordCursor): Uint8Array =>
-  rangeOf(bytes, valueStart + Math.max(valueLength, 0), recordEnd);

@@ -5,7 +5,7 @@ import type { Int64 } from "../../base/int64.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import type { CleaningBound } from "../../rules/cleanable-range.js";
-import { kindOfBatch } from "../stats/content.js";
+import { kindOfBatch } from "../stats/digest.js";
 import type { ExplainJob } from "./cause.js";
 import type { Outline } from "./outline.js";
 import type { Pass } from "./pass.js";

@@ -2,6 +2,7 @@
 
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
+import type { EntryWriter } from "../../keys/entry-writer.js";
 import type { KeyRules, KeyTable } from "../../keys/table.js";
 import type { HeavyKey } from "./content.js";
 
@@ -34,7 +35,7 @@ export const WEIGHT_RULES: KeyRules = {
   },
 };
 
-export function addWeight(keys: KeyTable, record: RecordCursor, bytes: number): void {
+export function addWeight(keys: EntryWriter, record: RecordCursor, bytes: number): void {
   const parts = bytes * PARTS_PER_BYTE;
   keys
     .add(record)

@@ -6,6 +6,7 @@ import { locateLogs, openTargetLog, type PartitionSelection, selectInAll } from 
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { type CommonOptions, Context } from "../../io/context.js";
+import { withinMemory } from "../../keys/table.js";
 import { Problems } from "../../log/damage.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
@@ -70,12 +71,12 @@ export interface StatsResult {
 }
 
 export async function stats(path: string | readonly string[], options: StatsOptions = {}): Promise<StatsResult> {
-  const context = new Context(options);
+  const context = new Context(options.deep ? withinMemory(options) : options);
   const { disk } = context;
   const targets = locateLogs(disk, path);
   const nodeOf = await Node.openAll(context, targets, options);
   const problems = new Problems();
-  const contents = options.deep ? new ContentCounter(context, problems) : undefined;
+  const contents = options.deep ? new ContentCounter(problems) : undefined;
   const partitions: PartitionStats[] = [];
   for (const [target, locations] of selectInAll(disk, targets, options)) {
     for (const location of context.across("measuring", locations)) {
