@@ -2,7 +2,15 @@ import type { Worker } from "node:worker_threads";
 import { refusal } from "../base/errors.js";
 import { lazyModule } from "../base/lazy.js";
 import type { Context } from "../io/context.js";
-import { type Payload, type Reply, type Request, type Task, transfersOf, unpackFailure } from "./task.js";
+import {
+  expectTransfers,
+  type Payload,
+  type Reply,
+  type Request,
+  type Task,
+  transfersOf,
+  unpackFailure,
+} from "./task.js";
 
 const threads = lazyModule<typeof import("node:worker_threads")>("node:worker_threads");
 
@@ -28,6 +36,7 @@ class Member {
   private readonly idleTimer = setTimeout(() => this.jobs.size === 0 && this.retire(), IDLE_MS).unref();
 
   constructor(module: string) {
+    expectTransfers();
     // Without streams of its own, a worker makes the process's standard output non-blocking.
     const options = {
       workerData: module,

@@ -1,3 +1,4 @@
+import { discard } from "../base/bytes.js";
 import { type ErrorFields, type ErrorKind, KsegError, MalformedError } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 import type { Context } from "../io/context.js";
@@ -43,6 +44,12 @@ export type Reply =
 
 export const transfersOf = ({ buffer, buffers = [] }: Payload): ArrayBuffer[] =>
   buffer ? [buffer, ...buffers] : [...buffers];
+
+/**
+ * For each thread, before it starts on shared work. The first buffer that a thread hands over makes V8 discard all the code that
+ * it has compiled there for typed arrays, so that is best done before there is any.
+ */
+export const expectTransfers = (): void => discard([new ArrayBuffer(0)]);
 
 /** Classes do not survive the way between threads. */
 export function packFailure(error: unknown): Failure {

@@ -1,7 +1,7 @@
 /** The entry point of a worker thread. */
 import { parentPort, workerData } from "node:worker_threads";
 import { Context } from "../io/context.js";
-import { packFailure, type Reply, type Request, type Task, transfersOf } from "./task.js";
+import { expectTransfers, packFailure, type Reply, type Request, type Task, transfersOf } from "./task.js";
 
 const reply = (message: Reply, transfers: ArrayBuffer[] = []) => parentPort?.postMessage(message, transfers);
 
@@ -23,6 +23,7 @@ parentPort?.on("message", (request: Request) => {
   previous = previous.then(() => perform(request));
 });
 
+expectTransfers();
 // No task is sent before this, so the main thread never waits for a worker to load its code.
 await import(workerData as string);
 reply("ready");

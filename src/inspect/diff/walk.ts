@@ -65,13 +65,12 @@ class RecordStream implements Position {
   stop: BytePlace | undefined;
   /** Of the batches before `fromOffset`. */
   passedBytes = 0;
+  private readonly scope: Pick<WalkScope, "fromOffset" | "toOffset" | "problems">;
 
-  constructor(
-    private readonly scope: WalkScope,
-    segments: readonly Segment[],
-  ) {
-    this.walk = new BatchWalk(scope.context, segments, { fromOffset: scope.fromOffset }, scope.problems);
-    this.record = new RecordCursor(scope.context.limits);
+  constructor({ context, fromOffset, toOffset, problems }: WalkScope, segments: readonly Segment[]) {
+    this.scope = { fromOffset, toOffset, problems };
+    this.walk = new BatchWalk(context, segments, { fromOffset }, problems);
+    this.record = new RecordCursor(context.limits);
   }
 
   get offset(): number {
@@ -129,6 +128,7 @@ export async function walkPair(
   isAbandoned: (passedBytes: number) => boolean,
 ): Promise<Pair<Coverage>> {
   const [a, b] = scope.segments.map((segments) => new RecordStream(scope, segments));
+  const { fromOffset, toOffset } = scope;
   /** Returns the stream that has to be awaited. */
   const run = (): RecordStream | undefined => {
     while (a.state !== "ended" || b.state !== "ended") {
@@ -136,8 +136,7 @@ export async function walkPair(
       if (due) {
         if (!due.nextBatch()) return due;
       } else if (a.state === "at-batch" || b.state === "at-batch") {
-        const canSkip =
-          a.state === b.state && a.batch.baseOffset >= scope.fromOffset && a.batch.lastOffset < scope.toOffset;
+        const canSkip = a.state === b.state && a.batch.baseOffset >= fromOffset && a.batch.lastOffset < toOffset;
         if (visitor.twins && canSkip && areTwins(a.batch, b.batch)) {
           visitor.twins(a.batch);
           a.state = b.state = "between";

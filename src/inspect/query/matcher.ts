@@ -6,7 +6,7 @@ import type { RecordFilter } from "./filter.js";
 import { MARK, type Place } from "./source.js";
 import { UndecodableRecords } from "./undecodable.js";
 
-/** The views that it is handed are valid only during the call. */
+/** The views that it is handed are valid only during the call. No function is called as a method. */
 export interface QueryVisitor {
   /** Of these two, the one that is present says what the query counts and matches. */
   batch?(batch: BatchView, marks: number, place: Place): void;
@@ -35,12 +35,17 @@ export class Matcher {
   place!: Place;
   private readonly records: RecordCursor;
   private readonly undecodable = new UndecodableRecords();
+  private readonly plan: MatchPlan;
+  private readonly visitor: QueryVisitor;
 
   constructor(
     limits: Limits,
-    private readonly plan: MatchPlan,
-    private readonly visitor: QueryVisitor,
+    { filter, startOffset, includeControl, logStartOffset, limit }: MatchPlan,
+    { batch, record, problem }: QueryVisitor,
   ) {
+    // Spreading gives objects ever new shapes, and V8 would compile these loops again for each.
+    this.plan = { filter, startOffset, includeControl, logStartOffset, limit };
+    this.visitor = { batch, record, problem };
     this.records = new RecordCursor(limits);
   }
 
