@@ -43,6 +43,7 @@ export type { DumpDestination } from "./inspect/dump/reporter.js";
 export type { DumpLogOptions } from "./inspect/dump-log/dump-log.js";
 export type { Cause, CauseCode } from "./inspect/explain/cause.js";
 export type { ExplainOptions, Explanation } from "./inspect/explain/explain.js";
+export type { ExportOptions, ExportResult } from "./inspect/export/export.js";
 export type { ConsumerGroup, GroupsOptions, GroupsResult } from "./inspect/groups/groups.js";
 export type { Inventory } from "./inspect/inventory/format.js";
 export type { InventoryOptions } from "./inspect/inventory/inventory.js";

@@ -5,6 +5,7 @@ import type { ClusterResult } from "../inspect/cluster/result.js";
 import type { CodecComparison, CompareCodecsOptions } from "../inspect/codecs/compare-codecs.js";
 import type { DiffOptions, DiffResult } from "../inspect/diff/diff.js";
 import type { ExplainOptions, Explanation } from "../inspect/explain/explain.js";
+import type { ExportOptions, ExportResult } from "../inspect/export/export.js";
 import type { GroupsOptions, GroupsResult } from "../inspect/groups/groups.js";
 import type { Inventory } from "../inspect/inventory/format.js";
 import type { InventoryOptions } from "../inspect/inventory/inventory.js";
@@ -170,4 +171,23 @@ export async function logDirectories(brokerConfig: string, options: CommonOption
   const { Context } = await import("../io/context.js");
   const { directoriesOfBroker } = await import("../cluster/directories.js");
   return directoriesOfBroker(new Context(checked).disk, is.path(brokerConfig, "brokerConfig"));
+}
+
+/**
+ * Writes records to a Parquet or CSV file for each partition. What cannot be read is listed in `problems`, and the rest is written.
+ *
+ * ```ts
+ * await exportRecords("logs", { topics: ["orders"], isolation: "read_committed", output: "orders" });
+ * ```
+ */
+export async function exportRecords(path: string | readonly string[], options: ExportOptions): Promise<ExportResult> {
+  const { includeControl, onProblem, ...query } = RECORDS;
+  const writing = {
+    output: is.directory,
+    format: is.oneOf("parquet", "csv"),
+    showSecrets: is.flag,
+    parquetLimits: is.unchecked,
+  };
+  const checked = is.checked(options, { ...query, ...writing }, "output");
+  return (await import("../inspect/export/export.js")).exportRecords(is.paths(path), checked);
 }

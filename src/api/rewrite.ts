@@ -23,7 +23,7 @@ import type { UndoDetails } from "../rewrite/undo/plan.js";
 import type { UndoOptions } from "../rewrite/undo/undo.js";
 import type { WriteSegmentOptions, WrittenSegment } from "../rewrite/write-segment/write-segment.js";
 import * as is from "./checks.js";
-import { COMMON, KEY_MEMORY, now, QUERY, SELECTION, SETTINGS } from "./options.js";
+import { COMMON, KEY_MEMORY, now, QUERY, SCHEMAS, SELECTION, SETTINGS } from "./options.js";
 
 /**
  * The earlier name of {@link RepairReport}.
@@ -53,7 +53,13 @@ const offsetRange: is.Check = (value, name) => {
   return { firstOffset, lastOffset };
 };
 
-const ERASE_FILTERS = { offsets: is.listOf(offsetRange), keys: QUERY.keys, headers: QUERY.headers };
+const ERASE_FILTERS = {
+  offsets: is.listOf(offsetRange),
+  keys: QUERY.keys,
+  headers: QUERY.headers,
+  where: QUERY.where,
+  ...SCHEMAS,
+};
 
 const cutOffset = is.numberThat("an offset or -1", (offset) => Number.isSafeInteger(offset) && offset >= -1);
 

@@ -71,10 +71,14 @@ export function addSelectionOptions(command: Command): Command {
     .option("--partition <n>", "only this partition number (repeatable)", repeated(parseWholeNumber));
 }
 
-export function addMemoryOptions(command: Command): Command {
+export function addMemoryOptions(command: Command, byDefault = "512MiB"): Command {
   return command
     .optionsGroup("Memory for keys:")
-    .option("--memory <size>", "how much memory to use (default: 512MiB, less in a small container)", positiveSize)
+    .option(
+      "--memory <size>",
+      `how much memory to use (default: ${byDefault}, less in a small container)`,
+      positiveSize,
+    )
     .option("--scratch <dir>", "where to put keys that do not fit in memory (default: the temporary directory)");
 }
 

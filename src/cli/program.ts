@@ -13,6 +13,7 @@ type Loader = () => Promise<CommandDefinition>;
 const COMMANDS: Record<string, Record<string, Loader>> = {
   "Commands that only read:": {
     dump: async () => (await import("./commands/dump.js")).defineDump,
+    export: async () => (await import("./commands/export.js")).defineExport,
     lookup: async () => (await import("./commands/lookup.js")).defineLookup,
     verify: async () => (await import("./commands/verify.js")).defineVerify,
     "verify-index": async () => (await import("./commands/verify.js")).defineVerifyIndex,

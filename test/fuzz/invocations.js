@@ -48,7 +48,8 @@ function describe(command) {
   const writes = has("--execute");
   // Beside the log directory, in the same scratch directory.
   const aside = (path) => path.replace(/(\/logs)(\/.*)?$/, `$1-aside-${randomUUID()}`);
-  const destination = (path) => (command.name() === "set-aside" ? ["--to", aside(path)] : []);
+  const flag = { "set-aside": "--to", export: "--output" }[command.name()];
+  const destination = (path) => (flag ? [flag, aside(path)] : []);
   // Its backup would otherwise be in the way of the next round's.
   const backup = (path) => (command.name() === "restore" ? ["--backup", aside(path)] : []);
   const operands = (path) => command.registeredArguments.map(() => path);

@@ -75,6 +75,7 @@ for (const [name, { parameters, options }] of FUNCTIONS) {
     codec: "gzip",
     to: name === "setAside" || name === "move" ? NOWHERE : undefined,
     key: name === "keyHistory" ? "k" : undefined,
+    output: name === "exportRecords" ? NOWHERE : undefined,
   };
 
   test(`${name} names the option that has a wrong value`, async () => {

@@ -2,7 +2,15 @@ import { Option } from "commander";
 import { checkErasure, type EraseOptions, erase } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
 import { KEYS_FROM_HELP, type KeyFlags, keysOf } from "../key-file.js";
-import { addExamples, addMemoryOptions, type Flags, optionsOf, repeated } from "../options.js";
+import {
+  addExamples,
+  addMemoryOptions,
+  addSchemaOptions,
+  addWhereOption,
+  type Flags,
+  optionsOf,
+  repeated,
+} from "../options.js";
 import { printErasureCheck } from "../printers/erasure-check.js";
 import { eraseView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
@@ -38,7 +46,8 @@ export const defineErase: CommandDefinition = (program, terminal) => {
       repeated(parseBytes),
     )
     .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
-    .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader))
+    .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader));
+  addSchemaOptions(addWhereOption(command))
     .optionsGroup("Checking afterwards:")
     .addOption(check.conflicts(["execute", "output", "backup"]))
     .action(async (paths: string[], flags: EraseFlags) => {
@@ -49,6 +58,7 @@ export const defineErase: CommandDefinition = (program, terminal) => {
         return terminal.show(report, printErasureCheck);
       }
       const report = await erase(paths, { ...writingOptionsOf(terminal, flags), ...filters });
+      if (report.partitions.some(({ details }) => details?.undecodableRecords)) terminal.raiseExitCode(EXIT.found);
       presentReport(terminal, flags, report, eraseView);
     });
   addExamples(addWritingOptions(addMemoryOptions(command)), {

@@ -55,6 +55,8 @@ export function printErasureCheck(terminal: Terminal, report: ErasureCheck): voi
     out.line(
       `${style.bad("Failed.")} ${found}.${unreadableCount > 0 ? " What could not be read may hold matches." : ""}`,
     );
+  for (const path of report.absentFields)
+    out.line(`${style.warning("Warning:")} no record has the field ${printable(path)}. Check its spelling.`);
 }
 
 function rowOf({ directory, kind, files }: Place): string[] {
@@ -72,6 +74,8 @@ function describeSearch(search: ErasureCheck["searchedFor"]): string[] {
     ...anyOf("partition", partitions),
     ...anyOf("offset", offsets?.map(describeRun)),
     ...anyOf("key", keys && [...keys.slice(0, KEYS_SHOWN).map((key) => toJson(key)), ...others]),
+    ...(search.where ?? []),
+    ...[search.schemas, search.keySchema, search.valueSchema].flatMap((path) => (path ? `decoded with ${path}` : [])),
     ...headers.map(({ key, value }) => `header ${toJson(key)}${value === undefined ? "" : ` = ${toJson(value)}`}`),
   ];
 }

@@ -22,6 +22,8 @@ export const eraseView: DetailsView<EraseDetails> = {
     const facts: [string, string][] = [
       [isPlan ? "To erase" : "Erased", describeRecords(details.records, details.offsets)],
     ];
+    if (details.undecodableRecords > 0)
+      facts.push(["Not searched", describeRecords(details.undecodableRecords, details.undecodableOffsets)]);
     if (details.backupOf !== undefined) facts.push(["Backup of", details.backupOf]);
     if (details.leftoversRemoved > 0) facts.push(["Leftovers", `${plural(details.leftoversRemoved, ".deleted file")}`]);
     return facts;

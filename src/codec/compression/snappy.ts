@@ -22,12 +22,14 @@ const MAX_RATIO = 22;
 // Without this the output is freed only when the event loop turns.
 const OWN_OUTPUT = { copyOutputData: true };
 
+export const compressSnappyBlock = (input: Uint8Array): Uint8Array => library().compressSync(input, OWN_OUTPUT);
+
 export const snappy: Codec = {
   compress(input, output) {
     output.append(HEADER);
     for (let start = 0; start < input.length; start += CHUNK_BYTES) {
       const chunk = rangeOf(input, start, Math.min(start + CHUNK_BYTES, input.length));
-      const block = library().compressSync(chunk, OWN_OUTPUT);
+      const block = compressSnappyBlock(chunk);
       output.int32(block.length);
       output.append(block);
     }

@@ -19,7 +19,7 @@ import { footprintOf, peakExtraBytes } from "../engine/plan.js";
 import { planRemoval, type Removal } from "../engine/removal.js";
 import { emptyReport } from "../engine/rewrite.js";
 import { type Backup, checkBackup } from "../undo/check.js";
-import { detailsOf, type EraseDetails, warnOfRevival, warnOfStrayLogs } from "./details.js";
+import { detailsOf, type EraseDetails, warnOfMisses, warnOfRevival, warnOfStrayLogs } from "./details.js";
 import { isUnfinished, KeptLogs } from "./kept-logs.js";
 import { findRevived } from "./revival.js";
 import { MAX_LISTED, type Selector } from "./selector.js";
@@ -80,7 +80,11 @@ async function eraseLocked(
     peakExtraBytes: peakExtraBytes(steps, { freesSpace: true }),
     details: { ...detailsOf(selector, revived, deleted.length), backupOf: manifest.source },
     notes: outlines?.isComplete ? [] : [source ? UNDO_FIRST : MOVED_ON],
-    warnings: [...warnOfRevival(revived, "If the topic is compacted, undoing this backup"), ...warnOfStrayLogs(log)],
+    warnings: [
+      ...warnOfMisses(selector),
+      ...warnOfRevival(revived, "If the topic is compacted, undoing this backup"),
+      ...warnOfStrayLogs(log),
+    ],
   };
   if (hasWork) requireOwnership(log);
   const freeBytes = disk.freeBytes(log.directory);

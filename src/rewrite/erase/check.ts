@@ -10,6 +10,7 @@ import { tieringOf } from "../../cluster/tiering.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { fileKindOf, LOCK_FILE, parsePartitionName, REMOTE_INDEX_CACHE } from "../../codec/files/names.js";
 import type { HeaderFilter } from "../../inspect/query/filter.js";
+import type { SchemaOptions } from "../../inspect/schemas/load.js";
 import { type CommonOptions, Context } from "../../io/context.js";
 import { diskError } from "../../io/disk.js";
 import { Problems } from "../../log/damage.js";
@@ -20,7 +21,16 @@ import { batchesIn } from "../../log/walk.js";
 import { MANIFEST_FILE } from "../engine/backup/manifest.js";
 import { findCopies } from "./copies.js";
 import { sortPaths } from "./places.js";
-import { type EraseFilters, MAX_LISTED, type OffsetRange, rangesOf, requireFilter, Selector } from "./selector.js";
+import {
+  type EraseFilters,
+  loadSelectors,
+  MAX_LISTED,
+  type OffsetRange,
+  rangesOf,
+  type Selector,
+  type SelectorOf,
+  UNDECODABLE_REMEDY,
+} from "./selector.js";
 
 /** The options of `checkErasure`. The filters are those of `erase`. */
 export interface CheckErasureOptions extends CommonOptions, PartitionSelection, SettingsOptions, EraseFilters {
@@ -36,6 +46,8 @@ export interface SearchedFile {
   readonly matches: number;
   /** Of the matches: the first 1,000 runs. */
   readonly offsets: readonly OffsetRange[];
+  /** Of the records whose fields `where` could not read: the first 1,000 runs. */
+  readonly undecodableOffsets: readonly OffsetRange[];
   /** False if a part of it could not be read. */
   readonly isComplete: boolean;
 }
@@ -58,14 +70,18 @@ export interface ErasureCheck {
   readonly isClean: boolean;
   readonly now: bigint;
   readonly host: string;
-  readonly searchedFor: PartitionSelection & {
-    readonly offsets?: readonly OffsetRange[];
-    /** The first 1,000 of `keyCount`. */
-    readonly keys?: readonly (Uint8Array | string)[];
-    readonly keyCount?: number;
-    readonly headers?: readonly HeaderFilter[];
-  };
+  readonly searchedFor: PartitionSelection &
+    SchemaOptions & {
+      readonly where?: readonly string[];
+      readonly offsets?: readonly OffsetRange[];
+      /** The first 1,000 of `keyCount`. */
+      readonly keys?: readonly (Uint8Array | string)[];
+      readonly keyCount?: number;
+      readonly headers?: readonly HeaderFilter[];
+    };
   readonly matches: number;
+  /** The paths in `where` that no record has. If one is misspelt, the check proves nothing. */
+  readonly absentFields: readonly string[];
   readonly places: readonly SearchedPlace[];
   /** What could not be read, and so may hold matches: the first 100 of `unreadableCount`. */
   readonly unreadable: readonly ErrorFields[];
@@ -81,15 +97,14 @@ export async function checkErasure(
   path: string | readonly string[],
   options: CheckErasureOptions,
 ): Promise<ErasureCheck> {
-  requireFilter(options);
   const context = new Context(options);
+  const search = new Search(context, await loadSelectors(context, options));
   const { disk } = context;
   const { backups, others } = sortPaths(disk, path, options);
   const isOnlyBackups = backups.length > 0 && others.length === 0;
   const targets = isOnlyBackups ? [] : locateLogs(disk, [...others, ...findCopies(context, others, options)]);
   const selected = isOnlyBackups ? [] : selectEach(disk, targets, options);
   const nodeOf = await Node.openAll(context, targets, options);
-  const search = new Search(context, options);
 
   for (const { target, location } of context.across("searching", selected))
     await search.partition(target, location, nodeOf(target));
@@ -100,16 +115,17 @@ export async function checkErasure(
 
   const { places, problems, notes } = search;
   const matches = places.flatMap(({ files }) => files).reduce((sum, file) => sum + file.matches, 0);
-  const { topics, partitions, offsets, keys, headers } = options;
+  const { topics, partitions, offsets, keys, headers, where, schemas, keySchema, valueSchema } = options;
   return {
     isClean: matches === 0 && problems.count === 0,
     now: options.now ?? BigInt(Date.now()),
     host: hostname(),
     searchedFor: {
       ...{ topics, partitions, offsets: offsets && rangesOf(offsets), headers },
-      ...{ keys: keys?.slice(0, MAX_LISTED), keyCount: keys?.length },
+      ...{ keys: keys?.slice(0, MAX_LISTED), keyCount: keys?.length, where, schemas, keySchema, valueSchema },
     },
     matches,
+    absentFields: search.absentFields ?? [],
     places,
     unreadable: problems.list,
     unreadableCount: problems.count,
@@ -128,12 +144,13 @@ class Search {
   readonly places: SearchedPlace[] = [];
   readonly problems = new Problems();
   readonly notes = new Set<string>();
+  absentFields: string[] | undefined;
   /** Real paths, since links can lead to one place twice, or in a circle. */
   private readonly visited = new Set<string>();
 
   constructor(
     private readonly context: Context,
-    private readonly filters: EraseFilters,
+    private readonly selectorOf: SelectorOf,
   ) {}
 
   async partition(target: Target, location: PartitionLocation, node: Node): Promise<void> {
@@ -187,15 +204,14 @@ class Search {
         this.visited.add(disk.realPath(path));
         if (info.kind === "directory") for (const inner of disk.list(path).sort()) await visit(join(name, inner));
         else if (info.kind === "file" && !holdsNoRecords(basename(name)))
-          files.push(await this.file(path, name, info.size));
+          files.push(await this.file(path, name, info.size, this.selectorOf(location)));
       });
     for (const name of names?.sort() ?? [""]) await visit(name);
     this.places.push({ directory, kind, topic, partition, nodeId: node?.id ?? null, files });
   }
 
-  private async file(path: string, name: string, sizeBytes: number): Promise<SearchedFile> {
+  private async file(path: string, name: string, sizeBytes: number, selector: Selector): Promise<SearchedFile> {
     const { context, problems } = this;
-    const selector = new Selector(this.filters);
     const cursor = new RecordCursor(context.limits);
     const problemsBefore = problems.count;
     let records = 0;
@@ -206,8 +222,20 @@ class Search {
         if (!batch.isControl) for (cursor.open(batch); cursor.next(); records++) selector.takes(cursor);
       });
     });
+    const problem = selector.describeUndecodable();
+    if (problem) problems.add(refusal({ code: "undecodable", file: path, problem, remedy: UNDECODABLE_REMEDY }));
+    const absent = selector.absentFields;
+    if (absent) this.absentFields = absent.filter((field) => this.absentFields?.includes(field) ?? true);
     const { count: matches, runs: offsets } = selector.matched;
-    return { name, sizeBytes, records, matches, offsets, isComplete: problems.count === problemsBefore };
+    return {
+      name,
+      sizeBytes,
+      records,
+      matches,
+      offsets,
+      undecodableOffsets: selector.undecodable.runs,
+      isComplete: problems.count === problemsBefore,
+    };
   }
 
   private async attempt(work: () => Promise<void>): Promise<void> {

@@ -6,7 +6,7 @@ import { plural } from "../../base/human.js";
 import { parseOffsetFileName } from "../../codec/files/names.js";
 import type { Log } from "../../log/log.js";
 import type { Revived } from "./revival.js";
-import type { OffsetRange, Selector } from "./selector.js";
+import { type OffsetRange, type Selector, UNDECODABLE_REMEDY } from "./selector.js";
 
 /** What `erase` reports of each partition. */
 export interface EraseDetails {
@@ -16,19 +16,39 @@ export interface EraseDetails {
   /** Older values that become the current ones of their keys: how many, and the first 1,000 offsets. */
   readonly revivedRecords: number;
   readonly revivedOffsets: readonly number[];
+  /** Records that stay because `where` could not read their fields: how many, and the first 1,000 runs of offsets. */
+  readonly undecodableRecords: number;
+  readonly undecodableOffsets: readonly OffsetRange[];
   /** Files that the broker had marked `.deleted`. */
   readonly leftoversRemoved: number;
   /** Set for a folder of a backup: the partition that it was made of. */
   readonly backupOf?: string;
 }
 
-export const detailsOf = ({ matched }: Selector, revived: Revived, leftoversRemoved: number): EraseDetails => ({
+export const detailsOf = (
+  { matched, undecodable }: Selector,
+  revived: Revived,
+  leftoversRemoved: number,
+): EraseDetails => ({
   records: matched.count,
   offsets: matched.runs,
   revivedRecords: revived.count,
   revivedOffsets: revived.offsets,
+  undecodableRecords: undecodable.count,
+  undecodableOffsets: undecodable.runs,
   leftoversRemoved,
 });
+
+/** Why a search may have missed records. */
+export function warnOfMisses(selector: Selector): string[] {
+  const undecodable = selector.describeUndecodable();
+  return [
+    ...(undecodable ? [`${undecodable}. What could not be searched is not erased: ${UNDECODABLE_REMEDY}.`] : []),
+    ...(selector.absentFields ?? []).map(
+      (path) => `No record has the field ${JSON.stringify(path)}. Check its spelling.`,
+    ),
+  ];
+}
 
 /** `condition` begins the sentence. */
 export function warnOfRevival({ count, offsets, problems }: Revived, condition: string): string[] {

@@ -14,14 +14,14 @@ import { type HeaderRule, neededHeaders, planRemoval, type Removal } from "../en
 import { rewrite } from "../engine/rewrite.js";
 import { eraseBackup } from "./backup.js";
 import { findCopies } from "./copies.js";
-import { detailsOf, type EraseDetails, warnOfRevival, warnOfStrayLogs } from "./details.js";
+import { detailsOf, type EraseDetails, warnOfMisses, warnOfRevival, warnOfStrayLogs } from "./details.js";
 import { sortPaths } from "./places.js";
 import { findRevived } from "./revival.js";
-import { type EraseFilters, MAX_LISTED, requireFilter, Selector } from "./selector.js";
+import { type EraseFilters, loadSelectors, MAX_LISTED, type Selector } from "./selector.js";
 
 export type { EraseDetails };
 
-/** A record is erased if it passes each of `offsets`, `keys` and `headers` that is given. At least one has to be. */
+/** A record is erased if it passes each of `offsets`, `keys`, `headers` and `where` that is given. At least one has to be. */
 export interface EraseOptions extends RewriteOptions, SettingsOptions, EraseFilters {
   /** As for `compact`. The erased keys are needed to find older values that would count again. */
   readonly memoryBytes?: number;
@@ -36,15 +36,15 @@ export async function erase(
   path: string | readonly string[],
   options: EraseOptions,
 ): Promise<RewriteReport<EraseDetails>> {
-  requireFilter(options);
   const context = new Context(options);
+  const selectorOf = await loadSelectors(context, options);
   const { backups, others } = sortPaths(context.disk, path, options);
   if (backups.length > 0) requireSensibleOnBackups(backups, options);
   const ofBackups: PartitionReport<EraseDetails>[] = [];
   // Backups come first, since each notes the state of its partition. By then, every log directory is locked.
   const eraseBackups = async () => {
     for (const location of context.across("erasing backups", backups.slice(ofBackups.length)))
-      ofBackups.push(await eraseBackup(context, location, new Selector(options), options.execute === true));
+      ofBackups.push(await eraseBackup(context, location, selectorOf(location), options.execute === true));
   };
   if (backups.length > 0 && others.length === 0) {
     await eraseBackups();
@@ -56,7 +56,7 @@ export async function erase(
     await eraseBackups();
     const plan = async (log: Log) => {
       requireErasedBackups(log, ofBackups);
-      return planErasure(job, log, new Selector(options), options);
+      return planErasure(job, log, selectorOf(log), options);
     };
     return { notes: job.node.notes, plan };
   };
@@ -140,6 +140,7 @@ async function planErasure(job: Job, log: Log, selector: Selector, options: Eras
       selector,
     ),
     warnings: [
+      ...warnOfMisses(selector),
       ...warnOfRevival(
         revived,
         settings.isPolicyKnown ? "The topic is compacted, so this" : "If the topic is compacted, this",
@@ -173,7 +174,12 @@ async function mayHoldMatch(log: Log, segment: Segment, selector: Selector): Pro
   return selector.overlaps(baseOffset, (await log.endOf(segment)).offset - 1);
 }
 
-function explainWhatStays(hasMatches: boolean, emptiedBatches: number, { hasOffsets }: Selector): string[] {
+function explainWhatStays(
+  hasMatches: boolean,
+  emptiedBatches: number,
+  { hasOffsets, undecodable }: Selector,
+): string[] {
+  if (!hasMatches && undecodable.count > 0) return [];
   if (!hasMatches) return [`No record matches.${hasOffsets ? " Transaction markers are never erased." : ""}`];
   if (emptiedBatches === 0) return [];
   const headers = plural(emptiedBatches, "batch header");

@@ -324,6 +324,13 @@ export const SCENARIOS = [
   },
 
   {
+    name: "export two partitions",
+    write: (logs) => writeLogDirectory(logs, { [PARTITION]: KEYED, "t-1": TRANSACTIONAL }),
+    target: ".",
+    args: ["export"],
+  },
+
+  {
     name: "truncate the head inside a batch",
     write: one(KEYED),
     args: ["truncate", "--before", 2, ...INDEXED],

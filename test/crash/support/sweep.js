@@ -38,7 +38,7 @@ export class Sweep {
     const first = await this.#follow({ disk: trial.start, story: () => "run" }, trial.run);
     this.counts.calls = first.calls.length;
     const stopped = first.states.filter(({ isCut }) => !(isCut && effort.onlyKills));
-    for (const fault of this.#sample(faultsOf(first.calls), effort.failures))
+    for (const fault of this.#sample(faultsOf(first.calls).filter(trial.canFail ?? Boolean), effort.failures))
       stopped.push(...(await this.#fail(fault)));
 
     for (const state of this.#sample(stopped, effort.reruns)) await this.#finish(state, "run again");

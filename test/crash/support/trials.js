@@ -1,7 +1,7 @@
 /**
  * A trial is a scenario run in one way. It has a disk to `start` from, `run(disk)`, `judge(disk)` for a state that a stop has
  * left, and `finish(disk)`, which runs the command again and holds the result to that of an undisturbed run. It may have
- * `judgeLater(disk)`, which can run commands on a copy of each judged state.
+ * `judgeLater(disk)`, which can run commands on a copy of each judged state, and `canFail(call)`, to spare calls a failure.
  */
 import assert from "node:assert/strict";
 import path from "node:path";
@@ -21,15 +21,19 @@ export const DONOR = "/aside/donor";
 export const OTHER_DISK = "/aside/logs";
 const MARKER = ".kafka_cleanshutdown";
 
+const isExport = ({ args }) => args?.[0] === "export";
+
 export const modesOf = (scenario) =>
-  scenario.isMove
-    ? ["in place"]
-    : [
-        ...(scenario.followedBy ? [] : ["in place"]),
-        ...(scenario.followedBy || scenario.isInPlaceOnly ? [] : ["backup"]),
-        ...(scenario.isInPlaceOnly ? [] : ["undo"]),
-        ...(scenario.isCopied ? ["output"] : []),
-      ];
+  isExport(scenario)
+    ? ["output"]
+    : scenario.isMove
+      ? ["in place"]
+      : [
+          ...(scenario.followedBy ? [] : ["in place"]),
+          ...(scenario.followedBy || scenario.isInPlaceOnly ? [] : ["backup"]),
+          ...(scenario.isInPlaceOnly ? [] : ["undo"]),
+          ...(scenario.isCopied ? ["output"] : []),
+        ];
 
 /** kseg runs as root on it, and all the data is another user's. */
 export function diskOf({ write, writeBackup, writeDonor, writeOtherDisk, freeBytes }) {
@@ -372,14 +376,37 @@ async function withBackup(scenario) {
   };
 }
 
+/** A file that has its name is whole, and all are there unless the directory is marked as unfinished. */
+async function exporting(scenario) {
+  const start = diskOf(scenario);
+  const run = (disk) => execute(scenario, disk, { output: OUTPUT });
+  const end = await undisturbed(start, run);
+  const contentsOf = (disk) => new Map(Array.from(childrenOf(disk, OUTPUT), ([name, { data }]) => [name, data.bytes]));
+  const files = contentsOf(end);
+  const requireFinished = (disk) => assert.deepEqual(contentsOf(disk), files);
+  const isOver = (disk) => contentsOf(disk).size > 0 && !contentsOf(disk).has(".kseg-export-unfinished");
+  function judge(disk) {
+    for (const [name, bytes] of contentsOf(disk)) if (!name.startsWith(".")) assert.deepEqual(bytes, files.get(name));
+    if (isOver(disk)) requireFinished(disk);
+  }
+  async function finish(disk) {
+    const wasOver = isOver(disk);
+    await succeed(run(disk), wasOver && 3);
+    if (wasOver) Object.assign(disk, { intercept: undefined }).syncDirectory(OUTPUT);
+    requireFinished(disk);
+  }
+  // What cannot be read is reported, and the rest is written.
+  const canFail = ({ file }) => file.startsWith(OUTPUT);
+  return { start, end, run, judged: OUTPUT, judge, requireFinished, finish, canFail };
+}
+
 /** A copy with space to spare. */
 const roomy = (disk) => Object.assign(disk.copy(), { capacities: new Map() });
 
-export const trialOf = (scenario, mode) =>
-  scenario.nodes
-    ? restoreTrial(scenario, mode, diskOf(scenario), BACKUP)
-    : scenario.writeOtherDisk
-      ? betweenDisks(scenario, mode)
-      : scenario.afterBackup
-        ? withBackup(scenario)
-        : TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));
+export function trialOf(scenario, mode) {
+  if (scenario.nodes) return restoreTrial(scenario, mode, diskOf(scenario), BACKUP);
+  if (scenario.writeOtherDisk) return betweenDisks(scenario, mode);
+  if (scenario.afterBackup) return withBackup(scenario);
+  if (isExport(scenario)) return exporting(scenario);
+  return TRIALS[scenario.isMove ? "move" : mode](scenario, diskOf(scenario));
+}

@@ -113,6 +113,23 @@ const READERS = {
       return { outcome: outcomeByMarks(records, scene) };
     },
   },
+  export: {
+    line: ({ subject }) => ["export", subject.directory, "--format", "csv", "--output", ASIDE],
+    judge(scene, { before, disk, report, status }) {
+      requireSameFiles(listingOf(disk, LOGS), listingOf(before, LOGS));
+      const text = report.partitions.map(({ files }) => readFile(disk, files[0])).join();
+      const rows = Array.from(text.matchAll(/^"[\w-]+",0,(\d+),/gm), ([, offset]) => ({ offset: Number(offset) }));
+      if (rows.length === 0 && status !== 0 && scene.damage.file) return {};
+      const intact = intactBatches(scene).flatMap((batch) => (isMarker(batch) ? [] : offsetsOf(batch)));
+      requireShown(rows, intact);
+      if (status === 0)
+        assert.ok(
+          rows.every(({ offset }) => offset < scene.subject.end),
+          "a false offset, with exit 0",
+        );
+      return {};
+    },
+  },
   "dump-log": {
     line: ({ subject, damage }) => {
       const file = damage.near?.file ?? subject.segments[0].file;
