@@ -7,10 +7,9 @@ import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { nodeDisk } from "#src/io/node-disk.js";
-import { kseg } from "../support/cli.js";
 import { definitions, EARLIER, examplesOf, Stage } from "../support/examples.js";
 import { copyFixture } from "../support/fixtures.js";
-import { scratchDirectory, treeOf } from "../support/logs.js";
+import { batchesOf, recordsOf, scratchDirectory, treeOf } from "../support/logs.js";
 import { emulate, insideRoot, makeBundle, makeMuslRoot, markAsAlpine, unpack } from "./hosts.js";
 import { FIXTURE, ROOT, readManifest, run, runMainJob } from "./support.js";
 
@@ -60,18 +59,25 @@ async function checkLock(t, program) {
   assert.equal(run("java", [LOCK_JAVA, lock]).stdout, "locked\n");
 }
 
+/** The partition starts with a batch of each codec. */
+async function checkCodecs(t, program) {
+  const original = path.join(copyFixture(t, FIXTURE), "orders-0");
+  const copy = path.join(copyFixture(t, FIXTURE), "orders-0");
+  for (const codec of ["gzip", "snappy", "lz4", "zstd", "none"]) {
+    run(program, ["recompress", copy, "--codec", codec, "--execute"]);
+    assert.deepEqual([...new Set(batchesOf(copy).map((batch) => batch.codec))], [codec]);
+    assert.deepEqual(recordsOf(copy), recordsOf(original));
+  }
+}
+
+async function checkNativeParts(t, program) {
+  await t.test("reads and writes every codec", (t) => checkCodecs(t, program));
+  await t.test("and a JVM keep each other out", (t) => checkLock(t, program));
+}
+
 async function checkHost(t, program) {
   await t.test("runs every command", (t) => runEveryCommand(t, program));
-  await t.test("reads and writes every codec", async (t) => {
-    runMainJob(t, program);
-    const original = path.join(copyFixture(t, FIXTURE), "orders-0");
-    const copy = path.join(copyFixture(t, FIXTURE), "orders-0");
-    for (const codec of ["gzip", "snappy", "lz4", "none"]) {
-      run(program, ["recompress", copy, "--codec", codec, "--execute"]);
-      assert.equal((await kseg(["diff", original, copy])).status, 0, codec);
-    }
-  });
-  await t.test("and a JVM keep each other out", (t) => checkLock(t, program));
+  await checkNativeParts(t, program);
 }
 
 /** Builds the image on a base that is made here, and runs the init container's command in it. */
@@ -104,7 +110,8 @@ function checkImage(t, archive) {
 test("the bundle for arm64, under emulation", async (t) => {
   const scratch = scratchDirectory(t);
   const program = unpack(makeBundle(scratch, "arm64"), path.join(scratch, "home"));
-  await t.test("on glibc", (t) => checkHost(t, emulate(program, scratchDirectory(t))));
+  // Emulation is slow, and the two hosts differ only in which native parts are loaded.
+  await t.test("on glibc", (t) => checkNativeParts(t, emulate(program, scratchDirectory(t))));
   await t.test("on what looks like musl", (t) => checkHost(t, emulate(program, markAsAlpine(scratchDirectory(t)))));
 });
 

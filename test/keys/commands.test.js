@@ -69,7 +69,7 @@ for (const [name, [argsOf, expected]] of Object.entries(COMMANDS)) {
       },
     });
     const { stdout, stderr } = await ksegExits(3, [name, ...argsOf(...writeLogs(t)), "--memory", "1"], { disk });
-    assert.match(stdout + stderr, /with\s+room\s+in\s+--scratch/);
+    assert.match(stdout + stderr, /with\s+free\s+space\s+in\s+--scratch/);
     assert.doesNotMatch(stdout, /group-\d/);
   });
 

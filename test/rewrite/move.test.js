@@ -107,7 +107,7 @@ test("a partition is not taken for its own copy", async (t) => {
 const write = (name, text) => (directory) => fs.writeFileSync(path.join(directory, name), text);
 const REFUSALS = {
   "belongs to node 1": write("meta.properties", "version=0\nbroker.id=2\n"),
-  "another cluster": write("meta.properties", "version=0\nbroker.id=1\ncluster.id=other\n"),
+  "a different cluster": write("meta.properties", "version=0\nbroker.id=1\ncluster.id=other\n"),
   "whose directory this is": (to) => fs.rmSync(path.join(to, "meta.properties")),
   "another copy is here": (to) =>
     fs.cpSync(path.join(to, "u-0"), path.join(to, "t-0"), {
