@@ -177,8 +177,7 @@ function abortCommand({ name, fileNames }: Log, producer: ProducerEntry, server:
     ? `--start-offset ${producer.currentTxnFirstOffset}`
     : `--producer-id ${producer.producerId} --producer-epoch ${producer.producerEpoch} ` +
       `--coordinator-epoch ${Math.max(producer.coordinatorEpoch, 0)}`;
-  const where = name
-    ? `${shellOption("--topic", name.topic)} --partition ${name.partition}`
-    : "--topic TOPIC --partition N";
-  return `kafka-transactions.sh --bootstrap-server ${shellWord(server)} abort ${where} ${which}`;
+  const topic = shellOption("--topic", name?.topic ?? "TOPIC");
+  const partition = shellOption("--partition", String(name?.partition ?? "N"));
+  return `kafka-transactions.sh --bootstrap-server ${shellWord(server)} abort ${topic} ${partition} ${which}`;
 }
