@@ -5,7 +5,13 @@ import { describeError, KsegError, MalformedError, usageError } from "../base/er
 import { CONTROL_TYPES, readControlType } from "../codec/batch/control.js";
 import { RecordCursor } from "../codec/batch/record-cursor.js";
 import type { BatchView } from "../codec/batch/view.js";
-import { kraftSnapshotEndOf, METADATA_PARTITION, QUORUM_STATE_FILE } from "../codec/files/names.js";
+import {
+  BOOTSTRAP_FILE,
+  kraftSnapshotEndOf,
+  kraftSnapshotName,
+  METADATA_PARTITION,
+  QUORUM_STATE_FILE,
+} from "../codec/files/names.js";
 import type { Context } from "../io/context.js";
 import type { Disk } from "../io/disk.js";
 import { hasErrorCode } from "../io/disk.js";
@@ -110,7 +116,13 @@ export async function salvageMetadataLog(context: Context, directory: string, im
   await salvage(context, log.batches({}, "skip"), image, firstOffset < endOffset && firstOffset > 0 ? endOffset : 0);
 }
 
-export const salvageSnapshot = (context: Context, path: string, image: MetadataImage): Promise<void> =>
+/** What `kafka-storage.sh format` left in a directory: in a file of its own or, in later releases, as a snapshot at offset 0. */
+export async function salvageBootstrap(context: Context, directory: string, image: MetadataImage): Promise<void> {
+  for (const file of [join(directory, BOOTSTRAP_FILE), join(directory, METADATA_PARTITION, kraftSnapshotName(0, 0))])
+    if (context.disk.stat(file)) await salvageSnapshot(context, file, image);
+}
+
+const salvageSnapshot = (context: Context, path: string, image: MetadataImage): Promise<void> =>
   salvage(context, batchesIn(context, { path, baseOffset: 0 }, "skip"), image, 0);
 
 async function salvage<File extends LogFile>(

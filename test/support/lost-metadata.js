@@ -1,10 +1,11 @@
 /** Small KRaft nodes, and the ways in which they lose their metadata. */
 import fs from "node:fs";
 import path from "node:path";
-import { encodePartitionMetadata } from "kseg";
+import { decodeBatches, encodePartitionMetadata } from "kseg";
 import { framedEncoder } from "#src/codec/schemas/encoder.js";
-import { CLUSTER_METADATA_TYPES } from "#src/codec/schemas/tables/cluster-metadata.js";
-import { writePartition } from "./logs.js";
+import { CLUSTER_METADATA_TYPES, decodeClusterMetadataRecord } from "#src/codec/schemas/tables/cluster-metadata.js";
+import { decodeKRaftControlRecord } from "#src/codec/schemas/tables/kraft-control.js";
+import { filesOf, writePartition } from "./logs.js";
 import { writeNode } from "./nodes.js";
 
 export const METADATA = "__cluster_metadata-0";
@@ -65,4 +66,55 @@ export function startEmpty(logs) {
     fs.writeFileSync(path.join(logs, `${kind}-offset-checkpoint`), "0\n0\n");
   writeMetadataLog(logs, []);
   return logs;
+}
+
+const bytesOf = (text) => new Uint8Array(Buffer.from(text));
+const acl = {
+  id: idOf("acl"),
+  resourceType: 2,
+  resourceName: "t",
+  patternType: 3,
+  principal: "User:ann",
+  host: "*",
+  operation: 3,
+  permissionType: 3,
+};
+const scram = {
+  name: "ann",
+  mechanism: 1,
+  salt: bytesOf("salt"),
+  storedKey: bytesOf("stored"),
+  serverKey: bytesOf("server"),
+  iterations: 4096,
+};
+const quota = {
+  entity: [{ entityType: "user", entityName: null }],
+  key: "producer_byte_rate",
+  value: 1024,
+  remove: false,
+};
+const password = { resourceType: 4, resourceName: "1", name: "ssl.key.password", value: "correct horse" };
+
+/** What only a metadata log has. */
+export const SECRETS = {
+  ...{ acl, scram, quota, password },
+  records: [
+    record("AccessControlEntryRecord", acl),
+    record("UserScramCredentialRecord", scram),
+    record("ClientQuotaRecord", quota),
+    record("ConfigRecord", password),
+  ],
+};
+
+/** The `epoch` of a restored node's snapshot, and its records by type. */
+export function snapshotOf(logs) {
+  const batches = decodeBatches(fs.readFileSync(filesOf(path.join(logs, METADATA), ".checkpoint")[0]));
+  const snapshot = { epoch: batches[0].leaderEpoch };
+  for (const { isControl, records } of batches) {
+    for (const { key, value: bytes } of records) {
+      const { type, value } = isControl ? decodeKRaftControlRecord(key[3], bytes) : decodeClusterMetadataRecord(bytes);
+      (snapshot[type] ??= []).push(value);
+    }
+  }
+  return snapshot;
 }

@@ -47,6 +47,9 @@ export function parseOffsetFileName(name: string): OffsetFileName | undefined {
   return { offset: Number(match[1]), part: match[2], leftover: match[3] as Leftover | undefined };
 }
 
+export const kraftSnapshotName = (endOffset: number, epoch: number): string =>
+  `${String(endOffset).padStart(20, "0")}-${String(epoch).padStart(10, "0")}.checkpoint`;
+
 /** The offset at which a complete KRaft snapshot ends, or undefined for any other name. */
 export function kraftSnapshotEndOf(name: string): number | undefined {
   const endOffset = /^(\d{20})-\d{10}\.checkpoint$/.exec(name)?.[1];

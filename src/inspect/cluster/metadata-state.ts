@@ -51,9 +51,9 @@ export function metadataStateOf<F extends Folder>(
   if (!newest?.metadata) return { state: stateWithoutLog(members, all, folders), orphans: folders };
 
   const { topics, removedTopicIds = [], isFromStart } = newest.metadata;
-  const topicsById = new Map(topics.map((topic) => [topic.id, topic]));
+  const knownIds = new Set(topics.map(({ id }) => id));
   const isUnknown = (one: Folder) =>
-    one.sizeBytes > 0 && (one.topicId === null ? isSetAside(one) : !topicsById.has(one.topicId));
+    one.sizeBytes > 0 && (one.topicId === null ? isSetAside(one) : !knownIds.has(one.topicId));
   const unknown = folders.filter(isUnknown);
   // A log that reaches back to its first record has seen every topic deleted that it does not have. Kafka deletes none of its own.
   const removed = new Set(removedTopicIds);
@@ -61,13 +61,19 @@ export function metadataStateOf<F extends Folder>(
     isSetAside(one) &&
     !removed.has(one.topicId ?? "") &&
     (isFromStart || (INTERNAL_TOPICS.has(one.topic) && !topics.some(({ name }) => name === one.topic)));
+  const strayIds = new Set(folders.filter(({ state }) => state === "stray").map(({ topicId }) => topicId));
+  const assignments = new Map(
+    topics
+      .filter(({ id }) => strayIds.has(id))
+      .flatMap(({ id, partitions }) =>
+        decodeStates(partitions).map((one) => [`${id} ${one.partition}`, one.replicas] as const),
+      ),
+  );
   const abandoned = members.flatMap(({ node, partitions }) => {
     const withRecords = partitions.filter(({ sizeBytes }) => sizeBytes > 0);
     const served = new Set(withRecords.filter(({ state }) => state === "live").map(partitionKey));
     const isAssigned = ({ topicId, partition }: Folder) =>
-      decodeStates(topicsById.get(topicId ?? "")?.partitions ?? "").some(
-        (state) => state.partition === partition && state.replicas.includes(node.id),
-      );
+      assignments.get(`${topicId} ${partition}`)?.includes(node.id);
     return withRecords.filter((one) => one.state === "stray" && !served.has(partitionKey(one)) && isAssigned(one));
   });
   const orphans = [...unknown, ...abandoned];
@@ -85,7 +91,14 @@ export function metadataStateOf<F extends Folder>(
     (member.findings?.some(({ code }) => code === "leader-epoch-ahead") ||
       member.partitions.some((one) => one.state === "live" && isUnknown(one) && !removed.has(one.topicId ?? "")));
   const seesAllVoters = voters.every((id) => lacking.has(id) || members.some(({ node }) => node.id === id));
-  if (named && seesAllVoters && !members.some(({ node }) => node.isRunning) && members.some(isAhead))
+  // A broker gets its copy from a voter, so it can be ahead of them all only if theirs were replaced by older ones.
+  const areVotersBehind = voters.every((id) => !lacking.has(id) && !upToDate.some(({ node }) => node.id === id));
+  if (
+    named &&
+    seesAllVoters &&
+    !members.some(({ node }) => node.isRunning) &&
+    (areVotersBehind || members.some(isAhead))
+  )
     return { state: "copy-survives", orphans };
   return { state: orphans.length > 0 ? "old-topic" : "healthy", orphans };
 }
@@ -98,9 +111,12 @@ function stateWithoutLog(
   if (all.length === 0) return "healthy";
   if (members.every(({ node }) => node.mode === "zookeeper") && !folders.some(({ state }) => state === "stray"))
     return "zookeeper";
-  // A `-delete` folder among live ones is only a topic that was deleted last.
-  if (folders.some(({ state }) => state === "stray") || (folders.length > 0 && folders.every(isSetAside)))
-    return "set-aside";
+  // With no sign of a start, a `-delete` folder among live ones is only the topic that was deleted last.
+  const hasStarted =
+    folders.some(({ state }) => state === "stray") ||
+    folders.every(isSetAside) ||
+    members.some(({ metadata }) => metadata?.isIntact && isBlank(metadata));
+  if (hasStarted && folders.some(isSetAside)) return "set-aside";
   const isOfZooKeeper = ({ node, traces }: NodeFacts) => node.mode !== "kraft" || traces?.hasZooKeeperIdentity;
   return members.some(isOfZooKeeper) ? "zookeeper" : "no-metadata";
 }

@@ -1,13 +1,12 @@
 /** What a node's data tells of the metadata that it was written under, for `restore`. */
 
-import { join } from "node:path";
 import { KiB, MiB } from "../../base/bytes.js";
 import { type Int64, toInt64 } from "../../base/int64.js";
 import { MetadataImage } from "../../cluster/metadata-image.js";
-import { salvageSnapshot } from "../../cluster/metadata-log.js";
+import { salvageBootstrap } from "../../cluster/metadata-log.js";
 import type { Node } from "../../cluster/node.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
-import { BOOTSTRAP_FILE, parsePartitionName, partitionKey } from "../../codec/files/names.js";
+import { parsePartitionName, partitionKey } from "../../codec/files/names.js";
 import { decodeProducerSnapshot } from "../../codec/files/producer-snapshot.js";
 import { decodeTransactionStateRecord } from "../../codec/schemas/tables/transaction-state.js";
 import { WireReader } from "../../codec/schemas/wire-reader.js";
@@ -77,7 +76,7 @@ export class TraceReader {
     const { directories, metadataLog, config, isComplete, mode } = this.node;
     const bootstrap = new MetadataImage();
     for (const { path, names } of directories)
-      if (names.includes(BOOTSTRAP_FILE)) await salvageSnapshot(this.context, join(path, BOOTSTRAP_FILE), bootstrap);
+      if (names.length > 0) await salvageBootstrap(this.context, path, bootstrap);
     const levels = [this.metadataVersion, bootstrap.metadataVersion ?? 0, metadataLog?.image.metadataVersion ?? 0];
     const folders = directories.flatMap(({ names }) => names.flatMap((name) => parsePartitionName(name) ?? []));
     const present = new Set(folders.map(partitionKey));
@@ -89,7 +88,9 @@ export class TraceReader {
       maxProducerId: String(this.maxProducerId),
       metadataVersion: Math.max(...levels) || null,
       hasZooKeeperIdentity: directories.some(({ identity }) => identity?.version === 0),
-      hasDynamicQuorum: metadataLog?.image.voterIds !== undefined || (isKRaftConfig && config.voterIds.length === 0),
+      hasDynamicQuorum:
+        (metadataLog?.image.voterIds ?? bootstrap.voterIds) !== undefined ||
+        (isKRaftConfig && config.voterIds.length === 0),
       controllerListener: config?.values.get("controller.listener.names")?.split(",")[0].trim() ?? null,
       separateMetadataDirectory: (isComplete && directories.find((one) => one.isMetadataOnly)?.path) || null,
       absentPartitions: listed.filter((key) => !present.has(key)),

@@ -21,7 +21,7 @@ const NO_ID = "none";
 export function chooseGeneration(name: string, folders: readonly Folder[], survey: Survey): Generation | undefined {
   const { state, remains, options, remarks } = survey;
   const knownId = remains?.image.topicsByName.get(name)?.id;
-  const isSound = state === "old-topic" || state === "healthy";
+  const isSound = state === "old-topic" && remains?.isTrusted === true;
   const all = generationsOf(folders, knownId).map((one) => ({ ...one, isAdopted: isSound && one.id !== knownId }));
 
   const wantedId = options.generations?.findLast((choice) => choice.startsWith(`${name}=`))?.slice(name.length + 1);

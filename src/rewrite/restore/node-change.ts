@@ -16,7 +16,7 @@ import { NO_BYTES } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
 import { formatBytes } from "../../base/human.js";
 import { encodeIdentity } from "../../cluster/identity.js";
-import { METADATA_PARTITION, offsetFileName } from "../../codec/files/names.js";
+import { kraftSnapshotName, METADATA_PARTITION, offsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { type Disk, hasErrorCode, type Ownership } from "../../io/disk.js";
 import { ensureDirectory, ownershipIn, replaceFile, unlinkIfPresent } from "../../io/files.js";
@@ -37,8 +37,7 @@ import {
 } from "./journal.js";
 import { encodePlan, type RestorePlan } from "./plan-file.js";
 
-const snapshotName = ({ snapshot: { endOffset, epoch } }: RestorePlan): string =>
-  `${String(endOffset).padStart(20, "0")}-${String(epoch).padStart(10, "0")}.checkpoint`;
+const snapshotName = ({ snapshot: { endOffset, epoch } }: RestorePlan): string => kraftSnapshotName(endOffset, epoch);
 
 export const hasSnapshot = (disk: Disk, directory: string, plan: RestorePlan): boolean =>
   contentsOf(disk, join(directory, METADATA_PARTITION, snapshotName(plan))) === plan.snapshot.bytes;

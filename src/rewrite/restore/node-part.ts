@@ -15,10 +15,8 @@ import type { PlannedTopic } from "./topics.js";
 
 export function planNodes(topics: readonly PlannedTopic[], { sources, clusterId, remarks }: Survey): NodePart[] {
   const homeOf = ({ node, directory }: Folder) => `${node} ${dirname(directory)}`;
-  const changes = topics.flatMap(({ id, kept, isAdopted }) =>
-    kept
-      .filter(({ state, topicId }) => state !== "live" || topicId !== id || isAdopted)
-      .map((folder) => ({ folder, id })),
+  const changes = topics.flatMap(({ id, kept }) =>
+    kept.filter(({ state, topicId }) => state !== "live" || topicId !== id).map((folder) => ({ folder, id })),
   );
   const changed = groupBy(changes, ({ folder }) => homeOf(folder));
   const displaced = groupBy(

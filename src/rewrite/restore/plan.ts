@@ -50,6 +50,14 @@ export async function makePlan(context: Context, sources: readonly Source[], opt
   if (unknownSettings.size > 0)
     remarks.notes.push(`These are not settings of Apache Kafka, and are left out: ${listed([...unknownSettings])}.`);
   const { remains, origin } = await readRemains(context, sources, options, remarks);
+  if (state === "old-topic" && !remains?.isTrusted && remarks.obstacles.length === 0) {
+    const problem = "the cluster's metadata is intact, and taking a topic back must not lose any of it";
+    throw refusal({
+      code: "needs-metadata-copy",
+      problem,
+      remedy: "give the newest copy with `metadataDirectory`, and leave out `withoutRemains`",
+    });
+  }
   const clusterId = clusterIdOf(sources, options);
   const survey: Survey = { state, clusterId, sources, remains, described, options, isNamed, remarks };
   checkCoverage(survey);

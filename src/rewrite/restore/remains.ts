@@ -1,22 +1,23 @@
 /** What can still be read of the old metadata. */
 
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { refusal } from "../../base/errors.js";
 import { MetadataImage } from "../../cluster/metadata-image.js";
 import type { MetadataLog } from "../../cluster/metadata-log.js";
 import {
   namedMetadataLog,
   readMetadataLogAs,
+  salvageBootstrap,
   salvageMetadataLog,
-  salvageSnapshot,
 } from "../../cluster/metadata-log.js";
-import { BOOTSTRAP_FILE, METADATA_PARTITION } from "../../codec/files/names.js";
+import { METADATA_PARTITION } from "../../codec/files/names.js";
 import type { ValueOf } from "../../codec/schemas/fields.js";
 import { CLUSTER_METADATA_TYPES, type ClusterMetadataRecord } from "../../codec/schemas/tables/cluster-metadata.js";
 import { decodeKRaftControlRecord, KRAFT_CONTROL_TYPES } from "../../codec/schemas/tables/kraft-control.js";
 import { isBlank, withNewestMetadata } from "../../inspect/cluster/members.js";
 import type { Context } from "../../io/context.js";
 import type { Source } from "./inputs.js";
+import { identityOf } from "./journal.js";
 import type { RestoreOptions } from "./options.js";
 import type { PlanSummary, Remarks } from "./report.js";
 
@@ -105,8 +106,16 @@ export async function readRemains(
   const named = options.metadataDirectory && namedMetadataLog(context.disk, options.metadataDirectory);
   const directory = options.withoutRemains ? undefined : (named ?? (best?.isLocal ? ownDirectory : undefined));
   if (directory === undefined) {
-    if (!metadata || !ownDirectory || isBlank(metadata))
-      return { remains: await readBootstrap(context, sources, options), origin: null };
+    if (!metadata || !ownDirectory || (metadata.isIntact && isBlank(metadata))) {
+      const local = sources.filter(({ isLocal }) => isLocal && !options.withoutRemains);
+      return {
+        remains: await readBootstrap(
+          context,
+          local.map(({ node }) => node.metadataDirectory),
+        ),
+        origin: null,
+      };
+    }
     if (!options.withoutRemains) {
       remarks.obstacles.push(
         refusal({
@@ -121,7 +130,18 @@ export async function readRemains(
     return { origin: { node: best.node.id, directory: ownDirectory, isIntact: metadata.isIntact, isRead: false } };
   }
 
+  const clusterId = named && identityOf(context.disk, dirname(named))?.clusterId;
+  if (clusterId && sources.some(({ node }) => (node.clusterId ?? clusterId) !== clusterId)) {
+    const problem = `this metadata log is of cluster "${clusterId}", and the nodes are not`;
+    throw refusal({
+      code: "mixed-clusters",
+      file: directory,
+      problem,
+      remedy: "give `metadataDirectory` a copy from this cluster",
+    });
+  }
   const log = await readMetadataLogAs(FullImage, context, directory, []);
+  if (log.isEmpty) return { remains: await readBootstrap(context, [dirname(directory)]), origin: null };
   const image = log.isIntact ? log.image : new FullImage();
   if (!log.isIntact) await salvageMetadataLog(context, directory, image);
   const isOwn =
@@ -162,17 +182,11 @@ function bestHolder(sources: readonly Source[]): Source | undefined {
 }
 
 /** The credentials that a cluster was formatted with are often those that its nodes need to reach each other. */
-async function readBootstrap(
-  context: Context,
-  sources: readonly Source[],
-  options: RestoreOptions,
-): Promise<Remains | undefined> {
+async function readBootstrap(context: Context, directories: readonly string[]): Promise<Remains | undefined> {
   const image = new FullImage();
-  for (const { node } of options.withoutRemains ? [] : sources.filter(({ isLocal }) => isLocal)) {
-    const file = join(node.metadataDirectory, BOOTSTRAP_FILE);
-    if (context.disk.stat(file)) await salvageSnapshot(context, file, image);
-  }
-  // The cluster may have been upgraded since, which the data tells better.
+  for (const directory of directories) await salvageBootstrap(context, directory, image);
+  // Both may have changed since.
   image.features.clear();
+  image.voters = [];
   return image.scramCredentials.size > 0 ? { image, isTrusted: false, endOffset: 0, endEpoch: 0 } : undefined;
 }

@@ -83,17 +83,15 @@ function settingsOf(
     if (name === "__transaction_state") set([["min.insync.replicas", String(replicaCount)]], "internal");
   }
   set(former, "metadata-log");
-  if (isKnown) {
-    // The description is the older of the two.
-  } else if (isDescribed) {
+  if (!isKnown && isDescribed) {
     for (const setting of KEEP_EVERYTHING.keys()) if (!internal) settings.delete(setting);
     set(
       [...description.settings].filter((one) => !isObsolete(one)),
       "file",
     );
-  } else if (!internal) {
+  } else if (!isKnown && !internal) {
     set(KEEP_EVERYTHING, "guess");
-  } else if (!settings.has("cleanup.policy")) {
+  } else if (internal && !settings.has("cleanup.policy")) {
     set(Object.entries(internal), "internal");
   }
 

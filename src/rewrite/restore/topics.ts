@@ -1,5 +1,6 @@
 /** Works out each topic's id, partitions and replicas, and what must happen to its folders. */
 
+import { basename } from "node:path";
 import { refusal, usageError } from "../../base/errors.js";
 import { groupBy } from "../../base/groups.js";
 import { formatCount } from "../../base/human.js";
@@ -16,6 +17,7 @@ import type { Folder, Survey } from "./survey.js";
 
 /** An election that wrote no record leaves no trace on a disk, but clients and transaction markers remember its epoch. */
 export const EPOCH_MARGIN = 1000;
+const MAX_FOLDER_NAME = 255;
 const MAX_MISSING_PARTITIONS = 100_000;
 
 export interface PlannedTopic {
@@ -41,7 +43,7 @@ export function planTopics(survey: Survey): PlannedTopic[] {
   const planner = new TopicPlanner(survey);
   const names = new Set([...byTopic.keys(), ...(remains?.image.topicsByName.keys() ?? [])]);
   // An intact metadata log knows better whether a topic without folders still exists.
-  if (!remains?.isTrusted || survey.state === "set-aside")
+  if (survey.state !== "old-topic" && survey.state !== "copy-survives")
     for (const name of [...planner.absent.keys(), ...described.keys()]) names.add(name);
   const chosen = (options.generations ?? []).flatMap((choice) => (choice.includes("=") ? choice.split("=")[0] : []));
   const stranger = [...Object.keys(options.partitionCounts ?? {}), ...chosen].find((name) => !names.has(name));
@@ -247,6 +249,14 @@ class TopicPlanner {
       displaced.filter(({ sizeBytes }) => sizeBytes > 0).map(placeOf),
       (list) =>
         `These folders give way to others of the same name, so their records go to the backup and are not served: ${list}.`,
+    );
+    const shortened = topics.filter(({ kept }) =>
+      kept.some(({ directory }) => basename(directory).length === MAX_FOLDER_NAME),
+    );
+    warn(
+      shortened.map(({ name }) => name),
+      (list) =>
+        `Kafka may have cut the end off these long names when it set their folders aside: ${list}. If so, give the folders their full names first.`,
     );
     const handled = new Set([...displaced, ...topics.flatMap((topic) => topic.kept)]);
     const ids = new Set(topics.map(({ formerId }) => formerId));
