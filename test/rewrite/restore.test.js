@@ -317,6 +317,11 @@ test("partitions that a start set aside get their names back, and are recovered 
     { topic: "orders", partition: 0, offset: 267 },
   );
   assert.deepEqual(linesOf(logs, "log-start"), []);
+  // The log that the start began has only the lowest level, with which Kafka would refuse these groups and transactions.
+  assert.deepEqual(
+    snapshotOf(logs).FeatureLevelRecord.map(({ featureLevel }) => featureLevel),
+    [25, 1, 2],
+  );
   warns(report, /trimmed-0 before offset 7/);
   warns(report, /ACLS ARE LOST/);
 });

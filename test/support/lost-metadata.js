@@ -30,7 +30,7 @@ export function topicRecords(name, assignment, settings = {}, topicId = idOf(nam
 
 export function writeMetadataLog(logs, values, { voters = [1], leaderEpoch = 1 } = {}) {
   const all = [record("FeatureLevelRecord", { name: "metadata.version", featureLevel: 21 }), ...values];
-  const batches = all.map((value) => ({ leaderEpoch, records: [{ value }] }));
+  const batches = all.map((value, slot) => ({ leaderEpoch, records: [{ value, timestamp: BigInt(slot * 60_000) }] }));
   const directory = writePartition(path.join(logs, METADATA), [batches]);
   const state = { leaderEpoch, currentVoters: voters.map((voterId) => ({ voterId })), data_version: 0 };
   fs.writeFileSync(path.join(directory, "quorum-state"), JSON.stringify(state));

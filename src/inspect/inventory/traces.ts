@@ -21,8 +21,9 @@ const WHOLE_LOG_BYTES = 64 * KiB;
 const WHOLE_TRANSACTION_LOG_BYTES = 4 * MiB;
 const MAX_COORDINATOR_PARTITIONS = 1000;
 const MAX_NAMES = 16;
-/** The `metadata.version` of Kafka 4.0, the first release to write version 1 of a transaction's state. */
+/** The `metadata.version` of Kafka 4.0, the first release to write version 1 of a transaction's state, or groups of the consumer protocol. */
 const KAFKA_4_0 = 25;
+const LAST_CLASSIC_GROUP_TYPE = 2;
 
 type PartitionTraces = Pick<InventoryPartition, "looksCompacted" | "minPartitionCount">;
 
@@ -59,7 +60,10 @@ export class TraceReader {
         hasKeylessRecord ||= records.keyLength < 0;
         hasTombstoneOrGap ||= records.valueLength < 0 || records.offset > (nextOffset ?? records.offset);
         if (isTransactionLog) this.seeTransaction(records);
-        if (isCoordinatorLog && names.size < MAX_NAMES) names.add(coordinatedName(records));
+        if (!isCoordinatorLog) continue;
+        const { type, owner } = coordinatorKeyOf(records);
+        if (type > LAST_CLASSIC_GROUP_TYPE) this.metadataVersion = KAFKA_4_0;
+        if (names.size < MAX_NAMES) names.add(owner);
       }
     });
     // The cleaner's line stays when a broker sets the partition aside.
@@ -110,10 +114,9 @@ export class TraceReader {
 }
 
 /** Every key in the two coordinators' topics has its type, and then the group or the transactional id. */
-function coordinatedName(records: RecordCursor): string {
+function coordinatorKeyOf(records: RecordCursor): { type: number; owner: string } {
   const key = new WireReader(records.borrowKey(), "key");
-  key.int16();
-  return key.text(Math.max(key.length("int16"), 0));
+  return { type: key.int16(), owner: key.text(Math.max(key.length("int16"), 0)) };
 }
 
 /** Java's `String.hashCode`, made positive as Kafka does it. */

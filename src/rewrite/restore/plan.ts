@@ -12,7 +12,7 @@ import { planNodes } from "./node-part.js";
 import type { RestoreOptions } from "./options.js";
 import type { RestorePlan } from "./plan-file.js";
 import { checkCoverage, planVoters } from "./quorum.js";
-import { describeRecovery } from "./recovery.js";
+import { describeRecovery, isOldLog } from "./recovery.js";
 import { featuresFor, KAFKA_VERSIONS, METADATA_VERSION, releaseAt } from "./releases.js";
 import { FullImage, readRemains } from "./remains.js";
 import { listed, Remarks, type RestoredTopic } from "./report.js";
@@ -72,13 +72,18 @@ export async function makePlan(context: Context, sources: readonly Source[], opt
   const carried = remains?.image ?? new FullImage();
   const highest = (of: (source: Source) => number | null | undefined, least = 0) =>
     Math.max(least, ...sources.map((source) => of(source) ?? 0));
-  const shown = releaseAt(carried.features.get(METADATA_VERSION) ?? highest(({ traces }) => traces.metadataVersion));
+  const areAll = remains?.isTrusted === true && isOldLog(survey, planned);
+  const level = carried.features.get(METADATA_VERSION);
+  const shown = releaseAt(areAll && level ? level : highest(({ traces }) => traces.metadataVersion, level));
   const kafkaVersion = options.kafkaVersion ?? shown;
   if (KAFKA_VERSIONS.indexOf(kafkaVersion) < KAFKA_VERSIONS.indexOf(shown))
     remarks.warnings.push(
       `The data was written by Kafka ${shown} or later, and Kafka ${kafkaVersion} may not read all of its groups and transactions.`,
     );
-  const features = featuresFor(kafkaVersion, options.kafkaVersion !== undefined, remains?.image.features);
+  const features = featuresFor(kafkaVersion, carried.features, {
+    isAskedFor: options.kafkaVersion !== undefined,
+    areAll,
+  });
   const nextProducerId = producerIdAbove(sources, carried);
   const epoch = highest(({ metadata }) => metadata?.leaderEpoch, remains?.endEpoch) + EPOCH_MARGIN;
   const endOffset = highest(({ metadata }) => metadata?.logEndOffset, remains?.endOffset) + OFFSET_MARGIN;

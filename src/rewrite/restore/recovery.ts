@@ -7,13 +7,17 @@ import { BOOTSTRAP_SERVER, listed, type Recovered } from "./report.js";
 import type { Survey } from "./survey.js";
 import type { PlannedTopic } from "./topics.js";
 
+/** A log that was begun after the loss has nothing of the old one. It knows none of the topics that were set aside. */
+export function isOldLog({ state, remains }: Survey, topics: readonly PlannedTopic[]): boolean {
+  const takenBack = topics.filter(({ kept }) => kept.some((folder) => folder.state !== "live"));
+  const witnesses = state === "set-aside" && takenBack.length > 0 ? takenBack : topics;
+  return state === "old-topic" || witnesses.some(({ id }) => remains?.image.topicsById.has(id));
+}
+
 export function describeRecovery(survey: Survey, topics: readonly PlannedTopic[], image: FullImage): Recovered {
   const { remains, remarks, state, sources } = survey;
   const { notRecovered, notes, warnings, commands } = remarks;
-  // A log that was begun after the loss has nothing of the old one. It knows none of the topics that were set aside.
-  const takenBack = topics.filter(({ kept }) => kept.some((folder) => folder.state !== "live"));
-  const witnesses = state === "set-aside" && takenBack.length > 0 ? takenBack : topics;
-  const isOld = state === "old-topic" || witnesses.some(({ id }) => image.topicsById.has(id));
+  const isOld = isOldLog(survey, topics);
 
   if (!isOld) {
     notRecovered.push(

@@ -27,19 +27,21 @@ export const KAFKA_VERSIONS = Object.keys(RELEASES) as KafkaVersion[];
 export const releaseAt = (level: number): KafkaVersion =>
   KAFKA_VERSIONS.findLast((version) => RELEASES[version][METADATA_VERSION] <= level) ?? "3.9";
 
-/** A cluster keeps the levels that it had, as far as the release that is asked for has them. */
+/**
+ * A cluster keeps the levels that it `had`, as far as a release that is asked for has them. Where they are not known to be
+ * all, the release's usual ones are the least: with a level too low, Kafka refuses what the data was written with.
+ */
 export function featuresFor(
   version: KafkaVersion,
-  isAskedFor: boolean,
-  old: ReadonlyMap<string, number> | undefined,
+  had: ReadonlyMap<string, number>,
+  { isAskedFor, areAll }: { isAskedFor: boolean; areAll: boolean },
 ): Map<string, number> {
   const usual = new Map<string, number>(Object.entries(RELEASES[version]));
-  const level = old?.get(METADATA_VERSION);
-  if (!old || level === undefined) return usual;
-  const others = [...old]
-    .filter(([name]) => name !== METADATA_VERSION && name !== ELIGIBLE_LEADERS)
-    .map(([name, own]) => [name, isAskedFor ? Math.min(own, usual.get(name) ?? 0) : own] as const)
-    .filter(([, own]) => own > 0);
-  const least = RELEASES[version][METADATA_VERSION];
-  return new Map([[METADATA_VERSION, isAskedFor ? least : Math.max(level, least)], ...others]);
+  const levelOf = (name: string) => {
+    const [own, standard] = [had.get(name) ?? 0, usual.get(name) ?? 0];
+    if (areAll && name !== METADATA_VERSION) return isAskedFor ? Math.min(own, standard) : own;
+    return isAskedFor ? standard : Math.max(own, standard);
+  };
+  const names = [...new Set([...usual.keys(), ...had.keys()])].filter((name) => name !== ELIGIBLE_LEADERS);
+  return new Map(names.map((name) => [name, levelOf(name)] as const).filter(([, level]) => level > 0));
 }
