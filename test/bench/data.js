@@ -4,7 +4,14 @@ import os from "node:os";
 import path from "node:path";
 import { offsetFileName } from "#src/codec/files/names.js";
 import { IndexBuilder } from "#src/codec/index/indexes.js";
-import { encodeBatch, encodePartitionMetadata, encodeProducerSnapshot, encodeTxnIndex } from "#src/index.js";
+import {
+  encodeBatch,
+  encodeLeaderEpochs,
+  encodePartitionMetadata,
+  encodeProducerSnapshot,
+  encodeTxnIndex,
+} from "#src/index.js";
+import { offsetCommit } from "../support/offset-commits.js";
 import { seededRandom } from "../support/random.js";
 
 export const WORK_DIRECTORY = process.env.KSEG_BENCH_DIR ?? path.join(os.tmpdir(), "kseg-bench");
@@ -24,23 +31,39 @@ function jsonValue(random, timestamp) {
   );
 }
 
+/** Records of `__consumer_offsets` for 1,000 groups. Each key comes once as a tombstone, and then `liveKeys` of them get commits. */
+function commitMaker({ keys, liveKeys }, random) {
+  const templates = Array.from({ length: 1000 }, (_, group) => offsetCommit(`g${group}`, "t", 0, 1));
+  return (count, timestamp) => {
+    const number = count < keys ? count : random.below(liveKeys);
+    const template = templates[number % templates.length];
+    const key = Buffer.from(template.key);
+    key.writeInt32BE(Math.floor(number / templates.length), key.length - 4);
+    return { key, value: count < keys ? null : template.value, timestamp };
+  };
+}
+
 function* batchesOf({
   records,
   keys = 1_000_000,
   perBatch = 80,
   codec = "none",
   keyBytes = 17,
-  isEachKeyNew,
-  isTerse,
+  liveKeys,
+  groups,
+  epochs = 1,
   abortEvery,
 }) {
   const random = seededRandom(1);
+  const commitOf = liveKeys && commitMaker({ keys, liveKeys }, random);
   for (let offset = 0, written = 0, count = 0; written < records; count++) {
     const batch = Array.from({ length: Math.min(perBatch, records - written) }, () => {
       const timestamp = FIRST_TIMESTAMP + written;
-      const key = String(isEachKeyNew && written < keys ? written : random.below(keys)).padStart(keyBytes - 4, "0");
-      written++;
-      return { key: `key-${key}`, value: isTerse ? "{}" : jsonValue(random, timestamp), timestamp: BigInt(timestamp) };
+      const number = written++;
+      if (commitOf) return commitOf(number, BigInt(timestamp));
+      if (groups) return offsetCommit(`group-${number % groups}`, "bench", 0, number, { timestamp: BigInt(timestamp) });
+      const key = String(random.below(keys)).padStart(keyBytes - 4, "0");
+      return { key: `key-${key}`, value: jsonValue(random, timestamp), timestamp: BigInt(timestamp) };
     });
     const producer = abortEvery && {
       producerId: 1n,
@@ -48,7 +71,7 @@ function* batchesOf({
       baseSequence: written - batch.length,
       isTransactional: true,
     };
-    yield { baseOffset: offset, codec, leaderEpoch: 0, records: batch, ...producer };
+    yield { baseOffset: offset, codec, leaderEpoch: Math.min(count, epochs - 1), records: batch, ...producer };
     offset += batch.length;
     if (!abortEvery) continue;
     const isAbort = count % abortEvery === 0;
@@ -115,7 +138,9 @@ function writePartition(directory, shape) {
   roll();
   roll();
   fs.writeFileSync(path.join(directory, offsetFileName(end, "snapshot")), encodeProducerSnapshot([]));
-  fs.writeFileSync(path.join(directory, "leader-epoch-checkpoint"), "0\n1\n0 0\n");
+  const { epochs = 1, perBatch = 80 } = shape;
+  const starts = Array.from({ length: epochs }, (_, epoch) => ({ epoch, startOffset: epoch * perBatch }));
+  fs.writeFileSync(path.join(directory, "leader-epoch-checkpoint"), encodeLeaderEpochs(starts));
   fs.writeFileSync(
     path.join(directory, "partition.metadata"),
     encodePartitionMetadata({ topicId: "a3NlZy1iZW5jaC10b3BpYw" }),
@@ -125,8 +150,8 @@ function writePartition(directory, shape) {
 
 /**
  * The path of a cleanly shut down log directory with the partitions `bench-0` and up. `shape` takes `records` for each
- * partition, and `partitions`, `keys`, `keyBytes`, `perBatch`, `codec`, `segmentBytes`, `abortEvery`, `repeats`, `isTerse` (values of
- * two bytes) and `isEachKeyNew` (all keys come once before any comes again).
+ * partition, and `partitions`, `keys`, `keyBytes`, `perBatch`, `codec`, `segmentBytes`, `abortEvery`, `repeats` and `epochs`.
+ * With `liveKeys` or `groups`, the records are offset commits.
  */
 export function dataset(shape) {
   const logs = path.join(WORK_DIRECTORY, "data", Object.entries(shape).sort().flat().join("-"));

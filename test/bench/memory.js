@@ -1,57 +1,80 @@
-// Peak memory at sizes where it could go wrong. Compaction must give the same files with little memory as with plenty.
+// Peak memory at sizes where it could go wrong. With little memory, a job must still give the answer that its data was made for.
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
-import fs from "node:fs";
 import { dataset } from "./data.js";
-import { TEN_GB } from "./growth.js";
-import { filesOf, freshCopy, kseg, logBytesOf, measure, partitionOf } from "./processes.js";
-import { COMPACT_FLAGS } from "./speed.js";
+import { filesOf, kseg, linkedCopy, logBytesOf, measure, partitionOf } from "./processes.js";
+import { COMPACT_FLAGS, PLAIN } from "./speed.js";
 
-const reading = (...args) => ({
-  name: `\`${args.join(" ")}\``,
-  shape: TEN_GB,
+/** KSEG_BENCH_KEYS tries the rows out on fewer. */
+const KEYS = Number(process.env.KSEG_BENCH_KEYS ?? 5e7);
+const LIVE_KEYS = 10_000;
+const MANY_KEYS = { records: KEYS + 50 * LIVE_KEYS, keys: KEYS, liveKeys: LIVE_KEYS, perBatch: 500, codec: "lz4" };
+const LONG_KEYS = { records: 1e5, keys: 1e9, keyBytes: 10_000 };
+const THREE_GB = { ...PLAIN, repeats: 3 };
+
+const streaming = (words, argsOf = (logs) => [partitionOf(logs)]) => ({
+  name: `\`${words}\``,
+  shape: THREE_GB,
   limit: "200 MB",
-  run: (logs) => measure(kseg(...args, partitionOf(logs))),
+  run: (logs) => measure(kseg(...words.split(" "), ...argsOf(logs))),
 });
 
-const hashesIn = (logs) =>
-  filesOf(logs, /\.log$/).map((file) => createHash("sha1").update(fs.readFileSync(file)).digest("hex"));
-
-const compacting = (name, shape) => ({
-  name: `\`compact --memory 256MiB\`, ${name}`,
-  shape,
+/** `check` gets the job's output. */
+const grouping = (words, argsOf, check) => ({
+  name: `\`${words} --memory 256MiB\`, ${KEYS / 1e6}M distinct keys`,
+  shape: MANY_KEYS,
   limit: "268 MB",
-  async run(source) {
-    const runWith = async (size) => {
-      const logs = freshCopy(source);
-      const measured = await measure(kseg("compact", partitionOf(logs), ...COMPACT_FLAGS, "--memory", size));
-      return { measured, hashes: hashesIn(logs) };
-    };
-    const little = await runWith("256MiB");
-    assert.deepEqual(little.hashes, (await runWith("8GiB")).hashes);
-    return little.measured;
+  async run(logs) {
+    let output = "";
+    const command = kseg(...words.split(" "), ...(await argsOf(logs)), "--memory", "256MiB", "--json");
+    const measured = await measure(command, (chunk) => (output += chunk));
+    check(output);
+    return measured;
   },
 });
+
+const compacting = (check) =>
+  grouping(
+    "compact",
+    (logs) => [partitionOf(linkedCopy(logs)), ...COMPACT_FLAGS],
+    (output) => check(JSON.parse(output).partitions[0].details),
+  );
+
+/** The partition, and a copy that lacks one superseded record. Only all the keys can tell that a cleaner explains it. */
+async function almostEqual(logs) {
+  const copy = partitionOf(linkedCopy(logs));
+  await measure(kseg("erase", copy, "--offset", "5", "--execute"));
+  return [partitionOf(logs), copy];
+}
 
 const ROWS = [
-  reading("verify", "--deep"),
-  reading("dump", "--records", "--json"),
+  streaming("verify --deep"),
+  streaming("dump --records --json"),
+  streaming("dump-log --print-data-log", (logs) => ["--files", filesOf(logs, /\.log$/).join()]),
+  streaming("recompress --codec zstd", (logs) => [partitionOf(linkedCopy(logs)), "--execute"]),
+  compacting(({ distinctKeys, recordsAfter }) => assert.deepEqual([distinctKeys, recordsAfter], [KEYS, KEYS])),
   {
-    ...reading("dump-log", "--print-data-log"),
-    run: (logs) => measure(kseg("dump-log", "--print-data-log", "--files", filesOf(logs, /\.log$/).join())),
+    ...compacting(({ distinctKeys, recordsAfter }) =>
+      assert.ok(recordsAfter === distinctKeys && distinctKeys > 99_900),
+    ),
+    name: "`compact --memory 256MiB`, 100,000 keys of 10 KB",
+    shape: LONG_KEYS,
   },
-  {
-    ...reading("recompress", "--codec", "zstd"),
-    run: (logs) => measure(kseg("recompress", partitionOf(freshCopy(logs)), "--codec", "zstd", "--execute")),
-  },
-  compacting("50M distinct keys in 60M records", {
-    records: 6e7,
-    codec: "lz4",
-    keys: 5e7,
-    isEachKeyNew: true,
-    isTerse: true,
-  }),
-  compacting("keys of 10 KB, 200,000 records", { records: 2e5, keys: 1e5, keyBytes: 10_000 }),
+  grouping(
+    "stats --deep",
+    (logs) => [partitionOf(logs)],
+    (output) => assert.match(output, new RegExp(`"distinctKeys": ${KEYS}\\b`)),
+  ),
+  grouping(
+    "dump --latest",
+    (logs) => [partitionOf(logs)],
+    (output) => assert.equal(output.split("\n").length - 1, LIVE_KEYS),
+  ),
+  grouping("diff", almostEqual, (output) => assert.match(output, /"verdict": "equivalent"/)),
+  grouping(
+    "groups",
+    (logs) => [linkedCopy(partitionOf(logs), "offsets")],
+    (output) => assert.equal(JSON.parse(output).groups.flatMap(({ offsets }) => offsets).length, LIVE_KEYS),
+  ),
 ];
 
 async function runRow({ name, shape, limit, run }) {

@@ -27,7 +27,7 @@ export const kafka = (job, partition) => java("Bench", job, partition);
 export async function measure(command, onOutput) {
   const report = path.join(WORK_DIRECTORY, `time-${randomUUID()}.txt`);
   const start = performance.now();
-  const child = spawn("time", ["-f", "%M %U %S", "-o", report, ...command], {
+  const child = spawn("time", ["-q", "-f", "%M %U %S", "-o", report, ...command], {
     env: ENVIRONMENT,
     stdio: ["ignore", onOutput ? "pipe" : "ignore", "pipe"],
   });
@@ -57,14 +57,38 @@ export const summarise = (runs) => ({
   megabytes: Math.max(...runs.map(({ megabytes }) => megabytes)),
 });
 
+/** Of this process alone, and removed when it ends. */
+export const SCRATCH = path.join(WORK_DIRECTORY, `scratch-${process.pid}`);
+
+/** A path at which nothing is. */
+export function scratchPath(name) {
+  fs.mkdirSync(SCRATCH, { recursive: true });
+  fs.rmSync(path.join(SCRATCH, name), { recursive: true, force: true });
+  return path.join(SCRATCH, name);
+}
+
 /** A copy to write on: in the page cache, and already on disk so that no run pays for it. */
 export function freshCopy(logs) {
-  const copy = path.join(WORK_DIRECTORY, "copy");
-  fs.rmSync(copy, { recursive: true, force: true });
-  fs.cpSync(logs, copy, { recursive: true });
+  const copy = scratchPath("copy");
+  execFileSync("cp", ["-R", logs, copy]);
   execFileSync("sync", ["-f", copy]);
   return copy;
 }
+
+/**
+ * A far cheaper copy, made of hard links. No job that shortens a file in place may run on it, and a job's time does not
+ * include the freeing of blocks.
+ */
+export function linkedCopy(source, name = "copy") {
+  const copy = scratchPath(name);
+  execFileSync("cp", ["-Rl", source, copy]);
+  execFileSync("sync", ["-f", copy]);
+  return copy;
+}
+
+/** Brings a log directory into the page cache, which the system may have emptied since the last run. */
+export const warm = (logs) =>
+  execFileSync("find", [logs, "-type", "f", "-exec", "cat", "{}", "+"], { stdio: "ignore" });
 
 export const partitionOf = (logs) => path.join(logs, "bench-0");
 
@@ -75,4 +99,9 @@ export const filesOf = (logs, pattern) =>
     .sort()
     .map((name) => path.join(partitionOf(logs), name));
 
-export const logBytesOf = (logs) => filesOf(logs, /\.log$/).reduce((sum, file) => sum + fs.statSync(file).size, 0);
+export const partitionsOf = (logs) =>
+  fs.readdirSync(logs).flatMap((name) => (name.startsWith("bench-") ? [path.join(logs, name)] : []));
+
+/** All partitions of a set are alike. */
+export const logBytesOf = (logs) =>
+  partitionsOf(logs).length * filesOf(logs, /\.log$/).reduce((sum, file) => sum + fs.statSync(file).size, 0);

@@ -16,6 +16,7 @@ import {
   outputOf,
   partitionOf,
   summarise,
+  warm,
 } from "./processes.js";
 
 export const SINGLES = { records: 4e6, perBatch: 1 };
@@ -23,6 +24,9 @@ export const PLAIN = { records: 5e6 };
 export const LZ4 = { records: 1e7, codec: "lz4" };
 // 20 million draws from as many keys hit 12.6 million of them.
 const MANY_KEYS = { records: 2e7, codec: "lz4", keys: 2e7 };
+
+export const smallPartitions = (partitions) => ({ records: 200, keys: 50, partitions });
+export const smallSegments = (count) => ({ records: 20 * count, perBatch: 20, keys: 1e4, segmentBytes: 1 });
 
 export const COMPACT_FLAGS = [
   "--config",
@@ -95,6 +99,13 @@ const ROWS = [
   compact("`compact`, 1M keys, 10M records, lz4", LZ4, 3),
   compact("`compact`, 12.6M keys, 20M records, lz4", MANY_KEYS, 5),
   {
+    ...{ name: "`compact`, 5,000 partitions of 200 records", shape: smallPartitions(5000) },
+    kafka: (logs) => kafka("compact", logs),
+    kseg: (logs) => kseg("compact", logs, "--topic", "bench", ...COMPACT_FLAGS),
+    resultIn: (logs) => outputOf(kafka("digest", logs)),
+  },
+  { ...compact("`compact`, 20,000 segments of 20 records", smallSegments(20_000)), floorJob: undefined },
+  {
     ...{ name: "`recompress` lz4 to zstd, 10M records", shape: LZ4, target: 2, floorJob: "transcode" },
     kafka: (logs) => kafka("recompress", partitionOf(logs)),
     kseg: (logs) => kseg("recompress", partitionOf(logs), "--codec", "zstd", "--execute"),
@@ -104,43 +115,64 @@ const ROWS = [
 
 const describe = ({ seconds, megabytes }) => `${seconds.toPrecision(3)} s, ${megabytes.toFixed(0)} MB`;
 
-async function runRow(row, runs) {
+/** One repeat: the two sides take turns, also at going first, so that a change in the machine's speed meets both. */
+async function repeat(row, runs, isChecked) {
   const source = dataset(row.shape);
-  const times = { kafka: [], kseg: [], floor: [] };
+  const times = { kafka: [], kseg: [] };
   const results = {};
-  await row.check?.(source);
+  if (!isChecked) await row.check?.(source);
   for (let run = 0; run < Math.max(runs, row.minRuns ?? 0); run++) {
-    for (const side of ["kafka", "kseg"]) {
-      const logs = row.resultIn ? freshCopy(source) : source;
-      row.prepare?.(logs);
+    for (const side of run % 2 ? ["kseg", "kafka"] : ["kafka", "kseg"]) {
+      const logs = inputOf(row, source);
       times[side].push(await measure(row[side](logs)));
-      results[side] ??= await row.resultIn?.(logs);
+      if (!isChecked) results[side] ??= await row.resultIn?.(logs);
     }
-    const logs = row.floorJob === "copy" ? freshCopy(source) : source;
-    times.floor.push(await measure(floor(row.floorJob, ...filesOf(logs, /\.log$/))));
   }
   assert.deepEqual(results.kseg, results.kafka);
-  const [theirs, ours, least] = Object.values(times).map(summarise);
+  const files = row.floorJob && filesOf(row.floorJob === "copy" ? freshCopy(source) : source, /\.log$/);
+  const least = files && (await measure(floor(row.floorJob, ...files)));
+  return { name: row.name, at: new Date(), theirs: summarise(times.kafka), ours: summarise(times.kseg), least };
+}
 
+function inputOf(row, source) {
+  const logs = row.resultIn ? freshCopy(source) : source;
+  row.prepare?.(logs);
+  warm(logs);
+  return logs;
+}
+
+const ratioOf = ({ theirs, ours }) => theirs.seconds / ours.seconds;
+
+/** Gives the repeat with the lowest ratio, of this one and those that the file `repeats` has kept. `runs` may then be 0. */
+async function runRow(row, runs, { repeats: file }) {
+  const lines = file && fs.existsSync(file) ? fs.readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
+  const repeats = lines.map((line) => JSON.parse(line)).filter(({ name }) => name === row.name);
+  if (runs > 0) {
+    repeats.push(await repeat(row, runs, repeats.length > 0));
+    if (file) fs.appendFileSync(file, `${JSON.stringify(repeats.at(-1))}\n`);
+  }
+  if (repeats.length === 0) return [row.name, "not measured"];
+  repeats.sort((a, b) => ratioOf(a) - ratioOf(b));
+  const { theirs, ours, least } = repeats[0];
   return [
     row.name,
-    (logBytesOf(source) / 1e9).toFixed(2),
+    (logBytesOf(dataset(row.shape)) / 1e9).toFixed(2),
     describe(theirs),
     describe(ours),
     `**${(theirs.seconds / ours.seconds).toFixed(1)}×**`,
-    `${row.target}×`,
-    `${row.floorJob} ${least.seconds.toFixed(2)} s`,
+    repeats.map((one) => ratioOf(one).toFixed(1)).join(", "),
+    row.target ? `${row.target}×` : "",
+    least ? `${row.floorJob} ${least.seconds.toFixed(2)} s` : "",
   ];
 }
 
 /** The same jobs beside another build of kseg, to show what a change costs. The two take turns at going first. */
-async function compareRow(row, runs, other) {
+async function compareRow(row, runs, { against: other }) {
   const source = dataset(row.shape);
   const times = { other: [], ours: [] };
   for (let run = 0; run < Math.max(runs, 3 * (row.minRuns ?? 0)); run++) {
     for (const side of run % 2 ? ["ours", "other"] : ["other", "ours"]) {
-      const logs = row.resultIn ? freshCopy(source) : source;
-      row.prepare?.(logs);
+      const logs = inputOf(row, source);
       times[side].push(await measure(side === "ours" ? row.kseg(logs) : row.kseg(logs).with(1, other)));
     }
   }
@@ -156,6 +188,7 @@ export const change = {
 
 /** Virtual cores may be halves of one real core, and then a second thread gains little. */
 async function describeCores(runs) {
+  if (runs === 0) return "";
   const command = floor("decode", ...filesOf(dataset(LZ4), /\.log$/));
   const cores = os.availableParallelism();
   const [alone, together] = [[], []];
@@ -169,7 +202,7 @@ async function describeCores(runs) {
 
 export const speed = {
   footnote: describeCores,
-  columns: ["Job", "GB", "Kafka", "kseg", "Ratio", "Target", "Floor"],
+  columns: ["Job", "GB", "Kafka", "kseg", "Lowest ratio", "All repeats", "Target", "Floor"],
   rows: ROWS,
   runRow,
 };

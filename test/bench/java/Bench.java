@@ -24,7 +24,7 @@ import org.apache.kafka.storage.internals.log.UnifiedLog;
 import org.apache.kafka.storage.internals.utils.Throttler;
 import org.apache.kafka.storage.log.metrics.BrokerTopicStats;
 
-/** Kafka's side of the benchmarks: `Bench JOB PARTITION`. It loads nothing that the job does not need. */
+/** Kafka's side of the benchmarks: `Bench JOB PARTITION`. `compact` and `digest` also take a log directory. It loads nothing that the job does not need. */
 public class Bench {
   // A broker's defaults: log.cleaner.dedupe.buffer.size, log.cleaner.io.buffer.size and its load factor.
   private static final int MAP_BYTES = 128 << 20;
@@ -35,7 +35,7 @@ public class Bench {
     var partition = new File(arguments[1]);
     switch (arguments[0]) {
       case "recover" -> close(open(partition, false));
-      case "compact" -> compact(open(partition, true));
+      case "compact" -> compact(partition);
       case "recompress" -> recompress(partition);
       case "digest" -> digest(partition);
       default -> throw new IllegalArgumentException(arguments[0]);
@@ -43,12 +43,21 @@ public class Bench {
     System.exit(0);
   }
 
+  /** What a broker has once for all its logs. */
+  private static class Shared {
+    static final KafkaScheduler SCHEDULER = new KafkaScheduler(1);
+    static final BrokerTopicStats STATS = new BrokerTopicStats();
+    static final LogConfig CONFIG =
+        new LogConfig(Map.of("cleanup.policy", "compact", "segment.bytes", 128 << 20, "file.delete.delay.ms", 0));
+
+    static {
+      SCHEDULER.startup();
+    }
+  }
+
   private static UnifiedLog open(File partition, boolean wasShutDownCleanly) throws Exception {
-    var scheduler = new KafkaScheduler(1);
-    scheduler.startup();
-    var config = new LogConfig(Map.of("cleanup.policy", "compact", "segment.bytes", 128 << 20, "file.delete.delay.ms", 0));
     var log = UnifiedLog.create(
-        partition, config, 0, 0, scheduler, new BrokerTopicStats(), Time.SYSTEM, Integer.MAX_VALUE,
+        partition, Shared.CONFIG, 0, 0, Shared.SCHEDULER, Shared.STATS, Time.SYSTEM, Integer.MAX_VALUE,
         new ProducerStateManagerConfig(Integer.MAX_VALUE, false), Integer.MAX_VALUE,
         new LogDirFailureChannel(1), wasShutDownCleanly, Optional.empty());
     log.updateHighWatermark(log.logEndOffset());
@@ -60,13 +69,16 @@ public class Bench {
     log.close();
   }
 
-  /** As many passes as its map needs to reach the active segment. */
-  private static void compact(UnifiedLog log) throws Exception {
+  /** One cleaner thread, as a broker has by default, with as many passes as its map needs to reach each active segment. */
+  private static void compact(File directory) throws Exception {
     var throttler = new Throttler(Double.MAX_VALUE, Long.MAX_VALUE, "cleaner-io", "bytes", Time.SYSTEM);
     var cleaner = new Cleaner(0, new SkimpyOffsetMap(MAP_BYTES), IO_BYTES, 1 << 26, LOAD_FACTOR, throttler, Time.SYSTEM, p -> {});
-    long end = log.activeSegment().baseOffset();
-    for (long dirty = 0; dirty < end; ) dirty = cleaner.clean(new LogToClean(log, dirty, end, false)).getKey();
-    close(log);
+    for (File partition : partitionsOf(directory)) {
+      var log = open(partition, true);
+      long end = log.activeSegment().baseOffset();
+      for (long dirty = 0; dirty < end; ) dirty = cleaner.clean(new LogToClean(log, dirty, end, false)).getKey();
+      close(log);
+    }
   }
 
   /** Kafka has no tool for this. It is what a broker does to a produced batch, with no index written. */
@@ -113,8 +125,15 @@ public class Bench {
   }
 
   private static File[] logsOf(File partition) {
-    File[] files = partition.listFiles((directory, name) -> name.endsWith(".log"));
-    Arrays.sort(files);
-    return files;
+    return Arrays.stream(partitionsOf(partition))
+        .flatMap(one -> Arrays.stream(one.listFiles((directory, name) -> name.endsWith(".log"))))
+        .sorted()
+        .toArray(File[]::new);
+  }
+
+  /** Those of a log directory, or else the one that it is. */
+  private static File[] partitionsOf(File directory) {
+    File[] inside = directory.listFiles((parent, name) -> name.startsWith("bench-"));
+    return inside.length > 0 ? inside : new File[] {directory};
   }
 }
