@@ -95,11 +95,12 @@ class Locator {
 
   private locateDirectory(path: string): Target {
     const { disk } = this;
-    const names = disk.list(path);
     if (LogDirectory.isAt(disk, path)) return { kind: "log-directory", path, logDirectory: this.logDirectoryAt(path) };
     const location = this.locationOf(path);
-    if (names.some(isPartitionFile) || (location.name && location.logDirectory))
-      return { kind: "partition", path: location.directory, location };
+    const partition = { kind: "partition", path: location.directory, location } as const;
+    if (location.name && location.logDirectory) return partition;
+    const names = disk.list(path);
+    if (names.some(isPartitionFile)) return partition;
     if (holdsPartitions(disk, path)) return { kind: "log-directory", path };
 
     const inner = names.sort().find((name) => fileKindOf(name) || looksLikeKafkaDirectory(disk, join(path, name)));

@@ -20,8 +20,20 @@ type PartitionId = Pick<PartitionName, "topic" | "partition">;
 /** The ways, besides a count of 0, in which a checkpoint can have no entries. */
 export type EmptyCheckpoint = "absent" | "no-bytes";
 
-// A checkpoint is written whole, so one with many lines is written only once this share of them has changed.
+/** No offset removes the line. */
+export interface LineChange {
+  readonly name: PartitionId;
+  readonly offset: number | undefined;
+}
+
+interface SharedWrite {
+  readonly changes: LineChange[];
+  readonly stopWaiting: () => void;
+  readonly done: Promise<void>;
+}
+
 const SHARE_WORTH_WRITING = 0.02;
+const MAX_WAIT_MS = 50;
 
 /** One entry of a broker's `log.dirs`. Each checkpoint is read once, when first needed. */
 export class LogDirectory {
@@ -30,9 +42,10 @@ export class LogDirectory {
   private readonly checkpoints = new Map<CheckpointKind, Map<string, CheckpointEntry>>();
   private readonly unreadable = new Set<CheckpointKind>();
   private isClaimWithdrawn = false;
-  private cleanerAdvances: CheckpointEntry[] = [];
-  /** The partitions that got their line in the cleaner's checkpoint from such an advance. */
-  private readonly newlyCleaned = new Set<string>();
+  private readonly cleanerAdvances: LineChange[] = [];
+  private readonly sharedWrites = new Map<CheckpointKind, SharedWrite>();
+  /** The partitions that have been given a line, by checkpoint. */
+  private readonly added = new Map<CheckpointKind, Set<string>>();
 
   constructor(
     private readonly disk: Disk,
@@ -120,15 +133,31 @@ export class LogDirectory {
   /** Sets or removes one partition's line, leaving all others as they are. */
   setCheckpoint(
     kind: CheckpointKind,
-    { topic, partition }: PartitionId,
+    name: PartitionId,
     offset: number | undefined,
     whenEmpty?: EmptyCheckpoint,
   ): void {
-    const key = partitionKey({ topic, partition });
-    if (this.checkpoint(kind).get(key)?.offset === offset && !this.garbled.has(kind)) return;
-    const entries = new Map(this.checkpoint(kind));
-    if (offset === undefined) entries.delete(key);
-    else entries.set(key, { topic, partition, offset });
+    this.setCheckpoints(kind, [{ name, offset }], whenEmpty);
+  }
+
+  /** The same for several partitions, in one write. */
+  setCheckpoints(kind: CheckpointKind, changes: readonly LineChange[], whenEmpty?: EmptyCheckpoint): void {
+    const present = this.checkpoint(kind);
+    const isSet = ({ name, offset }: LineChange) => present.get(partitionKey(name))?.offset === offset;
+    if (changes.every(isSet) && !this.garbled.has(kind)) return;
+    const entries = new Map(present);
+    const added = this.added.get(kind) ?? new Set();
+    this.added.set(kind, added);
+    for (const { name, offset } of changes) {
+      if (!present.has(partitionKey(name))) added.add(partitionKey(name));
+      if (offset === undefined) entries.delete(partitionKey(name));
+      else entries.set(partitionKey(name), { topic: name.topic, partition: name.partition, offset });
+    }
+    // New lines are sorted, since partitions that are changed side by side finish in any order.
+    for (const key of [...added].sort()) {
+      const entry = entries.get(key);
+      if (entry && entries.delete(key)) entries.set(key, entry);
+    }
     const form = entries.size === 0 ? whenEmpty : undefined;
     if (form === "absent") {
       this.disk.unlink(this.checkpointPath(kind));
@@ -139,25 +168,43 @@ export class LogDirectory {
     this.checkpoints.set(kind, entries);
   }
 
+  /** For partitions that are changed side by side. It waits a moment for others, so that they share the write. */
+  setCheckpointWithOthers(kind: CheckpointKind, change: LineChange, atMost: number): Promise<void> {
+    const write = this.sharedWrites.get(kind) ?? this.startSharedWrite(kind);
+    write.changes.push(change);
+    if (write.changes.length >= Math.min(this.linesWorthWriting(), atMost)) write.stopWaiting();
+    return write.done;
+  }
+
+  private startSharedWrite(kind: CheckpointKind): SharedWrite {
+    const changes: LineChange[] = [];
+    let stopWaiting = () => {};
+    const waited = new Promise<void>((resolve) => (stopWaiting = resolve));
+    const timer = setTimeout(stopWaiting, MAX_WAIT_MS);
+    const done = waited.then(() => {
+      clearTimeout(timer);
+      this.sharedWrites.delete(kind);
+      this.setCheckpoints(kind, changes);
+    });
+    this.sharedWrites.set(kind, { changes, stopWaiting, done });
+    return { changes, stopWaiting, done };
+  }
+
+  /** A checkpoint is written whole, so one that has many lines, or will have, is worth writing only for several changes. */
+  linesWorthWriting(): number {
+    return SHARE_WORTH_WRITING * Math.max(0, ...Array.from(this.checkpoints.values(), ({ size }) => size));
+  }
+
   /** May wait for `saveCleanerAdvances`. One that a stop loses only makes a cleaner read clean segments again. */
-  advanceCleaner({ topic, partition }: PartitionId, offset: number): void {
-    this.cleanerAdvances.push({ topic, partition, offset });
-    if (this.cleanerAdvances.length >= SHARE_WORTH_WRITING * this.checkpoint("cleaner").size)
-      this.saveCleanerAdvances();
+  advanceCleaner(name: PartitionId, offset: number): void {
+    // Throws if it is garbled, which must not wait.
+    this.checkpoint("cleaner");
+    this.cleanerAdvances.push({ name, offset });
+    if (this.cleanerAdvances.length >= this.linesWorthWriting()) this.saveCleanerAdvances();
   }
 
   saveCleanerAdvances(): void {
-    if (this.cleanerAdvances.length === 0) return;
-    const entries = new Map(this.checkpoint("cleaner"));
-    for (const entry of this.cleanerAdvances.splice(0)) {
-      if (!entries.has(partitionKey(entry))) this.newlyCleaned.add(partitionKey(entry));
-      entries.set(partitionKey(entry), entry);
-    }
-    // New lines are sorted, since partitions that are changed side by side finish in any order.
-    const oldKeys = [...entries.keys()].filter((key) => !this.newlyCleaned.has(key));
-    const lines = [...oldKeys, ...[...this.newlyCleaned].sort()].flatMap((key) => entries.get(key) ?? []);
-    this.replaceCheckpoint("cleaner", offsetCheckpointBytes(lines));
-    this.checkpoints.set("cleaner", entries);
+    if (this.cleanerAdvances.length > 0) this.setCheckpoints("cleaner", this.cleanerAdvances.splice(0));
   }
 
   replaceCheckpoint(kind: CheckpointKind, bytes: Uint8Array): void {

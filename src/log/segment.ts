@@ -128,7 +128,9 @@ export function describeSegments(
       path,
       baseOffset,
       nextBaseOffset,
-      indexes: indexesOf(baseOffset),
+      get indexes() {
+        return indexesOf(baseOffset);
+      },
       get info() {
         info ??= disk.stat(path);
         if (!info) throw diskError("ENOENT", "read", path);

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { compact, decodeOffsetCheckpoint, undo } from "#src/index.js";
+import { compact, decodeOffsetCheckpoint, move, truncate, undo } from "#src/index.js";
 import { nodeDisk } from "#src/io/node-disk.js";
 import { aged, writeCheckpoint } from "../support/dated-logs.js";
 import { scratchDirectory, writePartition } from "../support/logs.js";
@@ -43,6 +43,29 @@ for (const mode of ["execute", "output"]) {
     assert.ok(disk.count <= 3, `it was written ${disk.count} times`);
   });
 }
+
+test("truncate and move share the writes of a long checkpoint among partitions", async (t) => {
+  const logs = crowdedDirectory(t);
+  const other = path.join(logs, "..", "other");
+  for (const directory of [logs, other]) {
+    fs.mkdirSync(directory, { recursive: true });
+    fs.writeFileSync(path.join(directory, "meta.properties"), "version=0\nbroker.id=1\n");
+  }
+  const startsIn = (directory) =>
+    decodeOffsetCheckpoint(fs.readFileSync(path.join(directory, "log-start-offset-checkpoint"))).map(
+      ({ offset }) => offset,
+    );
+  const disk = counting("rename", "log-start-offset-checkpoint.tmp");
+  await truncate(logs, { topics: ["orders"], before: { offset: 1 }, execute: true, disk });
+  assert.deepEqual(startsIn(logs), Array(PARTITIONS).fill(1));
+  assert.ok(disk.count < PARTITIONS, `it was written ${disk.count} times`);
+
+  disk.count = 0;
+  const partitions = Array.from({ length: PARTITIONS }, (_, number) => path.join(logs, `orders-${number}`));
+  await move(partitions, { to: other, execute: true, disk });
+  assert.deepEqual([startsIn(logs), startsIn(other)], [[], Array(PARTITIONS).fill(1)]);
+  assert.ok(disk.count <= 4, `it was written ${disk.count} times`);
+});
 
 test("undo reads a checkpoint once, and a partition that has gone stops no other", async (t) => {
   const logs = crowdedDirectory(t);

@@ -12,8 +12,8 @@ import { type Footprint, footprintOf, type Plan, type StepOf } from "./plan.js";
 export interface Assignment {
   readonly peakExtraBytes: number;
   readonly notes: readonly string[];
-  /** Makes the change, and returns what the partition then takes. */
-  carryOut(context: Context): Promise<Footprint>;
+  /** Makes the change, beside others if `mayOverlap` allowed that, and returns what the partition then takes. */
+  carryOut(isOverlapped: boolean): Promise<Footprint>;
 }
 
 /** Where a job's changes go: into the partitions themselves, or into a copy. */

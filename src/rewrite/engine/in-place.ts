@@ -14,7 +14,7 @@ import { finishBackup } from "./backup/finish.js";
 import { type Assignment, applyCheckpoint, confirmResult, type Destination, noSpace } from "./destination.js";
 import { Executor } from "./executor.js";
 import type { RewriteOptions } from "./operation.js";
-import { hasRoomToOverlap, isSmallAndSeparate } from "./overlap.js";
+import { hasRoomToOverlap, isSmallAndSeparate, MAX_PARTITIONS } from "./overlap.js";
 import { PartitionFiles } from "./partition-files.js";
 import { type Footprint, type Plan, peakExtraBytes, type Step } from "./plan.js";
 import { settleLeftovers } from "./settle.js";
@@ -95,7 +95,11 @@ export class InPlace implements Destination {
     const notes = sharesDisk
       ? ["The backup is on the same file system, so no space is freed until it is removed."]
       : [];
-    return { peakExtraBytes: peakOf(plan.steps), notes, carryOut: (on) => this.carryOut(on, log, plan, backup) };
+    return {
+      peakExtraBytes: peakOf(plan.steps),
+      notes,
+      carryOut: (isOverlapped) => this.carryOut(log, plan, backup, isOverlapped),
+    };
   }
 
   /** Until a garbled checkpoint has been written anew, each plan and backup depends on those before it. */
@@ -120,12 +124,13 @@ export class InPlace implements Destination {
   }
 
   private async carryOut(
-    context: Context,
     log: Log,
     plan: Plan<unknown>,
     backup: PartitionBackup | undefined,
+    isOverlapped: boolean,
   ): Promise<Footprint> {
     const { locks } = this;
+    const context = isOverlapped ? this.context.background : this.context;
     const files = new PartitionFiles(context, log, log.directory);
     for (const lock of locks) lock.takeExclusiveIfRoom();
     if (plan.lacksRecords) log.logDirectory?.withdrawCleanClaim();
@@ -139,7 +144,12 @@ export class InPlace implements Destination {
           else lock.takeExclusive();
         }
       },
-      setCheckpoint: (step) => log.name && log.logDirectory && applyCheckpoint(log.logDirectory, log.name, step),
+      setCheckpoint: (step) => {
+        const { name, logDirectory } = log;
+        if (!name || !logDirectory) return;
+        if (!isOverlapped || step.isCleanerAdvance || step.whenEmpty) return applyCheckpoint(logDirectory, name, step);
+        return logDirectory.setCheckpointWithOthers(step.checkpoint, { name, offset: step.offset }, MAX_PARTITIONS);
+      },
       whileUnclean: (commit) => (log.logDirectory ? log.logDirectory.whileUnclean(commit) : commit()),
       keepsApart: (baseOffset) => backup?.keepsApart(baseOffset) ?? false,
       maxSegmentBytes: this.options.maxSegmentBytes,

@@ -12,7 +12,7 @@ const SMALL_SEGMENT_BYTES = MiB;
 const SMALL_PARTITION_BYTES = 8 * MiB;
 // Each keeps a few files open.
 const MAX_SEGMENTS = 16;
-const MAX_PARTITIONS = 16;
+export const MAX_PARTITIONS = 16;
 // Several times what all that is under way can take, so that no plan's need for space depends on the others.
 const AMPLE_FREE_BYTES = 4 * MAX_PARTITIONS * SMALL_PARTITION_BYTES;
 

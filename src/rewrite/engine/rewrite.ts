@@ -185,7 +185,7 @@ class Run<Details> {
         report = { ...report, peakExtraBytes: assignment.peakExtraBytes, notes: [...notes, ...assignment.notes] };
         if (mode === "plan") return known({ ...report, outcome: "planned" });
         context.startPhase(`${labelOf(location)}: writing`, totalBytes(affectedSegments(plan.steps)));
-        change = assignment.carryOut(overlaps ? context.background : context);
+        change = assignment.carryOut(overlaps);
       } else {
         // The reason may be the work of a killed run, which a power cut could still take back.
         change = Promise.resolve(destination.confirmUnchanged?.(log)).then(() => after);

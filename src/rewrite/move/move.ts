@@ -1,6 +1,7 @@
 /** Moves partitions between the log directories of one node. See transfer.ts for what a stop leaves. */
 
 import { basename, dirname, join, resolve } from "node:path";
+import { MiB } from "../../base/bytes.js";
 import { KsegError, refusal, usageError } from "../../base/errors.js";
 import type { NodeDirectory } from "../../cluster/directories.js";
 import { locateTargets, logDirectoryOf } from "../../cluster/locate.js";
@@ -25,6 +26,7 @@ import { noSpace } from "../engine/destination.js";
 import { requireWritable } from "../engine/eligibility.js";
 import { requireOwnership } from "../engine/in-place.js";
 import type { PartitionReport, RewriteReport } from "../engine/operation.js";
+import { hasRoomToOverlap } from "../engine/overlap.js";
 import { footprintOf } from "../engine/plan.js";
 import { emptyReport } from "../engine/rewrite.js";
 import { isLink } from "../set-aside/move.js";
@@ -33,7 +35,7 @@ import type { UndoOptions } from "../undo/undo.js";
 import { chooseTransfers, FreeSpace, gather } from "./balance.js";
 import { planRecord, readMoves } from "./record.js";
 import type { Transfer } from "./transfer.js";
-import { bytesIn, copyIn, findAlias, holdsAllOf, isBrokersFuture, namesIn, transfer } from "./transfer.js";
+import { bytesIn, copyIn, findAlias, holdsAllOf, isBrokersFuture, namesIn, transferAll } from "./transfer.js";
 
 /** The options of `move`. It takes either `to` or `balance`. */
 export interface MoveOptions extends CommonOptions, Omit<SettingsOptions, "config"> {
@@ -62,6 +64,9 @@ const MAY_REFUSE_TO_START =
 /** The `metadata.version` from which every broker finishes an abandoned move. */
 const KAFKA_3_8 = 20;
 
+const MIN_GROUP_PARTITIONS = 16;
+const MAX_GROUP_BYTES = 128 * MiB;
+
 export async function move(
   path: string | readonly string[],
   options: MoveOptions,
@@ -89,7 +94,7 @@ export async function move(
     };
   }
   const partitions = paths.map((one) => resolve(one)).map((one) => ({ name: nameOf(one), home: dirname(one) }));
-  const disks = await Disks.open(context, [options.to, ...partitions.map(({ home }) => home)], options);
+  const disks = await Disks.open(context, [options.to, ...new Set(partitions.map(({ home }) => home))], options);
   const to = disks.at(options.to);
   const transfers = partitions.map(({ name, home }) => ({ name, from: disks.at(home), to }));
   const byOrigin = new Map(transfers.map((one) => [join(one.from.path, partitionKey(one.name), one.name.state), one]));
@@ -137,6 +142,9 @@ class Disks {
   readonly usable: LogDirectory[];
   /** The source of each planned move, by its destination. */
   private readonly arrivals = new Map<string, string>();
+  private readonly entries = new Map<LogDirectory, ReadonlySet<string>>();
+  /** The moves that the broker has begun. */
+  private readonly futures: readonly { readonly path: string; readonly entry: string }[];
 
   static async open(context: Context, paths: readonly string[], options: MoveOptions): Promise<Disks> {
     const { disk } = context;
@@ -170,6 +178,9 @@ class Disks {
     private readonly options: MoveOptions,
   ) {
     this.usable = directories.flatMap(({ isMetadataOnly, logDirectory }) => (isMetadataOnly ? [] : [logDirectory]));
+    this.futures = [...directories, ...node.directories].flatMap(({ path, names }) =>
+      names.filter(isBrokersFuture).map((entry) => ({ path, entry })),
+    );
   }
 
   at(path: string): LogDirectory {
@@ -209,22 +220,47 @@ class Disks {
       record?.();
       // Later moves may count on the space that an earlier one frees, so a failure stops them all.
       let failure: unknown;
-      for (const one of context.across("moving", planned)) {
-        const slot = transfers.indexOf(one);
+      const slots = new Map(transfers.map((one, slot) => [one, slot]));
+      const slotOf = (one: Transfer) => slots.get(one) as number;
+      const groups = this.group(planned, (one) => partitions[slotOf(one)].before?.bytes ?? 0);
+      for (const first of context.across("moving", planned)) {
+        const group = groups.get(first);
+        if (!group) continue;
         try {
           if (failure) throw failure;
           for (const lock of locks) lock.takeExclusiveIfRoom();
-          await transfer(context, one, this.assignedDirectory(one.name));
-          partitions[slot] = { ...partitions[slot], outcome: "done", warnings: [] };
+          await transferAll(context, group, (name) => this.assignedDirectory(name));
+          for (const slot of group.map(slotOf))
+            partitions[slot] = { ...partitions[slot], outcome: "done", warnings: [] };
         } catch (error) {
           failure = error;
-          partitions[slot] = refused(one, error);
+          for (const one of group) partitions[slotOf(one)] = refused(one, error);
         }
       }
       return { ...report, mode: "execute" };
     } finally {
       for (const lock of locks) lock.release();
     }
+  }
+
+  /** Runs of small partitions that go the same way, by the first of each. To write every checkpoint for each would take far longer. */
+  private group(planned: readonly Transfer[], bytesOf: (one: Transfer) => number): Map<Transfer, Transfer[]> {
+    const groups = new Map<Transfer, Transfer[]>();
+    let [group, bytes]: [Transfer[], number] = [[], 0];
+    const seen = new Set<string>();
+    for (const one of planned) {
+      const { from, to } = one;
+      bytes += bytesOf(one);
+      const fits = bytes <= MAX_GROUP_BYTES && group.length < Math.max(from.linesWorthWriting(), MIN_GROUP_PARTITIONS);
+      const isAlike = group[0]?.from === from && group[0].to === to && !seen.has(partitionKey(one.name));
+      seen.add(partitionKey(one.name));
+      if (!(fits && isAlike && hasRoomToOverlap(this.context, to.path))) {
+        [group, bytes] = [[], bytesOf(one)];
+        groups.set(one, group);
+      }
+      group.push(one);
+    }
+    return groups;
   }
 
   private async plan({ name, from, to }: Transfer, space: FreeSpace): Promise<PartitionReport<MoveDetails>> {
@@ -265,7 +301,7 @@ class Disks {
     // Throws if one is garbled.
     for (const kind of CHECKPOINT_KINDS) for (const one of [from, to]) one.checkpoint(kind);
     // A link that leads nowhere has the name too, and so will a copy that an earlier move brings.
-    const rival = copy ?? (disk.list(to.path).includes(label) ? fresh.live : this.arrivals.get(fresh.live));
+    const rival = copy ?? (this.entriesOf(to).has(label) ? fresh.live : this.arrivals.get(fresh.live));
     if (rival) await requireSpare(context, source, rival);
     const bytes = bytesIn(disk, source);
     const needed = rival ? 0 : bytes - bytesIn(disk, fresh.discarded);
@@ -292,6 +328,13 @@ class Disks {
     };
   }
 
+  /** Listed once: nothing changes while moves are planned. */
+  private entriesOf(directory: LogDirectory): ReadonlySet<string> {
+    const entries = this.entries.get(directory) ?? new Set(this.context.disk.list(directory.path));
+    this.entries.set(directory, entries);
+    return entries;
+  }
+
   private requireMovable(log: Log, name: PartitionName): void {
     const { disk } = this.context;
     const { directory: file } = log;
@@ -301,9 +344,8 @@ class Disks {
       const problem = `it is a link, and its data is in ${disk.realPath(file)}`;
       throw refusal({ code: "not-movable", file, problem, remedy: "put the folder itself in place of the link first" });
     }
-    for (const { path, names } of [...this.directories, ...this.node.directories]) {
-      const entry = names.find((one) => one.startsWith(`${partitionKey(name)}.`) && isBrokersFuture(one));
-      if (entry === undefined) continue;
+    for (const { path, entry } of this.futures) {
+      if (!entry.startsWith(`${partitionKey(name)}.`)) continue;
       const problem = `the broker has begun to move it to ${join(path, entry)}`;
       throw refusal({
         code: "not-movable",

@@ -45,60 +45,100 @@ export interface Transfer {
   readonly to: LogDirectory;
 }
 
-/** Goes on from wherever an earlier run, in either direction, was stopped. `assigned` is where a `-future` copy would win. */
-export async function transfer(
+/**
+ * Goes on from wherever an earlier run, in either direction, was stopped. The transfers are between the same two directories,
+ * and share the writes of their checkpoints. `assignedOf` says where a `-future` copy would win.
+ */
+export async function transferAll(
   context: Context,
-  { name, from, to }: Transfer,
-  assigned: LogDirectory | undefined,
+  transfers: readonly Transfer[],
+  assignedOf: (name: PartitionName) => LogDirectory | undefined,
 ): Promise<void> {
-  invariant(from !== to, "a partition would be removed as its own copy");
   const { disk } = context;
-  const label = partitionKey(name);
-  const [old, fresh] = [namesIn(from, label), namesIn(to, label)];
-  let [source, copy] = [copyIn(disk, from, label), copyIn(disk, to, label)];
+  const [{ from, to }] = transfers;
+  invariant(from !== to, "a partition would be removed as its own copy");
+  invariant(
+    transfers.every((one) => one.from === from && one.to === to),
+    "all go the same way",
+  );
+  const all = transfers.map(({ name }): Passage => {
+    const label = partitionKey(name);
+    const [source, copy] = [copyIn(disk, from, label), copyIn(disk, to, label)];
+    return { name, label, old: namesIn(from, label), fresh: namesIn(to, label), source, copy };
+  });
+  const leaving = all.filter(({ source }) => source);
+  await stageCopies(context, leaving);
+  if (leaving.length > 0) {
+    // Lines for a partition that is not there yet are harmless. The reverse would serve records below the log start.
+    for (const kind of CHECKPOINT_KINDS) {
+      const changes = leaving.flatMap(({ name, label, copy, fresh }) => {
+        const offset = from.checkpoint(kind).get(label)?.offset;
+        // Of two copies that someone else made, either may be the one with the lines, or the one that deleted more.
+        const floor = kind === "logStart" ? (to.checkpoint(kind).get(label)?.offset ?? 0) : 0;
+        return copy === fresh.discarded || (offset !== undefined && offset >= floor) ? [{ name, offset }] : [];
+      });
+      to.setCheckpoints(kind, changes);
+    }
+    if (!from.wasShutDownCleanly) unlinkIfPresent(disk, join(to.path, CLEAN_SHUTDOWN_FILE));
+    disk.syncDirectory(to.path);
+  }
+  for (const passage of all) {
+    const assigned = assignedOf(passage.name);
+    changeOver(disk, passage, assigned === from ? "old" : assigned === to ? "fresh" : undefined);
+  }
+
+  // The files go first, since a full disk has no room for a new checkpoint. The folder stays to show that lines are left.
+  const gone = all.filter(({ old }) => disk.stat(old.discarded));
+  if (gone.length === 0) return;
+  for (const { old } of gone)
+    for (const entry of disk.list(old.discarded)) removeTree(disk, join(old.discarded, entry));
+  const removals = gone.map(({ name }) => ({ name, offset: undefined }));
+  for (const kind of CHECKPOINT_KINDS) from.setCheckpoints(kind, removals);
+  for (const { old } of gone) disk.removeDirectory(old.discarded);
+  disk.syncDirectory(from.path);
+}
+
+/** One partition's names in the two directories, and which of them hold it. */
+interface Passage {
+  readonly name: PartitionName;
+  readonly label: string;
+  readonly old: ReturnType<typeof namesIn>;
+  readonly fresh: ReturnType<typeof namesIn>;
+  readonly source: string | undefined;
+  copy: string | undefined;
+}
+
+function changeOver(disk: Disk, { old, fresh, source, copy }: Passage, assigned: "old" | "fresh" | undefined): void {
   const rename = (path: string, newPath: string) => {
     if (path !== newPath) disk.rename(path, newPath);
     disk.syncDirectory(dirname(newPath));
     return newPath;
   };
-
-  if (source) {
-    removeTree(disk, old.discarded);
-    copy ??= await stageCopy(context, source, fresh.discarded);
-    // Lines for a partition that is not there yet are harmless. The reverse would serve records below the log start.
-    for (const kind of CHECKPOINT_KINDS) {
-      const offset = from.checkpoint(kind).get(label)?.offset;
-      // Of two copies that someone else made, either may be the one with the lines, or the one that deleted more.
-      const floor = kind === "logStart" ? (to.checkpoint(kind).get(label)?.offset ?? 0) : 0;
-      if (copy === fresh.discarded || (offset !== undefined && offset >= floor)) to.setCheckpoint(kind, name, offset);
-    }
-    if (!from.wasShutDownCleanly) unlinkIfPresent(disk, join(to.path, CLEAN_SHUTDOWN_FILE));
-    disk.syncDirectory(to.path);
-
-    if (copy === fresh.discarded && assigned === from) source = rename(source, old.future);
-    const waits = copy === fresh.future || (copy === fresh.discarded && assigned === to && source === old.live);
+  if (source && copy) {
+    if (copy === fresh.discarded && assigned === "old") source = rename(source, old.future);
+    const waits = copy === fresh.future || (copy === fresh.discarded && assigned === "fresh" && source === old.live);
     copy = rename(copy, waits ? fresh.future : fresh.live);
     rename(source, old.discarded);
   }
   if (copy) rename(copy, fresh.live);
-
-  // The files go first, since a full disk has no room for a new checkpoint. The folder stays to show that lines are left.
-  if (!disk.stat(old.discarded)) return;
-  for (const entry of disk.list(old.discarded)) removeTree(disk, join(old.discarded, entry));
-  for (const kind of CHECKPOINT_KINDS) from.setCheckpoint(kind, name, undefined);
-  disk.removeDirectory(old.discarded);
-  disk.syncDirectory(from.path);
 }
 
-async function stageCopy(context: Context, source: string, staging: string): Promise<string> {
-  removeTree(context.disk, staging);
+/** For those that have no copy yet. After a failure, none of the new ones is left. */
+async function stageCopies(context: Context, passages: readonly Passage[]): Promise<void> {
+  const { disk } = context;
   try {
-    await copyTree(context, source, staging, { mayLink: false });
+    for (const passage of passages) {
+      const { source, old, fresh } = passage;
+      removeTree(disk, old.discarded);
+      if (!source || passage.copy) continue;
+      passage.copy = fresh.discarded;
+      removeTree(disk, passage.copy);
+      await copyTree(context, source, passage.copy, { mayLink: false });
+    }
   } catch (error) {
-    tidyUp(() => removeTree(context.disk, staging));
+    for (const { copy, fresh } of passages) if (copy === fresh.discarded) tidyUp(() => removeTree(disk, copy));
     throw error;
   }
-  return staging;
 }
 
 /** What in `copy` may only be `source` under another name: a link, or the same folder through a second mount. */

@@ -14,6 +14,7 @@
  * - `isMove`, for a command that takes the partition out of the log directory
  * - `writeDonor(logs)`, for a second copy, and `writeOtherDisk(logs)`, for a second log directory to move the partition to
  * - `nodes`, each with its `id` and `directories`, for a command that takes whole nodes
+ * - `among`, the partitions that are moved together, all alike. The target is the one that is judged.
  * - `canChoose`, if the broker would go by a `-future` copy
  * - `lacksSegment`, the base offset of a segment in the middle of the log that is missing at the start
  * - `library`, in place of `args`, for what has no flag
@@ -382,6 +383,13 @@ export const SCENARIOS = [
     writeOtherDisk: siblingOf(one(KEYED)),
     args: ["move"],
     freeBytes: 0,
+  },
+  {
+    name: "move several partitions together",
+    write: (logs) => writeLogDirectory(logs, { "s-0": ["a=1"], "t-0": ["a=1"], "u-0": ["a=1"] }),
+    writeOtherDisk: siblingOf(one(KEYED)),
+    among: ["s-0", "t-0", "u-0"],
+    args: ["move"],
   },
   {
     name: "move a partition that the controller has on the old disk",

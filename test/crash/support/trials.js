@@ -289,7 +289,8 @@ async function betweenDisks(scenario, mode) {
   const { target: partition = PARTITION, canChoose } = scenario;
   const original = diskOf(scenario);
   const backup = mode === "in place" ? [] : ["--backup", BACKUP];
-  const paths = scenario.args.includes("--balance") ? [LOGS, OTHER_DISK] : [`${LOGS}/${partition}`, "--to", OTHER_DISK];
+  const moved = (scenario.among ?? [partition]).map((name) => `${LOGS}/${name}`);
+  const paths = scenario.args.includes("--balance") ? [LOGS, OTHER_DISK] : [...moved, "--to", OTHER_DISK];
   const move = (disk) => kseg([...scenario.args, ...paths, ...backup, "--execute", "--json"], { disk });
   const [start, run] = mode === "undo" ? [roomy(await undisturbed(original, move)), undo] : [original, move];
   const linesIn = (disk, logs) =>
