@@ -2,7 +2,7 @@ import { KiB, MiB } from "../base/bytes.js";
 import { refusal } from "../base/errors.js";
 import { type Limits, limitsOf } from "../base/limits.js";
 import type { Disk } from "./disk.js";
-import { defaultMemoryBytes, defaultThreads } from "./machine.js";
+import { defaultMemoryBytes, defaultThreads, threadsIn } from "./machine.js";
 import { nodeDisk } from "./node-disk.js";
 
 /** How far the present phase has come. Each phase counts from 0. */
@@ -44,6 +44,14 @@ export const PACE_BYTES = MiB;
 // Opening a file is work too, however small it is.
 const MIN_STEP_BYTES = 16 * KiB;
 const MAX_SLEEP_MS = 100;
+
+const MAX_THREADS_SHARE = 2 / 3;
+
+/** For an operation that groups records by key: the same options, with no more threads than leave the keys their part of the memory. */
+export function withinMemory<Options extends CommonOptions & KeyMemoryOptions>(options: Options): Options {
+  const { threads = defaultThreads(), memoryBytes = defaultMemoryBytes() } = options;
+  return { ...options, threads: Math.min(threads, threadsIn(MAX_THREADS_SHARE * memoryBytes)) };
+}
 
 /** The surroundings of one operation: its disk, its limits, and its duty to let others run. */
 export class Context {

@@ -5,8 +5,8 @@
  */
 import { KiB } from "../base/bytes.js";
 import { invariant } from "../base/errors.js";
-import type { CommonOptions, Context, KeyMemoryOptions } from "../io/context.js";
-import { BASE_BYTES, BYTES_PER_THREAD, defaultMemoryBytes, defaultThreads, threadsIn } from "../io/machine.js";
+import type { Context } from "../io/context.js";
+import { BASE_BYTES, BYTES_PER_THREAD } from "../io/machine.js";
 import { Entry, entryWords, randomSeed, writeEntry } from "./entries.js";
 import type { KeyRules } from "./fold.js";
 import { PagePool } from "./pages.js";
@@ -24,14 +24,7 @@ export interface KeyRange {
 }
 
 const MIN_TABLE_SHARE = 1 / 8;
-const MAX_THREADS_SHARE = 2 / 3;
 const QUEUE_WORDS = 4 * KiB;
-
-/** The same options, with no more threads than leave the keys their part of the memory. */
-export function withinMemory<Options extends CommonOptions & KeyMemoryOptions>(options: Options): Options {
-  const { threads = defaultThreads(), memoryBytes = defaultMemoryBytes() } = options;
-  return { ...options, threads: Math.min(threads, threadsIn(MAX_THREADS_SHARE * memoryBytes)) };
-}
 
 export class KeyTable {
   /** What entries must be hashed with. */

@@ -61,6 +61,8 @@ const JOBS = {
   "set-aside": (logs) => ["set-aside", ...partitionsOf(copyOf(logs)), "--to", scratchPath("aside"), "--execute"],
   inventory: (logs) => ["inventory", copyOf(logs)],
   cluster: async (logs) => ["cluster", fileWith("node.json", await outputOf(kseg("inventory", copyOf(logs))))],
+  export: (logs) => ["export", logs, "--output", scratchPath("tables")],
+  restore: (logs) => ["restore", copyOf(logs), "--backup", scratchPath("backup"), "--execute"],
   verify: (logs) => ["verify", logs],
   "dump --keys-from": (logs, { records }) => ["dump", logs, "--keys-from", keyFile(records / 20)],
   groups: (logs) => ["groups", linkedCopy(partitionOf(logs), "offsets")],
@@ -70,11 +72,23 @@ const tenfold = (small, shapeOf) => [small, 10 * small].map(shapeOf);
 const READ_AND_WRITE = ["verify --deep", "lookup", "compact", "reindex", "repair", "erase", "truncate"];
 
 const INPUTS = [
-  ["0.1 GB to 1 GB", tenfold(5e5, (records) => ({ records })), [...READ_AND_WRITE, "move", "set-aside", "inventory"]],
-  ["2,000 to 20,000 segments", tenfold(2000, smallSegments), [...READ_AND_WRITE, "set-aside", "inventory"]],
+  [
+    "0.1 GB to 1 GB",
+    tenfold(5e5, (records) => ({ records })),
+    [...READ_AND_WRITE, "move", "set-aside", "inventory", "export"],
+  ],
+  [
+    "2,000 to 20,000 segments",
+    tenfold(2000, smallSegments),
+    [...READ_AND_WRITE, "set-aside", "inventory", "export", "restore"],
+  ],
   ["200 to 2,000 segments", tenfold(200, smallSegments), ["move"]],
-  ["500 to 5,000 partitions", tenfold(500, smallPartitions), [...READ_AND_WRITE, "inventory", "cluster"]],
-  ["200 to 2,000 partitions", tenfold(200, smallPartitions), ["move", "set-aside"]],
+  [
+    "500 to 5,000 partitions",
+    tenfold(500, smallPartitions),
+    [...READ_AND_WRITE, "inventory", "cluster", "export", "restore"],
+  ],
+  ["100 to 1,000 partitions", tenfold(100, smallPartitions), ["move", "set-aside"]],
   [
     "20,000 to 200,000 aborted transactions",
     tenfold(2e4, (count) => ({ records: 2 * count, perBatch: 1, keys: 1e4, abortEvery: 2, segmentBytes: 2 ** 17 })),

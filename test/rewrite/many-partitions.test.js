@@ -5,7 +5,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { compact, decodeOffsetCheckpoint, move, truncate, undo } from "#src/index.js";
 import { nodeDisk } from "#src/io/node-disk.js";
-import { aged, writeCheckpoint } from "../support/dated-logs.js";
+import { aged, daysAgo, writeCheckpoint } from "../support/dated-logs.js";
 import { scratchDirectory, writePartition } from "../support/logs.js";
 
 const PARTITIONS = 25;
@@ -56,7 +56,7 @@ test("truncate and move share the writes of a long checkpoint among partitions",
       ({ offset }) => offset,
     );
   const disk = counting("rename", "log-start-offset-checkpoint.tmp");
-  await truncate(logs, { topics: ["orders"], before: { offset: 1 }, execute: true, disk });
+  await truncate(logs, { topics: ["orders"], before: { timestamp: BigInt(daysAgo(2)) }, execute: true, disk });
   assert.deepEqual(startsIn(logs), Array(PARTITIONS).fill(1));
   assert.ok(disk.count < PARTITIONS, `it was written ${disk.count} times`);
 

@@ -6,7 +6,7 @@ import { toJson } from "../../base/json.js";
 import { printable } from "../../base/shell.js";
 import { locateTarget, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
 import { fileKindOf, parseOffsetFileName } from "../../codec/files/names.js";
-import { type CommonOptions, Context, type KeyMemoryOptions } from "../../io/context.js";
+import { type CommonOptions, Context, type KeyMemoryOptions, withinMemory } from "../../io/context.js";
 import { type Query, QueryRun } from "../query/query.js";
 import { openSource, type Place, type QuerySource } from "../query/source.js";
 import { loadSchemas, type SchemaOptions } from "../schemas/load.js";
@@ -69,7 +69,7 @@ class Dump {
     destination: DumpDestination,
     private readonly options: DumpOptions,
   ) {
-    this.context = new Context(options);
+    this.context = new Context(options.latest ? withinMemory(options) : options);
     this.run = new QueryRun(options);
     this.out = new Reporter(options, destination);
     this.hints = new Hints(options, this.out.remark);

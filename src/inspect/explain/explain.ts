@@ -5,7 +5,7 @@ import { locateTargets, type PartitionSelection, selectEach } from "../../cluste
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions, UsedSetting } from "../../cluster/settings/settings.js";
 import { tieringOf } from "../../cluster/tiering.js";
-import { type CommonOptions, Context } from "../../io/context.js";
+import { type CommonOptions, Context, withinMemory } from "../../io/context.js";
 import { checkpointedOffset } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { isMetadataLog } from "../query/secrecy.js";
@@ -47,7 +47,7 @@ export interface Explanation {
 
 /** Of a list of paths, each partition that the options select. Of a single path, they must select one. */
 export async function explain(path: string | readonly string[], options: ExplainOptions): Promise<Explanation[]> {
-  const context = new Context(options);
+  const context = new Context(withinMemory(options));
   const targets = locateTargets(context.disk, path);
   const selected = selectEach(context.disk, targets, options);
   const needsPartition = (file: string, remedy: string, problem = "this is not one partition") =>
