@@ -46,6 +46,7 @@ export async function dump(
     ...PRINTING,
     ...QUERY,
     ...KEY_MEMORY,
+    input: is.iterable,
     records: is.flag,
     allFiles: is.flag,
     format: is.text,

@@ -77,6 +77,7 @@ export async function lookup(path: string | readonly string[], options: LookupOp
 export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
   const checked = is.checked(options, {
     ...WITH_SETTINGS,
+    ...SCHEMAS,
     deep: is.flag,
     indexesOnly: is.flag,
     state: is.filePath,
@@ -135,7 +136,7 @@ export async function groups(path: string | readonly string[], options: GroupsOp
 
 /** Compares two replicas by their records. Each path is a partition, a segment, or a log directory. */
 export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
-  const checked = is.checked(options, { ...WITH_SETTINGS, ...KEY_MEMORY });
+  const checked = is.checked(options, { ...WITH_SETTINGS, ...KEY_MEMORY, ...SCHEMAS });
   return (await import("../inspect/diff/diff.js")).diff(is.path(pathA, "pathA"), is.path(pathB, "pathB"), checked);
 }
 

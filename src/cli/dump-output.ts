@@ -8,7 +8,7 @@ import type { Terminal } from "./terminal.js";
 
 const MAX_UNDECODABLE_SHOWN = 20;
 const MORE_UNDECODABLE =
-  "more records do not decode, and are not listed here; `kseg verify --deep --schemas` counts them";
+  "more records do not decode, and are not listed here; `kseg verify --deep --schemas` finds them all";
 
 export const destinationOf = ({ out }: Terminal): DumpDestination => ({
   isTTY: out.sink.isTerminal,

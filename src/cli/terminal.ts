@@ -1,4 +1,4 @@
-import type { CommonOptions, CompactOptions, ErrorFields } from "../index.js";
+import type { CommonOptions, CompactOptions, DumpOptions, ErrorFields } from "../index.js";
 import { KsegError, printable, toJson } from "../text.js";
 import { OutputClosed } from "./descriptor-sink.js";
 import { EXIT } from "./exit-codes.js";
@@ -9,6 +9,8 @@ import { PLAIN, type Style, styleFor } from "./style.js";
 
 /** What a run has around it. Tests bring their own. */
 export interface Environment {
+  /** By default that of the process. */
+  readonly stdin?: DumpOptions["input"] & { readonly isTTY?: boolean };
   readonly stdout: Sink;
   readonly stderr: Sink;
   /** Called by commands that tidy up when stopped. Until then, signals end the process at once. */

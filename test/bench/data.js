@@ -13,6 +13,7 @@ import {
 } from "#src/index.js";
 import { offsetCommit } from "../support/offset-commits.js";
 import { seededRandom } from "../support/random.js";
+import { avroValue } from "./avro.js";
 
 export const WORK_DIRECTORY = process.env.KSEG_BENCH_DIR ?? path.join(os.tmpdir(), "kseg-bench");
 export const SEGMENT_BYTES = 128 * 2 ** 20;
@@ -52,6 +53,7 @@ function* batchesOf({
   liveKeys,
   groups,
   epochs = 1,
+  isAvro,
   abortEvery,
 }) {
   const random = seededRandom(1);
@@ -63,7 +65,8 @@ function* batchesOf({
       if (commitOf) return commitOf(number, BigInt(timestamp));
       if (groups) return offsetCommit(`group-${number % groups}`, "bench", 0, number, { timestamp: BigInt(timestamp) });
       const key = String(random.below(keys)).padStart(keyBytes - 4, "0");
-      return { key: `key-${key}`, value: jsonValue(random, timestamp), timestamp: BigInt(timestamp) };
+      const value = (isAvro ? avroValue : jsonValue)(random, timestamp);
+      return { key: `key-${key}`, value, timestamp: BigInt(timestamp) };
     });
     const producer = abortEvery && {
       producerId: 1n,
@@ -151,7 +154,7 @@ function writePartition(directory, shape) {
 /**
  * The path of a cleanly shut down log directory with the partitions `bench-0` and up. `shape` takes `records` for each
  * partition, and `partitions`, `keys`, `keyBytes`, `perBatch`, `codec`, `segmentBytes`, `abortEvery`, `repeats` and `epochs`.
- * With `liveKeys` or `groups`, the records are offset commits.
+ * With `liveKeys` or `groups`, the records are offset commits. With `isAvro`, the values are Avro.
  */
 export function dataset(shape) {
   const logs = path.join(WORK_DIRECTORY, "data", Object.entries(shape).sort().flat().join("-"));

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
-import { compiledClassPath, LATEST } from "../interop/support/releases.js";
+import { compiledClassPath, jarsOf, LATEST } from "../interop/support/releases.js";
 import { WORK_DIRECTORY } from "./data.js";
 
 const here = (name) => fileURLToPath(new URL(name, import.meta.url));
@@ -16,12 +16,18 @@ export const kseg = (...args) => [process.execPath, here("../../bin/kseg.js"), .
 export const floor = (...args) => [process.execPath, here("floor.js"), ...args];
 
 /** With the heap and collector that `kafka-server-start.sh` chooses. */
-const java = (...args) => [
+const javaWith = (classPath, ...args) => [
   ...["java", "-Xmx1G", "-XX:+UseG1GC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"],
-  ...["-cp", compiledClassPath(LATEST, [here("java")]), ...args],
+  ...["-cp", classPath, ...args],
 ];
+const java = (...args) => javaWith(compiledClassPath(LATEST, [here("java")]), ...args);
 export const kafkaDumpLog = (...args) => java("org.apache.kafka.tools.DumpLogSegments", ...args);
 export const kafka = (job, partition) => java("Bench", job, partition);
+
+export function apacheAvro(...args) {
+  const jars = jarsOf("avro-1.12.1", [["org.apache.avro", "avro", "1.12.1"]]);
+  return javaWith(compiledClassPath(LATEST, [here("avro")], jars), "DecodeAvro", ...args);
+}
 
 /** Gives `{ seconds, cpuSeconds, megabytes }`. Standard output is discarded unless `onOutput` takes it. */
 export async function measure(command, onOutput) {

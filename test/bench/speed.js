@@ -1,10 +1,13 @@
 // kseg and Kafka in turn on the same files. A row counts only if their results agree.
+
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
-import { dataset, SEGMENT_BYTES } from "./data.js";
+import { schemaFolder } from "./avro.js";
+import { dataset, SEGMENT_BYTES, WORK_DIRECTORY } from "./data.js";
 import {
+  apacheAvro,
   filesOf,
   floor,
   freshCopy,
@@ -22,6 +25,7 @@ import {
 export const SINGLES = { records: 4e6, perBatch: 1 };
 export const PLAIN = { records: 5e6 };
 export const LZ4 = { records: 1e7, codec: "lz4" };
+export const AVRO = { records: 3e5, repeats: 10, codec: "lz4", isAvro: true };
 // 20 million draws from as many keys hit 12.6 million of them.
 const MANY_KEYS = { records: 2e7, codec: "lz4", keys: 2e7 };
 
@@ -39,9 +43,9 @@ export const COMPACT_FLAGS = [
 const logFiles = (logs) => filesOf(logs, /\.log$/).join();
 const recordsIn = (logs) => outputOf(kafka("digest", partitionOf(logs)));
 
-async function hashOfOutput(command) {
+async function hashOfOutput(command, normalise = (chunk) => chunk) {
   const hash = createHash("sha1");
-  await measure(command, (chunk) => hash.update(chunk));
+  await measure(command, (chunk) => hash.update(normalise(chunk)));
   return hash.digest("hex");
 }
 
@@ -79,6 +83,22 @@ const ROWS = [
       const { findings, batchCount } = JSON.parse(await outputOf([...this.kseg(logs), "--json"]));
       const verdicts = (await outputOf(kafkaDumpLog("--files", logFiles(logs)))).match(/isvalid: \w+/g);
       assert.deepEqual([findings, verdicts], [[], Array(batchCount).fill("isvalid: true")]);
+    },
+  },
+  {
+    ...{
+      name: "`dump --json --schemas` against Apache Avro, 3M records, lz4",
+      shape: AVRO,
+      target: 2,
+      floorJob: "decode",
+    },
+    kafka: (logs) => apacheAvro(schemaFolder(WORK_DIRECTORY), ...filesOf(logs, /\.log$/)),
+    kseg: (logs) =>
+      kseg("dump", partitionOf(logs), "--json", "--encoding", "base64", "--schemas", schemaFolder(WORK_DIRECTORY)),
+    async check(logs) {
+      // Avro's JSON has spaces, and no quotes around a decimal.
+      const bare = (chunk) => chunk.toString("latin1").replace(/[ "]/g, "");
+      assert.equal(await hashOfOutput(this.kseg(logs), bare), await hashOfOutput(this.kafka(logs), bare));
     },
   },
   {

@@ -1,10 +1,12 @@
 // Runs the examples of the help and the manual in a scratch directory, on copies of the kafka-4.4.0 fixture.
+
 import fs from "node:fs";
 import path from "node:path";
 import { buildProgram } from "#src/cli/program.js";
 import { kseg } from "./cli.js";
 import { fixturePath, manifest, restoreFixture } from "./fixtures.js";
 import { scratchDirectory } from "./logs.js";
+import { REGISTRY_LOGS } from "./registry.js";
 
 const FIXTURE = "kafka-4.4.0";
 const LOG_DIRECTORY = /^(logs|\/var\/lib\/kafka(\/data)?|\/disk\d\/kafka)(?=\/|$)/;
@@ -79,6 +81,8 @@ export class Stage {
     else if (name === "/mnt/old-broker") supply(name, (target) => restoreFixture("kafka-2.1.1", target));
     else if (name === "/new-disk/kafka") supply(`${name}/meta.properties`, writeSiblingIdentity);
     else if (first in manifest(FIXTURE).partitions) supply(first, copyOf(fixturePath(FIXTURE, "logs", first)));
+    else if (/^\w+-0$/.test(first) && fs.existsSync(path.join(REGISTRY_LOGS, first)))
+      supply(first, copyOf(path.join(REGISTRY_LOGS, first)));
     else if (name.endsWith("server.properties")) {
       supply(name, copyOf(fixturePath(FIXTURE, "server.properties")));
       supply("logs", (target) => restoreFixture(FIXTURE, target));

@@ -4,6 +4,7 @@ import {
   addCommonOptions,
   addExamples,
   addMemoryOptions,
+  addSchemaOptions,
   addSelectionOptions,
   addSettingsOptions,
   type Flags,
@@ -27,7 +28,7 @@ export const defineDiff: CommandDefinition = (program, terminal) => {
       if (!["same", "equivalent"].includes(result.verdict)) terminal.raiseExitCode(EXIT.found);
       terminal.show(result, printDiff);
     });
-  addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(command)))), {
+  addExamples(addCommonOptions(addSettingsOptions(addMemoryOptions(addSelectionOptions(addSchemaOptions(command))))), {
     "kseg diff logs/orders-0 /disk2/kafka/orders-0": "Where do two replicas diverge?",
     "kseg diff accounts-0 logs/accounts-0": "Does a saved copy have the same value for every key?",
   });

@@ -4,6 +4,7 @@ import {
   addBrokerConfigOption,
   addCommonOptions,
   addExamples,
+  addSchemaOptions,
   addSelectionOptions,
   addSettingsOptions,
   type Flags,
@@ -45,7 +46,7 @@ export const defineVerify: CommandDefinition = (program, terminal) => {
       "with --state, read each segment at least once in this many runs (default: 24)",
       positiveCount,
     );
-  addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(command))), {
+  addExamples(addCommonOptions(addSettingsOptions(addSelectionOptions(addSchemaOptions(command)))), {
     "kseg verify /var/lib/kafka/data": "Will the broker start, and will it lose anything?",
     "kseg verify logs/orders-0 --deep": "Check every record of one partition",
     "kseg verify logs --state verify.state --quiet-on-success": "From cron: read little, and print only problems",

@@ -1,5 +1,5 @@
 import type { DiffResult } from "../../index.js";
-import { formatCount, plural, printable, shellPath } from "../../text.js";
+import { formatCount, plural, printable, shellPath, toJson } from "../../text.js";
 import { renderTable, shorten, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 
@@ -32,7 +32,22 @@ export function printDiff({ out, style }: Terminal, result: DiffResult): void {
   out.line(wrap(explain(result)));
   for (const { path } of divergence ? [a, b] : [])
     out.line(`  ${style.command(`kseg lookup ${shellPath(path)} --offset ${divergence?.offset}`)}`);
+  for (const line of describeRecords(result)) out.line(line);
   if (result.best || divergence) out.line(wrap(explainElection(result)));
+}
+
+/** With schemas: the fields that differ, or else each record. */
+function describeRecords({ a, b, divergence }: DiffResult): string[] {
+  const { changes = [] } = divergence ?? {};
+  const differences = changes.map((it) => `  ${it.path}: ${it.a ?? "absent"} in A, ${it.b ?? "absent"} in B`);
+  if (changes.length > 0) return ["These fields differ:", ...differences];
+  return [a, b].flatMap(({ record }, side) => {
+    if (!record) return [];
+    const key = "decodedKey" in record ? record.decodedKey : record.key;
+    const value = "decodedValue" in record ? record.decodedValue : record.value;
+    const problem = record.valueProblem ?? record.keyProblem;
+    return `${"AB"[side]} has key=${toJson(key)} value=${toJson(value)}${problem ? ` undecoded=${toJson(problem)}` : ""}`;
+  });
 }
 
 function explainElection({ a, b, best, truncationOffset, divergence }: DiffResult): string {

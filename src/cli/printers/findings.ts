@@ -16,6 +16,7 @@ const SECTIONS = [
 
 /** Of more like findings than this, only the first is spelled out. */
 const MAX_LISTED = 3;
+const MAX_UNDECODABLE_LISTED = 20;
 const WIDTH = 80;
 const INDENT = "    ";
 
@@ -71,7 +72,9 @@ function printGroup({ out, style }: Terminal, group: readonly Finding[]): void {
   const count = group.reduce((sum, finding) => sum + finding.count, 0);
   const times = count > 1 ? ` (${formatCount(count)} times)` : "";
   out.line(style.strong(wrap(`${first.code}: ${first.title}${times}`, "  ")));
-  const listed = group.length > MAX_LISTED ? [first] : group;
+  // Each of these needs a step of its own, where one command fixes all of another kind.
+  const some = first.code === "undecodable-record" ? group.slice(0, MAX_UNDECODABLE_LISTED) : [first];
+  const listed = group.length > MAX_LISTED ? some : group;
   for (const finding of listed) {
     out.line(wrapPath(printable(finding.file)));
     out.line(wrap(printable([...placeOf(finding), finding.problem].join(": ")), `${INDENT}  `));

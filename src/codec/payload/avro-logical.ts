@@ -8,6 +8,10 @@ import { Decimal, MAX_DECIMAL_DIGITS, Temporal, uuidText } from "./values.js";
 export interface AvroType {
   readonly type: DataType;
   readonly reader: read.Reader;
+  /** How it is written, where `type` leaves that open. */
+  readonly form?: "union" | "string" | "bytes";
+  /** Of a record's fields, a union's branches, an array's items, or the count of a date or time. */
+  readonly parts?: readonly AvroType[];
 }
 
 const TEMPORALS = new Map<unknown, [base: string, kind: Temporal["kind"], unit: TimeUnit]>([
@@ -23,11 +27,12 @@ const TEMPORALS = new Map<unknown, [base: string, kind: Temporal["kind"], unit: 
 ]);
 
 export function withLogicalType(schema: Record<string, unknown>, base: AvroType): AvroType {
+  if (base.form === "union") return base;
   const { logicalType, size, precision, scale = 0 } = schema;
   const [needs, kind, unit] = TEMPORALS.get(logicalType) ?? [];
   if (kind && unit && needs === base.type.kind) {
     const reader = read.converted(base.reader, (count) => new Temporal(kind, unit, count as number | bigint));
-    return { type: kind === "date" ? { kind } : { kind, unit }, reader };
+    return { type: kind === "date" ? { kind } : { kind, unit }, reader, parts: [base] };
   }
   if (base.type.kind !== "bytes") return base;
   const bytes = base.reader as read.Reader<Buffer>;
@@ -37,7 +42,7 @@ export function withLogicalType(schema: Record<string, unknown>, base: AvroType)
   });
   if (logicalType === "decimal" && isWithin(precision, 1, MAX_DECIMAL_DIGITS) && isWithin(scale, 0, precision)) {
     const reader = read.converted(bytes, (unscaled) => Decimal.fromBytes(unscaled, scale));
-    return { type: { kind: "decimal", precision, scale }, reader };
+    return { type: { kind: "decimal", precision, scale }, reader, form: base.form };
   }
   if (logicalType === "big-decimal" && size === undefined) return asText(bigDecimalReader());
   if (logicalType === "uuid" && size === 16) return asText(uuidText);

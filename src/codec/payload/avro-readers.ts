@@ -9,11 +9,11 @@
 import { MalformedError } from "../../base/errors.js";
 import { toInt64 } from "../../base/int64.js";
 import { lazyModule } from "../../base/lazy.js";
-import { type Budget, numbered } from "./format.js";
+import { type Budget, costOfNames, numbered } from "./format.js";
 import { type DecodedValue, setField } from "./values.js";
 
 /** avsc's cursor. Reading past the end only makes it invalid. */
-interface Tap {
+export interface Tap {
   readonly buf: Buffer;
   pos: number;
   isValid(): boolean;
@@ -34,8 +34,10 @@ const avscUtils = lazyModule<{ Tap: new (bytes: Buffer) => Tap }>("avsc/lib/util
 
 const endsEarly = () => new MalformedError("it ends before the schema's last field, or holds a false length");
 
+export const tapOn = (bytes: Buffer): Tap => new (avscUtils().Tap)(bytes);
+
 export function readWhole(reader: Reader, bytes: Buffer): DecodedValue {
-  const tap = new (avscUtils().Tap)(bytes);
+  const tap = tapOn(bytes);
   const value = reader._read(tap);
   if (!tap.isValid()) throw endsEarly();
   if (tap.pos < bytes.length) throw new MalformedError("it goes on after the schema's last field");
@@ -108,8 +110,9 @@ export function record(names: readonly string[], fields: readonly Reader[], budg
     type: "record",
     fields: fields.map((type, i) => ({ name: numbered("f", i), type })),
   });
+  const cost = costOfNames(names);
   return custom((tap) => {
-    budget.spend(names.length);
+    budget.spend(cost);
     budget.enter();
     const value = reader._read(tap);
     budget.leave();

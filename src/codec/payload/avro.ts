@@ -6,7 +6,7 @@
 import { MalformedError } from "../../base/errors.js";
 import { type AvroType, withLogicalType } from "./avro-logical.js";
 import * as read from "./avro-readers.js";
-import { Budget, type Compiler, MAX_DEPTH, type NamedText, quoted, tooDeep } from "./format.js";
+import { Budget, type Compiler, costOfNames, MAX_DEPTH, type NamedText, quoted, tooDeep } from "./format.js";
 import { parseIfJson } from "./json.js";
 import { type DataField, type DataType, treeOf, unionOf } from "./types.js";
 import { isDecodedObject, shortestFloat } from "./values.js";
@@ -17,19 +17,25 @@ type Schema = Record<string, unknown>;
 const FREE_VALUES = 10_000;
 const VALUES_PER_BYTE = 16;
 
+/** For a printer that reads payloads on its own. */
+export interface AvroRoot {
+  readonly type: AvroType;
+  readonly budget: Budget;
+  /** To be called before each payload. */
+  start(payloadBytes: number): void;
+}
+
 export const compileAvro: Compiler = (text, references) => {
   const budget = new Budget();
   const schema = JSON.parse(text);
-  const { type, reader } = new Names(references, budget).typeOf(schema, "", 0);
+  const root = new Names(references, budget).typeOf(schema, "", 0);
+  const start = (payloadBytes: number) => budget.start(FREE_VALUES + VALUES_PER_BYTE * payloadBytes);
   const decode = (bytes: Buffer) => {
-    budget.start(FREE_VALUES + VALUES_PER_BYTE * bytes.length);
-    return read.readWhole(reader, bytes);
+    start(bytes.length);
+    return read.readWhole(root.reader, bytes);
   };
-  const decoder = {
-    type: treeOf(type),
-    decode,
-    isBareBytes: type.kind === "bytes" && (schema.type ?? schema) === "bytes",
-  };
+  const isBareBytes = root.form === "bytes" && root.type.kind === "bytes";
+  const decoder = { type: treeOf(root.type), decode, isBareBytes, avro: { type: root, budget, start } };
   return () => decoder;
 };
 
@@ -73,13 +79,14 @@ class Names {
     if (typeof schema === "string") return this.lookUp(schema, namespace, depth);
     if (Array.isArray(schema)) {
       const branches = schema.map((branch) => this.typeOf(branch, namespace, depth + 1));
-      return { type: unionOf(branches.map(({ type }) => type)), reader: read.union(branches.map((it) => it.reader)) };
+      const reader = read.union(branches.map((it) => it.reader));
+      return { type: unionOf(branches.map(({ type }) => type)), reader, form: "union", parts: branches };
     }
     if (isNamed(schema)) return this.define(schema, fullNameOf(schema, namespace), depth);
     if (!isDecodedObject(schema)) throw new MalformedError("a type is missing, or is no name, list or object");
     if (schema.type === "array") {
-      const { type, reader } = this.typeOf(schema.items, namespace, depth + 1);
-      return { type: { kind: "array", items: type }, reader: read.array(reader, this.budget) };
+      const item = this.typeOf(schema.items, namespace, depth + 1);
+      return { type: { kind: "array", items: item.type }, reader: read.array(item.reader, this.budget), parts: [item] };
     }
     if (schema.type === "map") {
       const { type, reader } = this.typeOf(schema.values, namespace, depth + 1);
@@ -90,7 +97,8 @@ class Names {
 
   private lookUp(name: string, namespace: string, depth: number): AvroType {
     const primitive = PRIMITIVES.get(name);
-    if (primitive) return { type: { kind: name } as DataType, reader: primitive() };
+    const form = name === "string" || name === "bytes" ? name : undefined;
+    if (primitive) return { type: { kind: name } as DataType, reader: primitive(), form };
     for (const fullName of [qualified(name, namespace), name]) {
       const known = this.defined.get(fullName);
       if (known) return known;
@@ -105,24 +113,27 @@ class Names {
 
   private define(schema: Schema, fullName: string, depth: number): AvroType {
     if (schema.type === "record" || schema.type === "error") return this.record(schema, fullName, depth);
-    const type = schema.type === "enum" ? enumOf(schema) : fixedOf(schema);
+    const type = schema.type === "enum" ? enumOf(schema, this.budget) : fixedOf(schema);
     this.defined.set(fullName, type);
     return type;
   }
 
   private record(schema: Schema, fullName: string, depth: number): AvroType {
     const fields: DataField[] = [];
+    const parts: AvroType[] = [];
     const record = {
       type: { kind: "record", fields } as const,
+      parts,
       reader: read.deferred((): read.Reader => record.reader),
     };
     this.defined.set(fullName, record);
     const readers = listOf(schema.fields, `the fields of ${quoted(fullName)}`).map((field) => {
       const { name, type: fieldSchema } = Object(field);
       if (typeof name !== "string") throw new MalformedError(`a field of ${quoted(fullName)} has no name`);
-      const { type, reader } = this.typeOf(fieldSchema, namespaceOf(fullName), depth + 1);
-      fields.push({ name, type });
-      return reader;
+      const part = this.typeOf(fieldSchema, namespaceOf(fullName), depth + 1);
+      fields.push({ name, type: part.type });
+      parts.push(part);
+      return part.reader;
     });
     const names = fields.map(({ name }) => name);
     if (new Set(names).size < names.length) throw new MalformedError(`${quoted(fullName)} has two fields of one name`);
@@ -131,10 +142,12 @@ class Names {
   }
 }
 
-function enumOf(schema: Schema): AvroType {
+function enumOf(schema: Schema, budget: Budget): AvroType {
   const symbols = listOf(schema.symbols, "the symbols of an enum").map(String);
+  const costs = symbols.map((symbol) => costOfNames([symbol]));
   const symbolAt = (index: number) => {
     if (symbols[index] === undefined) throw new MalformedError(`an enum has no symbol number ${index}`);
+    budget.spend(costs[index]);
     return symbols[index];
   };
   return { type: { kind: "string" }, reader: read.converted(read.int(), symbolAt) };

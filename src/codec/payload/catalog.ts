@@ -1,8 +1,8 @@
 /** The schemas of one run. Each is compiled when a record first needs it. */
 
-import { randomUUID } from "node:crypto";
 import { bufferOf } from "../../base/bytes.js";
 import { KsegError, messageOf } from "../../base/errors.js";
+import { lazyModule } from "../../base/lazy.js";
 import { printable } from "../../base/shell.js";
 import { compileAvro } from "./avro.js";
 import type { Compiler, Decoder, DecoderChoice, NamedText, SchemaFormat } from "./format.js";
@@ -37,15 +37,18 @@ export interface SchemaList {
 
 /** A `SchemaList` in shared memory, so that a large registry is not copied with each task for a worker. */
 export interface SchemaSet {
-  readonly name: string;
+  /** The same for the same schemas. */
+  readonly digest: string;
   readonly json: Uint8Array;
 }
+
+const crypto = lazyModule<typeof import("node:crypto")>("node:crypto");
 
 export function schemaSetOf(list: SchemaList): SchemaSet {
   const text = JSON.stringify(list);
   const json = new Uint8Array(new SharedArrayBuffer(Buffer.byteLength(text)));
   bufferOf(json).write(text);
-  return { name: randomUUID(), json };
+  return { digest: crypto().createHash("sha256").update(text).digest("hex"), json };
 }
 
 /** One type of key or value. */
@@ -75,7 +78,7 @@ interface Compiled {
   readonly byDecoder: Map<Decoder, PayloadSchema>;
 }
 
-let latest: { readonly name: string; readonly catalog: Catalog } | undefined;
+let latest: { readonly digest: string; readonly catalog: Catalog } | undefined;
 const catalogs = new WeakMap<SchemaSet, Catalog>();
 
 export class Catalog {
@@ -85,9 +88,9 @@ export class Catalog {
 
   /** A worker gets a new object for the same set with each task. */
   static of(set: SchemaSet): Catalog {
-    const known = catalogs.get(set) ?? (latest?.name === set.name ? latest.catalog : undefined);
+    const known = catalogs.get(set) ?? (latest?.digest === set.digest ? latest.catalog : undefined);
     const catalog = known ?? new Catalog(JSON.parse(bufferOf(set.json).toString()));
-    latest = { name: set.name, catalog };
+    latest = { digest: set.digest, catalog };
     catalogs.set(set, catalog);
     return catalog;
   }
@@ -161,6 +164,7 @@ function attempt<Result>(work: () => Result): Result | string {
   try {
     return work();
   } catch (error) {
+    if (error instanceof KsegError && error.code === "package-unavailable") throw error;
     return reasonOf(error);
   }
 }

@@ -4,6 +4,7 @@ import { MiB } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
 import { excerpt } from "../files/text.js";
+import type { AvroRoot } from "./avro.js";
 import type { DataType } from "./types.js";
 import type { DecodedValue } from "./values.js";
 
@@ -19,6 +20,7 @@ export interface Decoder {
   readonly type: DataType;
   /** The Avro schema that is just "bytes", whose values Confluent's serializers write with no length. */
   readonly isBareBytes?: boolean;
+  readonly avro?: AvroRoot;
   /** The value holds no view of `bytes`. Whatever it throws is the fault of the payload. */
   decode(bytes: Buffer): DecodedValue;
 }
@@ -41,6 +43,10 @@ export const quoted = (name: unknown): string => printable(excerpt(String(name))
 
 /** The only kind of name that goes into code that a library generates. */
 export const numbered = (letter: "b" | "f" | "M" | "o", number: number): string => letter + number;
+
+/** A name takes no bytes of a payload, and is printed with each value. So a long one counts as several values. */
+export const costOfNames = (names: readonly string[]): number =>
+  names.reduce((sum, name) => sum + 1 + (name.length >> 4), 0);
 
 /** Counts what one payload unfolds to. Its length is no bound on that, since a value may take no bytes. */
 export class Budget {

@@ -1,7 +1,7 @@
 /** Gives decoded Protobuf messages the names of the `.proto` file, with every field present. */
 
 import type { Enum, Field, Long, MapField, Root, Type } from "protobufjs";
-import { Budget, type Compiler, type Decoder } from "./format.js";
+import { Budget, type Compiler, costOfNames, type Decoder } from "./format.js";
 import { protobuf } from "./protobuf-builtins.js";
 import { messageAt, messageNamed, parseProto } from "./protobuf-files.js";
 import { type RawMessage, twinName, twinOf } from "./protobuf-twins.js";
@@ -56,9 +56,14 @@ function scalarOf(name: string): FieldConverter {
 }
 
 /** A number that the schema has no name for is kept, as text. */
-function enumOf({ values, valuesById }: Enum): FieldConverter {
+function enumOf({ values, valuesById }: Enum, budget: Budget): FieldConverter {
   const names = new Map(Object.entries(valuesById).map(([number, name]) => [Number(number), name]));
-  return scalar("string", Object.keys(values)[0] ?? "0", (number: number) => names.get(number) ?? String(number));
+  const cost = costOfNames([[...names.values()].reduce((a, b) => (a.length > b.length ? a : b), "")]);
+  const convert = (number: number) => {
+    budget.spend(cost);
+    return names.get(number) ?? String(number);
+  };
+  return { type: { kind: "string" }, convert, missing: () => convert(Object.values(values)[0] ?? 0) };
 }
 
 const fieldIn = (raw: RawMessage, key: string, field: FieldConverter) =>
@@ -100,13 +105,14 @@ class Messages {
     const names = message.fieldsArray.map(({ name }) => name);
     const keys = message.fieldsArray.map(twinName);
     const blank: Record<string, DecodedValue> = Object.fromEntries(names.map((name) => [name, null]));
+    const cost = 1 + costOfNames(names);
     const special = this.specialOf(message);
     const described: DataField[] = [];
     const fields: FieldConverter[] = [];
     const converter: Converter<RawMessage> = {
       type: special?.type ?? { kind: "record", fields: described },
       convert(raw) {
-        budget.spend(1 + names.length);
+        budget.spend(cost);
         budget.enter();
         const object = { ...blank };
         for (let i = 0; i < names.length; i++) object[names[i]] = fieldIn(raw, keys[i], fields[i]);
@@ -142,7 +148,7 @@ class Messages {
 
   private itemOf({ resolvedType, type }: Field): FieldConverter {
     if (!resolvedType) return scalarOf(type);
-    if (!(resolvedType instanceof protobuf().Type)) return enumOf(resolvedType);
+    if (!(resolvedType instanceof protobuf().Type)) return enumOf(resolvedType, this.budget);
     return { ...this.converterOf(resolvedType), missing: () => null };
   }
 

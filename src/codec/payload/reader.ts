@@ -1,6 +1,5 @@
 /** Decodes the keys and values of one topic. */
 
-import { bufferOf } from "../../base/bytes.js";
 import type { RecordCursor } from "../batch/record-cursor.js";
 import { SCHEMAS_TOPIC } from "../files/names.js";
 import { decoderFor } from "../schemas/decoders.js";
@@ -58,13 +57,18 @@ export class PayloadReader {
     return this.sides.value?.framing(record, record.valueStart, record.valueLength);
   }
 
+  /** In the record's bytes, past the framing, for the schema that was last found. */
+  payloadStart(side: Side): number {
+    return this.sides[side]?.payloadStart ?? 0;
+  }
+
   /** Why a consumer could not read the record, if it could not. */
   problemOf(record: RecordCursor): string | undefined {
     return problemIn(this.key(record), this.value(record));
   }
 }
 
-export function problemIn(key: Payload, value: Payload): string | undefined {
+export function problemIn(key: Framing, value: Framing): string | undefined {
   if (value && "problem" in value) return describeProblem("value", value);
   return key && "problem" in key ? describeProblem("key", key) : undefined;
 }
@@ -77,8 +81,7 @@ class SideReader {
   /** Set if the registry has a subject for this side of the topic, so that everything in it should be encoded. */
   private readonly context: string | undefined;
   private readonly fixed: PayloadSchema | undefined;
-  /** Of the record last looked at. */
-  private payloadStart = 0;
+  payloadStart = 0;
 
   constructor(
     private readonly catalog: Catalog,
@@ -102,6 +105,7 @@ class SideReader {
 
   framing(record: RecordCursor, start: number, length: number): Framing {
     if (length < 0) return undefined;
+    this.payloadStart = start;
     if (this.fixed) return { schema: this.fixed };
     return this.mayBeNumber(length) ? this.read(record, start, length) : this.find(record, start, length);
   }
@@ -173,7 +177,7 @@ function decode(
   hasId = true,
 ): NonNullable<Payload> {
   if (end - start > MAX_PAYLOAD_BYTES) return { problem: TOO_LARGE };
-  const payload = bufferOf(bytes).subarray(start, end);
+  const payload = Buffer.from(bytes.buffer, bytes.byteOffset + start, end - start);
   if (hasId && schema.isBareBytes) return { schema, value: Buffer.from(payload) };
   try {
     return { schema, value: schema.decode(payload) };

@@ -132,7 +132,7 @@ const MAX_CACHED_DATES = 65_536;
 const dateTexts = new Map<number, string>();
 
 /** Remembered, since `toISOString` takes as long as decoding a whole record. */
-function dateText(days: number): string {
+export function dateText(days: number): string {
   let text = dateTexts.get(days);
   if (text === undefined) {
     if (dateTexts.size >= MAX_CACHED_DATES) dateTexts.clear();

@@ -4,18 +4,22 @@ import { type ErrorFields, usageError } from "../../base/errors.js";
 import { locateTarget, openTargetLog, type PartitionSelection, selectPartitions } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
+import type { SchemaSet } from "../../codec/payload/catalog.js";
 import { type CommonOptions, Context, withinMemory } from "../../io/context.js";
 import { Problems } from "../../log/damage.js";
 import { epochsOf } from "../../log/epochs.js";
 import { totalBytes } from "../../log/segment.js";
 import { bestCopies, lastEpochOf, truncationOffset } from "../../rules/election.js";
+import { lookUpIn, type PlacedRecord } from "../lookup/lookup.js";
+import { loadSchemas, type SchemaOptions } from "../schemas/load.js";
 import { checkpointOf } from "../verify/log-directory.js";
+import { changesBetween } from "./changes.js";
 import { findUnexplainedGap } from "./compaction.js";
 import { tallyAll } from "./slices.js";
 import { type Divergence, Tally } from "./tally.js";
 
 /** In a log directory, `topics` and `partitions` have to choose one partition. */
-export interface DiffOptions extends CommonOptions, PartitionSelection, SettingsOptions {
+export interface DiffOptions extends CommonOptions, PartitionSelection, SettingsOptions, SchemaOptions {
   /** As for `compact`. Keys are needed only where one side lacks records. */
   readonly memoryBytes?: number;
   readonly scratch?: string;
@@ -32,6 +36,8 @@ export interface DiffSide {
   /** Among the offsets that both sides span, records that only this one has. Markers count as records. */
   readonly ownRecords: number;
   readonly firstOwnOffset: number | null;
+  /** With schemas: its record at the divergence, decoded, or null if it has no data record there. */
+  readonly record?: PlacedRecord | null;
 }
 
 /** What `diff` found. */
@@ -63,6 +69,7 @@ export interface DiffResult {
 
 export async function diff(pathA: string, pathB: string, options: DiffOptions = {}): Promise<DiffResult> {
   const context = new Context(withinMemory(options));
+  const schemaSet = await loadSchemas(context, options);
   const sides = [await openSide(context, pathA, options), await openSide(context, pathB, options)] as const;
   const [a, b] = sides;
   const startOffset = Math.max(a.range.logStartOffset, b.range.logStartOffset);
@@ -107,18 +114,29 @@ export async function diff(pathA: string, pathB: string, options: DiffOptions = 
     return tally.firstGap || a.range.logStartOffset !== b.range.logStartOffset ? "equivalent" : "same";
   };
   const [best, level] = bestCopies([a.copy, b.copy]);
+  const decoded = schemaSet && divergence && (await decodeAt(divergence.offset, sides, schemaSet));
   return {
     verdict: verdictOf(),
-    a: { ...a.range, ...tally.own[0] },
-    b: { ...b.range, ...tally.own[1] },
+    a: { ...a.range, ...tally.own[0], ...(decoded && { record: decoded.a }) },
+    b: { ...b.range, ...tally.own[1], ...(decoded && { record: decoded.b }) },
     best: level ? null : best === a.copy ? "a" : "b",
     truncationOffset: level ? null : truncationOffset(best === a.copy ? b.copy : a.copy, best),
     equalRecords: tally.equalRecords,
     differentRecords: tally.differentRecords,
-    divergence: divergence ?? null,
+    divergence: divergence ? { ...divergence, ...(decoded?.changes && { changes: decoded.changes }) } : null,
     isCompactionAssumed: isPolicyUnknown && gap?.offset !== firstGap?.offset,
     problems: problems.list,
   };
+}
+
+async function decodeAt(offset: number, sides: readonly Awaited<ReturnType<typeof openSide>>[], schemaSet: SchemaSet) {
+  const records: (PlacedRecord | null)[] = [];
+  for (const { log, target, location } of sides) {
+    const { record } = await lookUpIn(log.context, target, location, { offset }, schemaSet);
+    records.push(record?.offset === offset ? record : null);
+  }
+  const [a, b] = records;
+  return { a, b, changes: a && b ? changesBetween(a, b) : undefined };
 }
 
 async function openSide(context: Context, path: string, options: DiffOptions) {
@@ -143,5 +161,5 @@ async function openSide(context: Context, path: string, options: DiffOptions) {
     leaderEpoch: lastEpochOf(copy),
     highWatermark: checkpointOf(log, "highWatermark") ?? null,
   };
-  return { log, copy, range, doubt, isCompacted: likelyPolicy?.compact };
+  return { log, target, location, copy, range, doubt, isCompacted: likelyPolicy?.compact };
 }

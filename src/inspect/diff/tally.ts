@@ -5,6 +5,7 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { Problems } from "../../log/damage.js";
 import type { Task } from "../../parallel/task.js";
+import type { FieldChange } from "./changes.js";
 import {
   type Coverage,
   type Gap,
@@ -21,6 +22,8 @@ export interface Divergence {
   readonly kind: "different" | "only-in-a" | "only-in-b";
   /** For `different`: in what. */
   readonly fields?: readonly ("kind" | "producer" | "timestamp" | "key" | "value" | "headers")[];
+  /** With schemas, where both records decode: the first 100 decoded fields that differ. */
+  readonly changes?: readonly FieldChange[];
 }
 
 export class Tally implements PairVisitor {

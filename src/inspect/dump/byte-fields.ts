@@ -6,6 +6,7 @@ import { printable } from "../../base/shell.js";
 import { lazyKernel } from "../../base/wasm.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
+import { appendBase64 } from "./base64.js";
 import { append, Literal, literals, put, SLACK_BYTES } from "./byte-text.js";
 import type { Encoding } from "./printer.js";
 
@@ -15,6 +16,7 @@ const LONGEST_ESCAPE_BYTES = 6;
 const ENCODED_PIECE_BYTES = 48 * KiB;
 // For a shorter text, copying it in and out costs more than the kernel saves.
 const KERNEL_FROM_BYTES = 64;
+const SHORT_BASE64_BYTES = 512;
 const KERNEL_PIECE_BYTES = 16 * KiB;
 
 const kernel = lazyKernel<{ escape(length: number): number }>("quote");
@@ -121,12 +123,14 @@ export class ByteFields {
 
   private binary(start: number, end: number): void {
     append(this.out, this.forms[this.binaryEncoding]);
-    appendEncoded(this.out, bufferOf(this.bytes), start, end, this.binaryEncoding);
+    if (this.binaryEncoding === "base64" && end - start <= SHORT_BASE64_BYTES)
+      appendBase64(this.out, this.bytes, start, end);
+    else appendEncoded(this.out, bufferOf(this.bytes), start, end, this.binaryEncoding);
     append(this.out, this.forms.end);
   }
 
   /** Writes nothing, and returns false, unless the range is valid UTF-8. */
-  private quoted(start: number, end: number): boolean {
+  quoted(start: number, end: number): boolean {
     const { out, bytes, view } = this;
     out.reserve(LONGEST_ESCAPE_BYTES * (end - start) + 2 + SLACK_BYTES);
     const target = out.bytes;

@@ -26,6 +26,8 @@ export interface DumpOptions
     ReportOptions,
     CommonOptions,
     KeyMemoryOptions {
+  /** The bytes of one segment, such as `process.stdin`. The path `-` then stands for it. They are kept in `scratch` meanwhile. */
+  readonly input?: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
   /** Records in place of batches. */
   readonly records?: boolean;
   /** Of a directory, also the indexes, snapshots and checkpoints. */
@@ -82,8 +84,20 @@ class Dump {
   }
 
   async paths(paths: readonly string[]): Promise<void> {
-    for (const path of paths) await this.path(path);
+    const { input } = this.options;
+    for (const path of paths) await (input && path === "-" ? this.piped(input) : this.path(path));
     if (this.run.count === 0) this.hints.finish();
+  }
+
+  private piped(input: NonNullable<DumpOptions["input"]>): Promise<void> {
+    return this.attempt(async () => {
+      const { withPipedLog } = await import("./piped.js");
+      await withPipedLog(input, this.options, (log) => {
+        // As when the command before the pipe has failed.
+        if (log.segments[0].info.size === 0) this.out.remark("standard input was empty");
+        return this.log({ log, segments: log.segments });
+      });
+    });
   }
 
   private path(path: string): Promise<void> {

@@ -3,14 +3,14 @@ import { usageError } from "../../base/errors.js";
 import { printable } from "../../base/shell.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
-import { PayloadReader, problemIn } from "../../codec/payload/reader.js";
+import { problemIn } from "../../codec/payload/reader.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import type { Place } from "../query/source.js";
 import { appendEncoded } from "./byte-fields.js";
 import { appendField, forEachPiece, Literal } from "./byte-text.js";
+import { appendDecoded, PayloadText } from "./payload-text.js";
 import type { Encoding, PrintSettings, RecordPrinter } from "./printer.js";
 import { ContentReader } from "./record-content.js";
-import { appendValue } from "./value-text.js";
 
 const NO_LABEL = new Literal("");
 const HIDDEN_BYTES = Buffer.from(HIDDEN);
@@ -19,7 +19,7 @@ const HIDDEN_BYTES = Buffer.from(HIDDEN);
 export class FormatPrinter implements RecordPrinter {
   private readonly parts: readonly FormatPart[];
   private readonly contents: ContentReader;
-  private readonly payloads: PayloadReader;
+  private readonly payloads: PayloadText;
   private readonly encoding: Encoding;
 
   constructor(
@@ -33,7 +33,7 @@ export class FormatPrinter implements RecordPrinter {
     const partition = Buffer.from(String(place.partition ?? -1));
     this.parts = format.map((part) => (part === "t" ? topic : part === "p" ? partition : part));
     this.contents = new ContentReader(place, settings);
-    this.payloads = new PayloadReader(settings.schemaSet, place.topic);
+    this.payloads = new PayloadText(settings.schemaSet, place.topic);
     this.encoding = settings.encoding ?? "utf8";
   }
 
@@ -46,8 +46,8 @@ export class FormatPrinter implements RecordPrinter {
     for (const part of this.parts) {
       if (typeof part !== "string") out.append(part);
       else if (part === "s" && isHidden) out.append(HIDDEN_BYTES);
-      else if (part === "s" && value && "value" in value) appendValue(out, value.value);
-      else if (part === "k" && key && "value" in key) appendValue(out, key.value);
+      else if (part === "s" && value && "value" in value) appendDecoded(out, value);
+      else if (part === "k" && key && "value" in key) appendDecoded(out, key);
       else if (part === "s") this.field(record.bytes, record.valueStart, valueLength);
       else if (part === "k") this.field(record.bytes, record.keyStart, record.keyLength);
       else if (part === "o") appendField(out, NO_LABEL, record.offset);

@@ -4,13 +4,14 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { schemaIdOf } from "../../codec/payload/framing.js";
-import { type Payload, PayloadReader, problemIn } from "../../codec/payload/reader.js";
+import { problemIn } from "../../codec/payload/reader.js";
 import { MARK_COMBINATIONS, type Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField } from "./byte-text.js";
+import { appendDecoded, PayloadText, type Shown, shownSchemaId } from "./payload-text.js";
 import { kindLiterals, LINE_BYTES, type Printer, type PrintSettings, timestampTypeLiterals } from "./printer.js";
 import { ContentReader, type RecordContent } from "./record-content.js";
-import { appendValue, shownSchemaId } from "./value-text.js";
+import { appendValue } from "./value-text.js";
 
 const TEXT = literals({
   timestamp: ',"timestamp":',
@@ -45,7 +46,7 @@ const ENDINGS = MARK_COMBINATIONS.map(
 export class JsonPrinter implements Printer {
   private readonly fields: ByteFields;
   private readonly contents: ContentReader;
-  private readonly payloads: PayloadReader;
+  private readonly payloads: PayloadText;
   private readonly recordOpening: Literal;
   private readonly batchOpening: Literal;
 
@@ -56,7 +57,7 @@ export class JsonPrinter implements Printer {
   ) {
     this.fields = new ByteFields(out, settings.encoding ?? "utf8", true);
     this.contents = new ContentReader(place, settings);
-    this.payloads = new PayloadReader(settings.schemaSet, place.topic);
+    this.payloads = new PayloadText(settings.schemaSet, place.topic);
     const opening = `{"topic":${toJson(place.topic)},"partition":${place.partition}`;
     this.recordOpening = new Literal(`${opening},"offset":`);
     this.batchOpening = new Literal(`${opening},"file":${toJson(place.file)},"position":`);
@@ -118,12 +119,13 @@ export class JsonPrinter implements Printer {
     return problemIn(key, value);
   }
 
-  private payload(labels: typeof KEY, payload: Payload, seemingId: number): void {
+  private payload(labels: typeof KEY, payload: Shown, seemingId: number): void {
     const { out } = this;
     const id = shownSchemaId(payload, seemingId);
     if (id > 0) appendField(out, labels.schemaId, id);
     if (!payload) return;
     append(out, "problem" in payload ? labels.problem : labels.decoded);
-    appendValue(out, "problem" in payload ? payload.problem : payload.value);
+    if ("problem" in payload) appendValue(out, payload.problem);
+    else appendDecoded(out, payload);
   }
 }

@@ -6,14 +6,14 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
 import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { schemaIdOf } from "../../codec/payload/framing.js";
-import { type Payload, PayloadReader, problemIn } from "../../codec/payload/reader.js";
+import { problemIn } from "../../codec/payload/reader.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { MARK_COMBINATIONS, type Place } from "../query/source.js";
 import { ByteFields } from "./byte-fields.js";
 import { append, appendField, Literal, literals, put, putField, putTime } from "./byte-text.js";
+import { appendDecoded, PayloadText, type Shown, shownSchemaId } from "./payload-text.js";
 import { type Colors, LINE_BYTES, NO_COLORS, type Printer, type PrintSettings } from "./printer.js";
 import { ContentReader, type RecordContent } from "./record-content.js";
-import { appendValue, shownSchemaId } from "./value-text.js";
 
 function textsFor({ faint, warning, bad }: Colors) {
   const label = (name: string) => ` ${faint(`${name}=`)}`;
@@ -65,7 +65,7 @@ export class TextPrinter implements Printer {
   private readonly text: ReturnType<typeof textsFor>;
   private readonly fields: ByteFields;
   private readonly contents: ContentReader;
-  private readonly payloads: PayloadReader;
+  private readonly payloads: PayloadText;
 
   constructor(
     private readonly out: ByteBuilder,
@@ -77,7 +77,7 @@ export class TextPrinter implements Printer {
     textsByColors.set(colors, this.text);
     this.fields = new ByteFields(out, settings.encoding ?? "utf8", false);
     this.contents = new ContentReader(place, settings);
-    this.payloads = new PayloadReader(settings.schemaSet, place.topic);
+    this.payloads = new PayloadText(settings.schemaSet, place.topic);
   }
 
   batch(batch: BatchView, marks: number): void {
@@ -145,7 +145,7 @@ export class TextPrinter implements Printer {
   private field(
     label: Literal,
     schemaLabel: Literal,
-    payload: Payload,
+    payload: Shown,
     bytes: Uint8Array,
     start: number,
     length: number,
@@ -153,7 +153,7 @@ export class TextPrinter implements Printer {
     const schemaId = shownSchemaId(payload, schemaIdOf(bytes, start, length));
     if (schemaId > 0) appendField(this.out, schemaLabel, schemaId);
     append(this.out, label);
-    if (payload && "value" in payload) appendValue(this.out, payload.value);
+    if (payload && "value" in payload) appendDecoded(this.out, payload);
     else this.fields.field(start, length);
   }
 

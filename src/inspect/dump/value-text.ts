@@ -3,7 +3,6 @@
 import type { ByteBuilder } from "../../base/bytes.js";
 import { toJson } from "../../base/json.js";
 import { valueJson } from "../../codec/payload/plain.js";
-import type { Payload } from "../../codec/payload/reader.js";
 import {
   Decimal,
   type DecodedObject,
@@ -92,7 +91,3 @@ function labelOf(name: string): Literal {
   if (name.length <= MAX_LABEL_LENGTH) labels.set(name, label);
   return label;
 }
-
-/** `seemingId` is what the first bytes would mean as an id. Returns 0 for none. */
-export const shownSchemaId = (payload: Payload, seemingId: number): number =>
-  payload && "schema" in payload ? (payload.schema.id ?? 0) : seemingId;

@@ -112,7 +112,7 @@ function checkQuery({ offset, timestamp }: LookupOptions): void {
   }
 }
 
-async function lookUpIn(
+export async function lookUpIn(
   context: Context,
   target: Target,
   location: PartitionLocation,

@@ -5,6 +5,7 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import { labelOf } from "../../log/location.js";
 import type { Log } from "../../log/log.js";
 import { loadProducerState } from "../../log/producer-state.js";
+import { Condition } from "./condition.js";
 import { RecordFilter, type RecordFilters } from "./filter.js";
 import type { QueryVisitor } from "./matcher.js";
 import type { Sharing } from "./shared.js";
@@ -40,6 +41,8 @@ export class QueryRun {
   private remaining: number;
 
   constructor(private readonly query: Query) {
+    // A bad condition is refused once, and not for each partition.
+    for (const text of query.where ?? []) new Condition(text);
     this.remaining = query.tail === 0 ? 0 : (query.limit ?? Number.POSITIVE_INFINITY);
   }
 

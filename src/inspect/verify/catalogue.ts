@@ -70,6 +70,12 @@ const LOG = {
     "The broker starts, but consumers and the cleaner fail at this batch.",
     "salvage",
   ),
+  "undecodable-record": error(
+    "a key or value does not decode with its schema",
+    "The broker serves it. A consumer whose deserializer fails on it stops at this offset.",
+    undefined,
+    "Check that these are the topic's schemas. Then stop the consumer, and move its group past the record with Kafka's consumer group tool.",
+  ),
   "max-timestamp-wrong": warning(
     "a batch's largest timestamp does not match its records",
     "The broker uses the batch's header, so retention may delete the segment too early or too late.",

@@ -11,6 +11,8 @@ interface Evidence {
   /** The first offset concerned. */
   readonly offset?: number;
   readonly lastOffset?: number;
+  /** For records that do not decode: the offset that a consumer can skip to. */
+  readonly nextOffset?: number;
   readonly problem: string;
 }
 
@@ -113,6 +115,7 @@ export function describeFault(fault: Fault, scope: string, directory?: string): 
     position,
     offset,
     lastOffset,
+    ...(fault.nextOffset !== undefined && { nextOffset: fault.nextOffset }),
     problem,
     broker,
   };

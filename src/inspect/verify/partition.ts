@@ -4,6 +4,7 @@ import { basename } from "node:path";
 import type { Node } from "../../cluster/node.js";
 import { mayBeCompacted } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC, offsetFileName, parseOffsetFileName } from "../../codec/files/names.js";
+import type { SchemaSet } from "../../codec/payload/catalog.js";
 import type { Context } from "../../io/context.js";
 import type { Log } from "../../log/log.js";
 import type { Segment } from "../../log/segment.js";
@@ -21,6 +22,8 @@ export interface CheckOptions {
   readonly deep?: boolean;
   /** Check only the offset, time and transaction indexes. */
   readonly indexesOnly?: boolean;
+  /** @internal What `loadSchemas` gave. It needs `deep`. */
+  readonly schemaSet?: SchemaSet;
 }
 
 export interface PartitionCheck {
@@ -112,6 +115,12 @@ export function planSegments(log: Log, node: Node, options: CheckOptions): Segme
   const isMetadata = name?.topic === METADATA_TOPIC;
 
   const isCompacted = isMetadata ? false : mayBeCompacted(node.settingsOf(log));
+  const { schemaSet } = options;
+  const payloads = schemaSet && {
+    schemaSet,
+    topic: name?.topic ?? null,
+    logStartOffset: checkpointOf(log, "logStart") ?? 0,
+  };
   return log.segments.map((segment) => {
     let start: SegmentJob["start"] = "unknown";
     if (isMetadata) {
@@ -120,7 +129,7 @@ export function planSegments(log: Log, node: Node, options: CheckOptions): Segme
       const isFlushed = segment.nextBaseOffset !== undefined && segment.nextBaseOffset <= recoveryPoint;
       start = wasShutDownCleanly || isFlushed ? "trusts" : "recovers";
     }
-    return { segment, start, recoveryPoint, isCompacted, isDeep: options.deep && !options.indexesOnly };
+    return { segment, start, recoveryPoint, isCompacted, isDeep: options.deep && !options.indexesOnly, payloads };
   });
 }
 

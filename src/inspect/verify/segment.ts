@@ -17,6 +17,7 @@ import type { Task } from "../../parallel/task.js";
 import type { FaultKind } from "./catalogue.js";
 import { type Fault, faultList, faultsOfFailure } from "./findings.js";
 import { OffsetOrder } from "./offset-order.js";
+import { PayloadCheck, type PayloadJob } from "./payloads.js";
 import { SegmentIndexes } from "./segment-indexes.js";
 
 export interface SegmentJob {
@@ -31,6 +32,8 @@ export interface SegmentJob {
   readonly isLone?: boolean;
   /** Decode every record. */
   readonly isDeep?: boolean;
+  /** With `isDeep`: decode every key and value too. */
+  readonly payloads?: PayloadJob;
   /** Of the producer snapshot that will be held against the log. */
   readonly snapshotOffset?: number;
 }
@@ -102,6 +105,7 @@ class SegmentPass {
   private readonly order: OffsetOrder;
   private readonly digest: ProducerDigest;
   private readonly records: RecordCursor;
+  private readonly payloads: PayloadCheck | undefined;
   private readonly epochRuns: EpochRun[] = [];
   /** The damage since the last intact batch. What it means depends on what follows. */
   private damage: { first: Damage; last: Damage; count: number } | undefined;
@@ -117,6 +121,7 @@ class SegmentPass {
     this.order = new OffsetOrder(job, (fault) => this.faults.add(fault));
     this.digest = new ProducerDigest(job.snapshotOffset);
     this.records = new RecordCursor(context.limits);
+    this.payloads = job.payloads && new PayloadCheck(job.payloads, job.segment.path, (fault) => this.faults.add(fault));
   }
 
   async run(): Promise<SegmentReport> {
@@ -136,7 +141,8 @@ class SegmentPass {
     this.order.finish();
     const indexFaults = this.indexes.finish(this.order.isSound);
     // Where the topic may be compacted, a gap alone proves nothing.
-    if (this.faults.items.length === 0 && this.indexes.listsLostBatch(this.order.endOffset)) {
+    const isLogSound = this.faults.items.every(({ kind }) => kind === "undecodable-record");
+    if (isLogSound && this.indexes.listsLostBatch(this.order.endOffset)) {
       const place = { file: segment.path, position: segment.info.size, offset: this.order.endOffset };
       const lastOffset = (segment.nextBaseOffset ?? 0) - 1;
       this.faults.add({
@@ -147,6 +153,7 @@ class SegmentPass {
       });
       this.isIntact = false;
     }
+    this.payloads?.finish();
     return {
       logFaults: this.faults.items,
       indexFaults,
@@ -167,6 +174,7 @@ class SegmentPass {
     this.indexes.visit(batch);
     this.trackEpoch(batch);
     if ((this.job.isDeep || batch.isControl) && !this.decodes(batch)) return;
+    this.payloads?.visit(batch, this.records);
     this.digest.visit(batch);
   }
 

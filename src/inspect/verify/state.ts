@@ -106,7 +106,14 @@ export class VerifyState {
   }
 
   /** Empty if a file cannot be examined, which reading it will report. The transaction index is read in every run. */
-  private fingerprintOf({ segment, start, isCompacted, isDeep = false, snapshotOffset = 0 }: SegmentJob): string {
+  private fingerprintOf({
+    segment,
+    start,
+    isCompacted,
+    isDeep = false,
+    snapshotOffset = 0,
+    payloads,
+  }: SegmentJob): string {
     const { disk, limits } = this.context;
     // The cleaner and kseg keep a segment's mtime, but nothing can keep its ctime.
     const stamp = (info?: FileInfo) => info && [info.size, info.mtimeMicros, info.ctimeMicros];
@@ -116,7 +123,8 @@ export class VerifyState {
       // Only a snapshot in the active segment is held against the log.
       const snapshot = nextBaseOffset === undefined && snapshotOffset > baseOffset ? snapshotOffset : 0;
       const settings = [start, isCompacted, isDeep, limits.maxBatchBytes, limits.maxDecompressedBytes];
-      return sha256(JSON.stringify([files.map(stamp), nextBaseOffset, snapshot, settings])).slice(0, 32);
+      const schemas = payloads ? [payloads.schemaSet.digest] : [];
+      return sha256(JSON.stringify([files.map(stamp), nextBaseOffset, snapshot, settings, ...schemas])).slice(0, 32);
     } catch (error) {
       if (!(error instanceof KsegError)) throw error;
       return "";

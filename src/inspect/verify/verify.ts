@@ -15,6 +15,7 @@ import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { openLoneSegment, totalBytes } from "../../log/segment.js";
 import { overlapping } from "../../parallel/pool.js";
+import { loadSchemas, type SchemaOptions } from "../schemas/load.js";
 import type { Severity } from "./catalogue.js";
 import {
   BoundedList,
@@ -38,8 +39,8 @@ import { checkMetadataSnapshot, readSideFile, SIDE_FILES, type SideFile } from "
 import type { StateOutcome } from "./state.js";
 import { VerifyState } from "./state.js";
 
-/** The options of `verify`. */
-export interface VerifyOptions extends CommonOptions, PartitionSelection, SettingsOptions, CheckOptions {
+/** The options of `verify`. Schemas imply `deep`, and have every key and value decoded. */
+export interface VerifyOptions extends CommonOptions, PartitionSelection, SettingsOptions, CheckOptions, SchemaOptions {
   /**
    * A file, outside any log directory, in which to remember the sound segments. A later run then reads only those that
    * changed or had a finding, and a share of the rest.
@@ -76,8 +77,10 @@ export interface VerifyResult {
 
 type LogCheck = (log: Log, node: Node) => Promise<PartitionCheck>;
 
-export async function verify(path: string | readonly string[], options: VerifyOptions = {}): Promise<VerifyResult> {
-  const context = new Context(options);
+export async function verify(path: string | readonly string[], given: VerifyOptions = {}): Promise<VerifyResult> {
+  const context = new Context(given);
+  const schemaSet = given.indexesOnly ? undefined : await loadSchemas(context, given);
+  const options = schemaSet ? { ...given, deep: true, schemaSet } : given;
   // A mistyped path should not wait for a terabyte to be read.
   const targets = locateTargets(context.disk, path);
   // Partitions are listed first, so that the metadata log knows every one that a running broker has made.
@@ -237,6 +240,8 @@ class Verifier {
       this.lastPlan = { directory, jobs: new Map(jobs.map((job) => [resolve(job.segment.path), job])) };
     }
     const job = this.lastPlan.jobs.get(resolve(segment.path));
-    return job ?? { segment, start: "unknown", recoveryPoint: 0, isLone: true, isDeep: this.options.deep };
+    const { deep: isDeep, schemaSet } = this.options;
+    const payloads = schemaSet && { schemaSet, topic: name?.topic ?? null, logStartOffset: 0 };
+    return job ?? { segment, start: "unknown", recoveryPoint: 0, isLone: true, isDeep, payloads };
   }
 }

@@ -34,12 +34,14 @@ function cached(name, build) {
   return entry;
 }
 
-function pom(version) {
-  const dependencies = [
-    ["org.apache.kafka", version.startsWith("2.1.") ? "kafka_2.12" : "kafka_2.13", version],
-    ...(usesZooKeeper(version) ? [] : [["org.apache.kafka", "kafka-tools", version]]),
-    ["org.slf4j", "slf4j-simple", "1.7.36"],
-  ].map(
+const releaseArtifacts = (version) => [
+  ["org.apache.kafka", version.startsWith("2.1.") ? "kafka_2.12" : "kafka_2.13", version],
+  ...(usesZooKeeper(version) ? [] : [["org.apache.kafka", "kafka-tools", version]]),
+  ["org.slf4j", "slf4j-simple", "1.7.36"],
+];
+
+function pom(artifacts) {
+  const dependencies = artifacts.map(
     ([group, artifact, release]) =>
       `<dependency><groupId>${group}</groupId><artifactId>${artifact}</artifactId><version>${release}</version></dependency>`,
   );
@@ -47,9 +49,12 @@ function pom(version) {
     <version>1</version><dependencies>${dependencies.join("")}</dependencies></project>`;
 }
 
-function jars(version) {
-  const directory = cached(`kafka-${version}`, (aside) => {
-    fs.writeFileSync(path.join(aside, "pom.xml"), pom(version));
+const jars = (version) => jarsOf(`kafka-${version}`, releaseArtifacts(version));
+
+/** These `[group, artifact, version]` and all that they need, cached under `name`. */
+export function jarsOf(name, artifacts) {
+  const directory = cached(name, (aside) => {
+    fs.writeFileSync(path.join(aside, "pom.xml"), pom(artifacts));
     const options = [
       "-DoutputDirectory=.",
       "-DincludeScope=runtime",
@@ -75,15 +80,16 @@ export function classPath(version) {
 }
 
 /** The release, with the Java in these directories compiled against it. */
-export function compiledClassPath(version, directories) {
+export function compiledClassPath(version, directories, otherJars = []) {
+  const libraries = [classPath(version), ...otherJars].join(path.delimiter);
   const sources = directories.flatMap((directory) =>
     fs.readdirSync(directory).map((name) => path.join(directory, name)),
   );
   const hash = sources.reduce((sum, source) => sum.update(fs.readFileSync(source)), createHash("sha256"));
   const classes = cached(`driver-${version}-${hash.digest("hex").slice(0, 16)}`, (aside) => {
-    execFileSync("javac", ["-proc:none", "-encoding", "UTF-8", "-cp", classPath(version), "-d", aside, ...sources]);
+    execFileSync("javac", ["-proc:none", "-encoding", "UTF-8", "-cp", libraries, "-d", aside, ...sources]);
   });
-  return [classes, classPath(version)].join(path.delimiter);
+  return [classes, libraries].join(path.delimiter);
 }
 
 export const driverClassPath = (version) =>
