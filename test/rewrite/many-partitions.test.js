@@ -51,9 +51,10 @@ test("truncate and move share the writes of a long checkpoint among partitions",
     fs.mkdirSync(directory, { recursive: true });
     fs.writeFileSync(path.join(directory, "meta.properties"), "version=0\nbroker.id=1\n");
   }
+  fs.copyFileSync(path.join(logs, "cleaner-offset-checkpoint"), path.join(logs, "log-start-offset-checkpoint"));
   const startsIn = (directory) =>
-    decodeOffsetCheckpoint(fs.readFileSync(path.join(directory, "log-start-offset-checkpoint"))).map(
-      ({ offset }) => offset,
+    decodeOffsetCheckpoint(fs.readFileSync(path.join(directory, "log-start-offset-checkpoint"))).flatMap(
+      ({ topic, offset }) => (topic === "orders" ? offset : []),
     );
   const disk = counting("rename", "log-start-offset-checkpoint.tmp");
   await truncate(logs, { topics: ["orders"], before: { timestamp: BigInt(daysAgo(2)) }, execute: true, disk });
