@@ -1,28 +1,14 @@
 // docs/ansible/cluster-report.yml on three nodes' directories, with a local connection. It needs Ansible.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
 import { KSEG } from "../interop/support/kseg.js";
 import { scratchDirectory } from "../support/logs.js";
 import { writeNode } from "../support/nodes.js";
+import { play } from "./play.js";
 
-const PLAYBOOK = fileURLToPath(new URL("../../docs/ansible/cluster-report.yml", import.meta.url));
-
-function play(root) {
-  // Ansible refuses the non-blocking pipes that Node would give it.
-  const output = fs.openSync(path.join(root, "ansible.out"), "w");
-  const { status } = spawnSync("ansible-playbook", ["-i", path.join(root, "hosts.json"), PLAYBOOK], {
-    stdio: ["ignore", output, output],
-    env: { ...process.env, LC_ALL: "C.UTF-8", ANSIBLE_PIPELINING: "true" },
-  });
-  fs.closeSync(output);
-  return { status, output: fs.readFileSync(path.join(root, "ansible.out"), "utf8") };
-}
-
-test("the playbook collects inventories and reports on those that it got", (t) => {
+test("the playbook collects inventories and reports on those that it got", async (t) => {
   const root = scratchDirectory(t);
   const configOf = (id) => path.join(root, `node${id}.properties`);
   for (const id of [1, 2, 3]) {
@@ -36,15 +22,16 @@ test("the playbook collects inventories and reports on those that it got", (t) =
     kseg_local_program: KSEG,
     kseg_inventories: path.join(root, "inventories"),
   };
-  fs.writeFileSync(path.join(root, "hosts.json"), JSON.stringify({ kafka_brokers: { hosts, vars } }));
+  const inventory = path.join(root, "hosts.json");
+  fs.writeFileSync(inventory, JSON.stringify({ kafka_brokers: { hosts, vars } }));
 
-  const healthy = play(root);
+  const healthy = await play("cluster-report", inventory);
   assert.equal(healthy.status, 0, healthy.output);
   assert.match(healthy.output, /3 nodes, 1 topic.*Nothing is wrong/s);
 
   fs.rmSync(configOf(1));
   fs.rmSync(path.join(root, "node3/orders-0"), { recursive: true });
-  const troubled = play(root);
+  const troubled = await play("cluster-report", inventory);
   assert.notEqual(troubled.status, 0, troubled.output);
   assert.match(troubled.output, /2 nodes, 1 topic.*replica-missing.*Start node 2\./s);
 });

@@ -1,39 +1,28 @@
 // docs/ansible/rolling-pass.yml on a cluster that is in use. It needs Ansible, curl and kcat besides what test/interop needs.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { eventually } from "../interop/support/broker.js";
 import { consume, openProducer } from "../interop/support/clients.js";
 import { dumpJson } from "../support/cli.js";
 import { scratchDirectory } from "../support/logs.js";
 import { startCluster } from "./cluster.js";
+import { play } from "./play.js";
 
-const PLAYBOOK = fileURLToPath(new URL("../../docs/ansible/rolling-pass.yml", import.meta.url));
 const PARTITIONS = ["accounts-0", "accounts-1", "accounts-2"];
 const ONE_AT_A_TIME = ["stop 1", "start 1", "stop 2", "start 2", "stop 3", "start 3"];
 const KEYS = 50;
 
 /** Gives the exit code, the output, and the stops and starts that it caused. */
-async function play(cluster, directory, ksegArguments) {
+async function playOn(cluster, directory, ksegArguments) {
   const inventory = path.join(directory, "inventory.json");
   fs.writeFileSync(inventory, JSON.stringify(cluster.inventory));
-  // Ansible refuses the non-blocking pipes that Node would give it.
-  const outputFile = path.join(directory, "ansible.out");
-  const output = fs.openSync(outputFile, "w");
-  const variables = JSON.stringify({ kseg_arguments: ksegArguments });
-  const ansible = spawn("ansible-playbook", ["-i", inventory, "-e", variables, PLAYBOOK], {
-    stdio: ["ignore", output, output],
-    env: { ...process.env, LC_ALL: "C.UTF-8", ANSIBLE_PIPELINING: "true" },
-  });
-  fs.closeSync(output);
-  const [status] = await once(ansible, "exit");
-  return { status, output: fs.readFileSync(outputFile, "utf8"), actions: cluster.actions.splice(0) };
+  const outcome = await play("rolling-pass", inventory, { kseg_arguments: ksegArguments });
+  return { ...outcome, actions: cluster.actions.splice(0) };
 }
 
 /** Writes to every partition until `work` is done, adding "partition offset key value" to `acknowledged`. */
@@ -96,7 +85,7 @@ test("a rolling pass over three brokers", async (t) => {
   const seen = follow(t, cluster);
 
   async function roll(ksegArguments) {
-    const run = await whileProducing(producer, acknowledged, () => play(cluster, directory, ksegArguments));
+    const run = await whileProducing(producer, acknowledged, () => playOn(cluster, directory, ksegArguments));
     assert.equal(run.status, 0, run.output);
     assert.deepEqual(run.actions, ONE_AT_A_TIME);
     await eventually("the consumer to catch up", () => seen.length >= acknowledged.length);
@@ -110,7 +99,7 @@ test("a rolling pass over three brokers", async (t) => {
       [["--codec", "brotli"], /Allowed choices/],
       [["--codec", "zstd", "--max-batch-size", "100"], /refused/],
     ]) {
-      const run = await play(cluster, directory, ["recompress", "--topic", "accounts", ...flags]);
+      const run = await playOn(cluster, directory, ["recompress", "--topic", "accounts", ...flags]);
       assert.notEqual(run.status, 0);
       assert.match(run.output, complaint);
       assert.deepEqual(run.actions, []);
