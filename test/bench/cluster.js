@@ -1,4 +1,5 @@
-// `inventory` of one broker with 5,000 replicas, and `cluster` on the inventories of fifty such brokers.
+// `inventory` of one broker with 5,000 replicas, `cluster` on the inventories of fifty such brokers, and the plan of a
+// `restore` of 5,000 partitions.
 import fs from "node:fs";
 import path from "node:path";
 import { encodeLeaderEpochs, encodeOffsetCheckpoint, encodePartitionMetadata } from "#src/index.js";
@@ -14,6 +15,9 @@ const END_OFFSET = 200;
 const EPOCHS = [0, 1, 2, 3, 4].map((epoch) => ({ epoch, startOffset: epoch * 40 }));
 const ROOT = path.join(WORK_DIRECTORY, "cluster");
 const LOGS = path.join(ROOT, "logs");
+const LOST_ROOT = path.join(WORK_DIRECTORY, "restore");
+const LOST_LOGS = path.join(LOST_ROOT, "logs");
+const LOST_TOPICS = 100;
 
 const times = (count, make) => Array.from({ length: count }, (_, slot) => make(slot));
 const int32 = (value) => Buffer.from(value.toString(16).padStart(8, "0"), "hex");
@@ -34,11 +38,8 @@ function metadataOf({ name, id }) {
   return [record(2, [name.length + 1], name, id), ...partitions];
 }
 
-function writeNode() {
-  const topics = times(TOPICS, topicOf);
-  writePartition(path.join(LOGS, "__cluster_metadata-0"), [
-    topics.map((topic) => ({ leaderEpoch: 1, records: metadataOf(topic) })),
-  ]);
+/** Node 1, with these `partitions` of each topic and no metadata log. */
+function writeNode(logs, topics, partitions) {
   const batches = times(END_OFFSET / 10, (slot) => ({
     leaderEpoch: Math.floor(slot / 4),
     records: times(10, (index) => ({
@@ -48,9 +49,9 @@ function writeNode() {
     })),
   }));
   const lines = topics.flatMap(({ name, id }) =>
-    partitionsOn(1).map((partition) => {
+    partitions.map((partition) => {
       const directory = writePartition(
-        path.join(LOGS, `${name}-${partition}`),
+        path.join(logs, `${name}-${partition}`),
         [batches.slice(0, 10), batches.slice(10)],
         { indexIntervalBytes: 4096 },
       );
@@ -62,9 +63,9 @@ function writeNode() {
       return { topic: name, partition, offset: END_OFFSET };
     }),
   );
-  fs.writeFileSync(path.join(LOGS, "replication-offset-checkpoint"), encodeOffsetCheckpoint(lines));
-  fs.writeFileSync(path.join(LOGS, ".kafka_cleanshutdown"), "");
-  fs.writeFileSync(path.join(LOGS, "meta.properties"), "version=1\nnode.id=1\ncluster.id=bench\n");
+  fs.writeFileSync(path.join(logs, "replication-offset-checkpoint"), encodeOffsetCheckpoint(lines));
+  fs.writeFileSync(path.join(logs, ".kafka_cleanshutdown"), "");
+  fs.writeFileSync(path.join(logs, "meta.properties"), "version=1\nnode.id=1\ncluster.id=a3NlZy1iZW5jaG1hcmtzLg\n");
 }
 
 /** The first node's real inventory, relabelled for each of the others. */
@@ -72,7 +73,11 @@ async function inventories() {
   const files = times(NODES, (slot) => path.join(ROOT, `node${slot + 1}.json`));
   if (fs.existsSync(files.at(-1))) return files;
   fs.rmSync(ROOT, { recursive: true, force: true });
-  writeNode();
+  const topics = times(TOPICS, topicOf);
+  writeNode(LOGS, topics, partitionsOn(1));
+  writePartition(path.join(LOGS, "__cluster_metadata-0"), [
+    topics.map((topic) => ({ leaderEpoch: 1, records: metadataOf(topic) })),
+  ]);
   const model = JSON.parse(await outputOf(kseg("inventory", LOGS)));
   const first = partitionsOn(1);
   for (const [slot, file] of files.entries()) {
@@ -83,14 +88,32 @@ async function inventories() {
   return files;
 }
 
+/** Of three nodes that each hold every partition, and have lost the metadata log. */
+async function lostInventories() {
+  const files = times(3, (slot) => path.join(LOST_ROOT, `node${slot + 1}.json`));
+  if (fs.existsSync(files.at(-1))) return files;
+  fs.rmSync(LOST_ROOT, { recursive: true, force: true });
+  writeNode(LOST_LOGS, times(LOST_TOPICS, topicOf), times(PARTITIONS_PER_TOPIC, Number));
+  const model = JSON.parse(await outputOf(kseg("inventory", LOST_LOGS)));
+  for (const [slot, file] of files.entries())
+    fs.writeFileSync(file, JSON.stringify({ ...model, node: { ...model.node, id: slot + 1 } }));
+  return files;
+}
+
 const ROWS = [
   { name: "`inventory`, 5,001 replicas", command: () => kseg("inventory", LOGS) },
   { name: "`cluster`, 50 inventories", command: (files) => kseg("cluster", ...files) },
   { name: "`cluster --json`, 50 inventories", command: (files) => kseg("cluster", "--json", ...files) },
+  { name: "`restore` plan, 5,000 partitions", prepare: lostInventories, command: () => kseg("restore", LOST_LOGS) },
+  {
+    name: "`restore` plan, 3 inventories of 5,000",
+    prepare: lostInventories,
+    command: (files) => kseg("restore", ...files),
+  },
 ];
 
-async function runRow({ name, command }, runs) {
-  const line = command(await inventories());
+async function runRow({ name, prepare = inventories, command }, runs) {
+  const line = command(await prepare());
   const measured = [];
   let bytes = 0;
   for (let run = 0; run < runs; run++) measured.push(await measure(line, (chunk) => (bytes += chunk.length)));
