@@ -71,6 +71,7 @@ export interface Obstacle {
     | "metadata-log-misplaced"
     | "metadata-log-missing"
     | "metadata-log-missing/no-voters"
+    | "metadata-log-missing/voter"
     | "metadata-log-missing/fetched"
     | "metadata-log-stale"
     | "voters-changed"
@@ -232,7 +233,8 @@ function metadataLogObstacles({ mode, settings, directories, isMetadataLogEmpty 
       "mode-mismatch/zookeeper-data",
       `${problem}, meta.properties has version=0, and ${mode.reason}`,
     );
-  return each([home], isAlone ? "metadata-log-missing" : "metadata-log-missing/fetched", problem);
+  if (isAlone) return each([home], "metadata-log-missing", problem);
+  return each([home], settings.isController ? "metadata-log-missing/voter" : "metadata-log-missing/fetched", problem);
 }
 
 function voterObstacles({ settings, lastVoterIds, directories, mode }: NodeDescription): Obstacle[] {

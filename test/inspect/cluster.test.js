@@ -277,27 +277,28 @@ test("a disk that was not given makes its replicas unknown", async (t) => {
   assert.deepEqual([problemsOf(result), result.topics[0].partitions[0].unknown], [["directory-not-seen 3"], [3]]);
 });
 
-test("a quorum without a majority of logs is restored from the newest before any node starts", async (t) => {
-  const result = await cluster(
-    await kraftNodes(t, (nodes) => {
-      nodes[0].metadata = null;
-      nodes[2].metadata.isIntact = false;
-    }),
-  );
+test("a quorum without a majority of logs is restored before any node starts", async (t) => {
+  const inputs = await kraftNodes(t, (nodes) => {
+    nodes[0].metadata = null;
+    nodes[2].metadata.isIntact = false;
+  });
+  const result = await cluster(inputs);
   assert.deepEqual(
     [problemsOf(result), result.quorum.canElect, result.quorum.best],
     [["quorum-lost null"], false, [2]],
   );
-  assert.deepEqual(commandsOf(result), [
-    "tar -C /disk2 --exclude=quorum-state -cf metadata.tar __cluster_metadata-0",
-    "tar -C /disk1 -xpf metadata.tar",
-    "kseg set-aside /disk3/__cluster_metadata-0 --to DIR",
-    "tar -C /disk3 -xpf metadata.tar",
-  ]);
-  const none = await cluster(await kraftNodes(t, (nodes) => nodes.map((one) => (one.metadata = null))));
+  assert.deepEqual([commandsOf(result), startsOf(result)], [[`kseg restore ${inputs.join(" ")}`], []]);
+
+  const undecided = await cluster(inputs.slice(0, 2));
+  assert.deepEqual([undecided.quorum.canElect, undecided.steps.length], [null, 1]);
+  assert.match(undecided.steps[0].action, /^Do not start any node yet.*inventory of node 3/);
+});
+
+test("a minority of controllers fetches the metadata log again", async (t) => {
+  const result = await cluster(await kraftNodes(t, (nodes) => (nodes[2].metadata.isIntact = false)));
   assert.deepEqual(
-    none.steps.map(({ action }) => action.slice(0, 13)),
-    ["Start no node"],
+    [commandsOf(result), startsOf(result)],
+    [["kseg set-aside /disk3/__cluster_metadata-0 --to DIR"], ["Start nodes 1, 2, 3."]],
   );
 });
 

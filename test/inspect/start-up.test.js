@@ -167,6 +167,12 @@ const STATES = [
     "one of three controllers has lost its log",
     all(THREE_VOTERS, remove(`logs/${METADATA}`)),
     "unknown",
+    "metadata-log-missing/voter",
+  ],
+  [
+    "a broker that is no controller has lost its log",
+    all(set("process.roles=broker\ncontroller.quorum.voters=2@a:1"), remove(`logs/${METADATA}`)),
+    "unknown",
     "metadata-log-missing/fetched",
   ],
   [
@@ -220,6 +226,7 @@ const STATES = [
     write("logs/accounts-0/leader-epoch-checkpoint", "0\n2\n0 0\n90 9999\n"),
     "keeps-data",
     "leader-epoch-ahead/only-replica",
+    "metadata-log-behind",
   ],
   ["a move has begun", copy("logs/orders-0", `second/${FUTURE}`), "keeps-data", "move-unfinished"],
   ["a move has lost its source", move("logs/orders-0", `second/${FUTURE}`), "loses-data", "move-unfinished/no-source"],

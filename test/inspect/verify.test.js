@@ -38,6 +38,7 @@ for (const fixture of FIXTURES) {
 
 // What else a cause brings about, rightly.
 const SIDE_EFFECTS = {
+  "topic-id-wrong": ["metadata-log-behind"],
   "torn-tail/indexed": ["index-wrong", "timeindex-wrong"],
   "checkpoint-past-end": ["snapshot-past-end"],
   "log-missing": ["leftover-file", "offset-gap/between-segments"],

@@ -193,7 +193,7 @@ export const FAULTS = {
   "meta-properties-missing": (logs) => fs.rmSync(path.join(logs, "meta.properties")),
   "foreign-directory": (logs) => fs.mkdirSync(path.join(logs, "lost+found")),
   "set-aside-directory": (logs) =>
-    fs.cpSync(path.join(logs, "orders-1"), path.join(logs, `old-0.${"a".repeat(32)}-stray`), { recursive: true }),
+    fs.cpSync(path.join(logs, "orders-1"), path.join(logs, `orders-7.${"a".repeat(32)}-stray`), { recursive: true }),
   "unclean-shutdown": crash,
 };
 

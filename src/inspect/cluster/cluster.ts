@@ -2,13 +2,15 @@
 
 import { basename, dirname, join } from "node:path";
 import { plural } from "../../base/human.js";
-import { METADATA_PARTITION, parsePartitionName, partitionKey } from "../../codec/files/names.js";
+import { parsePartitionName, partitionKey } from "../../codec/files/names.js";
 import type { CommonOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
 import { bestCopies, lastEpochOf } from "../../rules/election.js";
 import type { InventoryMetadata, InventoryPartition, InventoryTopic, PartitionState } from "../inventory/format.js";
 import { decodeStates } from "../inventory/format.js";
 import { UNCLEAN_ELECTION } from "../inventory/inventory.js";
+import { restoreCommand } from "../verify/lost-metadata.js";
+import { reportMetadataState } from "./lost-metadata.js";
 import type { Member } from "./members.js";
 import { commonest, logDirectoryOfMember, readMembers } from "./members.js";
 import type { Comparison, Replica } from "./partition.js";
@@ -38,22 +40,13 @@ interface TopicSightings {
 export async function cluster(path: string | readonly string[], options: ClusterOptions = {}): Promise<ClusterResult> {
   const context = new Context(options);
   const report = new ClusterReport();
-  const { clusterId, metadata, members } = await readMembers(context, [path].flat(), options.deep, report);
+  const { clusterId, metadata, members, inputs } = await readMembers(context, [path].flat(), options.deep, report);
   const all = [...members.values()];
   for (const { node, findings } of all) report.addStored(node.id, findings);
   const whole = new Set(all.filter((member) => isWhole(member, metadata, report)).map(({ node }) => node.id));
   const quorum = describeQuorum(members, (id) => whole.has(id));
-  if (quorum?.canElect === false) {
-    const lacking = quorum.copies.filter(
-      ({ node, state }) => quorum.voters.includes(node) && state !== "intact" && state !== "unknown",
-    );
-    report.add(
-      "quorum-lost",
-      null,
-      METADATA_PARTITION,
-      `it is missing or damaged on ${nodesText(lacking.map(({ node }) => node))}`,
-    );
-  }
+  const restore = restoreCommand(inputs);
+  const { needsRestore, note } = reportMetadataState(all, quorum, restore, report);
 
   const isRunning = all.some(({ node }) => node.isRunning);
   const isUncleanByDefault = all.some(({ node }) => node.electsUncleanly);
@@ -108,6 +101,7 @@ export async function cluster(path: string | readonly string[], options: Cluster
       `${nodesText(unknownNodes)} ${unknownNodes.length > 1 ? "were" : "was"} not given, and may hold better copies`,
     !metadata &&
       "no intact metadata log describes these nodes, so this report uses only the data; a node that was not given may hold better copies",
+    note,
     isRunning && "some nodes are running, so a replica that is behind may only have been read earlier",
     shallow.length > 0 && "only the end of each log was read; `deep` also finds earlier damage",
     unconfigured.length > 0 &&
@@ -118,6 +112,7 @@ export async function cluster(path: string | readonly string[], options: Cluster
     quorum,
     troubled,
     findings: report.ofNodes,
+    restore: needsRestore ? restore : undefined,
   });
   return {
     clusterId,

@@ -3,10 +3,10 @@
 import { dirname } from "node:path";
 import { invariant, usageError } from "../../base/errors.js";
 import type { Context } from "../../io/context.js";
-import { bestCopies } from "../../rules/election.js";
-import type { Inventory, InventoryMetadata, InventoryTraces } from "../inventory/format.js";
+import type { Inventory, InventoryTraces } from "../inventory/format.js";
 import { describeNode, isEmptyDirectory, openNodes } from "../inventory/inventory.js";
 import { readInventory } from "../inventory/read.js";
+import { withNewestMetadata } from "./quorum.js";
 import type { ClusterReport } from "./report.js";
 
 export interface Member extends Inventory {
@@ -59,7 +59,11 @@ export async function readMembers(
   const [newest] = withNewestMetadata(all.filter(({ node }) => node.clusterId === clusterId));
   // Only its broker's settings show that such a log is not left from a migration that was rolled back.
   const metadata = newest?.node.mode === "kraft" ? newest.metadata : null;
-  return { clusterId, metadata, members: new Map([...members].sort(([a], [b]) => a - b)) };
+  const strangers = all.filter(({ node }) => node.clusterId !== null && node.clusterId !== clusterId);
+  const isStrange = (path: string) =>
+    strangers.some(({ source, node }) => source === path || node.directories.some((one) => one.path === path));
+  const inputs = paths.filter((path) => !isStrange(path));
+  return { clusterId, metadata, inputs, members: new Map([...members].sort(([a], [b]) => a - b)) };
 }
 
 /** One that takes partitions, which a separate metadata directory does not. */
@@ -73,21 +77,6 @@ export function commonest<T>(values: readonly T[]): T | undefined {
   const counts = new Map<T, number>();
   for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
   return [...counts].sort((a, b) => b[1] - a[1])[0]?.[0];
-}
-
-/** It has never known a topic, like the log that a start writes when the old one is gone. */
-export const isBlank = ({ topicCount, removedTopicIds }: InventoryMetadata): boolean =>
-  topicCount === 0 && !removedTopicIds?.length;
-
-/** Those whose copy of the metadata log is intact and reaches furthest. A blank one may be further, and still comes last. */
-export function withNewestMetadata<M extends Pick<Inventory, "metadata">>(members: Iterable<M>): M[] {
-  const intact = [...members].filter(({ metadata }) => metadata?.isIntact);
-  const informed = intact.filter(({ metadata }) => metadata && !isBlank(metadata));
-  const copies = (informed.length > 0 ? informed : intact).map((member) => {
-    const { logEndOffset = 0, leaderEpoch = 0 } = member.metadata ?? {};
-    return { member, logStartOffset: 0, logEndOffset, epochs: [[leaderEpoch, 0] as const] };
-  });
-  return bestCopies(copies).map(({ member }) => member);
 }
 
 /** A node's disks may come in separate inputs. */

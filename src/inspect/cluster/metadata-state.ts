@@ -10,8 +10,7 @@ import type {
   InventoryTraces,
 } from "../inventory/format.js";
 import { decodeStates } from "../inventory/format.js";
-import { isBlank, withNewestMetadata } from "./members.js";
-import { majorityOf } from "./quorum.js";
+import { isBlank, majorityOf, withNewestMetadata } from "./quorum.js";
 
 /**
  * - `copy-survives`: some node has an intact metadata log, but too few voters do, or it is older than the data

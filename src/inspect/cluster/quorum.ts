@@ -1,10 +1,26 @@
 /** Whether the controllers can elect a leader that has the metadata. */
 
+import { bestCopies } from "../../rules/election.js";
+import type { Inventory, InventoryMetadata } from "../inventory/format.js";
 import type { Member } from "./members.js";
-import { withNewestMetadata } from "./members.js";
 import type { Quorum } from "./result.js";
 
 export const majorityOf = ({ voters }: Pick<Quorum, "voters">): number => Math.floor(voters.length / 2) + 1;
+
+/** It has never known a topic, like the log that a start writes when the old one is gone. */
+export const isBlank = ({ topicCount, removedTopicIds }: InventoryMetadata): boolean =>
+  topicCount === 0 && !removedTopicIds?.length;
+
+/** Those whose copy of the metadata log is intact and reaches furthest. A blank one may be further, and still comes last. */
+export function withNewestMetadata<M extends Pick<Inventory, "metadata">>(members: Iterable<M>): M[] {
+  const intact = [...members].filter(({ metadata }) => metadata?.isIntact);
+  const informed = intact.filter(({ metadata }) => metadata && !isBlank(metadata));
+  const copies = (informed.length > 0 ? informed : intact).map((member) => {
+    const { logEndOffset = 0, leaderEpoch = 0 } = member.metadata ?? {};
+    return { member, logStartOffset: 0, logEndOffset, epochs: [[leaderEpoch, 0] as const] };
+  });
+  return bestCopies(copies).map(({ member }) => member);
+}
 
 /** `isWhole` tells whether all of a node's directories were seen. */
 export function describeQuorum(members: ReadonlyMap<number, Member>, isWhole: (id: number) => boolean): Quorum | null {

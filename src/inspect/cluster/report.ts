@@ -3,9 +3,10 @@
 import { basename, dirname } from "node:path";
 import type { InventoryFinding } from "../inventory/format.js";
 import type { FaultKind, Severity } from "../verify/catalogue.js";
-import { CATALOGUE } from "../verify/catalogue.js";
+import { CATALOGUE, WITH_EVERY_NODE } from "../verify/catalogue.js";
 import type { Fault, Finding } from "../verify/findings.js";
 import { BoundedList, bySeverity, describeFault, FINDINGS_PER_KIND } from "../verify/findings.js";
+import { STATE_CODES } from "../verify/lost-metadata.js";
 import { needsRefetch } from "../verify/refetch.js";
 import type { ClusterFinding, ClusterResult } from "./result.js";
 
@@ -80,6 +81,11 @@ export class ClusterReport {
     this.findings.add({ code, ...CLUSTER_CATALOGUE[code], count: 1, node, file, problem, command: null, ...more });
   }
 
+  /** For a finding of `verify`'s catalogue that is about no single node. */
+  addOfCluster(finding: Finding): void {
+    this.findings.add({ ...finding, remedy: finding.remedy?.replace(` ${WITH_EVERY_NODE}`, ""), node: null });
+  }
+
   /** For what `verify` could have found, and may have. */
   addFault(node: number, kind: FaultKind, directory: string, problem: string): void {
     const finding = describeFault({ kind, file: directory, problem }, directory, directory);
@@ -90,6 +96,7 @@ export class ClusterReport {
   addStored(node: number, stored: readonly InventoryFinding[]): void {
     this.findings.startGroup();
     for (const { code, situation, severity, count, directory, file, position, offset, lastOffset, problem } of stored) {
+      if (STATE_CODES.includes(code)) continue;
       const kind = [`${code}/${situation}`, code].find((one) => Object.hasOwn(CATALOGUE, one)) as FaultKind | undefined;
       const evidence = { file, position, offset, lastOffset, count };
       const fault: Fault = kind

@@ -20,11 +20,11 @@ export interface Situation {
   readonly findings: readonly NodeFinding[];
   /** Of the partitions that have anything wrong. */
   readonly troubled: readonly Comparison[];
+  /** The command, if the metadata has to be restored. */
+  readonly restore?: string;
 }
 
 const MAX_NAMED = 3;
-const CHECK_HOME =
-  " Its settings were not given, so first check that this is its metadata.log.dir, which by default is the first of log.dirs.";
 
 class Steps {
   private readonly byAction = new Map<string, ClusterStep & { commands: string[] }>();
@@ -46,7 +46,7 @@ class Steps {
 }
 
 export function planSteps(situation: Situation): ClusterStep[] {
-  const { members, quorum, findings, troubled } = situation;
+  const { members, quorum, findings, troubled, restore } = situation;
   const steps = new Steps();
   const order = startOrder(situation);
   for (const [node, member] of members) {
@@ -66,7 +66,9 @@ export function planSteps(situation: Situation): ClusterStep[] {
       command,
     );
   }
-  if (quorum) restoreQuorum(quorum, members, steps);
+  // The other steps go by the metadata, so they wait until that is sound.
+  if (restore !== undefined) addRestore(restore, members, steps);
+  if (restore !== undefined || (quorum && !repairQuorum(quorum, members, steps))) return steps.finish();
   for (const comparison of troubled) repairReplicas(comparison, steps);
   replaceUnfit(order.unprotected, members, steps);
   for (const finding of findings) {
@@ -78,43 +80,37 @@ export function planSteps(situation: Situation): ClusterStep[] {
   }
   const isDown = ![...members.values()].some(({ node }) => node.isRunning);
   const isHealthy = steps.isEmpty && findings.length === 0 && order.later.length === 0;
-  if (isDown && !isHealthy && (quorum?.canElect !== false || quorum.best.length > 0)) addStarts(order, steps);
+  if (isDown && !isHealthy) addStarts(order, steps);
   return steps.finish();
 }
 
-function restoreQuorum({ voters, copies, best, canElect }: Quorum, members: Situation["members"], steps: Steps): void {
-  const homeOf = (node: number) => members.get(node)?.node.metadataDirectory ?? "";
-  const setAside = (node: number) => `kseg set-aside ${shellPath(join(homeOf(node), METADATA_PARTITION))} --to DIR`;
+function addRestore(command: string, members: Situation["members"], steps: Steps): void {
+  const isRunning = [...members.values()].some(({ node }) => node.isRunning);
+  const first = isRunning ? "Stop every node, and do not start any." : "Do not start any node.";
+  const action = `${first} Plan the restore of the metadata with every broker and controller, and do what the plan says.`;
+  steps.add(null, action, command);
+}
+
+/** False if it is not known whether the nodes can safely start. Where intact copies are a majority, the others fetch theirs. */
+function repairQuorum({ voters, copies, canElect }: Quorum, members: Situation["members"], steps: Steps): boolean {
   const lacking = copies.filter(({ state }) => state === "damaged" || state === "missing");
-  const [donor] = best;
-  if (donor === undefined) {
-    if (canElect === false)
-      steps.add(
-        null,
-        "Start no node: none has an intact metadata log. Restore one from a backup or from a node that was not given, and run this again.",
-      );
-    return;
-  }
-  // Where the intact copies are a majority, a node with none just fetches it.
-  const needy = lacking.filter(({ node }) => !canElect && voters.includes(node));
-  if (needy.length > 0) {
-    const action = `Archive the best metadata log that was given, and copy the file to ${nodesText(needy.map(({ node }) => node))}.`;
+  if (!canElect && lacking.some(({ node }) => voters.includes(node))) {
+    const unknown = copies.filter(({ state }) => state === "unknown").map(({ node }) => node);
     steps.add(
-      donor,
-      action,
-      `tar -C ${shellPath(homeOf(donor))} --exclude=quorum-state -cf metadata.tar ${METADATA_PARTITION}`,
+      null,
+      `Do not start any node yet: too few controllers may have an intact metadata log. Take the inventory of ${nodesText(unknown)}, with all disks, and run this again.`,
+    );
+    return false;
+  }
+  for (const { node } of lacking.filter(({ state }) => state === "damaged")) {
+    const path = join(members.get(node)?.node.metadataDirectory ?? "", METADATA_PARTITION);
+    steps.add(
+      node,
+      "Move its damaged metadata log out of the log directory.",
+      `kseg set-aside ${shellPath(path)} --to DIR`,
     );
   }
-  for (const copy of lacking) {
-    const { node, state } = copy;
-    if (state === "damaged") steps.add(node, "Move its damaged metadata log out of the log directory.", setAside(node));
-    if (needy.includes(copy))
-      steps.add(
-        node,
-        `Extract the metadata log, as root or the broker's user.${members.get(node)?.node.hasSettings ? "" : CHECK_HOME}`,
-        `tar -C ${shellPath(homeOf(node))} -xpf metadata.tar`,
-      );
-  }
+  return true;
 }
 
 function repairReplicas({ replicas, best, good, divergences, unknown }: Comparison, steps: Steps): void {

@@ -4,7 +4,6 @@ import { dirname, join, resolve } from "node:path";
 import { usageError } from "../../base/errors.js";
 import { locateTargets, selectInAll } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
-import { isKafkaSetting } from "../../cluster/settings/definitions.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
 import { METADATA_TOPIC, parsePartitionName } from "../../codec/files/names.js";
 import type { CommonOptions } from "../../io/context.js";
@@ -19,8 +18,9 @@ import type { PartitionCheck } from "../verify/partition.js";
 import { verifyInPart, verifyPartition } from "../verify/partition.js";
 import { needsRefetch } from "../verify/refetch.js";
 import { verifySelected } from "../verify/verify.js";
-import type { Inventory, InventoryFinding, InventoryMetadata, InventoryPartition } from "./format.js";
-import { encodeStates, INVENTORY_FORMAT, INVENTORY_VERSION } from "./format.js";
+import type { Inventory, InventoryFinding, InventoryPartition } from "./format.js";
+import { INVENTORY_FORMAT, INVENTORY_VERSION } from "./format.js";
+import { describeMetadata, voterIdsOf } from "./metadata.js";
 import { readTail } from "./tail.js";
 import { TraceReader } from "./traces.js";
 
@@ -136,7 +136,7 @@ export async function describeNode(
       metadataDirectory: metadataLog
         ? dirname(metadataLog.directory)
         : ((node.isComplete ? config?.metadataDirectory : undefined) ?? node.directories[0].path),
-      voterIds: metadataLog?.voterIds.length ? metadataLog.voterIds : (config?.voterIds ?? []),
+      voterIds: voterIdsOf(node),
       electsUncleanly: defaults.some((values) => values?.get(UNCLEAN_ELECTION)?.trim().toLowerCase() === "true"),
       isRunning: node.isRunning,
       nextStart:
@@ -195,30 +195,3 @@ const withoutContent = (finding: Finding): InventoryFinding => {
   const problem = QUOTES_NOTHING.test(code) ? finding.problem : title;
   return { code, situation, severity, count, directory, file, position, offset, lastOffset, problem };
 };
-
-function describeMetadata({ metadataLog, mode }: Node): InventoryMetadata | null {
-  if (!metadataLog || metadataLog.isEmpty || mode.kind === "zookeeper") return null;
-  const { image, isIntact, isFromStart, endOffset, endEpoch } = metadataLog;
-  return {
-    isIntact,
-    logEndOffset: endOffset,
-    leaderEpoch: endEpoch,
-    topicCount: image.topicsByName.size,
-    removedTopicIds: [...image.removedTopicIds],
-    isFromStart,
-    brokers: [...image.brokers].map(([id, { logDirs = [] }]) => ({ id, directoryIds: logDirs })),
-    topics: [...image.topicsByName.values()].map(({ name, id, partitions }) => ({
-      name,
-      id,
-      // A plug-in's setting may be a secret under any name.
-      settings: Object.fromEntries([...image.topicConfigs(name)].filter(([setting]) => isKafkaSetting(setting))),
-      partitions: encodeStates(
-        [...partitions].map(([partition, state]) => ({
-          ...state,
-          partition,
-          eligible: [...new Set([...state.eligibleLeaderReplicas, ...state.lastKnownElr])],
-        })),
-      ),
-    })),
-  };
-}

@@ -40,10 +40,13 @@ const REBUILDS = "Start-up recovers this segment and rebuilds its indexes.";
 const EXPIRES_EARLY = "Retention treats the segment as older than it is, and deletes recent records.";
 const SET_ASIDE = "A KRaft broker renames the directory to -stray, and any replica that it should hold starts empty.";
 
-const RESTORE_METADATA =
-  "Copy __cluster_metadata-0 from another node, without its quorum-state. Never leave a majority of the controllers without one.";
+export const WITH_EVERY_NODE = "Give it the server.properties or the inventory of every other node too.";
+export const RESTORE_METADATA =
+  "If most of the other controllers have an intact metadata log, move this one out with `kseg set-aside`, and the node " +
+  "fetches it again. Otherwise do not start any node, and run `kseg restore`.";
 const EPOCH_BEHIND =
-  "The metadata is older than the data, or the topic was created again. Restore the newer metadata log if there is one.";
+  "The metadata is older than the data, or the topic was created again. If no node has a newer metadata log, do not " +
+  "start any node, and run `kseg restore`.";
 const OUTSIDE = "DIR must be outside the log directory.";
 
 const LOG = {
@@ -429,7 +432,8 @@ const NODE = {
     DROPS_ALL,
     undefined,
     "Go back to the ZooKeeper settings, and migrate. If the cluster was migrated and only this copy of the metadata log " +
-      "is missing, the node fetches it from a controller that has it.",
+      "is missing, the node fetches it from a controller that has it. If ZooKeeper is lost, do not start any node, and " +
+      `run \`kseg restore\`. ${WITH_EVERY_NODE}`,
   ),
   "metadata-log-misplaced": error(
     "a metadata log is outside metadata.log.dir",
@@ -442,19 +446,45 @@ const NODE = {
     "the only controller has no metadata log",
     DROPS_ALL,
     undefined,
-    "Do not start it. Restore __cluster_metadata-0 from a backup, or copy it from a broker without its quorum-state.",
+    `Do not start any node. \`kseg restore\` writes the metadata again. ${WITH_EVERY_NODE}`,
   ),
   "metadata-log-missing/no-voters": error(
     "the only controller of a dynamic quorum has no metadata log",
     NO_START,
     undefined,
-    "Restore __cluster_metadata-0 from a backup or from a broker. After formatting, the node would drop every partition.",
+    `Do not format or start any node: it would drop every partition. \`kseg restore\` writes the metadata again. ${WITH_EVERY_NODE}`,
+  ),
+  "metadata-log-missing/voter": warning(
+    "a controller has no metadata log",
+    "It fetches the log from the quorum's leader. But a majority of controllers with no log elect one of their own, " +
+      "erase the others' logs, and rename every partition to -stray.",
+    undefined,
+    "Start it only while the quorum has a leader. If most of the controllers have no log, do not start any node, and " +
+      `run \`kseg restore\`. ${WITH_EVERY_NODE}`,
   ),
   "metadata-log-missing/fetched": note(
-    "the node has no metadata log",
+    "the broker has no metadata log",
     "It fetches the log from the quorum's leader.",
     undefined,
-    "Start it only while the quorum has a leader: a majority of controllers with no log erase the others' logs too.",
+    "If most of the controllers have lost theirs too, do not start any node, and run `kseg restore`.",
+  ),
+  "metadata-log-behind": warning(
+    "the newest metadata log is older than the data",
+    "Brokers rename the partitions that it does not know to -stray, and may truncate replicas that have a newer leader epoch.",
+    undefined,
+    `Do not start any node. \`kseg restore\` adds what only the data shows. ${WITH_EVERY_NODE}`,
+  ),
+  "metadata-log-replaced": warning(
+    "a start without the old metadata log has set partitions aside",
+    "It does not serve their records. It keeps the folders that end in -stray, and deletes those that end in -delete.",
+    undefined,
+    `Stop every node, and do not start any. \`kseg restore\` takes the partitions back. ${WITH_EVERY_NODE}`,
+  ),
+  "deleted-topic": note(
+    "the folders of a deleted topic still hold records",
+    "It keeps those that end in -stray. It deletes those that end in -delete, by default after a minute of running.",
+    undefined,
+    `If you want the topic back, stop every node, do not start any, and run \`kseg restore\`. ${WITH_EVERY_NODE}`,
   ),
   "metadata-log-stale": note(
     "a broker in ZooKeeper mode has a metadata log",
@@ -526,6 +556,9 @@ const START_EFFECTS: Partial<Record<FaultKind, StartEffect["effect"] | null>> = 
   "not-writable": "unknown",
   "not-checked": "unknown",
   "voters-changed": "unknown",
+  "metadata-log-missing/voter": "unknown",
+  // The findings on its partitions tell.
+  "metadata-log-behind": null,
   "log-directory-empty": "unknown",
   "leader-epoch-ahead": "unknown",
   "leader-epoch-ahead/only-replica": null,

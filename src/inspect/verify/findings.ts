@@ -2,7 +2,14 @@ import { basename, resolve } from "node:path";
 import { KsegError, MalformedError } from "../../base/errors.js";
 import { shellPath } from "../../base/shell.js";
 import { METADATA_TOPIC } from "../../codec/files/names.js";
-import { CATALOGUE, type FaultKind, type FindingCode, type FixKind, type Severity } from "./catalogue.js";
+import {
+  CATALOGUE,
+  type FaultKind,
+  type FindingCode,
+  type FixKind,
+  RESTORE_METADATA,
+  type Severity,
+} from "./catalogue.js";
 
 interface Evidence {
   readonly file: string;
@@ -121,8 +128,7 @@ export function describeFault(fault: Fault, scope: string, directory?: string): 
   };
   const command = ksegCommand(fix, scope);
   if (command !== undefined && basename(resolve(scope)) === `${METADATA_TOPIC}-0`) {
-    const instead = "kseg never writes the metadata log. Restore it from another node.";
-    return { ...finding, remedy: severity === "note" ? undefined : instead, command: null };
+    return { ...finding, remedy: severity === "note" ? undefined : RESTORE_METADATA, command: null };
   }
   const other = fix === "move" ? `kseg set-aside ${shellPath(file)} --to DIR` : fault.command;
   return { ...finding, remedy: fault.remedy ?? remedy, command: command ?? other ?? null };

@@ -21,6 +21,7 @@ import type { Context } from "../../io/context.js";
 import { readIfIntact, realPathOf } from "../../io/files.js";
 import { epochsOf } from "../../log/epochs.js";
 import { Log } from "../../log/log.js";
+import { totalBytes } from "../../log/segment.js";
 import { lastEpochOf } from "../../rules/election.js";
 import {
   type DirectoryDescription,
@@ -32,8 +33,9 @@ import {
   startUpOutcome,
 } from "../../rules/start-up.js";
 import type { ReplicaDescription } from "../../rules/start-up-replicas.js";
-import { startEffectOf } from "./catalogue.js";
+import { type FaultKind, startEffectOf } from "./catalogue.js";
 import { describeFault, type Fault, type Finding, faultsOfFailure, kindOf } from "./findings.js";
+import { checkMetadataState, type Folder, restoreCommandOf } from "./lost-metadata.js";
 import { readSideFile, SIDE_FILES } from "./side-files.js";
 
 /** A node, and what its next start would do. */
@@ -53,8 +55,17 @@ export interface NodeOutcome {
   readonly explanation?: string;
 }
 
+const CURED_BY_RESTORE: readonly FaultKind[] = [
+  "metadata-log-missing",
+  "metadata-log-missing/no-voters",
+  "metadata-log-missing/voter",
+  "mode-mismatch/zookeeper-data",
+];
+
 export class NodeCheck {
   private readonly effects: StartEffect[] = [];
+  private readonly codes = new Set<string>();
+  private readonly folders: Folder[] = [];
 
   private constructor(
     private readonly node: Node,
@@ -72,7 +83,8 @@ export class NodeCheck {
       const isOwn = node.directories.some(({ path }) => path === directory);
       const name = isOwn ? undefined : parsePartitionName(basename(directory));
       if (name && name.topic !== METADATA_TOPIC && !isSelected({ name })) return [];
-      return describeFault(fault, fault.file, name && directory);
+      const command = CURED_BY_RESTORE.includes(fault.kind) ? restoreCommandOf(node) : fault.command;
+      return describeFault({ ...fault, command }, fault.file, name && directory);
     });
     return new NodeCheck(node, description, findings);
   }
@@ -81,12 +93,26 @@ export class NodeCheck {
   weigh(findings: readonly Finding[]): void {
     const { disk, directories } = this.node;
     for (const finding of findings) {
+      this.codes.add(finding.code);
       const effect = startEffectOf(kindOf(finding));
       const isWithin = ({ path }: NodeDirectory) =>
         [resolve(path), realPathOf(disk, path)].some((one) => (resolve(finding.file) + sep).startsWith(one + sep));
       if (effect)
         this.effects.push({ effect, directory: effect === "offline" ? directories.find(isWithin)?.path : undefined });
     }
+  }
+
+  /** Takes note of a partition's folder, for `metadataFindings`. */
+  see(log: Log): void {
+    const { name, directory } = log;
+    if (!name || name.topic === METADATA_TOPIC) return;
+    const topicId = this.node.topicIdOf(log) ?? null;
+    this.folders.push({ ...name, directory, topicId, sizeBytes: totalBytes(log.segments) });
+  }
+
+  /** Whether the metadata log fits the data. It shows only once every partition is checked. */
+  metadataFindings(): Finding[] {
+    return checkMetadataState(this.node, this.folders, this.codes).map((fault) => describeFault(fault, fault.file));
   }
 
   /** `checked` are the paths of the directories that were checked in full. */

@@ -29,6 +29,7 @@ import {
   SEVERITIES,
 } from "./findings.js";
 import { readCheckpoints, verifyLogDirectoryFiles } from "./log-directory.js";
+import { noteOnUnseenMetadata } from "./lost-metadata.js";
 import type { NodeOutcome } from "./node.js";
 import { NodeCheck } from "./node.js";
 import type { PartitionCheck } from "./partition.js";
@@ -103,9 +104,11 @@ export async function verifySelected(
   const whole = selected.filter(
     ([target]) => target.kind === "log-directory" && target.logDirectory && !options.indexesOnly,
   );
-  for (const node of new Set(whole.map(([target]) => nodeOf(target)))) await verifier.checkNode(node);
+  const nodes = [...new Set(whole.map(([target]) => nodeOf(target)))];
+  for (const node of nodes) await verifier.checkNode(node);
   for (const [target, locations] of selected) await verifier.checkTarget(target, nodeOf(target), locations);
-  return verifier.finish(options.indexesOnly ? [] : [...new Set(selected.flatMap(([target]) => nodeOf(target).notes))]);
+  const notes = [...selected.flatMap(([target]) => nodeOf(target).notes), ...nodes.flatMap(noteOnUnseenMetadata)];
+  return verifier.finish(options.indexesOnly ? [] : [...new Set(notes)]);
 }
 
 async function bytesIn(context: Context, locations: readonly PartitionLocation[]): Promise<number> {
@@ -164,6 +167,7 @@ class Verifier {
   }
 
   finish(notes: readonly string[]): VerifyResult {
+    for (const [node, check] of this.nodeChecks) this.add(node, check.metadataFindings());
     const nodes = [...this.nodeChecks.values()].map((check) => check.outcome(this.wholeDirectories));
     return { ...bySeverity(this.findings.items), partitions: this.partitions, nodes, notes, ...this.totals };
   }
@@ -186,6 +190,7 @@ class Verifier {
     const describe = (faults: Fault[]) => faults.map((fault) => describeFault(fault, directory, directory));
     try {
       const log = await Log.open(context, location);
+      this.nodeChecks.get(node)?.see(log);
       if (!isNamed && (name?.state === "delete" || name?.state === "stray")) {
         if (options.indexesOnly) return [];
         const setAside: Fault = { kind: "set-aside-directory", file: directory, problem: `it is marked ${name.state}` };

@@ -14,7 +14,7 @@ import { METADATA_PARTITION } from "../../codec/files/names.js";
 import type { ValueOf } from "../../codec/schemas/fields.js";
 import { CLUSTER_METADATA_TYPES, type ClusterMetadataRecord } from "../../codec/schemas/tables/cluster-metadata.js";
 import { decodeKRaftControlRecord, KRAFT_CONTROL_TYPES } from "../../codec/schemas/tables/kraft-control.js";
-import { isBlank, withNewestMetadata } from "../../inspect/cluster/members.js";
+import { isBlank, withNewestMetadata } from "../../inspect/cluster/quorum.js";
 import type { Context } from "../../io/context.js";
 import type { Source } from "./inputs.js";
 import { identityOf } from "./journal.js";
