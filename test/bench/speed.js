@@ -115,8 +115,8 @@ const ROWS = [
         .map((file) => createHash("sha1").update(fs.readFileSync(file)).digest("hex")),
   },
   compact("`compact`, 1M keys, 4M one-record batches", SINGLES, 3),
-  compact("`compact`, 1M keys, 5M records, uncompressed", PLAIN, 3),
-  compact("`compact`, 1M keys, 10M records, lz4", LZ4, 3),
+  compact("`compact`, 1M keys, 5M records, uncompressed", PLAIN, 4),
+  compact("`compact`, 1M keys, 10M records, lz4", LZ4, 3.5),
   compact("`compact`, 12.6M keys, 20M records, lz4", MANY_KEYS, 5),
   {
     ...{ name: "`compact`, 5,000 partitions of 200 records", shape: smallPartitions(5000) },
@@ -126,7 +126,7 @@ const ROWS = [
   },
   { ...compact("`compact`, 20,000 segments of 20 records", smallSegments(20_000)), floorJob: undefined },
   {
-    ...{ name: "`recompress` lz4 to zstd, 10M records", shape: LZ4, target: 2, floorJob: "transcode" },
+    ...{ name: "`recompress` lz4 to zstd, 10M records", shape: LZ4, target: 2.5, floorJob: "transcode" },
     kafka: (logs) => kafka("recompress", partitionOf(logs)),
     kseg: (logs) => kseg("recompress", partitionOf(logs), "--codec", "zstd", "--execute"),
     resultIn: recordsIn,

@@ -54,11 +54,12 @@ export class BatchRewriter {
     while (records.next()) {
       if (!keep(records)) continue;
       checkRecord(batch, records, lastOffset);
-      baseTimestamp ??= records.timestamp;
-      if (records.timestamp > maxTimestamp) maxTimestamp = records.timestamp;
+      const { timestamp } = records;
+      baseTimestamp ??= timestamp;
+      if (timestamp > maxTimestamp) maxTimestamp = timestamp;
       lastOffset = records.offset;
       count++;
-      if (batch.magic === 2) appendRebased(records, baseTimestamp, plain);
+      if (batch.magic === 2) appendRebased(records, subtractInt64(timestamp, baseTimestamp), plain);
       else plain.append(records.bytes, records.recordStart, records.recordEnd);
     }
     checkWrapperEnd(batch, records);
@@ -163,8 +164,7 @@ function appendHeader(batch: BatchView, attributes: number, output: ByteBuilder)
   return start;
 }
 
-function appendRebased(record: RecordCursor, baseTimestamp: Int64, output: ByteBuilder): void {
-  const timestampDelta = subtractInt64(record.timestamp, baseTimestamp);
+function appendRebased(record: RecordCursor, timestampDelta: Int64, output: ByteBuilder): void {
   writeVarint(output, 1 + varintSize(timestampDelta) + record.recordEnd - record.offsetDeltaStart);
   output.int8(0);
   writeVarint(output, timestampDelta);

@@ -11,7 +11,7 @@ import { LatestKeys } from "../../keys/latest-keys.js";
 import { RecordSet } from "../../keys/record-set.js";
 import type { Log } from "../../log/log.js";
 import { scanRanges, wholeSegments } from "../../log/ranges.js";
-import { type LogFile, mtimeMsOf, type Segment } from "../../log/segment.js";
+import { findSegment, type LogFile, mtimeMsOf, type Segment } from "../../log/segment.js";
 import type { LogSurvey, Surveyor } from "../../log/survey.js";
 import type { Transactions } from "../../log/transactions.js";
 import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-task.js";
@@ -52,6 +52,8 @@ export interface SegmentVerdict {
   readonly hasNeedlessHeader: boolean;
   /** The offsets of ABORT markers that still have data to hide. The transaction index keeps just their entries. */
   readonly neededAborts: ReadonlySet<number>;
+  /** The last offsets of its batches whose header stays even if all their records go. */
+  readonly keptHeaders: ReadonlySet<number>;
 }
 
 export interface CleaningVerdict {
@@ -59,8 +61,6 @@ export interface CleaningVerdict {
   readonly dropped: RecordSet;
   /** Surviving tombstones and spent markers, whose batches get a delete horizon. */
   readonly stamped: RecordSet;
-  /** The last offsets of batches whose header stays even if all their records go. */
-  readonly keptHeaders: ReadonlySet<number>;
   readonly removed: Readonly<RemovedRecords>;
   /** Tombstones that survive. */
   readonly keptTombstones: number;
@@ -155,8 +155,11 @@ class CleaningPass {
       },
     );
 
+    const keptHeaders = segments.map(() => new Set<number>());
+    for (const offset of this.keptHeaders) keptHeaders[findSegment(this.log.segments, offset)]?.add(offset);
+
     let endOrdinal = 0;
-    return segments.map((segment) => {
+    return segments.map((segment, slot) => {
       const { splitPoints, ...notes } = notesOf(segment);
       const firstOrdinal = endOrdinal;
       endOrdinal = splitPoints.at(-1)?.ordinal ?? firstOrdinal;
@@ -165,6 +168,7 @@ class CleaningPass {
         firstOrdinal,
         endOrdinal,
         splitPoints: [{ position: 0, ordinal: firstOrdinal }, ...splitPoints],
+        keptHeaders: keptHeaders[slot],
         ...notes,
       };
     });
@@ -191,7 +195,7 @@ class CleaningPass {
   }
 
   async conclude(segments: SegmentVerdict[]): Promise<CleaningVerdict> {
-    const { dropped, stamped, keptHeaders, removed, tombstones } = this;
+    const { dropped, stamped, removed, tombstones } = this;
     const distinctKeys = await this.keys.finish();
     let keptTombstones = 0;
     tombstones.expired.forEach((ordinal) => {
@@ -205,7 +209,7 @@ class CleaningPass {
     tombstones.waiting.forEach((ordinal) => {
       if (!dropped.has(ordinal)) keptTombstones++;
     });
-    return { segments, dropped, stamped, keptHeaders, removed, keptTombstones, distinctKeys };
+    return { segments, dropped, stamped, removed, keptTombstones, distinctKeys };
   }
 
   close(): void {

@@ -165,10 +165,10 @@ function planReplacements(
   aborted: ReadonlyMap<Segment, AbortedTransaction[]>,
   policy: CleaningPolicy,
 ): StepOf<"replace">[] {
-  const { dropped, stamped, keptHeaders } = verdict;
+  const { dropped, stamped } = verdict;
   const deleteHorizon = addInt64(policy.nowMs, Math.min(policy.deleteRetentionMs, Number.MAX_SAFE_INTEGER));
   return verdict.segments.flatMap(
-    ({ segment, firstOrdinal, endOrdinal, splitPoints, hasNeedlessHeader, neededAborts }) => {
+    ({ segment, firstOrdinal, endOrdinal, splitPoints, hasNeedlessHeader, neededAborts, keptHeaders }) => {
       const entries = aborted.get(segment) ?? [];
       const keptEntries = entries.filter((entry) => neededAborts.has(entry.lastOffset));
       const droppedCount = dropped.count(firstOrdinal, endOrdinal);

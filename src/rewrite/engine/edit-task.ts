@@ -64,11 +64,7 @@ export async function editSegment(
 /** A filter counts records, so it can be divided only where their number is known. */
 function stretchesOf(log: Segment, edit: SegmentEdit, end: number): Stretch<PackedEdit>[] {
   if (edit.kind !== "filter") return [{ log, from: 0, to: end, params: edit }];
-  const { firstOrdinal, dropped, stamped, deleteHorizon } = edit;
-  const { baseOffset, nextBaseOffset = Number.POSITIVE_INFINITY } = log;
-  const keptHeaders = new Set(
-    [...edit.keptHeaders].filter((offset) => offset >= baseOffset && offset < nextBaseOffset),
-  );
+  const { firstOrdinal, dropped, stamped, deleteHorizon, keptHeaders } = edit;
   const stretch = (from: number, to: number, start: number, stop?: number): Stretch<PackedEdit> => {
     const bits = { dropped: dropped.slice(start, stop), stamped: stamped.slice(start, stop) };
     return {

@@ -20,7 +20,7 @@ export interface FilterEdit {
   /** A batch that keeps one of these gets `deleteHorizon`. */
   readonly stamped: RecordSet;
   readonly deleteHorizon: Int64;
-  /** The last offsets of batches whose header stays even with no records. */
+  /** The last offsets of the segment's batches whose header stays even with no records. */
   readonly keptHeaders: ReadonlySet<number>;
 }
 
