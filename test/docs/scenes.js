@@ -3,6 +3,7 @@ import fs from "node:fs";
 import { aged, dated, fullDisk, NOW, YEAR_2037 } from "../support/dated-logs.js";
 import { FAULTS, miscountRecords, segmentFile } from "../support/faults.js";
 import { filesOf, flipBit, writePartition } from "../support/logs.js";
+import { writeKRaftNode } from "../support/lost-metadata.js";
 import { writeNode } from "../support/nodes.js";
 
 function writeReplicas(...copies) {
@@ -28,6 +29,9 @@ export const SCENES = {
     writeReplicas({ end: 100 }, { end: 100 }, { end: 100 });
     const [, file] = filesOf("node1/orders-0");
     flipBit(file, fs.statSync(file).size - 5);
+  },
+  "lost metadata"() {
+    for (const id of [1, 2]) writeKRaftNode(`node${id}`, id, { "orders-0": { end: 120 - 20 * id } });
   },
   "diverged replicas"() {
     const epochs = [
