@@ -125,6 +125,12 @@ test("undo puts every node back from the backups beside them, until one has run"
   const before = nodes.map(treeOf);
   const backups = (await restore(nodes, { execute: true })).nodes.map(({ backup }) => backup);
   assert.ok(backups.every((backup, slot) => backup.startsWith(`${nodes[slot]}.restore-`)));
+  const asByPattern = [...nodes, ...backups.map((backup) => path.dirname(backup))];
+  assert.deepEqual(outcomesOf(await restore(asByPattern, { execute: true })), [
+    "1 unchanged",
+    "2 unchanged",
+    "3 unchanged",
+  ]);
   const undone = async () => (await undo(backups, { execute: true })).partitions.map(({ outcome }) => outcome).join();
   assert.deepEqual([await undone(), await undone()], ["done,done,done", "unchanged,unchanged,unchanged"]);
   assert.deepEqual(nodes.map(treeOf), before);

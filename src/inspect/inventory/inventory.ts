@@ -112,7 +112,8 @@ export async function describeNode(
   const unnamed = emptyPaths.filter((path) => !node.directories.some((one) => resolve(one.path) === path));
   const kind = node.mode.kind === "kraft" ? "meta-properties-missing/empty-directory" : "log-directory-empty";
   const faults = unnamed.map((file): Fault => ({ kind, file, problem: "it is empty" }));
-  faults.push(...unread.filter(({ file }) => !verified.findings.some((finding) => finding.file === file)));
+  const isReported = ({ kind, file }: Fault) => verified.findings.some((one) => one.code === kind && one.file === file);
+  faults.push(...unread.filter((fault) => !isReported(fault)));
   if (!node.isComplete && !node.metadata && !node.isRunning) faults.push(...listedButGone(node));
   const { nextStart } = verified.nodes[0];
   const defaults = [node.metadata?.image.brokerConfigs(id), node.metadata?.image.brokerConfigs(""), config?.values];

@@ -10,6 +10,7 @@ import { describeNode, isEmptyDirectory, openNodes } from "../../inspect/invento
 import { readInventory } from "../../inspect/inventory/read.js";
 import type { Context } from "../../io/context.js";
 import { realPathOf } from "../../io/files.js";
+import { isBesideDirectory } from "./journal.js";
 import type { RestoreOptions } from "./options.js";
 
 export interface Source extends Member {
@@ -37,7 +38,8 @@ export async function openInputs(context: Context, paths: readonly string[], opt
     nodes.push(...(await openNodes(context, directoriesOfBroker(disk, brokerConfig), { brokerConfig })));
 
   const named = new Set(nodes.flatMap(({ directories }) => directories.map(({ path }) => realPathOf(disk, path))));
-  const others = all.filter((path) => !isFile(path) && !named.has(realPathOf(disk, path)));
+  // When the command is run again, a shell pattern may also match the backups that it made.
+  const others = all.filter((path) => !isFile(path) && !isBesideDirectory(path) && !named.has(realPathOf(disk, path)));
   const empty = others.find((path) => isEmptyDirectory(disk, path));
   if (empty !== undefined) throw notFormatted(empty);
   if (others.length > 0 || all.length === 0) nodes.push(...(await openNodes(context, others, {})));

@@ -8,7 +8,7 @@
  *   node-1/cleared             present while all of that is out
  */
 
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { refusal } from "../../base/errors.js";
 import { isText, list, object, or, shape, text, whole } from "../../base/shapes.js";
 import { decodeIdentity, encodeIdentity } from "../../cluster/identity.js";
@@ -181,3 +181,9 @@ export const encodeJournal = (journal: Journal): Buffer => seal(JOURNAL, journal
 
 export const readJournal = (disk: Disk, backup: string): Journal =>
   unseal(JOURNAL, disk, join(backup, JOURNAL_FILE)) as Journal;
+
+/** For a backup that the user did not place. */
+export const besideDirectory = (directory: string, planId: string): string =>
+  join(dirname(directory), `${basename(directory)}.restore-${planId}`);
+
+export const isBesideDirectory = (path: string): boolean => /\.restore-[0-9a-f]{12}$/.test(path);

@@ -11,7 +11,7 @@
  * Undoing holds the node, takes back 4 and then 3, and releases it. `cleared` tells whose a folder is whose name both use.
  */
 
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { NO_BYTES } from "../../base/bytes.js";
 import { refusal } from "../../base/errors.js";
 import { formatBytes } from "../../base/human.js";
@@ -210,10 +210,6 @@ export class NodeChange {
     );
   }
 }
-
-/** For a backup that the user did not place. */
-export const besideDirectory = (directory: string, planId: string): string =>
-  join(dirname(directory), `${basename(directory)}.restore-${planId}`);
 
 export function asksForBackup(error: unknown, backup: string): unknown {
   if (!hasErrorCode(error, "permission-denied", "read-only", "no-space")) return error;

@@ -9,9 +9,9 @@ import { ownershipIn, readIfIntact, realPathOf, replaceFile } from "../../io/fil
 import { watchedDisk } from "../../io/watched-disk.js";
 import { requireOutsideData } from "../../log/log-directory.js";
 import { type Inputs, obstaclesOfNode, openInputs, readSources } from "./inputs.js";
-import { PLAN_FILE, planJournal, readJournal } from "./journal.js";
+import { besideDirectory, PLAN_FILE, planJournal, readJournal } from "./journal.js";
 import { whileStopped } from "./locks.js";
-import { asksForBackup, besideDirectory, hasSnapshot, NodeChange } from "./node-change.js";
+import { asksForBackup, hasSnapshot, NodeChange } from "./node-change.js";
 import { bindPart } from "./node-part.js";
 import { alreadyRestored, awaitsFirstStart, describeWork, type Work } from "./node-report.js";
 import type { RestoreOptions } from "./options.js";

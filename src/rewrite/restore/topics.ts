@@ -6,14 +6,14 @@ import { groupBy } from "../../base/groups.js";
 import { formatCount } from "../../base/human.js";
 import { globPattern } from "../../cluster/locate.js";
 import { isTopicName } from "../../codec/files/checkpoints.js";
-import { parsePartitionName, partitionKey, STAGING_TOPIC } from "../../codec/files/names.js";
+import { parsePartitionName, partitionKey } from "../../codec/files/names.js";
 import { isSetAside } from "../../inspect/cluster/metadata-state.js";
 import { compareReplicas, replicaOf } from "../../inspect/cluster/partition.js";
 import { bestCopies } from "../../rules/election.js";
 import { chooseGeneration, type Generation } from "./generations.js";
 import { derivedId } from "./ids.js";
 import { listed, type RestoredPartition } from "./report.js";
-import type { Folder, Survey } from "./survey.js";
+import { type Folder, foldersOf, type Survey } from "./survey.js";
 
 /** An election that wrote no record leaves no trace on a disk, but clients and transaction markers remember its epoch. */
 export const EPOCH_MARGIN = 1000;
@@ -36,9 +36,7 @@ export interface PlannedTopic {
 
 export function planTopics(survey: Survey): PlannedTopic[] {
   const { sources, remains, described, options, remarks } = survey;
-  const folders = sources
-    .flatMap(({ node, partitions }) => partitions.map((partition): Folder => ({ ...partition, node: node.id })))
-    .filter(({ topic }) => topic !== STAGING_TOPIC);
+  const folders = sources.flatMap(foldersOf);
   const byTopic = groupBy(folders, ({ topic }) => topic);
   const planner = new TopicPlanner(survey);
   const names = new Set([...byTopic.keys(), ...(remains?.image.topicsByName.keys() ?? [])]);
