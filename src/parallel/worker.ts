@@ -5,12 +5,16 @@ import { expectTransfers, packFailure, type Reply, type Request, type Task, tran
 
 const reply = (message: Reply, transfers: ArrayBuffer[] = []) => parentPort?.postMessage(message, transfers);
 
+/** Importing a module again takes as long as a short task. */
+const modules = new Map<string, Record<string, Task<object, object>>>();
 let common: object | undefined;
 
 async function perform({ id, module, name, limits, input, keepsCommon }: Request): Promise<void> {
   if (!keepsCommon) common = input.common;
   try {
-    const task: Task<object, object> = (await import(module))[name];
+    const tasks = modules.get(module) ?? (await import(module));
+    modules.set(module, tasks);
+    const task: Task<object, object> = tasks[name];
     const result = await task.run(new Context(limits), { ...input, common });
     reply({ id, result }, transfersOf(result));
   } catch (error) {

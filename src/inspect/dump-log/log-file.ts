@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { MiB } from "../../base/bytes.js";
 import { DAMAGE_REMEDY, type ErrorFields, KsegError, locate } from "../../base/errors.js";
+import { lazy } from "../../base/lazy.js";
 import { printable } from "../../base/shell.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { BatchView } from "../../codec/batch/view.js";
@@ -71,6 +72,8 @@ export const printLogRange = rangeTask<LogParams, LogSummary>({
   open: openRange,
 });
 
+const loadRecordText = lazy(() => import("../../codec/schemas/dump-log/record-text.js"));
+
 async function openRange(
   context: Context,
   params: LogParams,
@@ -79,7 +82,7 @@ async function openRange(
 ): Promise<RangeVisitor<LogSummary>> {
   const { settings, isTerminal, fileSize } = params;
   // Without records there is nothing to decode, and the decoders take long to load.
-  const recordText = settings.isDeep ? await import("../../codec/schemas/dump-log/record-text.js") : undefined;
+  const recordText = settings.isDeep ? await loadRecordText() : undefined;
   const lines = new LogLines(output, settings, isTerminal, recordText);
   const records = new RecordCursor(context.limits);
   const summary: LogSummary = { failures: [], reversals: [] };
