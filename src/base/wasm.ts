@@ -1,4 +1,4 @@
-import { lazy, lazyModule } from "./lazy.js";
+import { lazyModule } from "./lazy.js";
 
 declare const WebAssembly: {
   Module: new (bytes: Uint8Array) => object;
@@ -20,19 +20,14 @@ export interface Kernel<Functions> {
   output(length: number): Uint8Array;
 }
 
-/**
- * The loop that the build has made from `name.wat`. It is null where WebAssembly cannot run: under `--jitless`, under a
- * limit on virtual memory, or on a processor without SIMD. So each caller has a slower way to the same result.
- */
-export function lazyKernel<Functions>(name: string): () => Kernel<Functions> | null {
-  const found = lazy(() => ({ kernel: instantiate<Functions>(name) }));
-  return () => found().kernel;
-}
-
 // Making a view costs more than copying this much.
 const KEPT_VIEWS = 1024;
 
-function instantiate<Functions>(name: string): Kernel<Functions> | null {
+/**
+ * The loops that the build has made from `name.wat`. The result is null where WebAssembly cannot run: under `--jitless`, under a
+ * limit on virtual memory, or on a processor without SIMD. So each caller has a slower way to the same result.
+ */
+export function loadKernel<Functions>(name: string): Kernel<Functions> | null {
   try {
     const module = new WebAssembly.Module(Buffer.from(lazyModule<string>(`../wasm/${name}.json`)(), "base64"));
     const functions = new WebAssembly.Instance(module).exports as Exports<Functions>;

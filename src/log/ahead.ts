@@ -60,6 +60,7 @@ export function aheadTask<Common, Params>(work: AheadWork<Common, Params>): Ahea
   const task = rangeTask<Params, Run[]>({
     ...work,
     strideBytes: 2 * MiB,
+    outputBytes: 2 * MiB,
     open: async (context, params, output, _log, common) =>
       gatherRuns(await work.open(context, common as Common, params, output), output),
   });

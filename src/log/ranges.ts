@@ -75,6 +75,8 @@ export interface RangeWork<Params, Summary> {
   readonly bytesPerWorker: number;
   /** About 5 ms of work. */
   readonly strideBytes: number;
+  /** In place of {@link USUAL_OUTPUT_BYTES}, for output that is quickly made. */
+  readonly outputBytes?: number;
   open(
     context: Context,
     params: Params,
@@ -209,7 +211,10 @@ export async function* rangeResults<Params, Summary>(
 ): AsyncGenerator<{ stretch: Stretch<Params>; input: RangeInput<Params>; result?: RangeResult<Summary> }, void> {
   const maxStrideBytes = context.strideBytes ?? task.strideBytes;
   const strideFor = (outputPerByte: number) =>
-    Math.min(Math.max(Math.floor(USUAL_OUTPUT_BYTES / outputPerByte), MIN_STRIDE_BYTES), maxStrideBytes);
+    Math.min(
+      Math.max(Math.floor((task.outputBytes ?? USUAL_OUTPUT_BYTES) / outputPerByte), MIN_STRIDE_BYTES),
+      maxStrideBytes,
+    );
   let strideBytes = threads > 1 && hasOutput ? strideFor(FIRST_OUTPUT_PER_BYTE) : maxStrideBytes;
 
   function* cut() {

@@ -4,13 +4,13 @@ import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import lz4 from "lz4-napi";
-import { lazyKernel } from "#src/base/wasm.js";
+import { loadKernel } from "#src/base/wasm.js";
 import { ksegExits } from "../support/cli.js";
-import { scratchDirectory, writePartition } from "../support/logs.js";
+import { filesOf, scratchDirectory, writePartition } from "../support/logs.js";
 import { seededRandom } from "../support/random.js";
 
 const KSEG = fileURLToPath(new URL("../../bin/kseg.js", import.meta.url));
-const kernelOf = (name) => lazyKernel(name)() ?? assert.fail(`${name}.wat is not built, or does not load`);
+const kernelOf = (name) => loadKernel(name) ?? assert.fail(`${name}.wat is not built, or does not load`);
 
 function decode(kernel, block, room) {
   kernel.input.set(block);
@@ -66,43 +66,48 @@ test("lz4: the largest blocks stay inside the kernel's memory", () => {
     assert.equal(decode(kernel, block, room), undefined);
 });
 
-test("quoting agrees with JSON, and leaves alone what is not printable ASCII", () => {
-  const kernel = kernelOf("quote");
-  const quote = (bytes) => {
-    kernel.input.set(bytes);
-    const size = kernel.functions.escape(bytes.length);
-    return size < 0 ? undefined : `"${Buffer.from(kernel.output(size))}"`;
+test("text is copied, and quoted as in JSON, unless a byte of it needs more care", () => {
+  const kernel = kernelOf("text");
+  const quote = (bytes, following) => {
+    kernel.input.fill(following, 0, 100).set(bytes, 3);
+    const end = kernel.functions.quote(3, bytes.length, 5);
+    return end < 0 ? undefined : Buffer.from(kernel.output(end)).toString("utf8", 5);
   };
-  for (let set = 0; set < 256; set++) {
-    const text = Array.from({ length: 16 + (set % 17) }, (_, i) => ((set >> (i % 8)) & 1 ? '"\\'[i % 2] : i % 10)).join(
-      "",
-    );
-    assert.equal(quote(Buffer.from(text)), JSON.stringify(text));
-    assert.equal(
-      quote(Buffer.alloc(33, "a").fill(set, set % 33, (set % 33) + 1)) === undefined,
-      set < 0x20 || set > 0x7e,
-    );
+  for (let byte = 0; byte < 256; byte++) {
+    const text = Array.from({ length: byte % 41 }, (_, i) => ((byte >> (i % 8)) & 1 ? '"\\'[i % 2] : i % 10)).join("");
+    assert.equal(quote(Buffer.from(text), byte), JSON.stringify(text));
+    assert.equal(kernel.functions.copy(3, text.length, 0), 0);
+
+    const bytes = Buffer.alloc(33, "a").fill(byte, byte % 33, (byte % 33) + 1);
+    assert.equal(quote(bytes, 0x22) === undefined, byte < 0x20 || byte > 0x7e);
+    assert.equal(kernel.functions.copy(3, bytes.length, 0) === 0, byte < 0x80);
+    assert.ok(bytes.equals(kernel.output(bytes.length)));
   }
-  assert.equal(quote(Buffer.alloc(16 * 1024, '"')), JSON.stringify('"'.repeat(16 * 1024)));
 });
 
-test("dump shows the same where WebAssembly cannot run", async (t) => {
-  const long = 'a "quoted" \\ text '.repeat(5000);
-  const values = [long.slice(0, 64), long, `${long}é\n${long}`];
+test("values of any length are shown whole, also where WebAssembly cannot run", async (t) => {
+  const long = 'a "quoted" \\ text '.repeat(10_000);
+  const lengths = [0, 64, 20_000, 20_000, 32 * 1024, 32 * 1024 + 1, 5, long.length, 7];
+  const values = [...lengths.map((length) => long.slice(0, length)), '"'.repeat(32 * 1024), "é\tà", `${long}é`, "last"];
+  const records = values.map((value) => ({ value }));
   const directory = writePartition(scratchDirectory(t), [
-    values.map((value) => ({ codec: "lz4", records: [{ value }] })),
+    [{ codec: "lz4", records }, ...records.map((one) => ({ records: [one] }))],
   ]);
-  const args = ["dump", directory, "--records", "--json"];
-  const { stdout } = await ksegExits(0, args);
-  assert.deepEqual(
-    stdout
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line).value),
-    values,
-  );
-  assert.equal(
-    execFileSync(process.execPath, ["--jitless", KSEG, ...args], { stdio: "pipe", encoding: "utf8" }),
-    stdout,
-  );
+  const valuesIn = {
+    dump: (text) =>
+      text
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line).value),
+    "dump-log": (text) => Array.from(text.matchAll(/ payload: (.*)/g), ([, value]) => value),
+  };
+  for (const args of [
+    ["dump", directory, "--records", "--json"],
+    ["dump-log", "--print-data-log", "--files", filesOf(directory)[0]],
+  ]) {
+    const { stdout } = await ksegExits(0, args);
+    assert.deepEqual(valuesIn[args[0]](stdout), [...values, ...values]);
+    const options = { stdio: "pipe", encoding: "utf8", maxBuffer: 2 ** 24 };
+    assert.ok(execFileSync(process.execPath, ["--jitless", KSEG, ...args], options) === stdout);
+  }
 });

@@ -10,14 +10,14 @@
  */
 import { ByteBuilder, dataViewOf, KiB, rangeOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
-import { lazyModule } from "../../base/lazy.js";
+import { lazy, lazyModule } from "../../base/lazy.js";
 import { decompressedTooLarge } from "../../base/limits.js";
-import { lazyKernel } from "../../base/wasm.js";
+import { loadKernel } from "../../base/wasm.js";
 import { type Codec, lend } from "./codec.js";
 
 const library = lazyModule<typeof import("lz4-napi")>("lz4-napi");
 const xxhash = lazyModule<typeof import("@node-rs/xxhash")>("@node-rs/xxhash");
-const kernel = lazyKernel<{ decode(size: number, room: number): number }>("lz4-block");
+const loaded = lazy(() => ({ kernel: loadKernel<{ decode(size: number, room: number): number }>("lz4-block") }));
 
 const SIGNATURE = 0x184d2204;
 const HEADER = Buffer.from("04224d18604082", "hex");
@@ -124,12 +124,12 @@ const undecodable = () => new MalformedError("an LZ4 block does not decode");
 
 /** The result is valid until the next call. */
 function decodeBlock(block: Uint8Array, maxBlockBytes: number): Uint8Array {
-  const decoder = kernel();
-  if (!decoder) return decodeByLibrary(block, maxBlockBytes);
-  decoder.input.set(block);
-  const size = decoder.functions.decode(block.length, maxBlockBytes);
+  const { kernel } = loaded();
+  if (!kernel) return decodeByLibrary(block, maxBlockBytes);
+  kernel.input.set(block);
+  const size = kernel.functions.decode(block.length, maxBlockBytes);
   if (size < 0) throw undecodable();
-  return decoder.output(size);
+  return kernel.output(size);
 }
 
 /** Slower, since it allocates and clears a buffer for each block. */

@@ -11,8 +11,9 @@ import { using } from "../../io/files.js";
 import type { Damage } from "../../log/damage.js";
 import { type RangeOutput, type RangeVisitor, rangeTask, scanRanges } from "../../log/ranges.js";
 import { type LogFile, openLoneSegment } from "../../log/segment.js";
+import { lineStage } from "../dump/line-stage.js";
 import type { DumpLogJob } from "./dump-log.js";
-import { type LineSettings, LogLines, lineSettingsOf } from "./log-lines.js";
+import { type LineSettings, lineSettingsOf, printBatchLine, RecordLines } from "./log-lines.js";
 
 export async function dumpLogFile(job: DumpLogJob, path: string): Promise<void> {
   const name = basename(path);
@@ -68,7 +69,8 @@ export const printLogRange = rangeTask<LogParams, LogSummary>({
   module: import.meta.url,
   name: "printLogRange",
   bytesPerWorker: 32 * MiB,
-  strideBytes: MiB,
+  strideBytes: 2 * MiB,
+  outputBytes: 2 * MiB,
   open: openRange,
 });
 
@@ -83,13 +85,13 @@ async function openRange(
   const { settings, isTerminal, fileSize } = params;
   // Without records there is nothing to decode, and the decoders take long to load.
   const recordText = settings.isDeep ? await loadRecordText() : undefined;
-  const lines = new LogLines(output, settings, isTerminal, recordText);
+  const recordLines = lazy(() => new RecordLines(lineStage(), settings, isTerminal, recordText));
   const records = new RecordCursor(context.limits);
   const summary: LogSummary = { failures: [], reversals: [] };
 
   function printBatch(batch: BatchView, hasValidCrc: boolean): void {
     if (batch.position + batch.size > settings.maxBytes) return;
-    lines.batch(batch, hasValidCrc);
+    printBatchLine(output, batch, hasValidCrc);
     if (!Number.isSafeInteger(batch.lastOffset)) {
       const problem = "the batch's offsets are past kseg's limit of 2^53, so those shown are rounded";
       summary.failures.push({ code: "limit-exceeded", file, position: batch.position, problem });
@@ -99,17 +101,20 @@ async function openRange(
   }
 
   function printRecords(batch: BatchView): void {
+    const [lines, stage] = [recordLines(), lineStage()];
     try {
       for (records.open(batch); records.next(); summary.lastOffset = records.offset) {
         // Kafka reports gaps too, which every compacted log has.
         if (summary.lastOffset === undefined) summary.firstOffset = records.offset;
         else if (records.offset <= summary.lastOffset) summary.reversals.push([summary.lastOffset, records.offset]);
-        lines.record(batch, records);
-        output.flushIfFull();
+        lines.print(batch, records);
+        stage.endLine(output);
       }
     } catch (error) {
       if (!(error instanceof KsegError) || error.file !== undefined) throw error;
       summary.failures.push((locate(error, file, batch.position) as KsegError).toJSON());
+    } finally {
+      stage.endBatch(output);
     }
   }
 

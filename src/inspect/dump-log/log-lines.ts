@@ -1,7 +1,6 @@
 /** The lines that `kafka-dump-log.sh` prints for a batch and its records. */
 
-import { isUtf8 } from "node:buffer";
-import { type ByteBuilder, bufferOf, dataViewOf, NO_BYTES, rangeOf } from "../../base/bytes.js";
+import { type ByteBuilder, bufferOf, dataViewOf } from "../../base/bytes.js";
 import { MalformedError } from "../../base/errors.js";
 import { readInt64 } from "../../base/int64.js";
 import { printable } from "../../base/shell.js";
@@ -13,6 +12,7 @@ import { CODEC_NAMES } from "../../codec/compression/codec.js";
 import { decodeJavaUtf8 } from "../../codec/files/text.js";
 import type * as RecordText from "../../codec/schemas/dump-log/record-text.js";
 import { append, appendField, forEachPiece, Literal, literals, put, putField } from "../dump/byte-text.js";
+import type { LineStage } from "../dump/line-stage.js";
 import { kindLiterals, LINE_BYTES, timestampTypeLiterals } from "../dump/printer.js";
 import type { DumpLogOptions, FieldType } from "./dump-log.js";
 
@@ -60,42 +60,21 @@ const FORMATS = Array.from(
 const NEWLINE = 0x0a;
 const COMMA = 0x2c;
 const CLOSING_BRACKET = 0x5d;
-// From here on, checking and copying natively is faster than a loop.
-const LONG_FIELD_BYTES = 320;
 
 /** What it writes depends on its arguments alone, so ranges of a file can be printed apart and joined. */
-export class LogLines {
-  private bytes: Uint8Array = NO_BYTES;
-  private view = dataViewOf(NO_BYTES);
-
+export class RecordLines {
   /** `recordText` is needed under a decoder and for KRaft control records. */
   constructor(
-    private readonly out: ByteBuilder,
+    private readonly out: LineStage,
     private readonly settings: LineSettings,
     private readonly isTerminal: boolean,
     private readonly recordText?: typeof RecordText,
   ) {}
 
-  batch(batch: BatchView, hasValidCrc: boolean): void {
-    const { out } = this;
-    out.reserve(LINE_BYTES);
-    const { view } = out;
-    let at = out.length;
-    if (batch.magic === 2) at = putBatchHeader(view, at, batch);
-    else at = putField(view, putField(view, at, TEXT.offset, batch.lastOffset), TEXT.position, batch.position);
-    at = putField(view, at, TIME_LABEL(batch), batch.maxTimestamp);
-    at = putField(view, at, TEXT.size, batch.size);
-    at = putField(view, at, FORMATS[8 * batch.magic + batch.codecId], batch.storedCrc);
-    out.length = put(view, at, hasValidCrc ? TEXT.valid : TEXT.invalid);
-  }
-
   /** If it throws, it has written nothing. */
-  record(batch: BatchView, record: RecordCursor): void {
+  print(batch: BatchView, record: RecordCursor): void {
     const { out, settings } = this;
-    if (record.bytes !== this.bytes) {
-      this.bytes = record.bytes;
-      this.view = dataViewOf(record.bytes);
-    }
+    out.beginLine(record);
     const lineStart = out.length;
     try {
       if (!settings.skipsMetadata) this.metadata(batch, record);
@@ -175,41 +154,18 @@ export class LogLines {
       const remedy = "leave out the decoder class to see it as text";
       throw new MalformedError(`a field of ${length} bytes is too short for the ${type} decoder`, { remedy });
     } else {
-      appendField(this.out, label, type === "long" ? readInt64(this.view, start) : this.view.getInt32(start));
+      const view = dataViewOf(this.out.record.bytes);
+      appendField(this.out, label, type === "long" ? readInt64(view, start) : view.getInt32(start));
     }
   }
 
   private string(start: number, length: number): void {
-    if (this.isTerminal || !this.copyUtf8(start, length)) this.decode(start, length);
+    if (this.isTerminal || !this.out.copyUtf8(start, length)) this.decode(start, length);
   }
 
   private decode(start: number, length: number): void {
-    const bytes = bufferOf(this.bytes);
+    const bytes = bufferOf(this.out.record.bytes);
     forEachPiece(bytes, start, start + length, (from, to) => this.text(decodeJavaUtf8(bytes, from, to)));
-  }
-
-  /** Keeps nothing, and returns false, unless the bytes are valid UTF-8. */
-  private copyUtf8(start: number, length: number): boolean {
-    const { out, bytes, view } = this;
-    const end = start + length;
-    out.reserve(length);
-    const { bytes: target, view: targetView } = out;
-    let at = out.length;
-    if (length >= LONG_FIELD_BYTES) {
-      const range = rangeOf(bytes, start, end);
-      if (!isUtf8(range)) return false;
-      target.set(range, at);
-    } else {
-      let seen = 0;
-      let from = start;
-      for (; from < end - 16; from += 16, at += 16) seen |= copySixteen(view, from, targetView, at);
-      // The last step goes back over some bytes, which is faster than copying the rest one by one.
-      if (length >= 16) seen |= copySixteen(view, end - 16, targetView, out.length + length - 16);
-      else for (; from < end; from++) seen |= target[at++] = bytes[from];
-      if (seen & 0x80808080 && !isUtf8(rangeOf(bytes, start, end))) return false;
-    }
-    out.length += length;
-    return true;
   }
 
   private text(text: string): void {
@@ -217,17 +173,16 @@ export class LogLines {
   }
 }
 
-/** Returns the bits that any of the four words has. */
-function copySixteen(source: DataView, from: number, target: DataView, to: number): number {
-  const first = source.getInt32(from, true);
-  const second = source.getInt32((from + 4) | 0, true);
-  const third = source.getInt32((from + 8) | 0, true);
-  const fourth = source.getInt32((from + 12) | 0, true);
-  target.setInt32(to, first, true);
-  target.setInt32((to + 4) | 0, second, true);
-  target.setInt32((to + 8) | 0, third, true);
-  target.setInt32((to + 12) | 0, fourth, true);
-  return first | second | third | fourth;
+export function printBatchLine(out: ByteBuilder, batch: BatchView, hasValidCrc: boolean): void {
+  out.reserve(LINE_BYTES);
+  const { view } = out;
+  let at = out.length;
+  if (batch.magic === 2) at = putBatchHeader(view, at, batch);
+  else at = putField(view, putField(view, at, TEXT.offset, batch.lastOffset), TEXT.position, batch.position);
+  at = putField(view, at, TIME_LABEL(batch), batch.maxTimestamp);
+  at = putField(view, at, TEXT.size, batch.size);
+  at = putField(view, at, FORMATS[8 * batch.magic + batch.codecId], batch.storedCrc);
+  out.length = put(view, at, hasValidCrc ? TEXT.valid : TEXT.invalid);
 }
 
 function putBatchHeader(view: DataView, start: number, batch: BatchView): number {

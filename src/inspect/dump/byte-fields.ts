@@ -3,23 +3,18 @@
 import { isUtf8 } from "node:buffer";
 import { type ByteBuilder, bufferOf, dataViewOf, KiB, NO_BYTES, rangeOf } from "../../base/bytes.js";
 import { printable } from "../../base/shell.js";
-import { lazyKernel } from "../../base/wasm.js";
 import type { HeaderVisitor, RecordCursor } from "../../codec/batch/record-cursor.js";
 import { HIDDEN } from "../../codec/schemas/decoders.js";
 import { appendBase64 } from "./base64.js";
 import { append, Literal, literals, put, SLACK_BYTES } from "./byte-text.js";
+import { LineStage } from "./line-stage.js";
 import type { Encoding } from "./printer.js";
 
 const QUOTE = 0x22;
 const LONGEST_ESCAPE_BYTES = 6;
 // A multiple of three, so that the pieces of base64 join.
 const ENCODED_PIECE_BYTES = 48 * KiB;
-// For a shorter text, copying it in and out costs more than the kernel saves.
-const KERNEL_FROM_BYTES = 64;
 const SHORT_BASE64_BYTES = 512;
-const KERNEL_PIECE_BYTES = 16 * KiB;
-
-const kernel = lazyKernel<{ escape(length: number): number }>("quote");
 
 /** By code point: its escape, or null if it needs none. Beyond ASCII, filled as characters are met. */
 const ESCAPES: (Literal | null | undefined)[] = new Array(0x3000).fill(undefined);
@@ -67,8 +62,7 @@ const NULL = new Literal("null");
 export class ByteFields {
   private bytes: Uint8Array = NO_BYTES;
   private view = dataViewOf(NO_BYTES);
-  /** Kept, since asking `bytes` for it is slow. */
-  private memory = NO_BYTES.buffer;
+  private readonly stage: LineStage | undefined;
   private readonly forms: typeof JSON_FORMS;
   private isFirstHeader = true;
   private readonly binaryEncoding: "hex" | "base64";
@@ -78,6 +72,7 @@ export class ByteFields {
     private readonly encoding: Encoding,
     isJson: boolean,
   ) {
+    this.stage = out instanceof LineStage ? out : undefined;
     this.forms = isJson ? JSON_FORMS : TEXT_FORMS;
     this.binaryEncoding = encoding !== "utf8" ? encoding : isJson ? "base64" : "hex";
   }
@@ -86,7 +81,6 @@ export class ByteFields {
     if (bytes === this.bytes) return;
     this.bytes = bytes;
     this.view = dataViewOf(bytes);
-    this.memory = bytes.buffer;
   }
 
   /** A `length` of -1 is null. */
@@ -131,6 +125,10 @@ export class ByteFields {
 
   /** Writes nothing, and returns false, unless the range is valid UTF-8. */
   quoted(start: number, end: number): boolean {
+    return this.stage?.quoteAscii(this.bytes, start, end - start) || this.quoteAnyText(start, end);
+  }
+
+  private quoteAnyText(start: number, end: number): boolean {
     const { out, bytes, view } = this;
     out.reserve(LONGEST_ESCAPE_BYTES * (end - start) + 2 + SLACK_BYTES);
     const target = out.bytes;
@@ -138,17 +136,7 @@ export class ByteFields {
     let at = out.length;
     let isValidated = false;
     target[at++] = QUOTE;
-    let from = start;
-    for (const ascii = end - start >= KERNEL_FROM_BYTES && kernel(); ascii && from < end; ) {
-      const length = Math.min(end - from, KERNEL_PIECE_BYTES);
-      ascii.input.set(new Uint8Array(this.memory, bytes.byteOffset + from, length));
-      const size = ascii.functions.escape(length);
-      if (size < 0) break;
-      target.set(ascii.output(size), at);
-      at += size;
-      from += length;
-    }
-    while (from < end) {
+    for (let from = start; from < end; ) {
       for (; from + 4 <= end; from += 4, at += 4) {
         const word = view.getInt32(from, true);
         if (needsCare(word)) break;

@@ -1,11 +1,12 @@
 /** The lines of `dump` for what a query matches, on whichever thread. */
 
 import type { ByteBuilder } from "../../base/bytes.js";
-import type { QueryVisitor } from "../query/matcher.js";
+import type { MatchVisitor } from "../query/matcher.js";
 import { queryTask } from "../query/shared.js";
 import type { Place } from "../query/source.js";
 import { type FormatPart, FormatPrinter } from "./format-printer.js";
 import { JsonPrinter } from "./json-printer.js";
+import { type LineSink, lineStage } from "./line-stage.js";
 import { type Printer, type PrintSettings, perFile } from "./printer.js";
 import { TextPrinter } from "./text-printer.js";
 
@@ -21,15 +22,17 @@ export const printerFor = (out: ByteBuilder, place: Place, settings: PrintSettin
 /** `begin` is called before a file's first line. */
 export function printingVisitor(
   settings: LineSettings,
-  out: ByteBuilder & { flushIfFull(): void },
+  out: LineSink,
   begin?: (place: Place) => unknown,
-): Pick<QueryVisitor, "batch" | "record"> {
+): MatchVisitor {
   const { format, isTerminal } = settings;
-  const printerOf = perFile((place) => {
-    begin?.(place);
-    return printerFor(out, place, settings);
-  });
+  const printerInto = (lines: ByteBuilder) =>
+    perFile((place) => {
+      begin?.(place);
+      return printerFor(lines, place, settings);
+    });
   if (!settings.showsRecords) {
+    const printerOf = printerInto(out);
     return {
       batch(batch, marks, place) {
         printerOf(place).batch(batch, marks);
@@ -37,15 +40,18 @@ export function printingVisitor(
       },
     };
   }
-  const recordPrinterOf = format
-    ? perFile((place) => new FormatPrinter(out, place, settings, format, isTerminal))
-    : printerOf;
+  const stage = lineStage();
+  const printerOf = format
+    ? perFile((place) => new FormatPrinter(stage, place, settings, format, isTerminal))
+    : printerInto(stage);
   return {
     record(batch, record, marks, place) {
-      const reason = recordPrinterOf(place).record(batch, record, marks);
-      out.flushIfFull();
+      stage.beginLine(record);
+      const reason = printerOf(place).record(batch, record, marks);
+      stage.endLine(out);
       return reason;
     },
+    endBatch: () => stage.endBatch(out),
   };
 }
 

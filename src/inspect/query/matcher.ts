@@ -12,10 +12,14 @@ export interface QueryVisitor {
   batch?(batch: BatchView, marks: number, place: Place): void;
   /** It may return the reason why the record does not decode, to have that reported. */
   record?(batch: BatchView, record: RecordCursor, marks: number, place: Place): unknown;
+  /** After the last record of a batch, also if that is cut short by an error. */
+  endBatch?(): void;
   remark?(text: string): void;
   /** Something could not be read, and the walk goes on. Absent for a walk that only counts what a later one will report. */
   problem?(problem: KsegError): void;
 }
+
+export type MatchVisitor = Pick<QueryVisitor, "batch" | "record" | "endBatch">;
 
 export interface MatchPlan {
   readonly filter: RecordFilter;
@@ -41,11 +45,11 @@ export class Matcher {
   constructor(
     limits: Limits,
     { filter, startOffset, includeControl, logStartOffset, limit }: MatchPlan,
-    { batch, record, problem }: QueryVisitor,
+    { batch, record, endBatch, problem }: QueryVisitor,
   ) {
     // Spreading gives objects ever new shapes, and V8 would compile these loops again for each.
     this.plan = { filter, startOffset, includeControl, logStartOffset, limit };
-    this.visitor = { batch, record, problem };
+    this.visitor = { batch, record, endBatch, problem };
     this.records = new RecordCursor(limits);
   }
 
@@ -59,8 +63,12 @@ export class Matcher {
   /** For a batch that it wants. */
   visit(batch: BatchView, marks: number): void {
     this.undecodable.clear();
-    if (this.visitor.batch) this.visitBatch(batch, marks);
-    else this.visitRecords(batch, marks);
+    try {
+      if (this.visitor.batch) this.visitBatch(batch, marks);
+      else this.visitRecords(batch, marks);
+    } finally {
+      this.visitor.endBatch?.();
+    }
     const problem = this.undecodable.problemAt(this.place.file, batch.position);
     // Of a damaged batch, the damage is what to report.
     if (problem && !batch.isControl && (marks & MARK["bad-crc"]) === 0) this.visitor.problem?.(problem);

@@ -4,7 +4,7 @@ import { MiB } from "../../base/bytes.js";
 import { type AheadTask, aheadTask } from "../../log/ahead.js";
 import type { RangeOutput } from "../../log/ranges.js";
 import { RecordFilter, type RecordFilters } from "./filter.js";
-import { Matcher, type MatchPlan, type QueryVisitor } from "./matcher.js";
+import { Matcher, type MatchPlan, type MatchVisitor } from "./matcher.js";
 import type { Place } from "./source.js";
 
 /** A walk's plan as plain data. */
@@ -28,7 +28,7 @@ export interface QueryWork<Settings> {
   /** The export `name` of `module` must be the result of `queryTask`. */
   readonly module: string;
   readonly name: string;
-  open(settings: Settings, output: RangeOutput, place: Place): Pick<QueryVisitor, "batch" | "record">;
+  open(settings: Settings, output: RangeOutput, place: Place): MatchVisitor;
 }
 
 const filters = new WeakMap<RecordFilters, RecordFilter>();
