@@ -49,6 +49,30 @@ async function hashOfOutput(command, normalise = (chunk) => chunk) {
   return hash.digest("hex");
 }
 
+/** Of what `fieldsOf` finds in each line. */
+async function hashOfLines(command, fieldsOf) {
+  let rest = "";
+  return hashOfOutput(command, (chunk) => {
+    const lines = (rest + chunk).split("\n");
+    rest = lines.pop();
+    return lines.flatMap((line) => fieldsOf(line)?.map((field) => `${field}\n`) ?? []).join("");
+  });
+}
+
+const dumpJson = (name, shape, target) => ({
+  ...{ name, shape, target, floorJob: "decode" },
+  kafka: (logs) => kafkaDumpLog("--files", logFiles(logs), "--print-data-log"),
+  kseg: (logs) => kseg("dump", partitionOf(logs), "--records", "--json"),
+  async check(logs) {
+    const theirs = (line) => /^\| offset: (\d+) CreateTime: (\d+) .*? key: (.*?) payload: (.*)/.exec(line)?.slice(1);
+    const ours = (line) => {
+      const { offset, timestamp, key, value } = JSON.parse(line);
+      return [offset, timestamp, key, value];
+    };
+    assert.equal(await hashOfLines(this.kseg(logs), ours), await hashOfLines(this.kafka(logs), theirs));
+  },
+});
+
 const dumpLog = (name, shape, target, floorJob, ...flags) => ({
   ...{ name, shape, target, floorJob },
   kafka: (logs) => kafkaDumpLog("--files", logFiles(logs), ...flags),
@@ -70,6 +94,7 @@ const ROWS = [
   { ...dumpLog("`dump-log`, 1,000 records", { records: 1000 }, 2, "read"), minRuns: 15 },
   dumpLog("`dump-log`, 4M one-record batches", SINGLES, 10, "read"),
   dumpLog("`dump-log --print-data-log`, 10M records, lz4", LZ4, 12, "decode", "--print-data-log"),
+  dumpJson("`dump --records --json` against `--print-data-log`, 10M records, lz4", LZ4, 12),
   {
     ...{
       name: "`verify --deep` against `--deep-iteration`, 10M records, lz4",
