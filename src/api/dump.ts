@@ -46,7 +46,7 @@ export async function dump(
     ...PRINTING,
     ...QUERY,
     ...KEY_MEMORY,
-    input: is.iterable,
+    input: is.accepting("a stream or another async iterable", (value) => Symbol.asyncIterator in Object(value)),
     records: is.flag,
     allFiles: is.flag,
     format: is.text,

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
+import { Readable } from "node:stream";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { kseg, ksegExits } from "../support/cli.js";
@@ -30,7 +31,7 @@ test("a segment on standard input gives what the same bytes give as a file, and 
   for (const [bytes, ...flags] of cases) {
     fs.writeFileSync(file, bytes);
     const expected = await kseg(["dump", file, ...flags]);
-    const piped = await kseg(["dump", "-", "--scratch", scratch, ...flags], { stdin: inPieces(bytes) });
+    const piped = await kseg(["dump", "-", "--scratch", scratch, ...flags], { stdin: Readable.from(inPieces(bytes)) });
     assert.notEqual(piped.stdout, "");
     assert.deepEqual(
       [piped.status, piped.stdout],
@@ -51,14 +52,14 @@ test("through a real pipe", () => {
 });
 
 test("input that is empty, a terminal, wanted twice or no segment is named as such", async () => {
-  assert.match((await ksegExits(0, ["dump", "-"], { stdin: [] })).stderr, /was empty/);
+  assert.match((await ksegExits(0, ["dump", "-"], { stdin: Readable.from([]) })).stderr, /was empty/);
+  assert.match((await ksegExits(2, ["dump", "-"], { stdin: { isTTY: true } })).stderr, /is a terminal/);
   assert.match(
-    (await ksegExits(2, ["dump", "-"], { stdin: Object.assign([], { isTTY: true }) })).stderr,
-    /is a terminal/,
+    (await ksegExits(2, ["dump", "-", "--keys-from", "-"], { stdin: Readable.from([]) })).stderr,
+    /only once/,
   );
-  assert.match((await ksegExits(2, ["dump", "-", "--keys-from", "-"], { stdin: [] })).stderr, /only once/);
   assert.match(
-    (await ksegExits(1, ["dump", "-"], { stdin: [Buffer.from("cat: no such file".repeat(9))] })).stderr,
+    (await ksegExits(1, ["dump", "-"], { stdin: Readable.from(Buffer.from("cat: no such file".repeat(9))) })).stderr,
     /standard input: byte 0/,
   );
 });

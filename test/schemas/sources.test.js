@@ -61,10 +61,10 @@ test("a damaged schema is not used, and the reason names the damage", async (t) 
   assert.deepEqual(second, { b: 1 });
 });
 
-test("keys that are longs, and Kafka's own topics, are not taken for encoded records", async (t) => {
+test("keys and values that are longs, and Kafka's own topics, are not taken for encoded records", async (t) => {
   const key = Buffer.from([0, 0, 0, 0, 3, 200, 1, 7]);
-  const [line] = await dumpJson([topicWith(t, {}, [{ key, value: "v" }]).partition, "--schemas", REGISTRY_LOGS]);
-  assert.equal(line.keyProblem ?? line.decodedKey, undefined);
+  const [line] = await dumpJson([topicWith(t, {}, [{ key, value: key }]).partition, "--schemas", REGISTRY_LOGS]);
+  assert.equal(line.keyProblem ?? line.decodedKey ?? line.valueProblem ?? line.decodedValue, undefined);
   const offsets = fixturePath("kafka-4.4.0", "logs", "__consumer_offsets-0");
   await ksegExits(0, ["verify", offsets, "--schemas", REGISTRY_LOGS]);
   assert.deepEqual(await dumpJson([offsets, "--schemas", REGISTRY_LOGS, "--where", "value.a=1"]), []);
@@ -93,13 +93,23 @@ test("files as Windows saves them give the same values", async (t) => {
   ]);
 });
 
+test("a file may have comments, or be a registry's saved answer", async (t) => {
+  const files = {
+    "1.avsc": `// first\n${JSON.stringify(oneField("a//b"))} /* "last" */`,
+    "2.json": { subject: "t-value", version: 1, id: 2, schema: JSON.stringify(oneField("n")) },
+    "3.json": { schemaType: "PROTOBUF", schema: "message M { optional int32 n = 1; }" },
+  };
+  const { partition, schemas } = topicWith(t, files, [framed(1, [2]), framed(2, [2]), framed(3, [0, 8, 1])]);
+  assert.deepEqual(await valuesOf(partition, ["--schemas", schemas]), [{ "a//b": 1 }, { n: 1 }, { n: 1 }]);
+});
+
 test("a type that two files define differently is not guessed", async (t) => {
   const files = { "1.avsc": { type: "array", items: "R" }, "2.avsc": oneField("a"), "3.avsc": oneField("b") };
   const { partition, schemas } = topicWith(t, files, [framed(1, [0])]);
   assert.match((await valuesOf(partition, ["--schemas", schemas], 1))[0], /"2.avsc" and "3.avsc" both define "R"/);
 });
 
-test("types that Confluent's Python client does not write", async (t) => {
+test("types and options that the fixture lacks", async (t) => {
   const logical = (logicalType, type, more) => ({ type, logicalType, ...more });
   const files = {
     "1.avsc": logical("timestamp-nanos", "long"),
@@ -111,6 +121,12 @@ test("types that Confluent's Python client does not write", async (t) => {
     "7.proto": `syntax = "proto3"; import "confluent/meta.proto"; import "confluent/type/decimal.proto";
       message M { confluent.type.Decimal d = 1 [(confluent.field_meta) = { params: [{ key: "scale", value: "2" }] }];
         repeated E e = 2; message E { option map_entry = true; string key = 1; int32 value = 2; } }`,
+    "8.proto": `syntax = "proto3"; import "google/protobuf/descriptor.proto"; import "validate/validate.proto";
+      extend google.protobuf.FieldOptions { bool pii = 50000; }
+      message M { reserved 2; string s = 1 [(pii) = true, (validate.rules).string.min_len = 1]; }
+      service S { rpc Get (M) returns (stream M); }`,
+    "9.proto": 'edition = "2023"; message M { int32 a = 1; int32 b = 2 [features.field_presence = IMPLICIT]; }',
+    "10.proto": 'syntax = "proto3"; package google.protobuf; message StringValue {}',
   };
   const cases = [
     [framed(1, zigzag(-1)), "1969-12-31T23:59:59.999999999Z"],
@@ -120,6 +136,9 @@ test("types that Confluent's Python client does not write", async (t) => {
     [framed(5, zigzag(2n ** 63n - 1n)), "9223372036854775807"],
     [framed(6, [2], "x"), "x"],
     [framed(7, [0, 10, 6, 10, 2, 4, 210, 24, 2, 18, 5, 10, 1, 97, 16, 3]), { d: "12.34", e: { a: 3 } }],
+    [framed(8, [0, 10, 1], "x"), { s: "x" }],
+    [framed(9, [0]), { a: null, b: 0 }],
+    [framed(10, [0]), undefined],
   ];
   const { partition, schemas } = topicWith(
     t,

@@ -10,6 +10,9 @@ import type { DecodedValue } from "./values.js";
 
 export type SchemaFormat = "AVRO" | "PROTOBUF" | "JSON";
 
+/** From a registry's `schemaType`, which it leaves out for Avro. */
+export const formatNamed = (name: unknown): SchemaFormat => (name === "PROTOBUF" || name === "JSON" ? name : "AVRO");
+
 /** A schema that another may refer to. The name is what an `import` or a `$ref` calls it. */
 export interface NamedText {
   readonly name: string;

@@ -106,6 +106,7 @@ export function messageAt({ root, file }: ProtoSchema, choice: readonly number[]
   const prefix = file.package ? [file.package] : [];
   const names: string[] = [];
   let level = file.messageType;
+  if (level.length === 0) throw new MalformedError("it declares no message");
   for (const index of typeof choice === "string" ? [] : choice) {
     if (!level[index]) throw new MalformedError(`it has no message at index ${quoted(choice)}`);
     names.push(level[index].name);

@@ -116,7 +116,8 @@ class Messages {
         budget.enter();
         const object = { ...blank };
         for (let i = 0; i < names.length; i++) object[names[i]] = fieldIn(raw, keys[i], fields[i]);
-        const value = special ? special.convert(object) : object;
+        // A schema may define a well-known name in its own way.
+        const value = special ? (special.convert(object) ?? null) : object;
         budget.leave();
         return value;
       },

@@ -112,11 +112,14 @@ class SideReader {
 
   /** What Kafka's LongSerializer writes starts with zeros, as an id does. */
   private mayBeNumber(length: number): boolean {
-    return length === LONG_BYTES && this.context === undefined;
+    // With no subjects to go by, only keys are given the benefit of the doubt.
+    return (
+      length === LONG_BYTES && this.context === undefined && (this.side === "key" || this.catalog.subjects.size > 0)
+    );
   }
 
   private unlessPlainNumber(payload: Payload, length: number): Payload {
-    return payload && "problem" in payload && this.side === "key" && this.mayBeNumber(length) ? undefined : payload;
+    return payload && "problem" in payload && this.mayBeNumber(length) ? undefined : payload;
   }
 
   /** People often have the schema's file for records that also carry an id. */

@@ -48,6 +48,18 @@ export function append(out: ByteBuilder, literal: Literal): void {
   out.length = put(out.view, out.length, literal);
 }
 
+/** Copies UTF-8 as a literal is copied, which for a line's worth beats making a view for a native copy. */
+export function appendText(out: ByteBuilder, text: ByteBuilder): void {
+  const { length } = text;
+  text.reserve(SLACK_BYTES);
+  out.reserve(length + SLACK_BYTES);
+  const [source, target, at] = [text.view, out.view, out.length];
+  // Stale bytes after the text could make a NaN of its last word.
+  source.setFloat64(length, 0);
+  for (let i = 0; i < length; i += 8) target.setFloat64(at + i, source.getFloat64(i, true), true);
+  out.length = at + length;
+}
+
 const TEXT_PIECE_BYTES = 64 * KiB;
 
 /** The largest values make more text than a string can hold, so UTF-8 is decoded in pieces, cut between characters. */

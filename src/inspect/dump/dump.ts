@@ -27,7 +27,7 @@ export interface DumpOptions
     CommonOptions,
     KeyMemoryOptions {
   /** The bytes of one segment, such as `process.stdin`. The path `-` then stands for it. They are kept in `scratch` meanwhile. */
-  readonly input?: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+  readonly input?: AsyncIterable<Uint8Array>;
   /** Records in place of batches. */
   readonly records?: boolean;
   /** Of a directory, also the indexes, snapshots and checkpoints. */

@@ -8,6 +8,7 @@ import type { Side } from "../../codec/payload/framing.js";
 import { type Framing, PayloadReader, type Undecodable } from "../../codec/payload/reader.js";
 import type { DecodedValue } from "../../codec/payload/values.js";
 import { AvroText } from "./avro-text.js";
+import { appendText } from "./byte-text.js";
 import { appendValue } from "./value-text.js";
 
 /** A value that is JSON text already is valid until the next record. */
@@ -54,7 +55,7 @@ export class PayloadText {
 }
 
 export function appendDecoded(out: ByteBuilder, { value }: Decoded): void {
-  if (value instanceof ByteBuilder) out.append(value.bytes, 0, value.length);
+  if (value instanceof ByteBuilder) appendText(out, value);
   else appendValue(out, value);
 }
 

@@ -11,7 +11,7 @@ import { Log } from "../../log/log.js";
 const NAME = "standard input";
 
 export async function withPipedLog(
-  input: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  input: AsyncIterable<Uint8Array>,
   options: CommonOptions & KeyMemoryOptions,
   use: (log: Log) => Promise<void>,
 ): Promise<void> {

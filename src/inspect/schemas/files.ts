@@ -5,7 +5,7 @@ import { MiB } from "../../base/bytes.js";
 import { KsegError, usageError } from "../../base/errors.js";
 import { linesOf } from "../../codec/files/text.js";
 import type { SchemaEntry } from "../../codec/payload/catalog.js";
-import type { SchemaFormat } from "../../codec/payload/format.js";
+import { formatNamed } from "../../codec/payload/format.js";
 import { parseIfJson } from "../../codec/payload/json.js";
 import type { Disk } from "../../io/disk.js";
 import { readFile } from "../../io/files.js";
@@ -24,19 +24,25 @@ export const badSchema = (file: string, problem: string, remedy: string): KsegEr
 const endingOf = (name: string) => extname(name).toLowerCase();
 const isSchemaFile = (name: string) => ENDINGS.includes(endingOf(name)) && !name.startsWith(".");
 
-/** Avro schemas are JSON too, and are often saved as `.json`. */
-function formatOf(name: string, text: string): SchemaFormat {
-  if (endingOf(name) !== ".json") return endingOf(name) === ".proto" ? "PROTOBUF" : "AVRO";
-  const schema = parseIfJson(text);
+// Avro's own parser allows comments, so people write them.
+const STRING_OR_COMMENT = /"[^"\\]*(?:\\.[^"\\]*)*"?|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
+
+/** Avro schemas are JSON too, and are often saved as `.json`. So are a registry's answers, which hold the schema as a string. */
+function schemaIn(name: string, contents: string): Pick<SchemaEntry, "format" | "text"> {
+  if (endingOf(name) === ".proto") return { format: "PROTOBUF", text: contents };
+  const text = contents.replace(STRING_OR_COMMENT, (it) => (it[0] === '"' ? it : it.replace(/./g, " ")));
+  const json = parseIfJson(text);
+  const { type, schema, schemaType, fields, symbols, values, items } = Object(json);
+  if (typeof schema === "string" && type === undefined) return { format: formatNamed(schemaType), text: schema };
   const isAvro =
-    typeof schema === "string" || Array.isArray(schema) || /^(record|enum|fixed)$/.test(Object(schema).type);
-  return isAvro ? "AVRO" : "JSON";
+    typeof json === "string" || Array.isArray(json) || (fields ?? symbols ?? values) || typeof items === "string";
+  return { format: isAvro || endingOf(name) === ".avsc" ? "AVRO" : "JSON", text };
 }
 
 function entryOf(disk: Disk, folder: string, name: string, path = join(folder, name)): SchemaEntry {
   try {
     const text = linesOf(readFile(disk, path, MAX_FILE_BYTES)).join("\n");
-    return { format: formatOf(name, text), text, file: { folder, name } };
+    return { ...schemaIn(name, text), file: { folder, name } };
   } catch (error) {
     if (!(error instanceof KsegError) || error.code !== "damaged") throw error;
     throw badSchema(path, error.problem, "check that it is a schema");

@@ -11,6 +11,7 @@ import { basename } from "node:path";
 import { bufferOf } from "../../base/bytes.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { SchemaEntry, SchemaList } from "../../codec/payload/catalog.js";
+import { formatNamed } from "../../codec/payload/format.js";
 import { parseIfJson } from "../../codec/payload/json.js";
 import { Problems } from "../../log/damage.js";
 import type { Log } from "../../log/log.js";
@@ -24,8 +25,6 @@ interface Version {
   readonly value: Fields;
   isLive: boolean;
 }
-
-const FORMATS = ["AVRO", "PROTOBUF", "JSON"] as const;
 
 const fieldsOf = (bytes: Uint8Array | null): Fields => Object(bytes && parseIfJson(bufferOf(bytes).toString()));
 
@@ -88,7 +87,7 @@ class Registry {
     const entries = this.all.map((version): SchemaEntry => {
       const { id, guid, schema, schemaType } = version.value;
       return {
-        format: FORMATS.find((format) => format === schemaType) ?? "AVRO",
+        format: formatNamed(schemaType),
         text: schema as string,
         id: id as number,
         guid: typeof guid === "string" ? guid.toLowerCase() : undefined,
