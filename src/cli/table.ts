@@ -28,12 +28,8 @@ export function renderTable(style: Style, headings: readonly string[], rows: rea
     .join("\n");
 }
 
-/**
- * On a terminal, where colours take no room and some characters take two columns. Most cells have neither. cli-table3 only
- * measures: its layout takes a tenth of a millisecond for each row, and more in a long table.
- */
-const widthOf = (text: string): number =>
-  /^[ -~]*$/.test(text) ? text.length : load("cli-table3/src/utils.js").strlen(text);
+/** On a terminal, where colours take no room and some characters take two columns. Most cells have neither. */
+const widthOf = (text: string): number => (/^[ -~]*$/.test(text) ? text.length : load("string-width")(text));
 
 // A command in backticks stays on one line, so that it can be copied.
 const WORD = /((?:`kseg [^`]*`|[^ ])*) /g;
