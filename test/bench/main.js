@@ -1,16 +1,17 @@
 // Prints Markdown tables. See docs/internals/performance.md.
-// npm run bench -- [speed] [memory] [growth] [cluster] [change --against KSEG] [--only REGEX] [--runs N] [--repeats FILE]
+// npm run bench -- [speed] [memory] [growth] [cluster] [export] [change --against KSEG] [--only REGEX] [--runs N] [--repeats FILE]
 import fs from "node:fs";
 import os from "node:os";
 import { parseArgs } from "node:util";
 import { cluster } from "./cluster.js";
 import { WORK_DIRECTORY } from "./data.js";
+import { exporting } from "./export.js";
 import { growth } from "./growth.js";
 import { memory } from "./memory.js";
 import { SCRATCH } from "./processes.js";
 import { change, speed } from "./speed.js";
 
-const TABLES = { speed, change, memory, growth, cluster };
+const TABLES = { speed, change, memory, growth, cluster, export: exporting };
 const { values, positionals } = parseArgs({
   options: {
     only: { type: "string", default: "" },

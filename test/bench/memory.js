@@ -1,6 +1,7 @@
 // Peak memory at sizes where it could go wrong. With little memory, a job must still give the answer that its data was made for.
 import assert from "node:assert/strict";
 import { dataset } from "./data.js";
+import { AVRO, exportFlagsOf, measureExport } from "./export.js";
 import { filesOf, kseg, linkedCopy, logBytesOf, measure, partitionOf } from "./processes.js";
 import { COMPACT_FLAGS, PLAIN } from "./speed.js";
 
@@ -16,6 +17,12 @@ const streaming = (words, argsOf = (logs) => [partitionOf(logs)]) => ({
   shape: THREE_GB,
   limit: "200 MB",
   run: (logs) => measure(kseg(...words.split(" "), ...argsOf(logs))),
+});
+
+const exporting = (name, shape, ...flags) => ({
+  ...{ name, shape, limit: "300 MB" },
+  run: (logs) =>
+    measureExport((output) => kseg("export", partitionOf(logs), ...exportFlagsOf(shape), ...flags, "--output", output)),
 });
 
 /** `check` gets the job's output. */
@@ -51,6 +58,9 @@ const ROWS = [
   streaming("dump --records --json"),
   streaming("dump-log --print-data-log", (logs) => ["--files", filesOf(logs, /\.log$/).join()]),
   streaming("recompress --codec zstd", (logs) => [partitionOf(linkedCopy(logs)), "--execute"]),
+  exporting("`export`", THREE_GB),
+  exporting("`export --schemas`, 3M Avro records", AVRO),
+  exporting(`\`export --latest\`, ${KEYS / 1e6}M distinct keys`, MANY_KEYS, "--latest"),
   compacting(({ distinctKeys, recordsAfter }) => assert.deepEqual([distinctKeys, recordsAfter], [KEYS, KEYS])),
   {
     ...compacting(({ distinctKeys, recordsAfter }) =>

@@ -13,6 +13,7 @@ const KILL_THEN_CUT = { ...FIRST_RUN, secondRuns: Infinity, onlyKills: true };
 /** These are missed only by a second run. Searching for the trial that shows it would take minutes. */
 const MISSED_LATER = {
   "backup keep 1": ["retain by size: backup", RERUN],
+  "kept-logs settle 1": ["erase a key from a partition and from the backup of its compaction: in place", KILL_THEN_CUT],
   "log-directory settle 1": ["compact with room for one segment: in place", KILL_THEN_CUT],
   "output-directory begin 1": ["retain nothing: output", RERUN],
   "output-directory build 1": ["retain nothing: output", RERUN],

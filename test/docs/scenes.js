@@ -1,10 +1,12 @@
 // The broken data that the manual's examples are about. `<!-- scene: NAME -->` above a code block sets one up on the stage.
 import fs from "node:fs";
+import { recompress } from "#src/index.js";
 import { aged, dated, fullDisk, NOW, YEAR_2037 } from "../support/dated-logs.js";
 import { FAULTS, miscountRecords, segmentFile } from "../support/faults.js";
 import { filesOf, flipBit, writePartition } from "../support/logs.js";
 import { writeKRaftNode } from "../support/lost-metadata.js";
 import { writeNode } from "../support/nodes.js";
+import { REGISTRY_LOGS } from "../support/registry.js";
 
 function writeReplicas(...copies) {
   for (const [slot, copy] of copies.entries()) writeNode(`node${slot + 1}`, slot + 1, { "orders-0": copy });
@@ -32,6 +34,11 @@ export const SCENES = {
   },
   "lost metadata"() {
     for (const id of [1, 2]) writeKRaftNode(`node${id}`, id, { "orders-0": { end: 120 - 20 * id } });
+  },
+  async "a person's records"() {
+    fs.cpSync(REGISTRY_LOGS, "logs", { recursive: true });
+    fs.cpSync("logs/purchases-0", `logs/purchases-0.${"0".repeat(32)}-delete`, { recursive: true });
+    await recompress("logs/purchases-0", { codec: "gzip", execute: true, backup: "saved" });
   },
   "diverged replicas"() {
     const epochs = [

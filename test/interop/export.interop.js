@@ -8,9 +8,9 @@ import { dumpJson } from "../support/cli.js";
 import { expectedRecords, fixturePath } from "../support/fixtures.js";
 import { scratchDirectory } from "../support/logs.js";
 import { writeNestedValues } from "../support/nested-values.js";
+import { produced, REGISTRY_LOGS as REGISTRY } from "../support/registry.js";
 import { compareWithPyarrow, duckdb } from "./support/parquet-readers.js";
 
-const REGISTRY = fixturePath("registry", "logs");
 const SMALL_GROUPS = { groupBytes: 2000, groupCells: 1000, fileChunks: 1e6 };
 
 async function exportOne(t, directory, options) {
@@ -80,11 +80,11 @@ for (const [topic, rawRows] of Object.entries(TOPICS)) {
     const directory = path.join(REGISTRY, `${topic}-0`);
     const stored = await dumpJson([directory, "--records"]);
     // As text, since JavaScript would round the longs.
-    const produced = fs
+    const texts = fs
       .readFileSync(fixturePath("registry", "expected", `${topic}.jsonl`), "utf8")
       .trim()
       .split("\n");
-    const lines = produced.map((line, slot) => {
+    const lines = texts.map((line, slot) => {
       const opening = JSON.stringify({ value: null, value_raw: stored[slot].value }).slice(0, -1);
       return `${opening},${line.slice(1).replace('"decodedKey"', '"key"').replace('"decodedValue"', '"value"')}`;
     });
@@ -100,4 +100,18 @@ test("lists, maps and records inside each other keep their shape, across pages a
 
 test("a partition with no matches gives a file with no rows", async (t) => {
   assertReadBack(await exportOne(t, path.join(REGISTRY, "purchases-0"), { keys: ["nobody"] }), []);
+});
+
+test("the manual's query adds up what was produced", async (t) => {
+  const root = scratchDirectory(t);
+  await exportRecords(REGISTRY, { topics: ["purchases"], schemas: REGISTRY, output: path.join(root, "purchases") });
+  const page = fs.readFileSync(new URL("../../docs/reference/export.md", import.meta.url), "utf8");
+  const spentBy = (email) =>
+    produced("purchases")
+      .filter(({ decodedValue }) => decodedValue.customer.email === email)
+      .reduce((sum, { decodedValue }) => sum + Number(decodedValue.total ?? 0), 0);
+  assert.deepEqual(
+    duckdb(/```sql\n(.*?)```/s.exec(page)[1], root).map(({ email, spent }) => [email, Number(spent)]),
+    ["ann@example.com", "cem@example.com"].map((email) => [email, spentBy(email)]),
+  );
 });

@@ -4,32 +4,11 @@
  * these out too, but it walks each value once for each column, and takes longer than all the rest of an export.
  */
 
+import type { ByteBuilder } from "../../base/bytes.js";
 import type { DataField, DataType } from "../../codec/payload/types.js";
 import { type DecodedValue, isDecodedObject } from "../../codec/payload/values.js";
+import { definitionLevelOf, Leaf, type Path, repetitionLevelOf } from "./parquet-leaves.js";
 import { type SchemaElement, STRING, shapeOf, type Tally } from "./parquet-types.js";
-
-/** One flat column of a row group. */
-export class Leaf {
-  values: unknown[] = [];
-  definitionLevels: number[] = [];
-  repetitionLevels: number[] = [];
-  private readonly isInList: boolean;
-
-  /** From the top column down to the leaf. */
-  constructor(readonly path: readonly SchemaElement[]) {
-    this.isInList = repetitionLevelOf(path) > 0;
-  }
-
-  add(value: unknown, definitionLevel: number, repetitionLevel: number): void {
-    this.values.push(value);
-    this.definitionLevels.push(definitionLevel);
-    if (this.isInList) this.repetitionLevels.push(repetitionLevel);
-  }
-
-  clear(): void {
-    [this.values, this.definitionLevels, this.repetitionLevels] = [[], [], []];
-  }
-}
 
 export interface Column {
   readonly leaves: readonly Leaf[];
@@ -42,15 +21,12 @@ interface Part {
   readonly add: (value: NonNullable<DecodedValue>, repetitionLevel: number) => boolean;
 }
 
-type Path = readonly SchemaElement[];
-
-export const definitionLevelOf = (path: Path): number =>
-  path.filter((step) => step.repetition_type !== "REQUIRED").length;
-const repetitionLevelOf = (path: Path): number => path.filter((step) => step.repetition_type === "REPEATED").length;
-
-/** Columns of one `tally`. */
+/** Makes the columns of one row group. */
 export class Columns {
-  constructor(private readonly tally: Tally) {}
+  constructor(
+    private readonly tally: Tally,
+    private readonly arena: ByteBuilder,
+  ) {}
 
   of(name: string, type: DataType, parent: Path = []): Column {
     const { tally } = this;
@@ -90,7 +66,7 @@ export class Columns {
   private single(head: SchemaElement, type: DataType, parent: Path): Part {
     const { tally } = this;
     const [element, convert] = shapeOf(type);
-    const leaf = new Leaf([...parent, { ...head, ...element }]);
+    const leaf = new Leaf([...parent, { ...head, ...element }], this.arena);
     const definitionLevel = definitionLevelOf(leaf.path);
     const add: Part["add"] = (value, repetitionLevel) => {
       const cell = convert(value, tally);
@@ -134,7 +110,7 @@ export class Columns {
 
   private map(type: DataType, path: Path): Part {
     const entryPath: Path = [...path, { name: "key_value", repetition_type: "REPEATED", num_children: 2 }];
-    const keys = new Leaf([...entryPath, { name: "key", repetition_type: "REQUIRED", ...STRING }]);
+    const keys = new Leaf([...entryPath, { name: "key", repetition_type: "REQUIRED", ...STRING }], this.arena);
     const values = this.of("value", type, entryPath);
     const leaves = [keys, ...values.leaves];
     const [addEmpty, ownLevel, keyLevel] = [

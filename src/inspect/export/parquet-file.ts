@@ -5,20 +5,7 @@ import { writeColumn } from "hyparquet-writer/src/column.js";
 import { KiB, MiB } from "../../base/bytes.js";
 import { compressSnappyBlock } from "../../codec/compression/snappy.js";
 import type { ExportFiles } from "./output.js";
-import { definitionLevelOf } from "./parquet-columns.js";
-import type { SchemaElement } from "./parquet-types.js";
-
-/** One flat column of a row group. See `Leaf`. */
-export interface ColumnChunk {
-  readonly path: readonly SchemaElement[];
-  readonly values: unknown[];
-  readonly definitionLevels: number[];
-  readonly repetitionLevels?: number[];
-  /** By default a dictionary is used where that pays. */
-  readonly encoding?: "PLAIN" | "DELTA_BINARY_PACKED";
-  /** They would hold on to a key or value, whatever its size, until the footer is written. So only numbers get them. */
-  readonly hasStatistics?: boolean;
-}
+import { type ColumnChunk, definitionLevelOf, type Path } from "./parquet-leaves.js";
 
 /** The library makes a buffer for each page by doubling. This stays within 64 KiB, which is all that Snappy looks at. */
 const PAGE_BYTES = 48 * KiB;
@@ -38,7 +25,7 @@ export class ParquetFile {
 
   constructor(
     private readonly files: ExportFiles,
-    paths: readonly ColumnChunk["path"][],
+    paths: readonly Path[],
   ) {
     const root = { name: "record", num_children: new Set(paths.map(([top]) => top)).size };
     this.writer = new ParquetWriter({

@@ -21,7 +21,7 @@ type Shape = readonly [element: Omit<SchemaElement, "name">, convert: Convert];
 
 export const STRING = { type: "BYTE_ARRAY", converted_type: "UTF8", logical_type: { type: "STRING" } } as const;
 const UNIT_NAMES = { ms: "MILLIS", us: "MICROS", ns: "NANOS" } as const;
-const MAX_INT64 = 2n ** 63n - 1n;
+const [MIN_INT64, MAX_INT64, MAX_UINT64] = [-(2n ** 63n), 2n ** 63n - 1n, 2n ** 64n - 1n];
 /** DuckDB counts microseconds, and fails the whole query on a time that it cannot count. */
 export const MAX_EPOCH_MS = 9e15;
 
@@ -33,7 +33,10 @@ export function shapeOf(type: DataType): Shape {
     case "int":
       return [{ type: "INT32" }, (value) => (typeof value === "number" && value === (value | 0) ? value : undefined)];
     case "long":
-      return [{ type: "INT64" }, (value) => within(scaled(value, 0), -MAX_INT64 - 1n, MAX_INT64)];
+      return [
+        { type: "INT64" },
+        (value) => (Number.isSafeInteger(value) ? value : within(scaled(value, 0), MIN_INT64, MAX_INT64)),
+      ];
     case "ulong":
       return [{ type: "INT64", converted_type: "UINT_64" }, (value) => within(scaled(value, 0), 0n, MAX_UINT64)];
     case "float":
@@ -57,7 +60,6 @@ export function shapeOf(type: DataType): Shape {
   }
 }
 
-const MAX_UINT64 = 2n ** 64n - 1n;
 /** JSON can spell one, and UTF-8 cannot. */
 const LONE_SURROGATE = /\p{Surrogate}/u;
 const JSON_TEXT: Shape = [STRING, (value) => valueJson(value)];
@@ -118,5 +120,13 @@ export const timestampElement = (unit: TimeUnit, isAdjustedToUTC: boolean) =>
 
 function timestampShape(unit: TimeUnit, isUtc: boolean): Shape {
   const max = unit === "ms" ? BigInt(MAX_EPOCH_MS) : MAX_INT64 - 1n;
-  return [timestampElement(unit, isUtc), (value) => within(countOf(value, unit), -max, max)];
+  const isReady = (value: DecodedValue): value is Temporal =>
+    value instanceof Temporal &&
+    value.unit === unit &&
+    typeof value.count === "number" &&
+    Math.abs(value.count) <= MAX_EPOCH_MS;
+  return [
+    timestampElement(unit, isUtc),
+    (value) => (isReady(value) ? value.count : within(countOf(value, unit), -max, max)),
+  ];
 }

@@ -1,6 +1,6 @@
 /** Gathers records into row groups of bounded size. */
 
-import { ByteBuilder, bufferOf, copyOf, MiB } from "../../base/bytes.js";
+import { ByteBuilder, bufferOf, MiB, rangeOf } from "../../base/bytes.js";
 import { NONE } from "../../codec/batch/layout.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { DataType } from "../../codec/payload/types.js";
@@ -9,7 +9,8 @@ import type { Place } from "../query/source.js";
 import { ByteCells } from "./byte-cells.js";
 import type { ExportFiles } from "./output.js";
 import { type Column, Columns } from "./parquet-columns.js";
-import { type ColumnChunk, ParquetFile } from "./parquet-file.js";
+import { ParquetFile } from "./parquet-file.js";
+import type { ColumnChunk, Path } from "./parquet-leaves.js";
 import { MAX_EPOCH_MS, type SchemaElement, STRING, type Tally, timestampElement } from "./parquet-types.js";
 import type { RowWriter } from "./rows.js";
 import type { ColumnTypes } from "./survey.js";
@@ -52,7 +53,7 @@ export class ParquetRows implements RowWriter {
   private readonly key: Side;
   private readonly value: Side;
   private readonly headers: Column;
-  private readonly paths: ColumnChunk["path"][];
+  private readonly paths: Path[];
   private offsets: number[] = [];
   private timestamps: number[] = [];
   private groupBytes = 0;
@@ -64,7 +65,7 @@ export class ParquetRows implements RowWriter {
     types: ColumnTypes,
     private readonly limits = PARQUET_LIMITS,
   ) {
-    const columns = new Columns(this.tally);
+    const columns = new Columns(this.tally, this.arena);
     [this.key, this.value] = (["key", "value"] as const).map((name) => ({
       typed: types[name] && columns.of(name, types[name]),
       bytes: new ByteCells(this.arena),
@@ -77,7 +78,9 @@ export class ParquetRows implements RowWriter {
   add(record: RecordCursor, key: DecodedValue | undefined, value: DecodedValue | undefined): void {
     const { limits, tally } = this;
     const size = record.recordEnd - record.recordStart;
-    if (this.groupBytes + size > limits.groupBytes || tally.cells >= limits.groupCells) this.writeGroup();
+    // Decoded text can be far longer than its record.
+    if (Math.max(this.groupBytes, this.arena.length) + size > limits.groupBytes || tally.cells >= limits.groupCells)
+      this.writeGroup();
     // First, because broken headers throw, and the columns must keep one length.
     this.headers.add(record.headerCount === 0 ? NO_HEADERS : headersOf(record), 0);
     this.groupBytes += size;
@@ -117,8 +120,6 @@ export class ParquetRows implements RowWriter {
     if (this.offsets.length === 0) return;
     const file = (this.file ??= new ParquetFile(this.files, this.paths));
     file.writeRowGroup(this.offsets.length, this.chunks());
-    for (const column of [this.key.typed, this.value.typed, this.headers])
-      for (const leaf of column?.leaves ?? []) leaf.clear();
     for (const { bytes } of [this.key, this.value]) bytes.clear();
     [this.offsets, this.timestamps] = [[], []];
     this.groupBytes = this.arena.length = this.tally.cells = 0;
@@ -142,11 +143,15 @@ export class ParquetRows implements RowWriter {
       hasStatistics: true,
     };
     for (const [name, { typed, bytes }] of sides)
-      yield* typed?.leaves ?? [flat({ name, type: "BYTE_ARRAY" }, bytes.borrow())];
-    yield* this.headers.leaves;
+      yield* typed ? chunksOf(typed) : [flat({ name, type: "BYTE_ARRAY" }, bytes.borrow())];
+    yield* chunksOf(this.headers);
     for (const [name, { typed, bytes }] of sides)
       if (typed) yield flat({ name: `${name}_raw`, type: "BYTE_ARRAY" }, bytes.borrow());
   }
+}
+
+function* chunksOf({ leaves }: Column): Generator<ColumnChunk> {
+  for (const leaf of leaves) yield leaf.take();
 }
 
 const flat = (element: SchemaElement, values: unknown[]): ColumnChunk => ({
@@ -160,7 +165,7 @@ function headersOf(record: RecordCursor): DecodedValue[] {
   const bytes = bufferOf(record.bytes);
   record.forEachHeader((keyStart, keyLength, valueStart, valueLength) => {
     const key = bytes.toString("utf8", keyStart, keyStart + keyLength);
-    headers.push({ key, value: valueLength < 0 ? null : copyOf(bytes, valueStart, valueStart + valueLength) });
+    headers.push({ key, value: valueLength < 0 ? null : rangeOf(bytes, valueStart, valueStart + valueLength) });
   });
   return headers;
 }

@@ -9,7 +9,13 @@ import { DirectoryLock } from "../../io/lock.js";
 import type { PartitionLocation } from "../../log/location.js";
 import { Log } from "../../log/log.js";
 import { describeSegments, INDEX_PARTS, type Segment } from "../../log/segment.js";
-import { type LogOutline, MANIFEST_FILE, originalLogsOf, readManifest } from "../engine/backup/manifest.js";
+import {
+  type LogOutline,
+  MANIFEST_FILE,
+  type Manifest,
+  originalLogsOf,
+  readManifest,
+} from "../engine/backup/manifest.js";
 import { outlinesOf } from "../engine/backup/outline.js";
 import { requireUnchanged } from "../engine/backup/unchanged.js";
 import { noSpace } from "../engine/destination.js";
@@ -38,7 +44,12 @@ export async function eraseBackup(
       lock.takeExclusive();
       lock.adoptFile();
     }
-    return await eraseLocked(context, location, selector, isExecuted);
+    const found = await openBackup(context, location);
+    const wasStopped = found.log.fileNames.some(isUnfinished);
+    // Settling may replace a log, so it comes before any plan.
+    if (isExecuted) await new KeptLogs(found.log, found.manifest).settle();
+    const opened = isExecuted && wasStopped ? await openBackup(context, location) : found;
+    return await eraseOpened(opened, selector, { isExecuted, wasStopped });
   } catch (error) {
     if (!(error instanceof KsegError) || error.kind === "usage") throw error;
     const remedy = error instanceof MalformedError ? DELETE_INSTEAD : error.remedy;
@@ -48,16 +59,19 @@ export async function eraseBackup(
   }
 }
 
-async function eraseLocked(
-  context: Context,
-  location: PartitionLocation,
-  selector: Selector,
-  isExecuted: boolean,
-): Promise<PartitionReport<EraseDetails>> {
-  const { disk } = context;
+async function openBackup(context: Context, location: PartitionLocation): Promise<{ log: Log; manifest: Manifest }> {
   const log = await Log.open(context, location);
-  const manifest = readManifest(disk, log.directory);
+  const manifest = readManifest(context.disk, log.directory);
   if (!manifest) throw diskError("ENOENT", "read", join(log.directory, MANIFEST_FILE));
+  return { log, manifest };
+}
+
+async function eraseOpened(
+  { log, manifest }: { log: Log; manifest: Manifest },
+  selector: Selector,
+  { isExecuted, wasStopped }: { isExecuted: boolean; wasStopped: boolean },
+): Promise<PartitionReport<EraseDetails>> {
+  const { context } = log;
   // New checksums must not hide damage that the old ones show.
   const backup = await checkBackup(context, { folder: log.directory, manifest });
   const removals = await planRemovals(log, backup, selector);
@@ -72,9 +86,9 @@ async function eraseLocked(
   const before = footprintOf(log);
   const savedBytes = steps.reduce((sum, step) => sum + log.sizeOf(step.segment) - step.estimatedBytes, 0);
   const { deleted } = log.leftovers;
-  const hasWork = steps.length + deleted.length > 0 || log.fileNames.some(isUnfinished);
+  const hasWork = steps.length + deleted.length > 0 || wasStopped;
   const report = {
-    ...emptyReport(location),
+    ...emptyReport(log),
     before,
     after: { ...before, bytes: before.bytes - savedBytes },
     peakExtraBytes: peakExtraBytes(steps, { freesSpace: true }),
@@ -87,12 +101,11 @@ async function eraseLocked(
     ],
   };
   if (hasWork) requireOwnership(log);
-  const freeBytes = disk.freeBytes(log.directory);
+  const freeBytes = context.disk.freeBytes(log.directory);
   if (report.peakExtraBytes > freeBytes) throw noSpace(log.directory, report.peakExtraBytes, freeBytes);
   if (!isExecuted) return { ...report, outcome: hasWork ? "planned" : "unchanged" };
 
   const kept = new KeptLogs(log, manifest);
-  await kept.settle();
   addOutlines(kept, steps.length > 0 ? (outlines?.present ?? []) : []);
   await kept.remove(deleted);
   log.startPhase(
@@ -103,7 +116,7 @@ async function eraseLocked(
   for (const step of steps) await kept.replace(step);
   // Until now, undoing the erased partition would have brought records back.
   addOutlines(kept, outlines?.erased ?? []);
-  return { ...report, after: footprintOf(await Log.open(context, location)), outcome: hasWork ? "done" : "unchanged" };
+  return { ...report, after: footprintOf(await Log.open(context, log)), outcome: hasWork ? "done" : "unchanged" };
 }
 
 const MOVED_ON =
