@@ -45,6 +45,8 @@ export class Node {
   /** Settings of the broker itself. */
   readonly broker: BrokerSettings;
   private readonly settings: SettingSources;
+  /** Looked for once, since that goes through the names of all partitions. */
+  private tieringSign: { readonly reason: string | undefined } | undefined;
   private readonly topicIds = new Map<string, string | undefined>();
 
   /** The node of each target. Targets on one node share it. */
@@ -167,7 +169,8 @@ export class Node {
     const name = (["remote.storage.enable", "confluent.tier.enable"] as const).find((name) => settings.get(name));
     if (name) return { isCertain: true, reason: `${name} is true` };
     const isRuledOut = settings.areOverridesKnown || settings.sourceOf("remote.storage.enable") === "flag";
-    const reason = isRuledOut || settings.isInternal ? undefined : this.signOfTiering();
+    const reason =
+      isRuledOut || settings.isInternal ? undefined : (this.tieringSign ??= { reason: this.signOfTiering() }).reason;
     return reason === undefined ? undefined : { isCertain: false, reason };
   }
 

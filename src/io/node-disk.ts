@@ -303,7 +303,7 @@ function flusherOf(path: string): (writtenBytes: number) => void {
  * even one block waits for the device if the file system is mounted with `discard`.
  */
 function releasingLater(path: string, remove: () => void): void {
-  const isWorthwhile = releasing < MAX_RELEASING && /\.(log|timeindex)$/.test(path);
+  const isWorthwhile = releasing < MAX_RELEASING && /\.(log|index|timeindex)$/.test(path) && hasBlocks(path);
   const fd = isWorthwhile ? openIfLocal(path, ({ bavail, bsize }) => bavail * bsize >= AMPLE_FREE_BYTES) : undefined;
   try {
     remove();
@@ -312,5 +312,13 @@ function releasingLater(path: string, remove: () => void): void {
       releasing++;
       fs.close(fd, () => releasing--);
     }
+  }
+}
+
+function hasBlocks(path: string): boolean {
+  try {
+    return (fs.lstatSync(path, { throwIfNoEntry: false })?.size ?? 0) > 0;
+  } catch {
+    return false;
   }
 }
