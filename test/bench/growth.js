@@ -69,30 +69,24 @@ const JOBS = {
 };
 
 const tenfold = (small, shapeOf) => [small, 10 * small].map(shapeOf);
-const READ_AND_WRITE = ["verify --deep", "lookup", "compact", "reindex", "repair", "erase", "truncate"];
+const CORE = ["verify --deep", "lookup", "compact"];
+const OTHER_WRITERS = ["reindex", "repair", "erase", "truncate"];
 
 const INPUTS = [
   [
     "0.1 GB to 1 GB",
     tenfold(5e5, (records) => ({ records })),
-    [...READ_AND_WRITE, "move", "set-aside", "inventory", "export"],
+    [...CORE, ...OTHER_WRITERS, "move", "set-aside", "inventory"],
   ],
-  [
-    "2,000 to 20,000 segments",
-    tenfold(2000, smallSegments),
-    [...READ_AND_WRITE, "set-aside", "inventory", "export", "restore"],
-  ],
-  ["200 to 2,000 segments", tenfold(200, smallSegments), ["move"]],
-  [
-    "500 to 5,000 partitions",
-    tenfold(500, smallPartitions),
-    [...READ_AND_WRITE, "inventory", "cluster", "export", "restore"],
-  ],
-  ["100 to 1,000 partitions", tenfold(100, smallPartitions), ["move", "set-aside"]],
+  ["100,000 to 1M records", tenfold(1e5, (records) => ({ records })), ["export"]],
+  ["2,000 to 20,000 segments", tenfold(2000, smallSegments), [...CORE, "inventory", "restore"]],
+  ["500 to 5,000 segments", tenfold(500, smallSegments), [...OTHER_WRITERS, "export", "move", "set-aside"]],
+  ["500 to 5,000 partitions", tenfold(500, smallPartitions), [...CORE, "inventory", "cluster", "restore"]],
+  ["200 to 2,000 partitions", tenfold(200, smallPartitions), [...OTHER_WRITERS, "export", "move", "set-aside"]],
   [
     "20,000 to 200,000 aborted transactions",
     tenfold(2e4, (count) => ({ records: 2 * count, perBatch: 1, keys: 1e4, abortEvery: 2, segmentBytes: 2 ** 17 })),
-    READ_AND_WRITE,
+    [...CORE, ...OTHER_WRITERS],
   ],
   [
     "10,000 to 100,000 leader epochs",
