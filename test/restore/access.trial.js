@@ -31,6 +31,7 @@ async function secure({ settings }) {
   const address = `127.0.0.1:${(await freePorts(1))[0]}`;
   Object.assign(settings, {
     listeners: `${settings.listeners},SASL_PLAINTEXT://${address}`,
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT",
     "sasl.enabled.mechanisms": "SCRAM-SHA-256",
     "listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config": `${SCRAM};`,
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",

@@ -1,8 +1,11 @@
 // What befalls a stopped cluster, done by real brokers wherever they would do it.
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
 import { eventually } from "../../interop/support/broker.js";
 import { commitOffsets, createTopics, deleteTopic, produce } from "../../interop/support/clients.js";
 import { foldersOf, loseMetadata, stopAll } from "../../interop/support/outage.js";
+import { editFile, filesOf, writePartition } from "../../support/logs.js";
 
 export const RELEASES = ["3.9.1", "4.4.0"];
 
@@ -39,4 +42,20 @@ export async function deleteTopics({ cluster, history }) {
   await createTopics(cluster, [{ name: "payments", replicas, config: history.settings.payments }]);
   await eventually("the new folders", () => replicas.every((id) => cluster.directoryOf(id, "payments-0")));
   await stopAll(cluster);
+}
+
+/** Adds a partition with one long segment. The nodes `ids` crashed, and a page near its start did not reach their disks. */
+export function losePage({ cluster, history }, ids) {
+  const records = Array.from({ length: 1000 }, (_, offset) => ({ offset, key: "k", value: "v", timestamp: 5 }));
+  const batches = records.map(({ key, value }) => ({ leaderEpoch: 0, records: [{ key, value, timestamp: 5n }] }));
+  for (const id of cluster.brokerIds) {
+    const [disk] = cluster.disks(id);
+    const directory = writePartition(path.join(disk, "long-0"), [batches]);
+    fs.writeFileSync(path.join(directory, "leader-epoch-checkpoint"), "0\n1\n0 0\n");
+    if (!ids.includes(id)) continue;
+    fs.rmSync(path.join(disk, ".kafka_cleanshutdown"));
+    editFile(filesOf(directory)[0], (log) => log.fill(0, 4096, 8192));
+  }
+  history.settings.long = {};
+  history.partitions["long-0"] = { replicas: cluster.brokerIds, startOffset: 0, records };
 }
