@@ -1,6 +1,7 @@
 /** Whether the cluster has to be restored before any node starts. */
 
 import { plural } from "../../base/human.js";
+import { shellOption } from "../../base/shell.js";
 import { METADATA_PARTITION } from "../../codec/files/names.js";
 import { describeFault } from "../verify/findings.js";
 import { faultsOfState } from "../verify/lost-metadata.js";
@@ -47,7 +48,7 @@ function describeLoss(members: readonly Member[], quorum: Quorum | null, state: 
 function noteOn(state: MetadataState, deletedCount: number, isRunning: boolean, command: string): string | false {
   const first = isRunning ? "stop every node" : "do not start any node";
   if (deletedCount > 0)
-    return `the folders of ${plural(deletedCount, "deleted topic")} still hold records; to take one back, ${first}, and run \`${command} --topic NAME\``;
+    return `the folders of ${plural(deletedCount, "deleted topic")} still hold records; to take one back, ${first}, and run \`${command} ${shellOption("--topic", "NAME")}\``;
   return (
     state === "zookeeper" &&
     !isRunning &&

@@ -2,7 +2,7 @@
 
 import { groupBy } from "../../base/groups.js";
 import { formatBytes, plural } from "../../base/human.js";
-import { shellPath, shellWord } from "../../base/shell.js";
+import { shellOption, shellPath } from "../../base/shell.js";
 import type { Node } from "../../cluster/node.js";
 import { isSetAside, type MetadataState, metadataStateOf } from "../cluster/metadata-state.js";
 import type { InventoryPartition } from "../inventory/format.js";
@@ -41,7 +41,7 @@ export function faultsOfState(
     kind: "deleted-topic",
     file: folders[0].directory,
     problem: `the topic has ${sizeOf(folders)}`,
-    command: `${command} --topic ${shellWord(topic)}`,
+    command: `${command} ${shellOption("--topic", topic)}`,
   }));
 }
 
