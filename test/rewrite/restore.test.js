@@ -485,3 +485,28 @@ test("a damaged replica is named, and is not in sync beside an intact one", asyn
   assert.deepEqual(topicOf(report, "t").partitions[0].isr, [2]);
   warns(report, /damaged: t-0 on node 1/);
 });
+
+for (const suffix of ["stray", undefined]) {
+  test(`a ${suffix ?? "crashed"} copy that its start would cut at early damage does not lead, and is not the only one`, async (t) => {
+    const nodes = nodesIn(t, ...[1, 2, 3].map(() => ({ "t-0": { end: 0, suffix } })));
+    const folders = nodes.map((logs) =>
+      path.join(
+        logs,
+        fs.readdirSync(logs).find((name) => name.startsWith("t-0")),
+      ),
+    );
+    for (const [slot, length] of [200, 200, 150].entries())
+      writePartition(folders[slot], [Array.from({ length }, () => ({ leaderEpoch: 0, records: [{ value: "v" }] }))]);
+    if (!suffix) for (const logs of nodes) fs.rmSync(path.join(logs, ".kafka_cleanshutdown"));
+    // Each batch has 69 bytes, and this is in the value of the eleventh.
+    const damage = (slot) => flipBit(filesOf(folders[slot])[0], 11 * 69 - 2);
+    damage(0);
+    const report = await restore(nodes);
+    assert.deepEqual([codesOf(report), topicOf(report, "t").partitions[0].isr], [[], [2]]);
+    damage(1);
+    await assert.rejects(restore(nodes, { execute: true }), {
+      code: "damaged",
+      problem: /from offset 200 back to its damage at 10 /,
+    });
+  });
+}

@@ -63,6 +63,8 @@ export interface PartitionName {
   readonly state: "live" | "delete" | "future" | "stray";
 }
 
+export const isSetAside = ({ state }: Pick<PartitionName, "state">): boolean => state === "stray" || state === "delete";
+
 export function parsePartitionName(name: string): PartitionName | undefined {
   const match = /^(.+)-(\d{1,10})(?:\.[0-9a-f]+-(delete|future|stray))?$/.exec(name);
   if (!match || Number(match[2]) >= 2 ** 31) return undefined;

@@ -1,7 +1,7 @@
 /** Whether a cluster's metadata still fits its data, and if not, which of `restore`'s cases it is. */
 
 import { INTERNAL_TOPICS } from "../../cluster/settings/definitions.js";
-import { partitionKey, STAGING_TOPIC } from "../../codec/files/names.js";
+import { isSetAside, partitionKey, STAGING_TOPIC } from "../../codec/files/names.js";
 import type {
   InventoryFinding,
   InventoryMetadata,
@@ -31,8 +31,6 @@ export interface NodeFacts<F extends Folder = Folder> {
   readonly traces?: Pick<InventoryTraces, "hasZooKeeperIdentity">;
   readonly partitions: readonly F[];
 }
-
-export const isSetAside = ({ state }: Pick<Folder, "state">): boolean => state === "stray" || state === "delete";
 
 /**
  * `orphans` are the folders that hold records and that no metadata would serve. A voter that is not among `members` may have

@@ -144,6 +144,8 @@ export interface InventoryPartition {
   readonly isDamaged: boolean;
   /** Of the records at some offsets, ascending. See `digestOf`. */
   readonly digests: ByOffset;
+  /** Where a start that recovers it would cut it, at damage that intact records follow. */
+  readonly cutOffset?: number;
   /** The cleaner has been here, or the last records all have keys, with a tombstone or a gap among them. */
   readonly looksCompacted?: boolean;
   /** In a coordinator's topic, the fewest partitions with which its groups or transactions belong in this one. */

@@ -5,7 +5,7 @@ import { usageError } from "../../base/errors.js";
 import { locateTargets, selectInAll } from "../../cluster/locate.js";
 import { Node } from "../../cluster/node.js";
 import type { SettingsOptions } from "../../cluster/settings/settings.js";
-import { METADATA_TOPIC, parsePartitionName } from "../../codec/files/names.js";
+import { isSetAside, METADATA_TOPIC, parsePartitionName } from "../../codec/files/names.js";
 import type { CommonOptions } from "../../io/context.js";
 import { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
@@ -21,6 +21,7 @@ import { verifySelected } from "../verify/verify.js";
 import type { Inventory, InventoryFinding, InventoryPartition } from "./format.js";
 import { INVENTORY_FORMAT, INVENTORY_VERSION } from "./format.js";
 import { describeMetadata, voterIdsOf } from "./metadata.js";
+import { cutOffsetOf, directoriesToRecover, segmentsToRecover } from "./recovery.js";
 import { readTail } from "./tail.js";
 import { TraceReader } from "./traces.js";
 
@@ -88,8 +89,9 @@ export async function describeNode(
   const readable = node.directories.filter(({ names }) => names.some((name) => name !== "lost+found"));
   const partitions: InventoryPartition[] = [];
   const traces = new TraceReader(context, node, deep);
+  const recovered = directoriesToRecover(node);
   const checkLog = async (log: Log) => {
-    const [report, partition] = await describeLog(log, node, deep);
+    const [report, partition] = await describeLog(log, node, deep, recovered.has(log.logDirectory));
     if (partition) partitions.push({ ...partition, ...(await traces.read(log, partition.logEndOffset)) });
     return report;
   };
@@ -99,7 +101,7 @@ export async function describeNode(
   // `verify` passes over what a broker has set aside, which may be all that `restore` has to go by.
   const unread: Fault[] = [];
   for (const location of selected.flatMap(([, locations]) => locations)) {
-    if (location.name?.state !== "stray" && location.name?.state !== "delete") continue;
+    if (!location.name || !isSetAside(location.name)) continue;
     try {
       await checkLog(await Log.open(context, location));
     } catch (error) {
@@ -167,13 +169,21 @@ function listedButGone({ directories }: Node): Fault[] {
   );
 }
 
-async function describeLog(log: Log, node: Node, deep: boolean): Promise<[PartitionCheck, InventoryPartition?]> {
+async function describeLog(
+  log: Log,
+  node: Node,
+  deep: boolean,
+  isRecovered: boolean,
+): Promise<[PartitionCheck, InventoryPartition?]> {
   const { context, name, directory } = log;
   const { offset: logEndOffset, doubt } = await log.end();
   const { digests, suspects, lastEpoch } = await readTail(log, logEndOffset, deep);
   if (doubt) for (const segment of log.segments.slice(-1)) suspects.add(segment);
+  const toRecover = isRecovered && !log.isMetadata ? segmentsToRecover(log) : [];
+  for (const segment of toRecover) suspects.add(segment);
   const report = await (deep ? verifyPartition(context, log, node, { deep }) : verifyInPart(log, node, suspects));
   if (!name || name.topic === METADATA_TOPIC) return [report];
+  const cutOffset = cutOffsetOf(toRecover, report.findings, logEndOffset);
   const epochs = await epochsOf(log, logEndOffset, lastEpoch);
   const partition = {
     ...name,
@@ -187,6 +197,7 @@ async function describeLog(log: Log, node: Node, deep: boolean): Promise<[Partit
     sizeBytes: log.bytes(),
     isDamaged: doubt !== undefined || report.findings.some(needsRefetch),
     digests,
+    ...(cutOffset !== undefined && { cutOffset }),
   };
   return [report, partition];
 }

@@ -115,6 +115,7 @@ const INVENTORY = object<Omit<Inventory, "format" | "version">>({
       sizeBytes: whole,
       isDamaged: flag,
       digests: byOffset(),
+      cutOffset: or(undefined, whole),
       looksCompacted: or(undefined, flag),
       minPartitionCount: or(undefined, whole),
     }),

@@ -3,8 +3,8 @@
 import { refusal, usageError } from "../../base/errors.js";
 import { groupBy } from "../../base/groups.js";
 import { formatBytes, plural } from "../../base/human.js";
+import { isSetAside } from "../../codec/files/names.js";
 import { commonest } from "../../inspect/cluster/members.js";
-import { isSetAside } from "../../inspect/cluster/metadata-state.js";
 import type { Folder, Survey } from "./survey.js";
 
 export interface Generation {

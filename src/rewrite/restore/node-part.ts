@@ -36,7 +36,7 @@ export function planNodes(topics: readonly PlannedTopic[], { sources, clusterId,
 
   if (changes.some(({ folder }) => folder.state !== "live")) {
     remarks.notes.push(
-      "A node that takes partitions back starts as after a crash, and checks the last segment of each. It cuts a log at any damage there, so run `kseg verify` before you start it.",
+      "A node that takes partitions back starts as after a crash, and checks the last segment of each.",
     );
   }
 

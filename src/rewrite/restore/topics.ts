@@ -6,8 +6,7 @@ import { groupBy } from "../../base/groups.js";
 import { formatCount } from "../../base/human.js";
 import { globPattern } from "../../cluster/locate.js";
 import { isTopicName } from "../../codec/files/checkpoints.js";
-import { parsePartitionName, partitionKey } from "../../codec/files/names.js";
-import { isSetAside } from "../../inspect/cluster/metadata-state.js";
+import { isSetAside, parsePartitionName, partitionKey } from "../../codec/files/names.js";
 import { compareReplicas, replicaOf } from "../../inspect/cluster/partition.js";
 import { bestCopies } from "../../rules/election.js";
 import { chooseGeneration, type Generation } from "./generations.js";
@@ -201,13 +200,16 @@ class TopicPlanner {
 
   private bestOf(key: string, copies: readonly Folder[]) {
     if (copies.length === 0) return [];
-    const replicas = copies.map((copy) => replicaOf(copy.node, copy));
+    const replicas = copies.map(asStarted);
     const { topic, partition } = copies[0];
     const rest = { assignment: undefined, missing: [], unknown: [], electsUncleanly: false };
     const { best, divergences } = compareReplicas({ topic, partition, replicas, ...rest });
     for (const { replica, offset } of divergences)
       this.diverged.push(`${key} on node ${replica.node} from offset ${offset}`);
     for (const { node, isDamaged } of replicas) if (isDamaged) this.damaged.push(`${key} on node ${node}`);
+    const [furthest] = bestCopies(copies.map((copy) => ({ ...replicaOf(copy.node, copy), copy })));
+    if (furthest.copy.cutOffset !== undefined && best[0].logEndOffset < furthest.logEndOffset)
+      this.survey.remarks.obstacles.push(wouldBeCut(furthest.copy));
     return best;
   }
 
@@ -270,12 +272,27 @@ class TopicPlanner {
   }
 }
 
+const asStarted = (folder: Folder) =>
+  replicaOf(folder.node, { ...folder, logEndOffset: folder.cutOffset ?? folder.logEndOffset });
+
+function wouldBeCut(folder: Folder) {
+  const { node, directory: file, cutOffset, logEndOffset, state } = folder;
+  const repair = "fix it with `kseg repair`, and plan again";
+  return refusal({
+    code: "damaged",
+    file,
+    problem: `node ${node} would cut this log from offset ${logEndOffset} back to its damage at ${cutOffset} when it starts, and no other copy has all those records`,
+    remedy:
+      state === "live"
+        ? repair
+        : `rename the folder to ${partitionKey(folder)}, after moving any other of that name out with \`kseg set-aside\`; then ${repair}`,
+  });
+}
+
 /** Of equals, the one that is in use. */
 function bestOnOneNode(folders: readonly Folder[]): Folder {
   if (folders.length === 1) return folders[0];
-  const best = bestCopies(folders.map((folder) => ({ ...replicaOf(folder.node, folder), folder }))).map(
-    ({ folder }) => folder,
-  );
+  const best = bestCopies(folders.map((folder) => ({ ...asStarted(folder), folder }))).map(({ folder }) => folder);
   return best.find(({ state }) => state === "live") ?? best.find(isSetAside) ?? best[0];
 }
 
