@@ -49,7 +49,7 @@ export class Columns {
     const definitionLevel = definitionLevelOf(path);
     return (repetitionLevel) => {
       this.tally.cells += leaves.length;
-      for (const leaf of leaves) leaf.add(null, definitionLevel, repetitionLevel);
+      for (const leaf of leaves) leaf.addNull(definitionLevel, repetitionLevel);
     };
   }
 
@@ -67,12 +67,11 @@ export class Columns {
     const { tally } = this;
     const [element, convert] = shapeOf(type);
     const leaf = new Leaf([...parent, { ...head, ...element }], this.arena);
-    const definitionLevel = definitionLevelOf(leaf.path);
     const add: Part["add"] = (value, repetitionLevel) => {
       const cell = convert(value, tally);
       if (cell === undefined) return false;
       tally.cells++;
-      leaf.add(cell, definitionLevel, repetitionLevel);
+      leaf.add(cell, repetitionLevel);
       return true;
     };
     return { leaves: [leaf], add };
@@ -113,11 +112,7 @@ export class Columns {
     const keys = new Leaf([...entryPath, { name: "key", repetition_type: "REQUIRED", ...STRING }], this.arena);
     const values = this.of("value", type, entryPath);
     const leaves = [keys, ...values.leaves];
-    const [addEmpty, ownLevel, keyLevel] = [
-      this.filler(leaves, path),
-      repetitionLevelOf(entryPath),
-      definitionLevelOf(entryPath),
-    ];
+    const [addEmpty, ownLevel] = [this.filler(leaves, path), repetitionLevelOf(entryPath)];
     const add: Part["add"] = (map, repetitionLevel) => {
       if (!isDecodedObject(map)) return false;
       const names = Object.keys(map);
@@ -125,7 +120,7 @@ export class Columns {
       this.tally.cells += names.length;
       for (const [slot, name] of names.entries()) {
         const level = slot === 0 ? repetitionLevel : ownLevel;
-        keys.add(name, keyLevel, level);
+        keys.add(name, level);
         values.add(map[name], level);
       }
       return true;

@@ -79,11 +79,10 @@ function scaled(value: DecodedValue, scale: number): bigint | undefined {
 }
 
 function nearestNumber(value: DecodedValue, tally: Tally): number | undefined {
-  // The library's dictionary takes -0 for 0.
-  if (typeof value === "number" && !Object.is(value, -0)) return value;
-  if (typeof value !== "number" && typeof value !== "bigint" && !(value instanceof Decimal)) return undefined;
+  if (typeof value === "number") return value;
+  if (typeof value !== "bigint" && !(value instanceof Decimal)) return undefined;
   tally.isInexact = true;
-  return typeof value === "number" ? value : Number(String(value));
+  return Number(String(value));
 }
 
 const bytesOf: Convert = (value) =>

@@ -6,11 +6,10 @@ import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { DataType } from "../../codec/payload/types.js";
 import type { DecodedValue } from "../../codec/payload/values.js";
 import type { Place } from "../query/source.js";
-import { ByteCells } from "./byte-cells.js";
 import type { ExportFiles } from "./output.js";
 import { type Column, Columns } from "./parquet-columns.js";
 import { ParquetFile } from "./parquet-file.js";
-import type { ColumnChunk, Path } from "./parquet-leaves.js";
+import { Leaf } from "./parquet-leaves.js";
 import { MAX_EPOCH_MS, type SchemaElement, STRING, type Tally, timestampElement } from "./parquet-types.js";
 import type { RowWriter } from "./rows.js";
 import type { ColumnTypes } from "./survey.js";
@@ -22,7 +21,7 @@ export interface ParquetLimits {
   readonly fileChunks: number;
 }
 
-const PARQUET_LIMITS: ParquetLimits = { groupBytes: 6 * MiB, groupCells: 300_000, fileChunks: 30_000 };
+const PARQUET_LIMITS: ParquetLimits = { groupBytes: 16 * MiB, groupCells: 1_000_000, fileChunks: 30_000 };
 
 /** Those that `Columns` does not count. */
 const CELLS_PER_ROW = 6;
@@ -42,7 +41,7 @@ const HEADERS: DataType = {
 /** The key's or the value's columns. Beside a typed one, the bytes are kept only where it does not hold them exactly. */
 interface Side {
   readonly typed: Column | undefined;
-  readonly bytes: ByteCells;
+  readonly bytes: Leaf;
 }
 
 export class ParquetRows implements RowWriter {
@@ -53,9 +52,11 @@ export class ParquetRows implements RowWriter {
   private readonly key: Side;
   private readonly value: Side;
   private readonly headers: Column;
-  private readonly paths: Path[];
-  private offsets: number[] = [];
-  private timestamps: number[] = [];
+  private readonly topic = this.leafOf({ name: "topic", ...STRING });
+  private readonly partition = this.leafOf({ name: "partition", type: "INT32" });
+  private readonly offset = this.leafOf({ name: "offset", type: "INT64" });
+  private readonly timestamp = this.leafOf({ name: "timestamp", ...timestampElement("ms", true) });
+  private readonly leaves: readonly Leaf[];
   private groupBytes = 0;
   private file: ParquetFile | undefined;
 
@@ -68,11 +69,17 @@ export class ParquetRows implements RowWriter {
     const columns = new Columns(this.tally, this.arena);
     [this.key, this.value] = (["key", "value"] as const).map((name) => ({
       typed: types[name] && columns.of(name, types[name]),
-      bytes: new ByteCells(this.arena),
+      bytes: this.leafOf({ name: types[name] ? `${name}_raw` : name, type: "BYTE_ARRAY" }),
     }));
     this.headers = columns.of("headers", HEADERS);
-    this.paths = Array.from(this.chunks(), ({ path }) => path);
-    this.file = new ParquetFile(files, this.paths);
+    const sides = [this.key, this.value];
+    this.leaves = [
+      ...[this.topic, this.partition, this.offset, this.timestamp],
+      ...sides.flatMap(({ typed, bytes }) => typed?.leaves ?? bytes),
+      ...this.headers.leaves,
+      ...sides.flatMap(({ typed, bytes }) => (typed ? bytes : [])),
+    ];
+    this.file = new ParquetFile(files, this.leaves);
   }
 
   add(record: RecordCursor, key: DecodedValue | undefined, value: DecodedValue | undefined): void {
@@ -87,12 +94,14 @@ export class ParquetRows implements RowWriter {
     tally.cells += CELLS_PER_ROW;
     const { timestamp } = record;
     const isTime = typeof timestamp === "number" && Math.abs(timestamp) <= MAX_EPOCH_MS;
-    this.offsets.push(record.offset);
-    this.timestamps.push(isTime ? timestamp : NONE);
-    const isKeyRaw = this.addTo(this.key, key, record.bytes, record.keyStart, record.keyLength);
-    if (this.addTo(this.value, value, record.bytes, record.valueStart, record.valueLength) || isKeyRaw)
-      this.rawRecords++;
+    addOrNull(this.topic, this.place.topic);
+    addOrNull(this.partition, this.place.partition);
+    this.offset.add(record.offset);
+    addOrNull(this.timestamp, isTime && timestamp !== NONE ? timestamp : null);
     if (!isTime) this.firstLostTimestamp ??= record.offset;
+    const isKeyRaw = this.addTo(this.key, key, record.bytes, record.keyStart, record.keyLength);
+    const isValueRaw = this.addTo(this.value, value, record.bytes, record.valueStart, record.valueLength);
+    if (isKeyRaw || isValueRaw) this.rawRecords++;
   }
 
   finish(): void {
@@ -112,53 +121,30 @@ export class ParquetRows implements RowWriter {
     // A decoded null would look like a tombstone.
     tally.isInexact = length >= 0 && (decoded === undefined || decoded === null);
     side.typed?.add(decoded, 0);
-    side.bytes.add(bytes, start, !side.typed || tally.isInexact ? length : -1);
+    if (length >= 0 && (!side.typed || tally.isInexact)) side.bytes.addBytes(bytes, start, length);
+    else side.bytes.addNull();
     return side.typed !== undefined && tally.isInexact;
   }
 
+  private leafOf(element: SchemaElement): Leaf {
+    return new Leaf([{ ...element, repetition_type: "OPTIONAL" }], this.arena);
+  }
+
   private writeGroup(): void {
-    if (this.offsets.length === 0) return;
-    const file = (this.file ??= new ParquetFile(this.files, this.paths));
-    file.writeRowGroup(this.offsets.length, this.chunks());
-    for (const { bytes } of [this.key, this.value]) bytes.clear();
-    [this.offsets, this.timestamps] = [[], []];
+    const rowCount = this.offset.cellCount;
+    if (rowCount === 0) return;
+    const file = (this.file ??= new ParquetFile(this.files, this.leaves));
+    file.writeRowGroup(rowCount);
+    for (const leaf of this.leaves) leaf.clear();
     this.groupBytes = this.arena.length = this.tally.cells = 0;
     if (file.chunkCount < this.limits.fileChunks) return;
     file.finish();
     this.files.startNext();
     this.file = undefined;
   }
-
-  /** Each is made when its turn comes, so that only one column's objects exist at a time. */
-  private *chunks(): Generator<ColumnChunk> {
-    const { offsets, place } = this;
-    const sides = Object.entries({ key: this.key, value: this.value });
-    yield flat({ name: "topic", ...STRING }, new Array(offsets.length).fill(place.topic));
-    yield flat({ name: "partition", type: "INT32" }, new Array(offsets.length).fill(place.partition));
-    yield { ...flat({ name: "offset", type: "INT64" }, offsets), encoding: "DELTA_BINARY_PACKED", hasStatistics: true };
-    const times = this.timestamps.map((time) => (time === NONE ? null : time));
-    yield {
-      ...flat({ name: "timestamp", ...timestampElement("ms", true) }, times),
-      encoding: "PLAIN",
-      hasStatistics: true,
-    };
-    for (const [name, { typed, bytes }] of sides)
-      yield* typed ? chunksOf(typed) : [flat({ name, type: "BYTE_ARRAY" }, bytes.borrow())];
-    yield* chunksOf(this.headers);
-    for (const [name, { typed, bytes }] of sides)
-      if (typed) yield flat({ name: `${name}_raw`, type: "BYTE_ARRAY" }, bytes.borrow());
-  }
 }
 
-function* chunksOf({ leaves }: Column): Generator<ColumnChunk> {
-  for (const leaf of leaves) yield leaf.take();
-}
-
-const flat = (element: SchemaElement, values: unknown[]): ColumnChunk => ({
-  path: [{ ...element, repetition_type: "OPTIONAL" }],
-  values,
-  definitionLevels: values.map((value) => (value === null ? 0 : 1)),
-});
+const addOrNull = (leaf: Leaf, value: unknown): void => (value === null ? leaf.addNull() : leaf.add(value));
 
 function headersOf(record: RecordCursor): DecodedValue[] {
   const headers: DecodedValue[] = [];
