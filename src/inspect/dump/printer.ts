@@ -69,6 +69,6 @@ export interface PrintSettings {
 
 type PlainSettings = Omit<PrintSettings, "colors">;
 
-/** All that can be sent to another thread. */
+/** @internal All that can be sent to another thread. */
 export const plainSettingsOf = ({ json, encoding, decode, showSecrets, schemaSet }: PrintSettings): PlainSettings =>
   ({ json, encoding, decode, showSecrets, schemaSet }) satisfies Record<keyof PlainSettings, unknown>;

@@ -18,7 +18,9 @@ export interface OffsetRange {
 }
 
 /** A record is chosen if it passes each of these that is given. At least one has to be. */
-export interface EraseFilters extends Pick<RecordFilters, "keys" | "headers" | "where" | "schemaSet">, SchemaOptions {
+export interface EraseFilters extends Pick<RecordFilters, "keys" | "headers" | "where">, SchemaOptions {
+  /** @internal What `loadSchemas` gave. */
+  readonly schemaSet?: RecordFilters["schemaSet"];
   /** Any one has to match. */
   readonly offsets?: readonly (number | OffsetRange)[];
 }
@@ -30,7 +32,7 @@ export async function loadSelectors(context: Context, filters: EraseFilters): Pr
   const { offsets, keys, headers, where } = filters;
   if (![offsets, keys, headers, where].some((list) => list?.length)) {
     const remedy = "give `offsets`, `keys`, `headers` or `where`";
-    throw usageError({ code: "nothing-selected", problem: "nothing says which records to erase", remedy });
+    throw usageError({ code: "nothing-selected", problem: "no filter says which records to erase", remedy });
   }
   const loaded = { ...filters, schemaSet: await loadSchemas(context, filters) };
   const selectorOf: SelectorOf = ({ name }) => new Selector(loaded, name?.topic);
@@ -72,6 +74,7 @@ export class Selector implements RecordChoice {
   private readonly reaches: number[] = [];
   private readonly filter: RecordFilter;
 
+  /** @internal */
   constructor({ offsets, keys, headers, where, schemaSet }: EraseFilters, topic: string | undefined) {
     this.hasOffsets = offsets !== undefined;
     this.takesWholeKeys = !offsets && !headers && !where;
