@@ -1,6 +1,6 @@
 /**
- * Entries are only appended, each to the shard that its hash names, and a shard is folded whenever it has doubled. So no entry
- * waits for a read from main memory, and all threads can work on the table at once. Where the pages outgrow the memory, the
+ * Entries are only appended, each to the shard that its hash names, and a shard is folded whenever it has doubled. A fold then
+ * works within the cache, and all threads can work on the table at once. Where the pages outgrow the memory, the
  * largest shard goes to disk, to be folded at the end. One that is too large for that is divided again, by another hash.
  */
 import { setImmediate } from "node:timers/promises";
