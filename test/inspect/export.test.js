@@ -213,3 +213,16 @@ test("an interrupted export leaves no partial file, and can be run again", async
     partitions.flatMap(({ files }) => files),
   );
 });
+
+test("a second thread writes the same file", async (t) => {
+  const batch = { records: Array.from({ length: 1000 }, (_, n) => ({ value: String(n).repeat(400), timestamp: 1n })) };
+  const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [Array(40).fill(batch)]);
+  const parquetLimits = { groupBytes: 2 ** 19, groupCells: 1e6, fileChunks: 1e6 };
+  const files = [];
+  // The last run finds the worker started.
+  for (const threads of [2, 1, 2])
+    files.push(
+      (await exportRecords(directory, { output: outputOf(t), threads, parquetLimits })).partitions[0].files[0],
+    );
+  assert.ok(files.every((file) => fs.readFileSync(file).equals(fs.readFileSync(files[1]))));
+});

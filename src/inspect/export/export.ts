@@ -7,7 +7,7 @@ import { plural } from "../../base/human.js";
 import { locateLogs, type PartitionSelection, selectEach, type Target } from "../../cluster/locate.js";
 import { PayloadReader, problemIn } from "../../codec/payload/reader.js";
 import { type CommonOptions, Context, type KeyMemoryOptions } from "../../io/context.js";
-import { defaultMemoryBytes } from "../../io/machine.js";
+import { defaultMemoryBytes, defaultThreads } from "../../io/machine.js";
 import { Problems } from "../../log/damage.js";
 import { labelOf, type PartitionLocation } from "../../log/location.js";
 import { Hints } from "../dump/hints.js";
@@ -68,11 +68,14 @@ interface Input {
 
 /** The keys of `latest` get what the row groups leave of 300 MB. */
 const DEFAULT_MEMORY_BYTES = 176 * MiB;
+/** A third would take more memory than that, and one thread has to read and decode all records anyway. */
+const MAX_THREADS = 2;
 const UNSEEN = MARK.aborted | MARK.undecided | MARK["in-doubt"] | MARK["below-log-start"];
 
 export async function exportRecords(paths: string | readonly string[], options: ExportOptions): Promise<ExportResult> {
   const { memoryBytes = Math.min(DEFAULT_MEMORY_BYTES, defaultMemoryBytes()) } = options;
-  const context = new Context({ ...options, memoryBytes });
+  const threads = Math.min(options.threads ?? defaultThreads(), options.latest ? 1 : MAX_THREADS);
+  const context = new Context({ ...options, memoryBytes, threads });
   const selected = selectEach(context.disk, locateLogs(context.disk, paths), options);
   // Their records would be counted twice, or belong to a topic that was deleted.
   const isSetAside = ({ target, location }: Input) =>
@@ -157,7 +160,7 @@ class Export {
   private async openRows(files: ExportFiles, name: Pick<ExportedPartition, "topic" | "partition">): Promise<RowWriter> {
     if (this.format === "csv") return new CsvRows(files, name);
     const { ParquetRows } = await import("./parquet.js");
-    return new ParquetRows(files, name, this.columns.get(name.topic) ?? {}, this.options.parquetLimits);
+    return new ParquetRows(this.context, files, name, this.columns.get(name.topic) ?? {}, this.options.parquetLimits);
   }
 
   private async write(source: QuerySource, rows: RowWriter): Promise<number> {
@@ -184,8 +187,12 @@ class Export {
     };
     await this.hints.beforeRecords(source);
     source.log.startPhase("exporting", source.segments);
-    for await (const _ of this.query.over(source, visitor));
-    rows.finish();
+    try {
+      for await (const _ of this.query.over(source, visitor)) await rows.drain?.();
+      await rows.finish();
+    } finally {
+      rows.cancel?.();
+    }
     if (this.query.count === 0) await this.hints.afterNoMatch(source);
     if (rows.firstLostTimestamp !== undefined)
       this.problems.add(lostTimestamp(source.log.directory, rows.firstLostTimestamp));

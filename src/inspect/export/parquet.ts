@@ -1,15 +1,18 @@
 /** Gathers records into row groups of bounded size. */
 
-import { ByteBuilder, bufferOf, MiB, rangeOf } from "../../base/bytes.js";
+import { ByteBuilder, bufferOf, dataViewOf, discard, KiB, MiB, rangeOf } from "../../base/bytes.js";
 import { NONE } from "../../codec/batch/layout.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";
 import type { DataType } from "../../codec/payload/types.js";
 import type { DecodedValue } from "../../codec/payload/values.js";
+import type { Context } from "../../io/context.js";
+import { recruit, type Submission, submit } from "../../parallel/pool.js";
 import type { Place } from "../query/source.js";
 import type { ExportFiles } from "./output.js";
 import { type Column, Columns } from "./parquet-columns.js";
 import { ParquetFile } from "./parquet-file.js";
 import { Leaf } from "./parquet-leaves.js";
+import { type EncodedGroup, encodeRowGroup } from "./parquet-pages.js";
 import { MAX_EPOCH_MS, type SchemaElement, STRING, type Tally, timestampElement } from "./parquet-types.js";
 import type { RowWriter } from "./rows.js";
 import type { ColumnTypes } from "./survey.js";
@@ -21,10 +24,12 @@ export interface ParquetLimits {
   readonly fileChunks: number;
 }
 
-const PARQUET_LIMITS: ParquetLimits = { groupBytes: 16 * MiB, groupCells: 1_000_000, fileChunks: 30_000 };
+const PARQUET_LIMITS: ParquetLimits = { groupBytes: 4 * MiB, groupCells: 250_000, fileChunks: 20_000 };
 
 /** Those that `Columns` does not count. */
 const CELLS_PER_ROW = 6;
+/** One for a worker, and one for the main thread to take while it waits. */
+const MAX_PENDING_GROUPS = 2;
 const NO_HEADERS: readonly never[] = [];
 
 const HEADERS: DataType = {
@@ -48,7 +53,7 @@ export class ParquetRows implements RowWriter {
   rawRecords = 0;
   firstLostTimestamp: number | undefined;
   private readonly tally: Tally = { cells: 0, isInexact: false };
-  private readonly arena = new ByteBuilder();
+  private readonly arena = new ByteBuilder(KiB);
   private readonly key: Side;
   private readonly value: Side;
   private readonly headers: Column;
@@ -57,10 +62,13 @@ export class ParquetRows implements RowWriter {
   private readonly offset = this.leafOf({ name: "offset", type: "INT64" });
   private readonly timestamp = this.leafOf({ name: "timestamp", ...timestampElement("ms", true) });
   private readonly leaves: readonly Leaf[];
+  private readonly pending: Submission<EncodedGroup>[] = [];
+  private readonly spareArenas: ArrayBuffer[] = [];
   private groupBytes = 0;
   private file: ParquetFile | undefined;
 
   constructor(
+    private readonly context: Context,
     private readonly files: ExportFiles,
     private readonly place: Pick<Place, "topic" | "partition">,
     types: ColumnTypes,
@@ -79,7 +87,7 @@ export class ParquetRows implements RowWriter {
       ...this.headers.leaves,
       ...sides.flatMap(({ typed, bytes }) => (typed ? bytes : [])),
     ];
-    this.file = new ParquetFile(files, this.leaves);
+    this.file = this.openFile();
   }
 
   add(record: RecordCursor, key: DecodedValue | undefined, value: DecodedValue | undefined): void {
@@ -87,7 +95,7 @@ export class ParquetRows implements RowWriter {
     const size = record.recordEnd - record.recordStart;
     // Decoded text can be far longer than its record.
     if (Math.max(this.groupBytes, this.arena.length) + size > limits.groupBytes || tally.cells >= limits.groupCells)
-      this.writeGroup();
+      this.submitGroup();
     // First, because broken headers throw, and the columns must keep one length.
     this.headers.add(record.headerCount === 0 ? NO_HEADERS : headersOf(record), 0);
     this.groupBytes += size;
@@ -104,9 +112,22 @@ export class ParquetRows implements RowWriter {
     if (isKeyRaw || isValueRaw) this.rawRecords++;
   }
 
-  finish(): void {
-    this.writeGroup();
+  async drain(keptCount = MAX_PENDING_GROUPS): Promise<void> {
+    while (this.pending.length > keptCount) {
+      const group = await this.pending[0].result();
+      this.pending.shift();
+      this.writeGroup(group);
+    }
+  }
+
+  async finish(): Promise<void> {
+    this.submitGroup();
+    await this.drain(0);
     this.file?.finish();
+  }
+
+  cancel(): void {
+    for (const submission of this.pending) submission.cancel();
   }
 
   /** Tells whether there is a typed column that does not hold the value exactly. */
@@ -130,13 +151,30 @@ export class ParquetRows implements RowWriter {
     return new Leaf([{ ...element, repetition_type: "OPTIONAL" }], this.arena);
   }
 
-  private writeGroup(): void {
-    const rowCount = this.offset.cellCount;
-    if (rowCount === 0) return;
-    const file = (this.file ??= new ParquetFile(this.files, this.leaves));
-    file.writeRowGroup(rowCount);
-    for (const leaf of this.leaves) leaf.clear();
-    this.groupBytes = this.arena.length = this.tally.cells = 0;
+  private openFile(): ParquetFile {
+    return new ParquetFile(
+      this.files,
+      this.leaves.map(({ path }) => path),
+    );
+  }
+
+  private submitGroup(): void {
+    const { context, arena } = this;
+    if (this.offset.cellCount === 0) return;
+    const buffer = arena.bytes.buffer as ArrayBuffer;
+    arena.bytes = Buffer.from(this.spareArenas.pop() ?? new ArrayBuffer(KiB));
+    arena.view = dataViewOf(arena.bytes);
+    recruit(context, encodeRowGroup, this.groupBytes);
+    this.pending.push(submit(context, encodeRowGroup, { buffer, columns: this.leaves.map((leaf) => leaf.take()) }, 0));
+    this.groupBytes = arena.length = this.tally.cells = 0;
+  }
+
+  private writeGroup(group: EncodedGroup): void {
+    const file = (this.file ??= this.openFile());
+    file.append(group);
+    const [pages, arena] = group.buffers;
+    discard([pages]);
+    this.spareArenas.push(arena);
     if (file.chunkCount < this.limits.fileChunks) return;
     file.finish();
     this.files.startNext();
