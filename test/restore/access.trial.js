@@ -58,6 +58,8 @@ for (const version of RELEASES) {
       last: async () => (access = await describeAccess(cluster)),
     });
     assert.deepEqual([access.acls.length, access.credentials.length, access.quotas.length], [1, 1, 1]);
+    // A restore leaves it off, and its plan gives the command that switches it on.
+    delete access.features["eligible.leader.replicas.version"];
     const site = { root, cluster, history };
     damageMetadata(cluster);
 

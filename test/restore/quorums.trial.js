@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import { CLUSTER_ID } from "../interop/support/broker.js";
-import { describeAccess } from "../interop/support/clients.js";
+import { featureLevels } from "../interop/support/clients.js";
 import { IDS, trialDirectory } from "../interop/support/cluster.js";
 import {
   assertBack,
@@ -41,9 +41,7 @@ for (const version of RELEASES) {
     loseMetadata(cluster);
     const flags = voters.flatMap((voter) => ["--voter", voter]);
     assertVoters(await restoreAtOnce(site, flags));
-    await assertBack(site, async () =>
-      assert.match((await describeAccess(cluster)).features.join(), /kraft\.version=\D*1/),
-    );
+    await assertBack(site, async () => assert.equal((await featureLevels(cluster))["kraft.version"], 1));
   });
 
   test(`${version}: a controller apart from its brokers loses its disk, and later every metadata log is lost`, async (t) => {

@@ -26,7 +26,10 @@ export const topicSettings = ({ address }, topic) => call("Topics.settings", { a
 export const admitUser = ({ address }, user, password, topic) =>
   call("Access.admit", { address, user, password, topic });
 
-/** `{ acls, credentials, quotas, features }`, each as Kafka prints it. */
+/** The level of each feature, by name. */
+export const featureLevels = ({ address }) => call("Access.features", { address });
+
+/** `{ acls, credentials, quotas }`, each as Kafka prints it, and `features`. It needs an authorizer. */
 export const describeAccess = ({ address }) => call("Access.describe", { address });
 
 export const deleteRecords = ({ address }, partitionName, beforeOffset) =>

@@ -1,5 +1,6 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.admin.ScramCredentialInfo;
@@ -39,7 +40,14 @@ class Access {
         "acls", sorted(Topics.await(request, admin -> admin.describeAcls(AclBindingFilter.ANY).values())),
         "credentials", sorted(Topics.await(request, admin -> admin.describeUserScramCredentials().all()).values()),
         "quotas", sorted(Topics.await(request, admin -> admin.describeClientQuotas(ClientQuotaFilter.all()).entities()).entrySet()),
-        "features", sorted(Topics.await(request, admin -> admin.describeFeatures().featureMetadata()).finalizedFeatures().entrySet()));
+        "features", features(request));
+  }
+
+  static Object features(JsonNode request) throws Exception {
+    var levels = new HashMap<String, Short>();
+    var finalized = Topics.await(request, admin -> admin.describeFeatures().featureMetadata()).finalizedFeatures();
+    finalized.forEach((name, range) -> levels.put(name, range.maxVersionLevel()));
+    return levels;
   }
 
   private static List<String> sorted(Collection<?> items) {
