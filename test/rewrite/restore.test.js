@@ -414,6 +414,38 @@ test("a topic that was deleted just before the loss stays deleted unless it is a
   assert.equal((await restore(nodes, { generations: [`gone=${idOf("gone")}`] })).topics.length, 2);
 });
 
+test("without topic ids, a deleted topic is not taken for a better copy of the later one", async (t) => {
+  const later = { "t-0": { end: 100, suffix: "stray" } };
+  const nodes = nodesIn(t, { ...later, "t-0@earlier": { end: 10, epochs: [[7, 0]], suffix: "delete" } }, later);
+  for (const logs of nodes)
+    for (const name of fs.readdirSync(logs).filter((one) => one.startsWith("t-0")))
+      fs.rmSync(path.join(logs, name, "partition.metadata"));
+  assert.deepEqual(codesOf(await restore(nodes)), ["two-generations"]);
+  const bestWith = async (choice) => {
+    const [{ isr, logEndOffset }] = topicOf(await restore(nodes, { generations: [choice] }), "t").partitions;
+    return [isr, logEndOffset];
+  };
+  assert.deepEqual(await bestWith("t=none"), [[1, 2], 100]);
+  assert.deepEqual(await bestWith("t=deleted"), [[1], 10]);
+});
+
+test("an empty start is recognised after its log has a snapshot and the groups' topic again", async (t) => {
+  const offsets = { "__consumer_offsets-0": { end: 5, id: idOf("new") } };
+  const [logs] = nodesIn(t, offsets);
+  // A restore is the quickest way to a log that begins with a snapshot.
+  await restore(logs, { execute: true });
+  const identity = fs.readFileSync(path.join(logs, "meta.properties"));
+  const setAside = (name) => {
+    writeKRaftNode(logs, 1, { [name]: { end: 20, suffix: "stray", id: idOf(name.slice(0, 3)) } });
+    fs.writeFileSync(path.join(logs, "meta.properties"), identity);
+  };
+  const codes = async () => (await verify(logs)).findings.map(({ code }) => code);
+  setAside("__consumer_offsets-1");
+  assert.ok(!(await codes()).includes("metadata-log-replaced"));
+  setAside("orders-0");
+  assert.ok((await codes()).includes("metadata-log-replaced"));
+});
+
 test("a dynamic quorum names each voter's metadata directory, a new separate one too", async (t) => {
   const root = scratchDirectory(t);
   const logs = writeNode(path.join(root, "logs"), 7, { "t-0": { end: 5 } });

@@ -54,10 +54,12 @@ export function metadataStateOf<F extends Folder>(
   const unknown = folders.filter(isUnknown);
   // A log that reaches back to its first record has seen every topic deleted that it does not have. Kafka deletes none of its own.
   const removed = new Set(removedTopicIds);
-  const isUnexplained = (one: Folder) =>
-    isSetAside(one) &&
-    !removed.has(one.topicId ?? "") &&
-    (isFromStart || (INTERNAL_TOPICS.has(one.topic) && !topics.some(({ name }) => name === one.topic)));
+  const unexplained = unknown.filter((one) => isSetAside(one) && !removed.has(one.topicId ?? ""));
+  // Clients soon create the internal topics again. If every name is in use, the folders may be what a restore was told to leave.
+  const names = new Set(topics.map(({ name }) => name));
+  const isReplaced = isFromStart
+    ? unexplained.length > 0
+    : unexplained.some(({ topic }) => INTERNAL_TOPICS.has(topic)) && unexplained.some(({ topic }) => !names.has(topic));
   const strayIds = new Set(folders.filter(({ state }) => state === "stray").map(({ topicId }) => topicId));
   const assignments = new Map(
     topics
@@ -74,7 +76,7 @@ export function metadataStateOf<F extends Folder>(
     return withRecords.filter((one) => one.state === "stray" && !served.has(partitionKey(one)) && isAssigned(one));
   });
   const orphans = [...unknown, ...abandoned];
-  if (abandoned.length > 0 || unknown.some(isUnexplained)) return { state: "set-aside", orphans };
+  if (abandoned.length > 0 || isReplaced) return { state: "set-aside", orphans };
 
   const named = [newest, ...members].map(({ node }) => node.voterIds).find((ids) => ids.length > 0);
   const voters = named ?? members.map(({ node }) => node.id);

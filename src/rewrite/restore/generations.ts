@@ -15,7 +15,12 @@ export interface Generation {
   readonly isAdopted: boolean;
 }
 
-const NO_ID = "none";
+const [NO_ID, DELETED] = ["none", "deleted"];
+
+/** What the user calls a folder's generation. With no ids, only its name tells a deleted topic from a later one. */
+export const labelOf = ({ topicId, state }: Folder): string => topicId ?? (state === "delete" ? DELETED : NO_ID);
+
+const labelOfGeneration = ({ id, folders }: Generation): string => id ?? labelOf(folders[0]);
 
 /** Undefined if the name is to have no topic. */
 export function chooseGeneration(name: string, folders: readonly Folder[], survey: Survey): Generation | undefined {
@@ -26,7 +31,7 @@ export function chooseGeneration(name: string, folders: readonly Folder[], surve
 
   const wantedId = options.generations?.findLast((choice) => choice.startsWith(`${name}=`))?.slice(name.length + 1);
   if (wantedId !== undefined) {
-    const wanted = all.find(({ id }) => (id ?? NO_ID) === wantedId);
+    const wanted = all.find((one) => labelOfGeneration(one) === wantedId);
     if (wanted) return wanted;
     const problem = `no folder of ${name} has the topic id "${wantedId}"`;
     throw usageError({ code: "invalid-value", problem, remedy: `its ids are ${all.map(describe).join("; ")}` });
@@ -60,12 +65,13 @@ function generationsOf(folders: readonly Folder[], knownId: string | undefined):
   // Under ZooKeeper, a broker may not yet have written the id that the topic's other folders have.
   const liveId = commonest(folders.flatMap((one) => (isSetAside(one) ? [] : (one.topicId ?? [])))) ?? knownId ?? null;
   const missingId = folders.some((one) => one.topicId === null && one.state === "stray") ? null : liveId;
-  const groups = groupBy(folders, (one) => one.topicId ?? (isSetAside(one) ? null : missingId));
+  const groups = groupBy(folders, (one) => one.topicId ?? (isSetAside(one) ? labelOf(one) : (missingId ?? NO_ID)));
   if (knownId !== undefined && !groups.has(knownId)) groups.set(knownId, []);
-  return [...groups].map(([id, own]) => ({ id, folders: own }));
+  return [...groups].map(([label, own]) => ({ id: label === NO_ID || label === DELETED ? null : label, folders: own }));
 }
 
-function describe({ id, folders }: Generation): string {
+function describe(generation: Generation): string {
+  const { folders } = generation;
   const bytes = folders.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
-  return `${id ?? NO_ID} (${folders.some(isSetAside) ? "set aside" : "in use"}, ${formatBytes(bytes)} in ${plural(folders.length, "folder")})`;
+  return `${labelOfGeneration(generation)} (${folders.some(isSetAside) ? "set aside" : "in use"}, ${formatBytes(bytes)} in ${plural(folders.length, "folder")})`;
 }

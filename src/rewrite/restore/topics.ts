@@ -9,7 +9,7 @@ import { isTopicName } from "../../codec/files/checkpoints.js";
 import { isSetAside, parsePartitionName, partitionKey } from "../../codec/files/names.js";
 import { compareReplicas, replicaOf } from "../../inspect/cluster/partition.js";
 import { bestCopies } from "../../rules/election.js";
-import { chooseGeneration, type Generation } from "./generations.js";
+import { chooseGeneration, type Generation, labelOf } from "./generations.js";
 import { derivedId } from "./ids.js";
 import { listed, type RestoredPartition } from "./report.js";
 import { type Folder, foldersOf, type Survey } from "./survey.js";
@@ -265,7 +265,7 @@ class TopicPlanner {
         !handled.has(one) && one.sizeBytes > 0 && !(one.topicId && ids.has(one.topicId)) && one.state !== "future",
     );
     warn(
-      [...new Set(left.map(({ topic, topicId }) => `${topic}=${topicId ?? "none"}`))],
+      [...new Set(left.map((one) => `${one.topic}=${labelOf(one)}`))],
       (list) =>
         `The folders of these earlier topics are not taken back, and Kafka deletes any whose name ends in -delete: ${list}. To take one back, give it to \`generations\`.`,
     );
