@@ -19,6 +19,9 @@ function installInProject(t, source, env, flags = []) {
   const project = scratchDirectory(t);
   fs.writeFileSync(path.join(project, "package.json"), JSON.stringify({ private: true, type: "module" }));
   run("npm", ["install", ...flags, source, "@types/node@20"], { cwd: project, env });
+  // Without them kseg still works, only more slowly, so nothing else would notice.
+  const kernels = (root) => fs.readdirSync(path.join(root, "dist/wasm"));
+  assert.deepEqual(kernels(path.join(project, "node_modules/kseg")), kernels(ROOT));
   return { project, program: path.join(project, "node_modules/.bin/kseg") };
 }
 
