@@ -21,7 +21,9 @@ export class RecordSet {
   /** The ordinals from `start` up to `end` as plain data, in which `start` becomes `start % 32`. */
   slice(start: number, end = this.pages.length * PAGE_BITS): Int32Array {
     const first = start - (start % 32);
-    return Int32Array.from({ length: Math.ceil((end - first) / 32) }, (_, word) => this.wordAt(first + 32 * word));
+    const words = new Int32Array(Math.max(Math.ceil((end - first) / 32), 0));
+    for (let word = 0; word < words.length; word++) words[word] = this.wordAt(first + 32 * word);
+    return words;
   }
 
   /** Returns whether it is new. */

@@ -10,6 +10,7 @@ const GROUP_WIDTH = 44;
 export function printGroups(terminal: Terminal, { groups }: GroupsResult): void {
   const { out, style } = terminal;
   const committed = groups.filter(({ offsets }) => offsets.length > 0);
+  const rowsInAll = committed.reduce((sum, { offsets }) => sum + offsets.length, 0);
   for (const { group, offsets } of committed) {
     out.line(style.strong(printable(group)));
     const rows = offsets.map(({ topic, partition, offset, lag, commitTimestamp }) => [
@@ -20,7 +21,7 @@ export function printGroups(terminal: Terminal, { groups }: GroupsResult): void 
       formatTime(commitTimestamp).replace(/\.\d+Z$/, "Z"),
     ]);
     out.line(
-      `${renderTable(style, ["Topic", ">Partition", ">Offset", ">Lag", "Committed"], rows).replace(/^/gm, "  ")}\n`,
+      `${renderTable(style, ["Topic", ">Partition", ">Offset", ">Lag", "Committed"], rows, rowsInAll).replace(/^/gm, "  ")}\n`,
     );
   }
   if (groups.length > 1) printWriters(terminal, groups);
