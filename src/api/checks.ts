@@ -6,7 +6,9 @@ import { usageError } from "../base/errors.js";
 export type Check<Value = unknown> = (value: unknown, name: string) => Value;
 
 /** One for each option, so that an option without a check does not compile. Those left out are set by kseg alone. */
-export type Checks<Options> = Readonly<Record<Exclude<keyof Options, "schemaSet" | "topic">, Check>>;
+export type Checks<Options> = Readonly<
+  Record<Exclude<keyof Options, "schemaSet" | "topic" | "suspectsOtherFields">, Check>
+>;
 
 function describe(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value);

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { checkErasure, erase } from "#src/index.js";
 import { ksegExits, ksegJson } from "../support/cli.js";
 import { recordsOf, scratchDirectory, treeOf } from "../support/logs.js";
-import { produced, registryPartition, REGISTRY_LOGS as schemas } from "../support/registry.js";
+import { produced, registryPartition, REGISTRY_LOGS as schemas, topicWith } from "../support/registry.js";
 
 const EMAIL = "ann@example.com";
 const where = [`value.customer.email=${EMAIL}`];
@@ -17,7 +17,7 @@ function copyOf(t, topic) {
   return directory;
 }
 
-for (const topic of ["purchases", "visits", "reviews"]) {
+for (const topic of ["purchases", "reviews"]) {
   test(`one person is erased from ${topic}, and nobody else`, async (t) => {
     const directory = copyOf(t, topic);
     const others = recordsOf(directory).filter(
@@ -29,6 +29,17 @@ for (const topic of ["purchases", "visits", "reviews"]) {
     await ksegExits(0, ["erase", directory, ...FLAGS, "--check"]);
   });
 }
+
+test("a person whom a Protobuf topic holds in two fields is gone only after two erasures", async (t) => {
+  const directory = copyOf(t, "visits");
+  const { stdout } = await ksegExits(1, ["erase", directory, ...FLAGS, "--execute"]);
+  assert.match(stdout, /"value\.attachment\.email"/);
+  await ksegExits(1, ["erase", directory, ...FLAGS, "--check"]);
+  await erase(directory, { where: [`value.attachment.email=${EMAIL}`], schemas, execute: true });
+  await ksegExits(0, ["erase", directory, ...FLAGS, "--check"]);
+  const others = recordsOf(registryPartition("visits")).filter(({ value }) => !Buffer.from(value).includes(EMAIL));
+  assert.deepEqual(recordsOf(directory), others);
+});
 
 test("it warns when an older value comes back", async (t) => {
   const [{ details, warnings }] = (await erase(copyOf(t, "profiles"), { where, schemas })).partitions;
@@ -50,6 +61,31 @@ test("records that do not decode stay, are named, and fail both the erasure and 
 
   await ksegExits(0, ["erase", directory, "--offset", 2, "--offset", 4, "--execute"]);
   await ksegExits(0, ["erase", ...flags, "--check"]);
+});
+
+for (const [what, value, reason] of [
+  ["under another name", JSON.stringify({ customer: { mail: EMAIL } }), /is in "value.customer.mail"/],
+  ["in a line of text", `7,${EMAIL},paid`, /is in "value"/],
+  ["in JSON within a string", JSON.stringify({ customer: JSON.stringify({ email: EMAIL }) }), /stored as text/],
+  ["in JSON that was encoded twice", JSON.stringify(JSON.stringify({ customer: { email: EMAIL } })), /stored as text/],
+  ["one level further down", JSON.stringify({ customer: { email: { string: EMAIL } } }), /fields of its own/],
+]) {
+  test(`the value ${what} is not erased, and fails the check`, async (t) => {
+    const { partition } = topicWith(t, {}, [value, '{"customer":{"email":"bob@example.com"}}', '{"other":1}']);
+    const [{ details }] = (await erase(partition, { where })).partitions;
+    assert.deepEqual([details.records, details.undecodableRecords], [0, 1]);
+    const { isClean, unreadable } = await checkErasure(partition, { where });
+    assert.equal(isClean, false);
+    assert.match(unreadable[0].problem, reason);
+    assert.ok((await checkErasure(partition, { where: [...where, "value~bob"] })).isClean);
+  });
+}
+
+test("a renamed copy that is named is checked, whichever topic is asked for", async (t) => {
+  const copy = path.join(scratchDirectory(t), "copy");
+  fs.cpSync(registryPartition("plain"), copy, { recursive: true });
+  const { partition } = topicWith(t, {}, ["{}"]);
+  assert.equal((await checkErasure([partition, copy], { where, topics: ["t"] })).matches, 1);
 });
 
 test("without schemas, encoded records do not pass for records that do not match", async (t) => {

@@ -88,6 +88,40 @@ test("plain JSON keeps every digit, and text that is a number is ordered as one"
   assert.deepEqual(await offsets(partition, 'value["a.b"]=1'), [4]);
 });
 
+test("text that is a time is ordered as one", async (t) => {
+  const times = ["2024-05-11T23:00:00-05:00", "2024-05-12T01:00:00+02:00", "12/31/2030"];
+  const { partition } = topicWith(
+    t,
+    {},
+    times.map((at) => JSON.stringify({ at })),
+  );
+  assert.deepEqual(await offsets(partition, "value.at<2024-05-12", [], 1), [1]);
+  assert.deepEqual(await offsets(partition, 'value.at<"2024-05-12"'), [0, 2]);
+});
+
+test("a comparison that does not fit its field selects nothing, and is reported", async () => {
+  const flags = [registryPartition("kinds"), "--schemas", REGISTRY_LOGS, "--format", "%o", "--where"];
+  for (const condition of [
+    "value.day<20240101",
+    "value.day<2024-02-30",
+    "value.moment>2024",
+    "value.moment!=yesterday",
+    "value.large!=1,2",
+    "value.large<2024-05-12",
+    "value.flag!=yes",
+    "value.counts!=1",
+    "value.chain=1",
+  ]) {
+    const { stdout, stderr } = await ksegExits(1, ["dump", ...flags, condition]);
+    assert.equal(stdout, "", condition);
+    assert.match(stderr, /cannot be compared with/);
+  }
+  assert.deepEqual(
+    await inFixture("kinds", ["value.counts!=null", 'value.large!="a"', "value.flag!=null"]),
+    [0, 1, 2, 3],
+  );
+});
+
 test("a record that cannot be searched is reported, unless another filter rules it out", async (t) => {
   const records = [
     { key: "a", value: '{"n":1}' },

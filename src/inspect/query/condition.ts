@@ -5,7 +5,7 @@ import { quoted } from "../../codec/payload/format.js";
 import type { Side } from "../../codec/payload/framing.js";
 import { parseIfJson } from "../../codec/payload/json.js";
 import { type DecodedValue, isDecodedObject } from "../../codec/payload/values.js";
-import { comparisonWith, patternTest } from "./comparison.js";
+import { comparisonWith, patternTest, textOf } from "./comparison.js";
 
 /** A field's name, or a position in a list. */
 type Step = string | number;
@@ -20,6 +20,10 @@ const ORDERS: Record<string, (order: number) => boolean> = {
   ">=": (order) => order >= 0,
 };
 
+/** Long enough that another field does not hold it by chance. */
+const isDistinctive = (literal: string) =>
+  literal.length >= 5 && /[\p{L}\d]{3}/u.test(literal) && !/^false$/i.test(literal);
+
 export class Condition {
   readonly side: Side;
   /** As it was written. */
@@ -29,7 +33,11 @@ export class Condition {
   isFieldSeen = false;
   private readonly test: (value: DecodedValue) => boolean;
   private readonly isNegated: boolean;
+  /** Whether a field other than the named one has what is sought. Undefined if that would mean nothing. */
+  private readonly isSought: ((value: DecodedValue) => boolean) | undefined;
   private hasField = false;
+  /** Why the record last asked about may match, though it does not seem to. */
+  private doubt: string | undefined;
 
   constructor(given: string) {
     const invalid = (problem: string, remedy = "write it like value.customer.id=7, with =, !=, <, <=, >, >= or ~") =>
@@ -61,19 +69,49 @@ export class Condition {
       this.test = patternTest(literal, (reason) =>
         invalid(`has no valid pattern: ${reason}`, "patterns have RE2's syntax, with no lookaround or backreference"),
       );
+      if (isDistinctive(literal)) this.isSought = this.test;
     } else {
       const order = ORDERS[operator];
-      const compare = comparisonWith(literal, { isText: inQuotes !== undefined, isOrdering: order !== undefined });
-      this.test = order ? (value) => order(compare(value)) : (value) => compare(value) === 0;
+      const how = { isText: inQuotes !== undefined, isOrdering: order !== undefined, isNegated: this.isNegated };
+      const compare = comparisonWith(literal, how);
+      this.test = (value) => {
+        const result = compare(value);
+        if (typeof result === "number") return order ? order(result) : result === 0;
+        this.doubt ??= `${quoted(this.path)} is ${result}, and cannot be compared with ${quoted(literal)}`;
+        return false;
+      };
+      // A number is often a part of another.
+      const isInText = (value: DecodedValue) => !/^[\d.-]+$/.test(literal) && textOf(value).includes(literal);
+      if (!order && !this.isNegated && isDistinctive(literal))
+        this.isSought = (value) => compare(value) === 0 || isInText(value);
     }
   }
 
-  /** Never for a record that lacks the field. Of a list, any item will do, and for `!=` none may be equal. */
-  holdsFor(root: DecodedValue): boolean {
+  /**
+   * Never for a record that lacks the field. Of a list, any item will do, and for `!=` none may be equal. A text says why it
+   * cannot be told. With `suspectsOtherFields`, that includes a record that has the value under another name.
+   */
+  holdsFor(root: DecodedValue, suspectsOtherFields = false): boolean | string {
     this.hasField = false;
+    this.doubt = undefined;
     const isMet = this.someAt(root, 0);
     this.isFieldSeen ||= this.hasField;
-    return this.isNegated ? this.hasField && !isMet : isMet;
+    if (isMet) return !this.isNegated;
+    if (this.doubt !== undefined) return this.doubt;
+    if (this.hasField) return this.isNegated;
+    const other = suspectsOtherFields ? this.pathToSought(root) : undefined;
+    if (other === undefined) return false;
+    return `it has no field ${quoted(this.path)}, but what is sought is in ${quoted(this.side + other)}`;
+  }
+
+  private pathToSought(value: DecodedValue): string | undefined {
+    if (!this.isSought || value === null) return undefined;
+    if (!Array.isArray(value) && !isDecodedObject(value)) return this.isSought(value) ? "" : undefined;
+    for (const [name, part] of Object.entries(value)) {
+      const rest = this.pathToSought(part);
+      if (rest !== undefined) return Array.isArray(value) ? rest : `.${name}${rest}`;
+    }
+    return undefined;
   }
 
   private someAt(value: DecodedValue, depth: number): boolean {
@@ -84,6 +122,8 @@ export class Condition {
       return step < value.length && this.someAt(value[step], depth + 1);
     }
     if (step === undefined) return this.test(value);
+    if (typeof value === "string" && (value.includes(`"${step}"`) || value.includes(`"${step}\\"`)))
+      this.doubt ??= `${quoted(this.path)} seems to be in JSON that is stored as text, which only ~ can search`;
     return isDecodedObject(value) && Object.hasOwn(value, step) && this.someAt(value[step], depth + 1);
   }
 }

@@ -30,6 +30,8 @@ export interface RecordFilters {
   readonly pattern?: RegExp;
   /** Conditions on the fields of decoded or plain JSON records, such as `value.customer.id=7`. Each has to hold. */
   readonly where?: readonly string[];
+  /** @internal A record that lacks a field of `where`, but has the value in another, counts as unreadable. */
+  readonly suspectsOtherFields?: boolean;
   /** @internal What `loadSchemas` gave. */
   readonly schemaSet?: SchemaSet;
   /** @internal Of the records that it will be asked about. */
@@ -48,6 +50,7 @@ const FILTER_NAMES = Object.keys({
   producerId: true,
   pattern: true,
   where: true,
+  suspectsOtherFields: true,
   schemaSet: true,
   topic: true,
 } satisfies Record<keyof RecordFilters, true>) as (keyof RecordFilters)[];
@@ -92,7 +95,7 @@ export class RecordFilter {
     // A global or sticky expression would carry its position from one record to the next.
     this.pattern = filters.pattern && new RegExp(filters.pattern, filters.pattern.flags.replace(/[gy]/g, ""));
     this.payloads = new PayloadReader(filters.schemaSet, filters.topic ?? null);
-    this.where = filters.where && new Where(filters.where, this.payloads);
+    this.where = filters.where && new Where(filters.where, this.payloads, filters.suspectsOtherFields);
     this.looksInside = this.headers.length > 0 || (this.keys ?? this.pattern ?? this.where ?? condition) !== undefined;
     this.needsRecords = this.looksInside || this.toTime !== undefined;
   }

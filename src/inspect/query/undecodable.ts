@@ -26,7 +26,7 @@ export class UndecodableRecords {
       file,
       position,
       problem: `offset ${first.offset}${others} ${first.isLeftOut ? "could not be searched" : "does not decode"}: ${first.reason}`,
-      remedy: "check that `schemas` or `valueSchema` gives its schema",
+      remedy: `check ${first.isLeftOut ? "the condition, and " : ""}that \`schemas\` or \`valueSchema\` gives its schema`,
     });
   }
 }

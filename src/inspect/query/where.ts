@@ -25,6 +25,7 @@ export class Where {
   constructor(
     texts: readonly string[],
     private readonly payloads: PayloadReader,
+    private readonly suspectsOtherFields = false,
   ) {
     this.conditions = texts.map((text) => new Condition(text));
     const groups = (["key", "value"] as const).flatMap((side) =>
@@ -42,9 +43,16 @@ export class Where {
     let isMet = this.groups.length > 0;
     for (const { side, wantsFields, conditions } of this.groups) {
       const fields = this.fieldsOf(record, side, wantsFields);
-      if ("problem" in fields) unreadable ??= describeProblem(side, fields);
+      if ("problem" in fields) {
+        unreadable ??= describeProblem(side, fields);
+        continue;
+      }
       // All are tried, so that each learns whether its field exists.
-      else for (const condition of conditions) isMet = condition.holdsFor(fields.value) && isMet;
+      for (const condition of conditions) {
+        const answer = condition.holdsFor(fields.value, this.suspectsOtherFields);
+        if (typeof answer === "string") unreadable ??= answer;
+        else isMet &&= answer;
+      }
     }
     return isMet && (unreadable ?? true);
   }

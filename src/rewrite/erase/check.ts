@@ -108,6 +108,10 @@ export async function checkErasure(
 
   for (const { target, location } of context.across("searching", selected))
     await search.partition(target, location, nodeOf(target));
+  // A renamed copy does not say which topic it is of, so `topics` cannot rule it out.
+  for (const target of targets)
+    if (target.kind !== "log-directory" && !target.location.name && !selected.some((it) => it.target === target))
+      await search.partition(target, target.location, nodeOf(target));
   for (const location of context.across("searching backups", backups)) await search.place("backup", location);
   for (const target of targets)
     if (target.kind === "log-directory") await search.otherEntries(target.path, nodeOf(target));

@@ -81,7 +81,8 @@ export class Selector implements RecordChoice {
     this.ranges = rangesOf(offsets ?? []).toSorted((a, b) => a.firstOffset - b.firstOffset);
     for (const { lastOffset } of this.ranges)
       this.reaches.push(Math.max(this.reaches.at(-1) ?? lastOffset, lastOffset));
-    this.filter = new RecordFilter({ keys, headers, where, schemaSet, topic });
+    // A field that is misspelt, or was renamed between versions, must not pass for data that is gone.
+    this.filter = new RecordFilter({ keys, headers, where, schemaSet, topic, suspectsOtherFields: true });
   }
 
   /** The paths in `where` that no record has had, which may be misspelt. Undefined if no record could be read. */
@@ -123,4 +124,5 @@ export class Selector implements RecordChoice {
   }
 }
 
-export const UNDECODABLE_REMEDY = "give the right schemas with `schemas`, or erase such records with `offsets`";
+export const UNDECODABLE_REMEDY =
+  "correct the condition, give the right schemas with `schemas`, or erase such records with `offsets`";
