@@ -10,6 +10,7 @@ import { dumpJson, ksegExits, ksegJson } from "../support/cli.js";
 import { copyFixture, fixturePath } from "../support/fixtures.js";
 import { batchesOf, filesOf, flipBit, recordsOf, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
 import { writeNestedValues } from "../support/nested-values.js";
+import { framed, topicWith } from "../support/registry.js";
 
 const LOGS = fixturePath("kafka-4.4.0", "logs");
 const outputOf = (t) => path.join(scratchDirectory(t), "out");
@@ -99,6 +100,13 @@ test("what a typed column cannot hold is kept as bytes, and only a tombstone has
   );
   assert.deepEqual([rows[0].value.n, rows[2].value.n, partitions[0].rawRecords], [2n ** 63n - 1n, 1n, odd.length]);
   assert.match(problems[0].problem, /^offset 8 does not decode/);
+});
+
+test("a string that is not UTF-8 keeps its bytes", async (t) => {
+  const value = framed(1, [4, 255, 65]);
+  const { partition, schemas } = topicWith(t, { "1.avsc": '"string"' }, [value]);
+  const [row] = await rowsOf((await exportRecords(partition, { schemas, output: outputOf(t) })).partitions[0].files);
+  assert.deepEqual([row.value, Buffer.from(row.value_raw)], ["\ufffdA", value]);
 });
 
 test("the types of several versions merge into one that holds them all", () => {

@@ -43,7 +43,7 @@ export function shapeOf(type: DataType): Shape {
     case "double":
       return [{ type: type.kind === "float" ? "FLOAT" : "DOUBLE" }, nearestNumber];
     case "string":
-      return [STRING, (value) => (typeof value === "string" && !LONE_SURROGATE.test(value) ? value : undefined)];
+      return [STRING, (value, tally) => (typeof value === "string" ? textOf(value, tally) : undefined)];
     case "bytes":
       return [{ type: "BYTE_ARRAY" }, bytesOf];
     case "decimal":
@@ -62,7 +62,16 @@ export function shapeOf(type: DataType): Shape {
 
 /** JSON can spell one, and UTF-8 cannot. */
 const LONE_SURROGATE = /\p{Surrogate}/u;
-const JSON_TEXT: Shape = [STRING, (value) => valueJson(value)];
+/** The second is what decoding leaves of bytes that are not UTF-8. */
+const MAY_BE_LOSSY = /[\p{Surrogate}\ufffd]/u;
+
+function textOf(text: string, tally: Tally): string | undefined {
+  if (!MAY_BE_LOSSY.test(text)) return text;
+  tally.isInexact = true;
+  return LONE_SURROGATE.test(text) ? undefined : text;
+}
+
+const JSON_TEXT: Shape = [STRING, (value, tally) => textOf(valueJson(value), tally)];
 
 const within = (value: bigint | undefined, min: bigint, max: bigint) =>
   value !== undefined && value >= min && value <= max ? value : undefined;
