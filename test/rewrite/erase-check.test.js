@@ -58,6 +58,14 @@ for (const [what, harm, code] of [
   });
 }
 
+test("a renamed copy in a backup's directory is searched", async (t) => {
+  const { backup } = await changeWithBackup(t, "compact", "--topic", "accounts");
+  fs.cpSync(path.join(backup, "accounts-0"), path.join(backup, "copy"), { recursive: true });
+  await ksegExits(0, ["erase", backup, ...KEY, "--execute"]);
+  const { matches, unreadable } = await ksegJson(["erase", backup, ...KEY, "--check"], 1);
+  assert.deepEqual([matches, unreadable], [6, []]);
+});
+
 test("a disk that is not mounted fails the check", async (t) => {
   const logs = copyFixture(t, "kafka-4.4.0");
   const brokerConfig = path.join(logs, "../two-disks.properties");

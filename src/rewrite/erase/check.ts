@@ -100,7 +100,7 @@ export async function checkErasure(
   const context = new Context(options);
   const search = new Search(context, await loadSelectors(context, options));
   const { disk } = context;
-  const { backups, others } = sortPaths(disk, path, options);
+  const { backups, roots, others } = sortPaths(disk, path, options);
   const isOnlyBackups = backups.length > 0 && others.length === 0;
   const targets = isOnlyBackups ? [] : locateLogs(disk, [...others, ...findCopies(context, others, options)]);
   const selected = isOnlyBackups ? [] : selectEach(disk, targets, options);
@@ -115,6 +115,7 @@ export async function checkErasure(
   for (const location of context.across("searching backups", backups)) await search.place("backup", location);
   for (const target of targets)
     if (target.kind === "log-directory") await search.otherEntries(target.path, nodeOf(target));
+  for (const root of roots) await search.otherEntries(root);
   for (const node of new Set(targets.map(nodeOf))) search.noteGapsOf(node);
 
   const { places, problems, notes } = search;
@@ -173,10 +174,12 @@ class Search {
     });
   }
 
-  /** What lies in a log directory and is no partition, such as a folder that someone renamed to `orders-0.old`. */
-  async otherEntries(directory: string, node: Node): Promise<void> {
+  /** What lies in a log directory or a backup and is no partition, such as a folder that someone renamed to `orders-0.old`. */
+  async otherEntries(directory: string, node?: Node): Promise<void> {
     const isKnown = (name: string) => parsePartitionName(name) || holdsNoRecords(name) || name === REMOTE_INDEX_CACHE;
-    const all = this.context.disk.list(directory).filter((name) => !isKnown(name));
+    const { disk } = this.context;
+    const isSearched = (path: string) => disk.stat(path) !== undefined && this.visited.has(disk.realPath(path));
+    const all = disk.list(directory).filter((name) => !isKnown(name) && !isSearched(join(directory, name)));
     // Only root can read it, on nearly every disk.
     const names = all.filter((name) => name !== "lost+found");
     if (names.length < all.length) this.notes.add(`${resolve(directory, "lost+found")} was not searched.`);
