@@ -49,7 +49,7 @@ const SEVERAL = "compact and merge several partitions at once";
 
 test("the sweep's scenarios overlap partitions, and segments of one", async () => {
   assert.ok((await mostAtOnce(SEVERAL)).partitions > 1);
-  assert.ok((await mostAtOnce("compact, with tombstones that expire")).logs > 1);
+  assert.ok((await mostAtOnce("compact and join, before a value and its tombstone that both go")).logs > 1);
 });
 
 test("nothing overlaps on a nearly full disk or under a throttle", async () => {

@@ -24,7 +24,7 @@ export const defineExport: CommandDefinition = (program, terminal) => {
     )
     .argument("[path...]", "segments, partitions or log directories")
     .optionsGroup("What to write:")
-    .requiredOption("--output <dir>", "a new or empty directory for the files")
+    .option("--output <dir>", "a new or empty directory for the files (required)")
     .addOption(new Option("--format <name>", "the kind of file (default: parquet)").choices(["parquet", "csv"]))
     .option("--show-secrets", "include metadata records that hold passwords and SCRAM keys")
     .action(async (paths: string[], flags: Flags<ExportOptions> & QueryFlags) => {
