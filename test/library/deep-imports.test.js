@@ -8,7 +8,11 @@ const read = (name) => fs.readFileSync(at(name), "utf8");
 const { dependencies, optionalDependencies } = JSON.parse(read("package.json"));
 
 /** Named in the package's manual or in its `exports`. */
-const OFFERED = ["hyparquet-writer/src/column.js", "protobufjs/ext/descriptor.js", "zstd-napi/binding"];
+const OFFERED = [
+  ...["datapage", "dictionary", "unconvert"].map((name) => `hyparquet-writer/src/${name}.js`),
+  "protobufjs/ext/descriptor.js",
+  "zstd-napi/binding",
+];
 /** Private. avro-readers.ts says why they are needed. */
 const PRIVATE = ["avsc/lib/types.js", "avsc/lib/utils.js"];
 
