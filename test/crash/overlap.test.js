@@ -2,7 +2,9 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { kseg } from "../support/cli.js";
+import { writeLogDirectory } from "./support/log-directories.js";
 import { MemoryDisk } from "./support/memory-disk.js";
 import { powerCuts } from "./support/power-cut.js";
 import { SCENARIOS } from "./support/scenarios.js";
@@ -55,4 +57,26 @@ test("the sweep's scenarios overlap partitions, and segments of one", async () =
 test("nothing overlaps on a nearly full disk or under a throttle", async () => {
   assert.deepEqual(await mostAtOnce(SEVERAL, [], 100_000), { partitions: 1, logs: 1 });
   assert.deepEqual(await mostAtOnce(SEVERAL, ["--throttle", "1GiB"]), { partitions: 1, logs: 1 });
+});
+
+test("however slow the syncs are, many partitions of many segments keep few files open", async () => {
+  const segments = Array.from({ length: 16 }, (_, slot) => `7: a=${slot} | 7: ABORT`);
+  const partitions = Object.fromEntries(Array.from({ length: 16 }, (_, number) => [`t-${number}`, segments]));
+  const disk = diskOf({ write: (logs) => writeLogDirectory(logs, partitions) });
+  // Every partition gets to stage all it can before a file's sync ends.
+  let [open, most] = [0, 0];
+  const slowDisk = setTimeout(1000);
+  const create = disk.create.bind(disk);
+  disk.create = (...args) => {
+    const file = create(...args);
+    async function syncAndClose() {
+      most = Math.max(most, ++open);
+      await slowDisk;
+      await file.syncAndClose();
+      open--;
+    }
+    return { ...file, syncAndClose };
+  };
+  assert.equal((await kseg(["recompress", LOGS, "--codec", "gzip", "--execute"], { disk })).status, 0);
+  assert.ok(most > 16 && most <= 256, `${most} files were open`);
 });

@@ -3,7 +3,9 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { compact, decodeOffsetCheckpoint, move, truncate, undo } from "#src/index.js";
+import { diskError } from "#src/io/disk.js";
 import { nodeDisk } from "#src/io/node-disk.js";
 import { aged, daysAgo, writeCheckpoint } from "../support/dated-logs.js";
 import { scratchDirectory, writePartition } from "../support/logs.js";
@@ -78,4 +80,39 @@ test("undo reads a checkpoint once, and a partition that has gone stops no other
   assert.equal(disk.count, 1);
   assert.deepEqual(partitions.map(({ outcome }) => outcome).sort(), [...Array(PARTITIONS - 1).fill("done"), "refused"]);
   assert.equal(cleanerLinesIn(logs), LINES + 1);
+});
+
+const TRUNCATE = { topics: ["orders"], before: { timestamp: BigInt(daysAgo(2)) }, execute: true };
+
+test("if a shared write of a checkpoint fails, no partition that waited for it loses a segment", async (t) => {
+  const logs = crowdedDirectory(t);
+  fs.copyFileSync(path.join(logs, "cleaner-offset-checkpoint"), path.join(logs, "log-start-offset-checkpoint"));
+  const segmentFiles = () => fs.readdirSync(logs, { recursive: true }).filter((name) => name.startsWith("orders-"));
+  const before = segmentFiles();
+  const rename = (from, to) => {
+    if (to.endsWith("log-start-offset-checkpoint")) throw diskError("EIO", "rename", from);
+    nodeDisk.rename(from, to);
+  };
+  const beforeLast = { timestamp: BigInt(daysAgo(1)) };
+  const { partitions } = await truncate(logs, { ...TRUNCATE, before: beforeLast, disk: { ...nodeDisk, rename } });
+  assert.deepEqual(
+    partitions.map(({ reason }) => reason?.code),
+    Array(PARTITIONS).fill("io-error"),
+  );
+  assert.deepEqual(segmentFiles(), before);
+});
+
+test("undo removes a checkpoint that was absent, even if an earlier partition is slow", async (t) => {
+  const logs = crowdedDirectory(t);
+  const backup = path.join(logs, "..", "backup");
+  const checkpoint = path.join(logs, "log-start-offset-checkpoint");
+  // With a throttle the partitions take turns, so only the first finds no checkpoint.
+  await truncate(logs, { ...TRUNCATE, backup, throttleBytesPerSecond: 2 ** 40 });
+  assert.ok(fs.existsSync(checkpoint));
+  const syncDirectoryAsync = async (directory) => {
+    if (directory.endsWith("orders-9")) await setTimeout(100);
+    await nodeDisk.syncDirectoryAsync(directory);
+  };
+  await undo(backup, { execute: true, disk: { ...nodeDisk, syncDirectoryAsync } });
+  assert.ok(!fs.existsSync(checkpoint));
 });

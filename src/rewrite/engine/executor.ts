@@ -11,7 +11,7 @@ import { readAbortedTransactions, type Segment } from "../../log/segment.js";
 import { editSegment } from "./edit-task.js";
 import { buildIndexes } from "./index-task.js";
 import { Joiner } from "./joiner.js";
-import { groupSteps, hasRoomToOverlap, isSmall } from "./overlap.js";
+import { groupSteps } from "./overlap.js";
 import type { PartitionFiles } from "./partition-files.js";
 import { PieceWriter } from "./piece-writer.js";
 import type { FileSource, Plan, Step, StepOf } from "./plan.js";
@@ -38,6 +38,8 @@ export interface ExecutorHooks {
   /** Whether the segment at this offset must not be merged into the one before it. */
   readonly keepsApart?: (baseOffset: number) => boolean;
   readonly maxSegmentBytes?: number;
+  /** Whether other partitions are being changed meanwhile. */
+  readonly isOverlapped?: boolean;
 }
 
 export class Executor {
@@ -57,12 +59,11 @@ export class Executor {
   }
 
   async run(): Promise<void> {
-    const { context, directory } = this.files;
-    const overlaps = this.plan.steps.filter(isSmall).length > 1 && hasRoomToOverlap(context, directory);
-    for (const group of groupSteps(this.plan.steps, overlaps)) {
+    const { context } = this.files;
+    for (const group of groupSteps(this.plan.steps, this.files, this.hooks.isOverlapped === true)) {
       for (const step of group) {
         if (step.kind === "replace" && this.joiner?.joined.has(step.segment)) continue;
-        await this.begin(() => context.pace(0));
+        await this.discardingOnFailure(() => context.pace(0));
         this.hooks.beforeStep(step);
         await this.perform(step);
       }
@@ -72,7 +73,7 @@ export class Executor {
 
   private async commitWaiting(): Promise<void> {
     const [logs, indexes] = [this.waiting.logs.splice(0), this.waiting.indexes.splice(0)];
-    await this.stage(() => {});
+    await this.whenStaged();
     if (logs.length > 0) await commitReplacement(this.files, logs);
     if (indexes.length > 0) await commitIndexes(this.files, indexes);
   }
@@ -102,18 +103,21 @@ export class Executor {
     }
   }
 
-  /** Until the commit, a failure or an interrupt takes back all that was written. */
-  private stage(write: () => Promise<void> | void): Promise<void> {
-    return this.begin(async () => {
-      await write();
-      await this.files.whenWritten();
-    });
+  /** Writes files aside, and waits until they can be committed. */
+  private async stage(write: () => Promise<void> | void): Promise<void> {
+    await this.discardingOnFailure(write);
+    await this.whenStaged();
   }
 
-  /** As `stage`, but what it wrote may still be on its way to the disk. */
-  private async begin<T>(write: () => Promise<T> | T): Promise<T> {
+  /** Waits until all that was written is durable and has been read back. */
+  private whenStaged(): Promise<void> {
+    return this.discardingOnFailure(() => this.files.whenWritten());
+  }
+
+  /** Until the commit, a failure or an interrupt takes back all that was staged, also by earlier steps of the group. */
+  private async discardingOnFailure<T>(work: () => Promise<T> | T): Promise<T> {
     try {
-      return await write();
+      return await work();
     } catch (error) {
       await this.files.whenWritten().catch(() => {});
       tidyUp(() => discardStaged(this.files));
@@ -135,8 +139,10 @@ export class Executor {
     const { files, joiner } = this;
     if (!joiner?.mayStartAt(first)) return false;
     await this.commitWaiting();
-    const members = await this.begin(() => joiner.stage(first, (member, end) => this.guardLogEnd(member, end)));
-    await this.stage(() => {});
+    const members = await this.discardingOnFailure(() =>
+      joiner.stage(first, (member, end) => this.guardLogEnd(member, end)),
+    );
+    await this.whenStaged();
     const bases = members.map((member) => member.baseOffset);
     if (bases.length === 1) await commitReplacement(files, bases);
     if (bases.length > 1) await commitSwap(files, [bases[0]], bases, { inAnyOrder: this.plan.hasNoTransactions });
@@ -147,17 +153,17 @@ export class Executor {
     if (await this.join(step.segment)) return;
     const { files } = this;
     const isNew = isFilled(step.segment) && !files.has(offsetFileName(step.segment.baseOffset, "log"));
-    const segment = isNew ? step.segment : await this.begin(() => files.segment(step.segment));
+    const segment = isNew ? step.segment : await this.discardingOnFailure(() => files.segment(step.segment));
     // A cut leaves no safe order: an index entry must not outlive its offset, nor go while aborted records stay.
     const isCut = step.size !== undefined;
     const needsSwap = isCut && this.canSwap(segment.baseOffset);
-    const bases = await this.begin(async () => {
+    const bases = await this.discardingOnFailure(async () => {
       const writer = new PieceWriter(files, segment, step.estimatedBytes, this.layout);
       try {
         const tally = await editSegment(files.context, segment, step.edit, (batch) => writer.append(batch), step.size);
         step.onEdited?.(tally);
         this.guardLogEnd(segment, writer.endOffset);
-        await writer.finish(step.aborted);
+        writer.finish(step.aborted);
       } finally {
         writer.close();
       }
@@ -249,7 +255,7 @@ export class Executor {
     try {
       for (const member of members)
         await editSegment(context, member, { kind: "copy" }, (batch) => writer.append(batch));
-      await writer.finish(members.flatMap((member) => readAbortedTransactions(context, member)));
+      writer.finish(members.flatMap((member) => readAbortedTransactions(context, member)));
     } finally {
       writer.close();
     }
@@ -259,7 +265,7 @@ export class Executor {
     const { files } = this;
     const { aborted, skipsDamage, parts = ["timeindex", "index"] as const } = step;
     const intervalBytes = this.layout.indexIntervalBytes;
-    return this.begin(async () => {
+    return this.discardingOnFailure(async () => {
       const segment = files.segment(step.segment);
       const rebuilt = await buildIndexes(files.context, segment, { intervalBytes, skipsDamage });
       const contents = Object.fromEntries(parts.map((part) => [part, rebuilt[part]]));
@@ -296,7 +302,7 @@ export class Executor {
     await this.stage(async () => {
       const writer = new SegmentWriter(this.files, baseOffset, this.attributesOfNewFile(), this.layout);
       try {
-        await writer.finish(await fill(writer));
+        writer.finish(await fill(writer));
       } finally {
         writer.close();
       }

@@ -147,12 +147,13 @@ export class InPlace implements Destination {
       setCheckpoint: (step) => {
         const { name, logDirectory } = log;
         if (!name || !logDirectory) return;
-        if (!isOverlapped || step.isCleanerAdvance || step.whenEmpty) return applyCheckpoint(logDirectory, name, step);
+        if (!isOverlapped || step.isCleanerAdvance) return applyCheckpoint(logDirectory, name, step);
         return logDirectory.setCheckpointWithOthers(step.checkpoint, { name, offset: step.offset }, MAX_PARTITIONS);
       },
       whileUnclean: (commit) => (log.logDirectory ? log.logDirectory.whileUnclean(commit) : commit()),
       keepsApart: (baseOffset) => backup?.keepsApart(baseOffset) ?? false,
       maxSegmentBytes: this.options.maxSegmentBytes,
+      isOverlapped,
     }).run();
     await files.sync();
     if (this.options.backup !== undefined) await finishBackup(await Log.open(context, log), this.options.backup);

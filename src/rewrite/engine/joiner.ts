@@ -89,7 +89,7 @@ export class Joiner {
       }
       good.rewind();
       // Like the broker, it gives the result the name of the first member and the mtime of the last.
-      await writer.finish([], good.mtimeMicros);
+      writer.finish([], good.mtimeMicros);
       for (const segment of taken) this.joined.set(segment, segment === first ? result : undefined);
       return taken;
     } finally {

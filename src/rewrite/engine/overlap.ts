@@ -10,9 +10,9 @@ import { affectedSegments, type Step } from "./plan.js";
 
 const SMALL_SEGMENT_BYTES = MiB;
 const SMALL_PARTITION_BYTES = 8 * MiB;
-// Each keeps a few files open.
-const MAX_SEGMENTS = 16;
 export const MAX_PARTITIONS = 16;
+// A staged segment keeps up to four files open until they are synced, and all of them must fit a usual `ulimit -n` of 1024.
+const MAX_SEGMENTS = { alone: 16, besideOtherPartitions: 4 };
 // Several times what all that is under way can take, so that no plan's need for space depends on the others.
 const AMPLE_FREE_BYTES = 4 * MAX_PARTITIONS * SMALL_PARTITION_BYTES;
 
@@ -25,23 +25,32 @@ const writtenBytes = (step: Step): number => ("estimatedBytes" in step ? step.es
 const mayMoveEnd = (step: Step): boolean =>
   step.kind === "restore" || (step.kind === "replace" && (step.size !== undefined || step.segment.kept !== undefined));
 
-export const isSmall = (step: Step): boolean =>
+const isSmall = (step: Step): boolean =>
   (step.kind === "replace" || step.kind === "reindex") &&
   !mayMoveEnd(step) &&
   Math.max(step.segment.info.size, writtenBytes(step)) <= SMALL_SEGMENT_BYTES;
 
+/** Only the last partition to give up its line can leave a checkpoint absent or empty again. */
+const mustComeLast = (step: Step): boolean => step.kind === "checkpoint" && step.whenEmpty !== undefined;
+
 /** Whether a partition's steps may run beside those of others. */
 export const isSmallAndSeparate = (steps: readonly Step[]): boolean =>
-  !steps.some(mayMoveEnd) &&
+  !steps.some((step) => mayMoveEnd(step) || mustComeLast(step)) &&
   steps.reduce((sum, step) => sum + writtenBytes(step), totalBytes(affectedSegments(steps))) <= SMALL_PARTITION_BYTES;
 
 /** Runs of small steps of one kind, on different segments, which are staged together. Any other step is a group of its own. */
-export function groupSteps(steps: readonly Step[], overlaps: boolean): Step[][] {
+export function groupSteps(
+  steps: readonly Step[],
+  { context, directory }: { readonly context: Context; readonly directory: string },
+  isBesideOthers: boolean,
+): Step[][] {
+  const overlaps = steps.filter(isSmall).length > 1 && hasRoomToOverlap(context, directory);
+  const maxLength = isBesideOthers ? MAX_SEGMENTS.besideOtherPartitions : MAX_SEGMENTS.alone;
   const baseOf = (step: Step) => affectedSegments([step])[0].baseOffset;
   const groups: Step[][] = [];
   for (const step of steps) {
     const group = groups.at(-1) ?? [];
-    const last = group.length < MAX_SEGMENTS ? group.at(-1) : undefined;
+    const last = group.length < maxLength ? group.at(-1) : undefined;
     if (overlaps && last?.kind === step.kind && isSmall(last) && isSmall(step) && baseOf(last) < baseOf(step))
       group.push(step);
     else groups.push([step]);

@@ -40,8 +40,8 @@ export class PieceWriter {
     else this.openTransactions.add(batch.producerId);
   }
 
-  async finish(aborted: readonly AbortedTransaction[]): Promise<void> {
-    for (const piece of this.pieces) await piece.finish(aborted);
+  finish(aborted: readonly AbortedTransaction[]): void {
+    for (const piece of this.pieces) piece.finish(aborted);
   }
 
   close(): void {

@@ -69,7 +69,7 @@ export async function stageWithMarkers(
   try {
     await batchesIn(context, segment, "skip").each(visit);
     appendMarkersBelow(Number.POSITIVE_INFINITY);
-    await writer.finish(entriesOf(context, segment.indexes.txnindex));
+    writer.finish(entriesOf(context, segment.indexes.txnindex));
   } finally {
     writer.close();
   }

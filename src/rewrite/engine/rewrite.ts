@@ -176,7 +176,7 @@ class Run<Details> {
       if (!hasWork && mode === "plan") return known({ ...report, outcome: "unchanged" });
 
       const overlaps = isOneOfMany && destination.mayOverlap?.(log, plan) === true;
-      // The free space is measured next, and the others may yet add to it.
+      // A change that runs alone measures the free space next, and those under way may yet add to it.
       await (overlaps ? underWay.makeRoom() : underWay.finishAll());
       if (this.stoppedBy) throw this.stoppedBy;
       let change: Promise<Footprint | undefined>;

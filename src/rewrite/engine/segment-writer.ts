@@ -78,8 +78,11 @@ export class SegmentWriter {
     };
   }
 
-  /** Adds the indexes, and starts to sync all and read them back. `aborted` may hold entries of other segments too. */
-  async finish(aborted: readonly AbortedTransaction[], mtimeMicros = this.attributes.mtimeMicros): Promise<void> {
+  /**
+   * Adds the indexes, and starts to sync all and read them back. Await `files.whenWritten()` before the commit. `aborted` may
+   * hold entries of other segments too.
+   */
+  finish(aborted: readonly AbortedTransaction[], mtimeMicros = this.attributes.mtimeMicros): void {
     const attributes = { ...this.attributes, mtimeMicros };
     this.flush();
     this.isOpen = false;

@@ -79,7 +79,7 @@ export class KeptLogs {
     const writer = new PieceWriter(this.files, segment, estimatedBytes, LAYOUT);
     try {
       await editSegment(this.files.context, segment, edit, (batch) => writer.append(batch));
-      await writer.finish([]);
+      writer.finish([]);
     } finally {
       writer.close();
     }
