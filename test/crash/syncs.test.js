@@ -15,6 +15,8 @@ const MISSED_LATER = {
   "backup keep 1": ["retain by size: backup", RERUN],
   "kept-logs settle 1": ["erase a key from a partition and from the backup of its compaction: in place", KILL_THEN_CUT],
   "log-directory settle 1": ["compact with room for one segment: in place", KILL_THEN_CUT],
+  "locks whileStopped 1": ["restore two ZooKeeper brokers: undo", KILL_THEN_CUT],
+  "restore syncAll 1": ["restore two ZooKeeper brokers: in place", KILL_THEN_CUT],
   "output-directory begin 1": ["retain nothing: output", RERUN],
   "output-directory build 1": ["retain nothing: output", RERUN],
   "in-place confirmUnchanged 1": ["retain by size: in place", KILL_THEN_CUT],
@@ -27,6 +29,7 @@ const PRECAUTIONS = {
     "keeps Kafka 2.8 from failing on an unfinished copy, which test/interop/crash.interop.js shows",
   "executor roll 1": "spares a broker the recovery of an empty segment",
   "executor putInPlace 1": "keeps snapshots and epochs in step with the log, which a broker would also see to",
+  "node-change restore 1": "keeps renamed folders ahead of the release, on a disk where no file is written after them",
   "swap commitReplacement 3": "spares the segment an empty offset index",
   "swap commitIndexes 2": "keeps a power cut from taking back many segments' indexes",
 };

@@ -416,6 +416,17 @@ export const SCENARIOS = [
     nodes: [{ id: 1, directories: [LOGS] }],
     args: ["restore", "--generation", "old"],
   },
+  {
+    name: "restore a partition that was set aside on a node's second disk",
+    write: (logs) => writeMetadataLog(writeKRaftNode(logs, 1, {}), []),
+    writeOtherDisk(logs) {
+      writeKRaftNode(logs, 1, { "t-0": { end: 10, suffix: "stray" } });
+      editFile(`${logs}/meta.properties`, (bytes) => String(bytes).replace(idOf("disk1"), idOf("second disk")));
+      fs.rmSync(`${logs}/.kafka_cleanshutdown`);
+    },
+    nodes: [{ id: 1, directories: [LOGS, OTHER_DISK] }],
+    args: ["restore"],
+  },
   fromDonor("an ABORT marker", spoilBatch(8, 0, 70), {}, { isCopied: true }),
   fromDonor("an old broker's ABORT marker", spoilBatch(8, 0, 70), { isOld: true }),
   fromDonor("a missing segment", removeSegments(8), {}, { isCopied: true, lacksSegment: 8 }),
