@@ -13,8 +13,6 @@ const OFFERED = [
   "protobufjs/ext/descriptor.js",
   "zstd-napi/binding",
 ];
-/** Private. avro-readers.ts says why they are needed. */
-const PRIVATE = ["avsc/lib/types.js", "avsc/lib/utils.js"];
 
 test("the source reaches into no package, except for the files listed here", () => {
   const packages = Object.keys({ ...dependencies, ...optionalDependencies });
@@ -23,9 +21,5 @@ test("the source reaches into no package, except for the files listed here", () 
     .filter((name) => name.endsWith(".ts"))
     .flatMap((name) => read(`src/${name}`).match(/(?<=")[\w@./-]+(?=")/g) ?? [])
     .filter((text) => packages.some((name) => text.startsWith(`${name}/`)));
-  assert.deepEqual([...new Set(found)].sort(), [...OFFERED, ...PRIVATE].sort());
-});
-
-test("a package whose private files are used has an exact version", () => {
-  for (const file of PRIVATE) assert.match(dependencies[file.split("/")[0]], /^\d+\.\d+\.\d+$/);
+  assert.deepEqual([...new Set(found)].sort(), OFFERED.toSorted());
 });

@@ -69,7 +69,7 @@ test("no text of an Avro schema reaches generated code, and odd names are shown 
     const { partition, schemas } = topicWith(t, { "1.avsc": schema }, [payload]);
     for await (const { decodedValue } of readRecords(partition, { schemas })) assert.deepEqual(decodedValue, expected);
   });
-  assert.match(code, /_read/);
+  assert.match(code, /this\.Fixed/);
   assert.doesNotMatch(code, /canary|größe/);
 });
 

@@ -56,7 +56,7 @@ const isWithin = (value: unknown, min: number, max: number): value is number =>
 /** Each value has a scale of its own, so no decimal type fits them all. */
 function bigDecimalReader(): (bytes: Buffer) => string {
   const budget = new Budget();
-  const parts = read.record(["unscaled", "scale"], [read.primitive("bytes"), read.int()], budget);
+  const parts = read.record(["unscaled", "scale"], [read.primitive("bytes"), read.int], budget);
   return (bytes) => {
     budget.start();
     const { unscaled, scale } = read.readWhole(parts, bytes) as { unscaled: Buffer; scale: number };

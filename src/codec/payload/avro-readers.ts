@@ -1,151 +1,143 @@
 /**
- * avsc's readers, made safe for schemas and payloads that anyone may have written.
+ * Readers for schemas and payloads that anyone may have written.
  *
- * avsc writes JavaScript for each record type, with the type's names in it. So it is given no text from a schema: fields
- * are called f0, f1 and so on, and get their names as data afterwards. It also trusts an array's count, rounds or refuses
- * large longs, and drops a map's `__proto__` key. The hooks used here are private, which is why its version is pinned.
+ * avsc decodes each plain value, and never sees a schema. Given a whole one, it would write JavaScript with the schema's
+ * names in it, allocate for an array's count unchecked, and drop a map's `__proto__` key. So records, unions and arrays
+ * are stepped through here, within a budget.
  */
 
+import type { Type, types } from "avsc";
 import { MalformedError } from "../../base/errors.js";
-import { toInt64 } from "../../base/int64.js";
+import { type Int64, toInt64 } from "../../base/int64.js";
 import { lazyModule } from "../../base/lazy.js";
-import { type Budget, costOfNames, numbered } from "./format.js";
+import { type Budget, costOfNames } from "./format.js";
 import { type DecodedValue, setField } from "./values.js";
 
-/** avsc's cursor. Reading past the end only makes it invalid. */
-export interface Tap {
-  readonly buf: Buffer;
-  pos: number;
-  isValid(): boolean;
-  readLong(): number;
-}
+const avsc = lazyModule<{ Type: typeof Type; types: typeof types }>("avsc");
 
-export interface Reader<Value = DecodedValue> {
-  _read(tap: Tap): Value;
-}
+export type Reader<Value = DecodedValue> = (cursor: Cursor) => Value;
 
-interface Avsc {
-  readonly Type: { readonly prototype: object; forSchema<Value>(schema: unknown, options?: object): Reader<Value> };
-  readonly builtins: { readonly RecordType: new (schema: object) => Reader };
-}
-
-const avsc = lazyModule<Avsc>("avsc/lib/types.js");
-const avscUtils = lazyModule<{ Tap: new (bytes: Buffer) => Tap }>("avsc/lib/utils.js");
-
-const endsEarly = () => new MalformedError("it ends before the schema's last field, or holds a false length");
-
-export const tapOn = (bytes: Buffer): Tap => new (avscUtils().Tap)(bytes);
-
-export function readWhole(reader: Reader, bytes: Buffer): DecodedValue {
-  const tap = tapOn(bytes);
-  const value = reader._read(tap);
-  if (!tap.isValid()) throw endsEarly();
-  if (tap.pos < bytes.length) throw new MalformedError("it goes on after the schema's last field");
-  return value;
-}
-
-/** A type of our own, which avsc takes wherever it takes one of its own. */
-function custom<Value>(read: (tap: Tap) => Value, name = "abstract"): Reader<Value> {
-  return Object.assign(Object.create(avsc().Type.prototype), { _read: read, typeName: "abstract:own", name });
-}
-
-/** For a record inside itself. */
-export const deferred = (reader: () => Reader): Reader => custom((tap) => reader()._read(tap));
-
-export const converted = <From, To>(reader: Reader<From>, convert: (value: From) => To): Reader<To> =>
-  custom((tap) => {
-    const value = reader._read(tap);
-    if (!tap.isValid()) throw endsEarly();
-    return convert(value);
-  });
-
-export const primitive = <Value = DecodedValue>(
-  name: "null" | "boolean" | "float" | "double" | "string" | "bytes",
-): Reader<Value> => avsc().Type.forSchema(name);
-
-export const fixed = (size: number): Reader<Buffer> => avsc().Type.forSchema({ type: "fixed", size });
-
-export const int = (): Reader<number> =>
-  custom((tap) => {
-    const value = tap.readLong();
-    if (value !== (value | 0)) throw new MalformedError("an int has more than 32 bits");
-    return value;
-  });
-
-// Seven bytes hold 49 bits, which avsc adds up exactly.
+// Seven bytes hold 49 bits, which a number holds exactly.
 const EXACT_VARINT_BYTES = 7;
 const MAX_VARINT_BYTES = 10;
 
-export const long = (): Reader<number | bigint> =>
-  custom((tap) => {
-    const start = tap.pos;
-    const value = tap.readLong();
-    if (tap.pos - start <= EXACT_VARINT_BYTES) return value;
-    if (tap.pos - start > MAX_VARINT_BYTES) throw new MalformedError("a long has more than 64 bits");
-    // Microseconds since 1970 take eight bytes, and should not cost a bigint.
-    if (Math.abs(value) < 2 ** 52 - 1) return value;
-    let zigzag = 0n;
-    for (let at = tap.pos - 1; at >= start; at--) zigzag = (zigzag << 7n) | BigInt(tap.buf[at] & 0x7f);
-    return toInt64((zigzag >> 1n) ^ -(zigzag & 1n));
-  });
+let longTypes: { readonly narrow: Type; readonly wide: Type } | undefined;
 
-export function union(branches: readonly Reader[]): Reader {
-  const named = branches.map((branch, index) => custom((tap) => branch._read(tap), numbered("b", index)));
-  return avsc().Type.forSchema(named, { wrapUnions: "never" });
+const makeLongTypes = () => ({
+  narrow: avsc().Type.forSchema("long"),
+  wide: avsc().types.LongType.__with({
+    fromBuffer: (bytes: Buffer) => toInt64(bytes.readBigInt64LE()),
+    // avsc asks for these too, and never calls them to decode.
+    ...Object.fromEntries(["toBuffer", "fromJSON", "toJSON", "isValid", "compare"].map((name) => [name, () => {}])),
+  }),
+});
+
+export class Cursor {
+  position = 0;
+  private readonly longs = (longTypes ??= makeLongTypes());
+
+  constructor(readonly bytes: Buffer) {}
+
+  decode<Value>(type: Type): Value {
+    const { value, offset } = type.decode(this.bytes, this.position);
+    if (offset < 0) throw new MalformedError("it ends before the schema's last field, or holds a false length");
+    this.position = offset;
+    return value;
+  }
+
+  long(): Int64 {
+    const { bytes, position } = this;
+    let length = 1;
+    while (bytes[position + length - 1] >= 0x80)
+      if (++length > MAX_VARINT_BYTES) throw new MalformedError("a long has more than 64 bits");
+    return this.decode(length > EXACT_VARINT_BYTES ? this.longs.wide : this.longs.narrow);
+  }
+
+  /** A length, a count or an index. One too large to be exact is refused by whatever checks its range. */
+  count(): number {
+    return Number(this.long());
+  }
 }
+
+export function readWhole(reader: Reader, bytes: Buffer): DecodedValue {
+  const cursor = new Cursor(bytes);
+  const value = reader(cursor);
+  if (cursor.position < bytes.length) throw new MalformedError("it goes on after the schema's last field");
+  return value;
+}
+
+export const converted =
+  <From, To>(reader: Reader<From>, convert: (value: From) => To): Reader<To> =>
+  (cursor) =>
+    convert(reader(cursor));
+
+export function primitive<Value = DecodedValue>(
+  name: "null" | "boolean" | "float" | "double" | "string" | "bytes",
+): Reader<Value> {
+  const type = avsc().Type.forSchema(name);
+  return (cursor) => cursor.decode(type);
+}
+
+export function fixed(size: number): Reader<Buffer> {
+  const type = avsc().Type.forSchema({ type: "fixed", name: "Fixed", size });
+  return (cursor) => cursor.decode(type);
+}
+
+export const int: Reader<number> = (cursor) => {
+  const value = cursor.count();
+  if (value !== (value | 0)) throw new MalformedError("an int has more than 32 bits");
+  return value;
+};
+
+export const long: Reader<Int64> = (cursor) => cursor.long();
+
+export const union =
+  <Value>(branches: readonly Reader<Value>[]): Reader<Value> =>
+  (cursor) => {
+    const index = cursor.count();
+    if (!branches[index]) throw new MalformedError(`invalid union index: ${index}`);
+    return branches[index](cursor);
+  };
 
 export function record(names: readonly string[], fields: readonly Reader[], budget: Budget): Reader {
+  // Copying it makes `__proto__` an ordinary field.
   const blank: Record<string, DecodedValue> = Object.fromEntries(names.map((name) => [name, null]));
-  function Named(...values: DecodedValue[]) {
-    const object = { ...blank };
-    for (let i = 0; i < values.length; i++) object[names[i]] = values[i];
-    return object;
-  }
-  class NamedRecord extends avsc().builtins.RecordType {
-    _createConstructor() {
-      return Named;
-    }
-  }
-  const reader = new NamedRecord({
-    type: "record",
-    fields: fields.map((type, i) => ({ name: numbered("f", i), type })),
-  });
   const cost = costOfNames(names);
-  return custom((tap) => {
+  return (cursor) => {
     budget.spend(cost);
     budget.enter();
-    const value = reader._read(tap);
+    const object = { ...blank };
+    for (let i = 0; i < fields.length; i++) object[names[i]] = fields[i](cursor);
     budget.leave();
-    return value;
-  });
+    return object;
+  };
 }
 
-export function array<Item>(item: Reader<Item>, budget: Budget): Reader<Item[]> {
-  const items = custom((tap) => {
-    if (!tap.isValid()) throw endsEarly();
-    budget.spend(1);
-    return item._read(tap);
-  });
-  const reader = avsc().Type.forSchema<Item[]>({ type: "array", items });
-  return custom((tap) => {
-    // avsc allocates for the first block's count.
-    const start = tap.pos;
-    budget.require(Math.abs(tap.readLong()));
-    tap.pos = start;
-    budget.enter();
-    const value = reader._read(tap);
-    budget.leave();
-    return value;
-  });
+/** Calls `visit` at each item of an array or entry of a map. They come in blocks, each after its count. */
+export function eachItem(cursor: Cursor, budget: Budget, visit: Reader<unknown>): void {
+  budget.enter();
+  for (let count = cursor.count(); count !== 0; count = cursor.count()) {
+    budget.spend(Math.abs(count));
+    // A negative count is followed by the block's size in bytes.
+    if (count < 0) cursor.long();
+    for (let left = Math.abs(count); left > 0; left--) visit(cursor);
+  }
+  budget.leave();
 }
 
-/** In bytes, a map is an array of keys and values. */
+export const array =
+  (item: Reader, budget: Budget): Reader =>
+  (cursor) => {
+    const items: DecodedValue[] = [];
+    eachItem(cursor, budget, () => items.push(item(cursor)));
+    return items;
+  };
+
 export function map(value: Reader, budget: Budget): Reader {
   const key = primitive<string>("string");
-  const entry = custom((tap) => ({ name: key._read(tap), value: value._read(tap) }));
-  return converted(array(entry, budget), (entries) => {
+  return (cursor) => {
     const object: Record<string, DecodedValue> = {};
-    for (const { name, value } of entries) setField(object, name, value);
+    eachItem(cursor, budget, () => setField(object, key(cursor), value(cursor)));
     return object;
-  });
+  };
 }

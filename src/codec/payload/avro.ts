@@ -9,7 +9,7 @@ import * as read from "./avro-readers.js";
 import { Budget, type Compiler, costOfNames, MAX_DEPTH, type NamedText, quoted, tooDeep } from "./format.js";
 import { parseIfJson } from "./json.js";
 import { type DataField, type DataType, treeOf, unionOf } from "./types.js";
-import { isDecodedObject, shortestFloat } from "./values.js";
+import { type DecodedValue, isDecodedObject, shortestFloat } from "./values.js";
 
 type Schema = Record<string, unknown>;
 
@@ -42,8 +42,8 @@ export const compileAvro: Compiler = (text, references) => {
 const PRIMITIVES = new Map<unknown, () => read.Reader>([
   ["null", () => read.primitive("null")],
   ["boolean", () => read.primitive("boolean")],
-  ["int", read.int],
-  ["long", read.long],
+  ["int", () => read.int],
+  ["long", () => read.long],
   ["float", () => read.converted(read.primitive<number>("float"), shortestFloat)],
   ["double", () => read.primitive("double")],
   ["string", () => read.primitive("string")],
@@ -124,7 +124,8 @@ class Names {
     const record = {
       type: { kind: "record", fields } as const,
       parts,
-      reader: read.deferred((): read.Reader => record.reader),
+      // What a record inside itself finds.
+      reader: (cursor: read.Cursor): DecodedValue => record.reader(cursor),
     };
     this.defined.set(fullName, record);
     const readers = listOf(schema.fields, `the fields of ${quoted(fullName)}`).map((field) => {
@@ -150,7 +151,7 @@ function enumOf(schema: Schema, budget: Budget): AvroType {
     budget.spend(costs[index]);
     return symbols[index];
   };
-  return { type: { kind: "string" }, reader: read.converted(read.int(), symbolAt) };
+  return { type: { kind: "string" }, reader: read.converted(read.int, symbolAt) };
 }
 
 const fixedOf = (schema: Schema): AvroType =>

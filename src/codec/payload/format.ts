@@ -45,7 +45,7 @@ export const tooDeep = (): MalformedError => new MalformedError(`it is nested mo
 export const quoted = (name: unknown): string => printable(excerpt(String(name)));
 
 /** The only kind of name that goes into code that a library generates. */
-export const numbered = (letter: "b" | "f" | "M" | "o", number: number): string => letter + number;
+export const numbered = (letter: "f" | "M" | "o", number: number): string => letter + number;
 
 /** A name takes no bytes of a payload, and is printed with each value. So a long one counts as several values. */
 export const costOfNames = (names: readonly string[]): number =>
@@ -61,12 +61,8 @@ export class Budget {
     this.values = Math.min(values, MAX_VALUES);
   }
 
-  require(values: number): void {
-    if (!(values <= this.values)) throw new MalformedError("it claims more values than its size allows");
-  }
-
   spend(values: number): void {
-    this.require(values);
+    if (!(values <= this.values)) throw new MalformedError("it claims more values than its size allows");
     this.values -= values;
   }
 

@@ -1,5 +1,5 @@
 /**
- * Writes an Avro payload as JSON while avsc reads it, with no value made in between, which is twice as fast. The text is
+ * Writes an Avro payload as JSON while it is read, with no value made in between, which is twice as fast. The text is
  * that of `appendValue`. It only ever says whether it worked: decoding the payload gives the reason if it did not.
  */
 
@@ -15,7 +15,7 @@ import { ByteFields } from "./byte-fields.js";
 import { append, Literal, put, putInteger, SLACK_BYTES } from "./byte-text.js";
 import { appendValue } from "./value-text.js";
 
-type Step = (tap: read.Tap) => void;
+type Step = read.Reader<void>;
 
 const [QUOTE, COMMA, MINUS, POINT, COLON, ZERO, OPEN_LIST, CLOSE_LIST, CLOSE_OBJECT, UTC] = Buffer.from('",-.:0[]}Z');
 const EMPTY_OBJECT = new Literal("{}");
@@ -46,7 +46,7 @@ export class AvroText {
   private readonly steps = new Map<AvroType, Step>();
   private readonly first: Step;
   private bytes: Uint8Array = NO_BYTES;
-  private tap = read.tapOn(NO_BYTES);
+  private cursor = new read.Cursor(NO_BYTES);
   private end = 0;
   private depth = 0;
 
@@ -57,15 +57,15 @@ export class AvroText {
   print(bytes: Uint8Array, start: number, end: number): boolean {
     if (end - start > MAX_PAYLOAD_BYTES) return false;
     // One cursor for the whole batch: reading past `end` only makes the payload fail below.
-    if (bytes !== this.bytes) this.tap = read.tapOn(bufferOf((this.bytes = bytes)));
+    if (bytes !== this.bytes) this.cursor = new read.Cursor(bufferOf((this.bytes = bytes)));
     this.fields.readFrom(bytes);
-    this.tap.pos = start;
+    this.cursor.position = start;
     this.end = end;
     this.out.clear();
     this.root.start(end - start);
     try {
-      this.first(this.tap);
-      return this.tap.pos === end;
+      this.first(this.cursor);
+      return this.cursor.position === end;
     } catch {
       return false;
     }
@@ -75,36 +75,27 @@ export class AvroText {
     const known = this.steps.get(type);
     if (known) return known;
     // What a record inside itself finds.
-    this.steps.set(type, (tap) => step(tap));
+    this.steps.set(type, (cursor) => step(cursor));
     // Names can chain types to any depth.
     const quick = ++this.depth < MAX_DEPTH ? this.quickStepOf(type) : undefined;
     this.depth--;
-    const step = quick ?? ((tap: read.Tap) => appendValue(this.out, type.reader._read(tap)));
+    const step = quick ?? ((cursor: read.Cursor) => appendValue(this.out, type.reader(cursor)));
     this.steps.set(type, step);
     return step;
   }
 
   private quickStepOf(avro: AvroType): Step | undefined {
     const { type, parts, form } = avro;
-    if (form === "union" && parts) return this.union(parts);
+    if (form === "union" && parts) return read.union(parts.map((part) => this.stepOf(part)));
     if (type.kind === "record" && parts) return this.record(type.fields, parts);
     if (type.kind === "array" && parts) return this.array(parts[0]);
     if (type.kind === "null") return () => append(this.out, NULL);
-    if (form === "string") return (tap) => this.string(tap, avro);
+    if (form === "string") return (cursor) => this.string(cursor, avro);
     if (type.kind === "timestamp" && parts && type.unit !== "ns")
       return this.timestamp(avro, type.unit === "ms" ? 3 : 6);
     if (type.kind === "decimal" && form === "bytes" && type.scale <= SHORT_DECIMAL_SCALE)
       return this.decimal(avro, type.scale);
     return undefined;
-  }
-
-  private union(parts: readonly AvroType[]): Step {
-    const branches = parts.map((part) => this.stepOf(part));
-    return (tap) => {
-      const branch = branches[tap.readLong()];
-      if (!branch) throw doesNotFit;
-      branch(tap);
-    };
   }
 
   private record(fields: readonly { name: string }[], parts: readonly AvroType[]): Step {
@@ -113,12 +104,12 @@ export class AvroText {
     const labels = fields.map(({ name }, i) => new Literal(`${i === 0 ? "{" : ","}${toJson(name)}:`));
     const steps = parts.map((part) => this.stepOf(part));
     const cost = costOfNames(fields.map(({ name }) => name));
-    return (tap) => {
+    return (cursor) => {
       budget.spend(cost);
       budget.enter();
       for (let i = 0; i < steps.length; i++) {
         append(out, labels[i]);
-        steps[i](tap);
+        steps[i](cursor);
       }
       if (steps.length === 0) append(out, EMPTY_OBJECT);
       else out.int8(CLOSE_OBJECT);
@@ -129,41 +120,40 @@ export class AvroText {
   private array(part: AvroType): Step {
     const { out } = this;
     const step = this.stepOf(part);
-    const item = {
-      _read(tap: read.Tap) {
-        step(tap);
-        out.int8(COMMA);
-      },
+    const { budget } = this.root;
+    const item: Step = (cursor) => {
+      step(cursor);
+      out.int8(COMMA);
     };
-    const items = read.array(item, this.root.budget);
-    return (tap) => {
+    return (cursor) => {
       out.int8(OPEN_LIST);
-      if (items._read(tap).length > 0) out.length--;
+      read.eachItem(cursor, budget, item);
+      if (out.bytes[out.length - 1] === COMMA) out.length--;
       out.int8(CLOSE_LIST);
     };
   }
 
-  private string(tap: read.Tap, { reader }: AvroType): void {
-    const start = tap.pos;
-    const length = tap.readLong();
-    if (!(length >= 0 && length <= this.end - tap.pos)) throw doesNotFit;
-    if (this.fields.quoted(tap.pos, tap.pos + length)) tap.pos += length;
-    else this.slowly(reader, tap, start);
+  private string(cursor: read.Cursor, { reader }: AvroType): void {
+    const start = cursor.position;
+    const length = cursor.count();
+    if (!(length >= 0 && length <= this.end - cursor.position)) throw doesNotFit;
+    if (this.fields.quoted(cursor.position, cursor.position + length)) cursor.position += length;
+    else this.slowly(reader, cursor, start);
   }
 
-  private slowly(reader: read.Reader, tap: read.Tap, start: number): void {
-    tap.pos = start;
-    appendValue(this.out, reader._read(tap));
+  private slowly(reader: read.Reader, cursor: read.Cursor, start: number): void {
+    cursor.position = start;
+    appendValue(this.out, reader(cursor));
   }
 
   private timestamp({ reader, parts = [] }: AvroType, digits: number): Step {
     const { out } = this;
     const perSecond = 10 ** digits;
     let day = { number: 0, opening: new Literal('"1970-01-01T') };
-    return (tap) => {
-      const start = tap.pos;
-      const count = parts[0].reader._read(tap);
-      if (typeof count !== "number" || count < 0 || count >= 2 ** 52) return this.slowly(reader, tap, start);
+    return (cursor) => {
+      const start = cursor.position;
+      const count = parts[0].reader(cursor);
+      if (typeof count !== "number" || count < 0 || count >= 2 ** 52) return this.slowly(reader, cursor, start);
       const fraction = count % perSecond;
       const seconds = (count - fraction) / perSecond;
       const number = Math.floor(seconds / DAY_SECONDS);
@@ -185,13 +175,13 @@ export class AvroText {
   private decimal({ reader }: AvroType, scale: number): Step {
     const { out } = this;
     const divisor = 10 ** scale;
-    return (tap) => {
-      const start = tap.pos;
-      const length = tap.readLong();
-      if (!(length >= 1 && length <= SHORT_DECIMAL_BYTES)) return this.slowly(reader, tap, start);
-      const unscaled = tap.buf.readIntBE(tap.pos, length);
+    return (cursor) => {
+      const start = cursor.position;
+      const length = cursor.count();
+      if (!(length >= 1 && length <= SHORT_DECIMAL_BYTES)) return this.slowly(reader, cursor, start);
+      const unscaled = cursor.bytes.readIntBE(cursor.position, length);
       const fraction = Math.abs(unscaled) % divisor;
-      tap.pos += length;
+      cursor.position += length;
       out.reserve(SHORT_TEXT_BYTES);
       const { bytes } = out;
       let at = out.length;
