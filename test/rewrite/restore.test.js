@@ -257,6 +257,21 @@ test("a damaged copy is read past its damage, and its settings delete nothing", 
   warns(report, /DAMAGED OR OUT OF DATE/);
 });
 
+test("a damaged copy's cleanup settings are not applied to Kafka's own topics either", async (t) => {
+  const [logs] = nodesIn(t, { "__remote_log_metadata-0": { end: 5, id: idOf("remote") } });
+  const metadata = writeMetadataLog(logs, [
+    ...topicRecords(
+      "__remote_log_metadata",
+      [[1]],
+      { "cleanup.policy": "delete", "retention.ms": "1" },
+      idOf("remote"),
+    ),
+    SECRETS.records[0],
+  ]);
+  flipBit(filesOf(metadata)[0], 70);
+  assert.deepEqual(settingsOf(await restore(logs), "__remote_log_metadata"), KEEPS_ALL);
+});
+
 test("a log that a start began after the loss does not count against the survivor", async (t) => {
   const { nodes } = withSurvivor(t);
   for (const logs of nodes.slice(0, 2)) writeMetadataLog(logs, [], { ...VOTERS, leaderEpoch: 9000 });
@@ -412,6 +427,16 @@ test("a topic that was deleted just before the loss stays deleted unless it is a
   );
   warns(report, new RegExp(`not taken back.*gone=${idOf("gone")}`));
   assert.equal((await restore(nodes, { generations: [`gone=${idOf("gone")}`] })).topics.length, 2);
+});
+
+test("a -delete folder beside live replicas is recovered only if it is ahead of them all", async (t) => {
+  const planWith = async (end) => {
+    const report = await restore(nodesIn(t, { "t-0": { end: 10 } }, { "t-0": { end, suffix: "delete" } }));
+    const [{ replicas, isr, logEndOffset }] = topicOf(report, "t").partitions;
+    return [report.state, replicas, isr, logEndOffset];
+  };
+  assert.deepEqual(await planWith(10), ["no-metadata", [1], [1], 10]);
+  assert.deepEqual(await planWith(20), ["no-metadata", [1, 2], [2], 20]);
 });
 
 test("without topic ids, a deleted topic is not taken for a better copy of the later one", async (t) => {

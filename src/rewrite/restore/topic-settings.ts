@@ -93,6 +93,11 @@ function settingsOf(
     set(KEEP_EVERYTHING, "guess");
   } else if (internal && !settings.has("cleanup.policy")) {
     set(Object.entries(internal), "internal");
+  } else if (internal && !isKnown) {
+    set(
+      Object.entries(internal).filter(([name]) => KEEP_EVERYTHING.has(name)),
+      "internal",
+    );
   }
 
   // Otherwise the first node to start leads, however far behind it is, and the others cut their logs to match.

@@ -92,7 +92,7 @@ class TopicPlanner {
   }
 
   plan(name: string, generation: Generation, all: readonly Folder[]): PlannedTopic {
-    const { remains, described, clusterId, state } = this.survey;
+    const { remains, described, clusterId } = this.survey;
     const { isAdopted } = generation;
     const known = remains?.image.topicsByName.get(name);
     const id = (isAdopted ? known?.id : undefined) ?? generation.id ?? derivedId("topic", clusterId, name);
@@ -122,11 +122,8 @@ class TopicPlanner {
       const found = own.get(partition) ?? [];
       if (found.length === 0 && partition < ownCount)
         (this.mayBeEmpty.some((glob) => glob.test(key) || glob.test(name)) ? this.emptied : this.missing).push(key);
-      // Beside live replicas, a folder that a healthy broker set aside is a replica that was moved away.
-      const live = (found.length > 0 ? found : present.filter(({ topicId }) => topicId === id)).filter(
-        (one) => one.state === "live",
-      );
-      const usable = found.length > 0 && (state === "set-aside" || isAdopted || live.length === 0) ? found : live;
+      const usable =
+        found.length > 0 ? this.usableOf(found, isAdopted) : present.filter((one) => one.topicId === id && isLive(one));
       const copies = Array.from(groupBy(usable, ({ node }) => node).values(), bestOnOneNode);
       kept.push(...copies);
       const isInTheWay = (one: Folder) => one.state === "live" || (one.state === "future" && !found.includes(one));
@@ -143,6 +140,16 @@ class TopicPlanner {
     });
     displaced.push(...all.filter(({ partition, state }) => partition >= count && state === "live"));
     return { name, id, formerId: generation.id, partitions, kept, displaced, isAdopted };
+  }
+
+  /** Beside live replicas, a folder that a broker set aside is a replica that was reassigned, unless it is ahead of them all. */
+  private usableOf(folders: readonly Folder[], isAdopted: boolean): readonly Folder[] {
+    const { state } = this.survey;
+    const live = folders.filter(isLive);
+    if (state === "set-aside" || isAdopted || live.length === 0) return folders;
+    if (state === "old-topic" || live.length === folders.length) return live;
+    const furthest = furthestOf(folders);
+    return furthest.some(isLive) ? live : [...live, ...furthest.filter(isSetAside)];
   }
 
   private countOf(name: string, { id, folders }: Generation, others: readonly number[]): number {
@@ -207,9 +214,9 @@ class TopicPlanner {
     for (const { replica, offset } of divergences)
       this.diverged.push(`${key} on node ${replica.node} from offset ${offset}`);
     for (const { node, isDamaged } of replicas) if (isDamaged) this.damaged.push(`${key} on node ${node}`);
-    const [furthest] = bestCopies(copies.map((copy) => ({ ...replicaOf(copy.node, copy), copy })));
-    if (furthest.copy.cutOffset !== undefined && best[0].logEndOffset < furthest.logEndOffset)
-      this.survey.remarks.obstacles.push(wouldBeCut(furthest.copy));
+    const [furthest] = furthestOf(copies);
+    if (furthest.cutOffset !== undefined && best[0].logEndOffset < furthest.logEndOffset)
+      this.survey.remarks.obstacles.push(wouldBeCut(furthest));
     return best;
   }
 
@@ -272,6 +279,9 @@ class TopicPlanner {
   }
 }
 
+const asStored = (folder: Folder) => replicaOf(folder.node, folder);
+
+/** As it is once the broker has truncated it at any damage. */
 const asStarted = (folder: Folder) =>
   replicaOf(folder.node, { ...folder, logEndOffset: folder.cutOffset ?? folder.logEndOffset });
 
@@ -289,11 +299,16 @@ function wouldBeCut(folder: Folder) {
   });
 }
 
+const isLive = ({ state }: Folder): boolean => state === "live";
+
+const furthestOf = (folders: readonly Folder[], asReplica = asStored): Folder[] =>
+  bestCopies(folders.map((folder) => ({ ...asReplica(folder), folder }))).map(({ folder }) => folder);
+
 /** Of equals, the one that is in use. */
 function bestOnOneNode(folders: readonly Folder[]): Folder {
   if (folders.length === 1) return folders[0];
-  const best = bestCopies(folders.map((folder) => ({ ...asStarted(folder), folder }))).map(({ folder }) => folder);
-  return best.find(({ state }) => state === "live") ?? best.find(isSetAside) ?? best[0];
+  const best = furthestOf(folders, asStarted);
+  return best.find(isLive) ?? best.find(isSetAside) ?? best[0];
 }
 
 const highest = (values: readonly number[]): number => values.reduce((a, b) => Math.max(a, b), 0);
