@@ -38,6 +38,7 @@ async function cluster(t) {
 }
 
 const outcomesOf = ({ nodes }) => nodes.map(({ id, outcome }) => `${id} ${outcome}`);
+const outcomesOfUndo = ({ partitions }) => partitions.map(({ outcome }) => outcome);
 
 test("secrets reach every node through the plan, and never through an inventory", async (t) => {
   const { nodes, inventories, metadataDirectory, plan } = await cluster(t);
@@ -131,7 +132,7 @@ test("undo puts every node back from the backups beside them, until one has run"
     "2 unchanged",
     "3 unchanged",
   ]);
-  const undone = async () => (await undo(backups, { execute: true })).partitions.map(({ outcome }) => outcome).join();
+  const undone = async () => outcomesOfUndo(await undo(backups, { execute: true })).join();
   assert.deepEqual([await undone(), await undone()], ["done,done,done", "unchanged,unchanged,unchanged"]);
   assert.deepEqual(nodes.map(treeOf), before);
 
@@ -140,6 +141,88 @@ test("undo puts every node back from the backups beside them, until one has run"
   const started = nodes.map(treeOf);
   await assert.rejects(undone(), { code: "moved-on" });
   assert.deepEqual(nodes.map(treeOf), started);
+});
+
+for (const [mishap, spoil] of Object.entries({
+  "is not mounted": (disk) => fs.mkdirSync(disk),
+  "is missing": () => {},
+  "is another disk": (disk) => writeKRaftNode(disk, 1, { "u-0": { end: 5 } }),
+})) {
+  test(`neither a rerun nor undo touches a held node whose second disk ${mishap}`, async (t) => {
+    const root = scratchDirectory(t);
+    const first = writeKRaftNode(path.join(root, "first"), 1, { "t-0": { end: 5 } });
+    const second = writeKRaftNode(path.join(root, "second"), 1, { "u-0": { end: 5 } });
+    editFile(path.join(second, "meta.properties"), (bytes) => Buffer.from(String(bytes).replace("disk1", "disk2")));
+    const [{ backup }] = (await restore([first, second], { hold: true, execute: true })).nodes;
+    fs.renameSync(second, `${second}-unmounted`);
+    spoil(second);
+    const before = [treeOf(first), fs.existsSync(second) && treeOf(second)];
+    await assert.rejects(restore(first, { execute: true }), { code: "needs-every-node", file: second });
+    await assert.rejects(undo(backup, { execute: true }), { code: "needs-every-node", file: second });
+    assert.deepEqual([treeOf(first), fs.existsSync(second) && treeOf(second)], before);
+    fs.rmSync(second, { recursive: true, force: true });
+    fs.renameSync(`${second}-unmounted`, second);
+    assert.deepEqual(outcomesOf(await restore([first, second], { execute: true })), ["1 restored"]);
+  });
+}
+
+test("a held node that has lost an in-sync replica is not released, and can be undone", async (t) => {
+  const { root, nodes } = await cluster(t);
+  const backups = (await restore(nodes, { hold: true, execute: true })).nodes.map(({ backup }) => backup);
+  fs.renameSync(path.join(nodes[2], "t-0"), path.join(root, "t-0"));
+  await assert.rejects(restore(nodes, { execute: true }), { code: "source-changed", problem: /t-0/ });
+  assert.deepEqual(outcomesOfUndo(await undo(backups, { execute: true })), ["done", "done", "done"]);
+});
+
+/** Fails a restore at the first rename that `isLast` picks, and gives the nodes' backups. */
+async function restoreUntil(isLast, inputs) {
+  const disk = Object.create(nodeDisk);
+  disk.rename = (from, to) => {
+    if (isLast(from, to)) throw diskError("EIO", "rename", from);
+    nodeDisk.rename(from, to);
+  };
+  await assert.rejects(restore(inputs, { execute: true, disk }));
+  return (await restore(inputs)).nodes.map(({ backup }) => backup);
+}
+
+test("a held node that was made to start keeps the metadata that it wrote", async (t) => {
+  const { nodes } = await cluster(t);
+  const backups = await restoreUntil((_, to) => to.startsWith(path.join(nodes[1], METADATA)), nodes);
+  fs.writeFileSync(filesOf(path.join(nodes[0], METADATA))[0], "a leader was elected");
+  const before = nodes.map(treeOf);
+  await assert.rejects(restore(nodes, { execute: true }), { code: "moved-on" });
+  await assert.rejects(undo(backups, { execute: true }), { code: "moved-on" });
+  assert.deepEqual(nodes.map(treeOf), before);
+});
+
+test("a rerun removes no folder whose copy in the backup is incomplete", async (t) => {
+  const { nodes, metadataDirectory } = await cluster(t);
+  const backups = await restoreUntil((from) => from === metadataDirectory, nodes);
+  const copy = path.join(backups[2], "directory-0", METADATA);
+  fs.rmSync(filesOf(copy)[0]);
+  const before = treeOf(metadataDirectory);
+  await assert.rejects(restore(nodes, { execute: true }), { code: "backup-damaged", file: copy });
+  assert.deepEqual(treeOf(metadataDirectory), before);
+  fs.rmSync(copy, { recursive: true });
+  await restore(nodes, { execute: true });
+  assert.deepEqual(treeOf(copy), before);
+});
+
+test("a copy of a node does not take over the backup of the original", async (t) => {
+  const { root, nodes, inventories, metadataDirectory, plan } = await cluster(t);
+  await restore(inventories, { save: plan, metadataDirectory });
+  fs.cpSync(nodes[2], `${nodes[2]}-copy`, { recursive: true });
+  const options = { plan, backup: path.join(root, "saved"), execute: true };
+  await restore(nodes[2], options);
+  await assert.rejects(restore(`${nodes[2]}-copy`, options), { code: "not-empty" });
+});
+
+test("nodes that were each restored alone are not called restored", async (t) => {
+  const root = scratchDirectory(t);
+  const nodes = [1, 2, 3].map((id) => writeKRaftNode(path.join(root, `node${id}`), id, { "t-0": { end: 5 * id } }));
+  for (const logs of nodes.slice(0, 2)) await restore(logs, { execute: true });
+  for (const inputs of [nodes.slice(0, 2), nodes])
+    await assert.rejects(restore(inputs), { code: "other-plan", problem: /nodes 1, 2 .* different plans/ });
 });
 
 test("it asks for a backup if it cannot write beside the log directory, and refuses one inside it", async (t) => {

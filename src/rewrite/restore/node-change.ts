@@ -19,7 +19,7 @@ import { encodeIdentity } from "../../cluster/identity.js";
 import { kraftSnapshotName, METADATA_PARTITION, offsetFileName } from "../../codec/files/names.js";
 import type { Context } from "../../io/context.js";
 import { type Disk, hasErrorCode, type Ownership } from "../../io/disk.js";
-import { ensureDirectory, ownershipIn, replaceFile, unlinkIfPresent } from "../../io/files.js";
+import { ensureDirectory, ownershipIn, realPathOf, replaceFile, unlinkIfPresent } from "../../io/files.js";
 import { existingAncestor, requireAside } from "../engine/aside.js";
 import { stagingName } from "../engine/output-directory.js";
 import { copyTree, moveOut, removeTree } from "../set-aside/move.js";
@@ -74,8 +74,11 @@ export class NodeChange {
     for (const path of this.paths.filter((one) => disk.stat(one)))
       requireAside(disk, "`backup`", backup, { kind: "log-directory", path });
     const names = disk.stat(backup) ? disk.list(backup) : [];
-    const isOurs = names.includes(JOURNAL_FILE)
-      ? readJournal(disk, backup).planId === journal.planId
+    // A copy of the node fits the same plan, and `begin` would empty the backup of the original.
+    const placesOf = ({ directories }: Journal) => directories.map(({ path }) => realPathOf(disk, path)).join("\0");
+    const earlier = names.includes(JOURNAL_FILE) ? readJournal(disk, backup) : undefined;
+    const isOurs = earlier
+      ? earlier.planId === journal.planId && placesOf(earlier) === placesOf(journal)
       : names.every((name) => name.startsWith(PLAN_FILE) || name.startsWith(JOURNAL_FILE));
     if (!isOurs)
       throw refusal({

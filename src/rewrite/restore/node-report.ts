@@ -3,7 +3,7 @@
 import { dirname, join } from "node:path";
 import type { KsegError } from "../../base/errors.js";
 import type { Node } from "../../cluster/node.js";
-import { kraftSnapshotEndOf, offsetFileName, parsePartitionName } from "../../codec/files/names.js";
+import { parsePartitionName } from "../../codec/files/names.js";
 import { nodesText } from "../../inspect/cluster/partition.js";
 import type { NodeChange } from "./node-change.js";
 import type { RestoreOptions } from "./options.js";
@@ -69,16 +69,6 @@ function describePart({ id, directories }: NodePart, outcome: "planned" | "uncha
     ),
     replaced: pending.flatMap(({ path, displaced }) => displaced.map((name) => join(path, name))),
   };
-}
-
-/** Only a restore leaves a metadata log with nothing but a snapshot and a segment: a start adds to it at once. */
-export function awaitsFirstStart({ disk, metadata }: Node): boolean {
-  const names = metadata ? disk.list(metadata.directory) : [];
-  const endOffset = metadata?.endOffset ?? 0;
-  return (
-    names.length === 2 &&
-    names.every((name) => name === offsetFileName(endOffset, "log") || kraftSnapshotEndOf(name) === endOffset)
-  );
 }
 
 export function alreadyRestored(nodes: readonly Node[], mode: RestoreReport["mode"]): RestoreReport {

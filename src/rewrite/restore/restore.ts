@@ -13,10 +13,11 @@ import { besideDirectory, PLAN_FILE, planJournal, readJournal } from "./journal.
 import { whileStopped } from "./locks.js";
 import { asksForBackup, hasSnapshot, NodeChange } from "./node-change.js";
 import { bindPart } from "./node-part.js";
-import { alreadyRestored, awaitsFirstStart, describeWork, type Work } from "./node-report.js";
+import { alreadyRestored, describeWork, type Work } from "./node-report.js";
 import type { RestoreOptions } from "./options.js";
 import { makePlan } from "./plan.js";
 import { encodePlan, type RestorePlan, readPlan } from "./plan-file.js";
+import { awaitsFirstStart, requireOnePlan, requireResumable } from "./preconditions.js";
 import type { RestoreReport } from "./report.js";
 
 const PLANNING_OPTIONS = [
@@ -101,7 +102,9 @@ async function prepare(
       remedy: "finish that one, or take it back with `kseg undo`",
     });
   }
+  if (earlier) for (const change of held) await requireResumable(context, change, earlier);
   const free = inputs.nodes.filter(({ id }) => !held.some(({ journal }) => journal.nodeId === id));
+  requireOnePlan(free);
   const done = free.filter(
     ({ directories }) => earlier && directories.some(({ path }) => hasSnapshot(disk, path, earlier)),
   );

@@ -7,13 +7,13 @@ import type { Context } from "../../io/context.js";
 import type { Disk } from "../../io/disk.js";
 import { realPathOf } from "../../io/files.js";
 import type { PartitionReport, RewriteReport } from "../engine/operation.js";
-import type { Footprint } from "../engine/plan.js";
 import { emptyReport } from "../engine/rewrite.js";
 import type { UndoDetails } from "../undo/plan.js";
 import { contentsOf, identityOf, JOURNAL_FILE, movedFolder, PLAN_FILE, readJournal } from "./journal.js";
 import { whileStopped } from "./locks.js";
 import { hasSnapshot, NodeChange } from "./node-change.js";
 import { readPlan } from "./plan-file.js";
+import { footprintOf, requireNotStarted, requireSameDisks } from "./preconditions.js";
 
 /** `path` is the backup of one node, or holds those of several. */
 export function restoreBackupsIn(disk: Disk, path: string): string[] {
@@ -61,7 +61,9 @@ function needsUndo(disk: Disk, change: NodeChange): boolean {
     throw refusal({ code: "other-plan", file: other, problem, remedy: "undo that one first" });
   }
   if (holders.length === 0 && !isCleared) return false;
+  requireSameDisks(disk, journal);
   if (holders.length === 0) requireUntouched(disk, change);
+  else if (isCleared) requireNotStarted(disk, change);
   for (const [slot, { path, moved }] of journal.directories.entries()) {
     for (const name of moved) {
       const file = join(movedFolder(backup, slot), name);
@@ -130,15 +132,5 @@ function reportOf(
         : [
             `Node ${nodeId} goes back to how it was before the restore, when it was not safe to start. Undo every node of the cluster, or none.`,
           ],
-  };
-}
-
-function footprintOf(disk: Disk, folder: string): Footprint {
-  const logs = (disk.stat(folder)?.kind === "directory" ? disk.list(folder) : []).filter((name) =>
-    name.endsWith(".log"),
-  );
-  return {
-    segments: logs.length,
-    bytes: logs.reduce((sum, name) => sum + (disk.stat(join(folder, name))?.size ?? 0), 0),
   };
 }
