@@ -425,7 +425,7 @@ test("a topic that was deleted just before the loss stays deleted unless it is a
     report.topics.map(({ name }) => name),
     ["t"],
   );
-  warns(report, new RegExp(`not taken back.*gone=${idOf("gone")}`));
+  warns(report, new RegExp(`not recovered.*gone=${idOf("gone")}`));
   assert.equal((await restore(nodes, { generations: [`gone=${idOf("gone")}`] })).topics.length, 2);
 });
 

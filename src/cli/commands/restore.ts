@@ -33,7 +33,7 @@ export const defineRestore: CommandDefinition = (program, terminal) => {
     .summary("rebuild lost KRaft or ZooKeeper metadata from the data")
     .description(
       "Writes the KRaft metadata that a stopped cluster needs to start on its data, keeps what can be read of the old " +
-        "metadata, and takes back partitions that were set aside as -stray or -delete. Give every broker and controller. " +
+        "metadata, and recovers partitions that were set aside as -stray or -delete. Give every broker and controller. " +
         "It changes no record.",
     )
     .argument("[input...]", "log directories, server.properties files, or files from kseg inventory")
@@ -48,16 +48,12 @@ export const defineRestore: CommandDefinition = (program, terminal) => {
     .option("--voter <id@host:port>", "a controller of a dynamic quorum (repeatable)", repeated(parseVoter))
     .option("--controller-listener <name>", "the name of their listener (default: CONTROLLER)")
     .option("--cluster-id <id>", "for data from before Kafka 2.4, which has none")
-    .option("--lost-node <id>", "a node that is gone for good (repeatable)", repeated(parseWholeNumber))
+    .option("--lost-node <id>", "a node that is permanently lost (repeatable)", repeated(parseWholeNumber))
     .option("--metadata-dir <dir>", "a copy of the old __cluster_metadata-0, for settings, ACLs and credentials")
     .option("--without-remains", "take nothing from the old metadata log")
     .option("--deep", "read and check every record")
     .optionsGroup("Topics:")
-    .option(
-      "--topic <glob>",
-      "the topics for --config, or the deleted ones to take back (repeatable)",
-      repeated(String),
-    )
+    .option("--topic <glob>", "the topics for --config, or the deleted ones to recover (repeatable)", repeated(String))
     .option(
       "--generation <choice>",
       "where a name has had two topics: old, new or TOPIC=ID (repeatable)",

@@ -14,7 +14,7 @@ const STATES: Record<RestoreReport["state"], string> = {
   "no-metadata": "No intact metadata log survives. Every node gets a new one, made from the data.",
   zookeeper: "This data was written under ZooKeeper. Every node gets a KRaft metadata log, made from the data.",
   "set-aside":
-    "A start without the old metadata has set partitions aside. They are taken back, under a new metadata log.",
+    "A start without the old metadata has set partitions aside. They are recovered, under a new metadata log.",
   "old-topic":
     "The metadata log is intact. Every node gets a copy of it that has the old folders as the topic's replicas.",
 };
@@ -60,7 +60,7 @@ export function printRestore(terminal: Terminal, report: RestoreReport & { comma
   section("Notes", report.notes);
   printSection(terminal, style.warning("Warnings"), report.warnings);
   if (report.commands.length > 0) {
-    out.line(style.strong("Commands for afterwards. Review each: those for topics let Kafka delete records."));
+    out.line(style.strong("Follow-up commands. Review each: those for topics let Kafka delete records."));
     for (const command of report.commands) out.line(`  ${style.command(printable(command))}`);
     out.line();
   }
@@ -126,7 +126,7 @@ function nodeLine({
   if (outcome === "unchanged") return `${id}: restored already`;
   return [
     `${id}: metadata log in ${metadataDirectory}`,
-    ...(takenBack.length > 0 ? [`${plural(takenBack.length, "partition")} taken back`] : []),
+    ...(takenBack.length > 0 ? [`${plural(takenBack.length, "partition")} recovered`] : []),
     ...(replaced.length > 0 ? [`${plural(replaced.length, "folder")} moved to the backup`] : []),
     ...(backup === null ? [] : [`backup in ${backup}`]),
   ].join("; ");
@@ -151,6 +151,6 @@ function printClosing(
     );
   else if (backups.size === 0) out.line("Nothing to do.");
   else if (nodes.some(({ outcome }) => outcome === "held"))
-    say("These nodes now refuse to start. Run this again without --hold to restore them. To take it back:", undo);
-  else say(`${style.good("Done.")} Once every node is restored, start them all. Until then, this takes it back:`, undo);
+    say("These nodes now refuse to start. Run this again without --hold to restore them. To undo it:", undo);
+  else say(`${style.good("Done.")} Once every node is restored, start them all. To undo it before then:`, undo);
 }

@@ -11,7 +11,7 @@ export interface Generation {
   /** Null for folders from before Kafka 2.8. */
   readonly id: string | null;
   readonly folders: readonly Folder[];
-  /** Whether the metadata has given it up, and the user wants it back. */
+  /** Whether the metadata has deleted it, and the user wants it back. */
   readonly isAdopted: boolean;
 }
 

@@ -103,7 +103,7 @@ export function obstaclesOfNode({ node, traces, findings, source }: Source): Kse
   for (const { code, file, problem: detail } of findings) {
     const problem = `on node ${node.id}, ${detail}`;
     if (code === "restore-unfinished") {
-      const remedy = "finish that restore on the node, or take it back with `kseg undo`";
+      const remedy = "finish that restore on the node, or revert it with `kseg undo`";
       obstacles.push(refusal({ code: "other-plan", file, problem: `a restore is not finished ${problem}`, remedy }));
     } else if (code === "cluster-id-mismatch" || code === "node-id-mismatch") {
       obstacles.push(

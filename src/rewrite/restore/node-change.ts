@@ -8,7 +8,7 @@
  *   4. Folders are renamed, small files are replaced, and the snapshot is written.
  *   5. `release`: each `meta.properties` is put right.
  *
- * Undoing holds the node, takes back 4 and then 3, and releases it. `cleared` tells whose a folder is whose name both use.
+ * Undoing holds the node, reverts 4 and then 3, and releases it. `cleared` tells whose a folder is whose name both use.
  */
 
 import { dirname, join } from "node:path";

@@ -36,7 +36,7 @@ export function planNodes(topics: readonly PlannedTopic[], { sources, clusterId,
 
   if (changes.some(({ folder }) => folder.state !== "live")) {
     remarks.notes.push(
-      "A node that takes partitions back starts as after a crash, and checks the last segment of each.",
+      "A node that recovers partitions starts as after an unclean shutdown, and checks the last segment of each.",
     );
   }
 
@@ -128,6 +128,7 @@ export function bindPart(disk: Disk, part: NodePart, source: Source): NodePart {
     unbound.delete(path);
     return { ...directory, path: resolve(path) };
   });
-  for (const path of unbound.keys()) throw refuse(path);
+  const [unplanned] = unbound.keys();
+  if (unplanned !== undefined) throw refuse(unplanned);
   return { ...part, directories };
 }

@@ -17,8 +17,11 @@ export interface Work {
   /** Whether it was made by an earlier run. */
   readonly isStored: boolean;
   readonly obstacles: KsegError[];
+  /** In the middle of the restore. */
   readonly held: readonly NodeChange[];
+  /** Not changed yet. */
   readonly fresh: readonly NodeChange[];
+  /** Restored by an earlier run. */
   readonly done: readonly Node[];
 }
 

@@ -28,7 +28,7 @@ export interface RestoreOptions extends CommonOptions {
   readonly controllerListener?: string;
   /** For data from before Kafka 2.4, which has none. By default one is made up. */
   readonly clusterId?: string;
-  /** Nodes that are gone for good, with their data. */
+  /** Nodes that are permanently lost, with their data. */
   readonly lostNodes?: readonly number[];
   /** A copy of the old metadata log, intact or not, to take settings, ACLs and credentials from. */
   readonly metadataDirectory?: string;

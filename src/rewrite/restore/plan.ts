@@ -19,9 +19,9 @@ import { listed, Remarks, type RestoredTopic } from "./report.js";
 import { encodeSnapshot } from "./snapshot.js";
 import type { Survey } from "./survey.js";
 import { withSettings } from "./topic-settings.js";
-import { EPOCH_MARGIN, planTopics } from "./topics.js";
+import { EPOCH_MARGIN, type PlannedTopic, planTopics } from "./topics.js";
 
-/** Ids were also given to producers that never wrote, or whose batches were not read. No cluster has given out this many. */
+/** Ids were also given to producers that never wrote, or whose batches were not read. No cluster has allocated this many. */
 const PRODUCER_ID_MARGIN = 2n ** 32n;
 /** So that any copy of the old metadata log, seen or not, is behind the new one. */
 const OFFSET_MARGIN = 1_000_000;
@@ -51,7 +51,7 @@ export async function makePlan(context: Context, sources: readonly Source[], opt
     remarks.notes.push(`These are not settings of Apache Kafka, and are left out: ${listed([...unknownSettings])}.`);
   const { remains, origin } = await readRemains(context, sources, options, remarks);
   if (state === "old-topic" && !remains?.isTrusted && remarks.obstacles.length === 0) {
-    const problem = "the cluster's metadata is intact, and taking a topic back must not lose any of it";
+    const problem = "the cluster's metadata is intact, and recovering a topic must not lose any of it";
     throw refusal({
       code: "needs-metadata-copy",
       problem,
@@ -70,29 +70,9 @@ export async function makePlan(context: Context, sources: readonly Source[], opt
   const voters = planVoters(survey, nodes);
 
   const carried = remains?.image ?? new FullImage();
-  const highest = (of: (source: Source) => number | null | undefined, least = 0) =>
-    Math.max(least, ...sources.map((source) => of(source) ?? 0));
-  const areAll = remains?.isTrusted === true && isOldLog(survey, planned);
-  const level = carried.features.get(METADATA_VERSION);
-  const shown = releaseAt(areAll && level ? level : highest(({ traces }) => traces.metadataVersion, level));
-  const kafkaVersion = options.kafkaVersion ?? shown;
-  if (KAFKA_VERSIONS.indexOf(kafkaVersion) < KAFKA_VERSIONS.indexOf(shown))
-    remarks.warnings.push(
-      `The data was written by Kafka ${shown} or later, and Kafka ${kafkaVersion} may not read all of its groups and transactions.`,
-    );
-  const features = featuresFor(kafkaVersion, carried.features, {
-    isAskedFor: options.kafkaVersion !== undefined,
-    areAll,
-  });
+  const { kafkaVersion, features } = planRelease(survey, planned, carried);
   const nextProducerId = producerIdAbove(sources, carried);
-  const epoch = highest(({ metadata }) => metadata?.leaderEpoch, remains?.endEpoch) + EPOCH_MARGIN;
-  const endOffset = highest(({ metadata }) => metadata?.logEndOffset, remains?.endOffset) + OFFSET_MARGIN;
-  if (epoch >= 2 ** 31 || sources.some(({ node }) => node.id >= 2 ** 31))
-    throw refusal({
-      code: "limit-exceeded",
-      problem: "a node's id, or the epoch of a metadata log, is past Kafka's limit",
-      remedy: "check the nodes with `kseg verify`",
-    });
+  const { epoch, endOffset } = planLogPosition(survey);
   const bytes = encodeSnapshot({
     epoch,
     voters,
@@ -125,6 +105,41 @@ export async function makePlan(context: Context, sources: readonly Source[], opt
   return { plan, obstacles };
 }
 
+const highest = (sources: readonly Source[], of: (source: Source) => number | null | undefined, least = 0): number =>
+  Math.max(least, ...sources.map((source) => of(source) ?? 0));
+
+function planRelease(survey: Survey, planned: readonly PlannedTopic[], carried: FullImage) {
+  const { sources, remains, options, remarks } = survey;
+  const areAllKnown = remains?.isTrusted === true && isOldLog(survey, planned);
+  const level = carried.features.get(METADATA_VERSION);
+  const shown = releaseAt(
+    areAllKnown && level ? level : highest(sources, ({ traces }) => traces.metadataVersion, level),
+  );
+  const kafkaVersion = options.kafkaVersion ?? shown;
+  if (KAFKA_VERSIONS.indexOf(kafkaVersion) < KAFKA_VERSIONS.indexOf(shown))
+    remarks.warnings.push(
+      `The data was written by Kafka ${shown} or later, and Kafka ${kafkaVersion} may not read all of its groups and transactions.`,
+    );
+  const features = featuresFor(kafkaVersion, carried.features, {
+    isAskedFor: options.kafkaVersion !== undefined,
+    areAllKnown,
+  });
+  return { kafkaVersion, features };
+}
+
+/** Where the new metadata log begins: past every old one. */
+function planLogPosition({ sources, remains }: Survey): { epoch: number; endOffset: number } {
+  const epoch = highest(sources, ({ metadata }) => metadata?.leaderEpoch, remains?.endEpoch) + EPOCH_MARGIN;
+  const endOffset = highest(sources, ({ metadata }) => metadata?.logEndOffset, remains?.endOffset) + OFFSET_MARGIN;
+  if (epoch >= 2 ** 31 || sources.some(({ node }) => node.id >= 2 ** 31))
+    throw refusal({
+      code: "limit-exceeded",
+      problem: "a node's id, or the epoch of a metadata log, is past Kafka's limit",
+      remedy: "check the nodes with `kseg verify`",
+    });
+  return { epoch, endOffset };
+}
+
 function nothingToRestore(state: MetadataState, sources: readonly Source[], deleted: readonly string[]) {
   const hasData = sources.some(({ partitions, metadata }) => metadata || partitions.length > 0);
   if (!hasData)
@@ -135,11 +150,11 @@ function nothingToRestore(state: MetadataState, sources: readonly Source[], dele
     });
   return refusal({
     code: "metadata-healthy",
-    problem: "most of the controllers have an intact metadata log, or were not given",
+    problem: "the quorum looks healthy: most of the controllers have an intact metadata log, or were not given",
     remedy:
       state === "old-topic"
-        ? `to take back the old folders of ${listed(deleted)}, name the topic with \`topics\``
-        : "start the controllers that have it first, and the other nodes copy it; name a controller that is gone for good with `lostNodes`",
+        ? `to recover the old folders of ${listed(deleted)}, name the topic with \`topics\``
+        : "start the controllers that have it first, and the other nodes copy it; name a controller that is permanently lost with `lostNodes`",
   });
 }
 
@@ -165,7 +180,7 @@ function producerIdAbove(sources: readonly Source[], { nextProducerId }: FullIma
   throw refusal({
     code: "limit-exceeded",
     problem,
-    remedy: "no broker gives out such an id: find the batch with `kseg dump`",
+    remedy: "no broker allocates such an id: find the batch with `kseg dump`",
   });
 }
 

@@ -8,7 +8,7 @@ import type { NodePart } from "./plan-file.js";
 import type { VoterRecords } from "./remains.js";
 import type { Survey } from "./survey.js";
 
-/** A node that is left out may have the best copy of a partition, and would be made to cut it. */
+/** A node that is left out may have the best copy of a partition, and would be made to truncate it. */
 export function checkCoverage({ sources, remains, described, options, remarks }: Survey): void {
   const given = new Set(sources.map(({ node }) => node.id));
   const lost = options.lostNodes ?? [];
@@ -32,7 +32,7 @@ export function checkCoverage({ sources, remains, described, options, remarks }:
       refusal({
         code: "needs-every-node",
         problem: `the cluster also has ${nodesText(absent)}`,
-        remedy: "give every broker and controller, and name any that is gone for good with `lostNodes`",
+        remedy: "give every broker and controller, and name any that is permanently lost with `lostNodes`",
       }),
     );
   } else if (voters.length > 0 && voters.filter((id) => given.has(id)).length < majorityOf({ voters })) {

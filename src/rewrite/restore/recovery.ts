@@ -36,7 +36,7 @@ export function describeRecovery(survey: Survey, topics: readonly PlannedTopic[]
   } else if (!remains?.isTrusted) {
     notRecovered.push("any change that the copy of the metadata log has lost");
     warnings.push(
-      "THE COPY OF THE METADATA LOG IS DAMAGED OR OUT OF DATE. ACLs and credentials may be missing, and some that were revoked may be back, so the cluster may be open or locked. Its retention and cleanup settings are not applied: they are in the commands for afterwards.",
+      "THE COPY OF THE METADATA LOG IS DAMAGED OR OUT OF DATE. ACLs and credentials may be missing, and some that were revoked may be back, so the cluster may be open or locked. Its retention and cleanup settings are not applied: they are in the follow-up commands.",
     );
   } else if (state !== "old-topic") {
     describeAge(survey, topics, image);
@@ -44,7 +44,7 @@ export function describeRecovery(survey: Survey, topics: readonly PlannedTopic[]
 
   if (image.features.get(ELIGIBLE_LEADERS)) {
     notes.push(
-      "Eligible leader replicas are switched off, since they would keep restored partitions from getting a leader. A command for afterwards switches them on.",
+      "Eligible leader replicas are disabled, since they would keep restored partitions from getting a leader. A follow-up command enables them.",
     );
     commands.push(`kafka-features.sh ${BOOTSTRAP_SERVER} upgrade --feature ${ELIGIBLE_LEADERS}=1`);
   }

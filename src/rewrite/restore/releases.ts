@@ -34,12 +34,12 @@ export const releaseAt = (level: number): KafkaVersion =>
 export function featuresFor(
   version: KafkaVersion,
   had: ReadonlyMap<string, number>,
-  { isAskedFor, areAll }: { isAskedFor: boolean; areAll: boolean },
+  { isAskedFor, areAllKnown }: { isAskedFor: boolean; areAllKnown: boolean },
 ): Map<string, number> {
   const usual = new Map<string, number>(Object.entries(RELEASES[version]));
   const levelOf = (name: string) => {
     const [own, standard] = [had.get(name) ?? 0, usual.get(name) ?? 0];
-    if (areAll && name !== METADATA_VERSION) return isAskedFor ? Math.min(own, standard) : own;
+    if (areAllKnown && name !== METADATA_VERSION) return isAskedFor ? Math.min(own, standard) : own;
     return isAskedFor ? standard : Math.max(own, standard);
   };
   const names = [...new Set([...usual.keys(), ...had.keys()])].filter((name) => name !== ELIGIBLE_LEADERS);

@@ -92,14 +92,14 @@ async function prepare(
   const held = heldNodes(context, inputs.nodes);
   const stored = options.plan ?? (held.length > 0 ? join(held[0].backup, PLAN_FILE) : undefined);
   const earlier = stored === undefined ? undefined : readPlan(disk, stored);
-  const stranger = held.find(({ journal }) => journal.planId !== earlier?.id);
-  if (stranger) {
-    const problem = `node ${stranger.journal.nodeId} is in the middle of another restore`;
+  const other = held.find(({ journal }) => journal.planId !== earlier?.id);
+  if (other) {
+    const problem = `node ${other.journal.nodeId} is in the middle of another restore`;
     throw refusal({
       code: "other-plan",
-      file: stranger.backup,
+      file: other.backup,
       problem,
-      remedy: "finish that one, or take it back with `kseg undo`",
+      remedy: "finish that one, or revert it with `kseg undo`",
     });
   }
   if (earlier) for (const change of held) await requireResumable(context, change, earlier);

@@ -43,7 +43,7 @@ export function withSettings(topics: readonly PlannedTopic[], survey: Survey): R
   if (guessed.length > 0) {
     remarks.notRecovered.push(`the settings of ${listed(guessed.map(({ name }) => name))}`);
     remarks.warnings.push(
-      "A topic whose settings are not known keeps every record, so it grows until you set its retention. Review the commands for afterwards, or give the settings now with `topicSettings`, or with `topics` and `config`.",
+      "A topic whose settings are not known keeps every record, so it grows until you set its retention. Review the follow-up commands, or give the settings now with `topicSettings`, or with `topics` and `config`.",
     );
   }
   const compacted = guessed.filter(({ looksCompacted }) => looksCompacted).map(({ name }) => name);

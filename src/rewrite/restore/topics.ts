@@ -1,6 +1,5 @@
 /** Works out each topic's id, partitions and replicas, and what must happen to its folders. */
 
-import { basename } from "node:path";
 import { refusal, usageError } from "../../base/errors.js";
 import { groupBy } from "../../base/groups.js";
 import { formatCount } from "../../base/human.js";
@@ -9,14 +8,14 @@ import { isTopicName } from "../../codec/files/checkpoints.js";
 import { isSetAside, parsePartitionName, partitionKey } from "../../codec/files/names.js";
 import { compareReplicas, replicaOf } from "../../inspect/cluster/partition.js";
 import { bestCopies } from "../../rules/election.js";
-import { chooseGeneration, type Generation, labelOf } from "./generations.js";
+import { chooseGeneration, type Generation } from "./generations.js";
 import { derivedId } from "./ids.js";
 import { listed, type RestoredPartition } from "./report.js";
 import { type Folder, foldersOf, type Survey } from "./survey.js";
+import { type PartitionProblems, remarkOnFolders, remarkOnPartitions } from "./topic-remarks.js";
 
 /** An election that wrote no record leaves no trace on a disk, but clients and transaction markers remember its epoch. */
 export const EPOCH_MARGIN = 1000;
-const MAX_FOLDER_NAME = 255;
 const MAX_MISSING_PARTITIONS = 100_000;
 
 export interface PlannedTopic {
@@ -29,7 +28,7 @@ export interface PlannedTopic {
   readonly kept: readonly Folder[];
   /** Those that are in their way, and go to the backup. */
   readonly displaced: readonly Folder[];
-  /** Whether the folders are those of a topic that the metadata had given up. */
+  /** Whether the folders are those of a topic that the metadata had deleted. */
   readonly isAdopted: boolean;
 }
 
@@ -43,13 +42,13 @@ export function planTopics(survey: Survey): PlannedTopic[] {
   if (survey.state !== "old-topic" && survey.state !== "copy-survives")
     for (const name of [...planner.absent.keys(), ...described.keys()]) names.add(name);
   const chosen = (options.generations ?? []).flatMap((choice) => (choice.includes("=") ? choice.split("=")[0] : []));
-  const stranger = [...Object.keys(options.partitionCounts ?? {}), ...chosen].find((name) => !names.has(name));
-  if (stranger !== undefined)
-    throw usageError({ code: "invalid-value", problem: `no node has a topic "${stranger}"`, remedy: "check its name" });
+  const unknown = [...Object.keys(options.partitionCounts ?? {}), ...chosen].find((name) => !names.has(name));
+  if (unknown !== undefined)
+    throw usageError({ code: "invalid-value", problem: `no node has a topic "${unknown}"`, remedy: "check its name" });
 
-  const foreign = [...names].filter((name) => !isTopicName(name));
-  if (foreign.length > 0)
-    remarks.warnings.push(`These are not legal names of topics, and are left out: ${listed(foreign)}.`);
+  const illegal = [...names].filter((name) => !isTopicName(name));
+  if (illegal.length > 0)
+    remarks.warnings.push(`These are not legal names of topics, and are left out: ${listed(illegal)}.`);
   const topics = [...names]
     .filter(isTopicName)
     .sort()
@@ -61,20 +60,18 @@ export function planTopics(survey: Survey): PlannedTopic[] {
         : chooseGeneration(name, own, survey);
       return generation ? planner.plan(name, generation, own) : [];
     });
-  planner.finish(folders, topics);
+  remarkOnPartitions(remarks, planner.problems);
+  remarkOnFolders(remarks, folders, topics);
   return topics;
 }
 
 class TopicPlanner {
   /** By topic, the partitions that a node's checkpoint lists and that it has no folder for. */
   readonly absent: ReadonlyMap<string, { partition: number; node: number }[]>;
-  private readonly given: ReadonlySet<number>;
+  readonly problems: PartitionProblems = { missing: [], emptied: [], diverged: [], damaged: [] };
+  private readonly givenNodes: ReadonlySet<number>;
   private readonly brokers: readonly number[];
   private readonly mayBeEmpty: readonly RegExp[];
-  private readonly missing: string[] = [];
-  private readonly emptied: string[] = [];
-  private readonly diverged: string[] = [];
-  private readonly damaged: string[] = [];
 
   constructor(private readonly survey: Survey) {
     const { sources, options, state } = survey;
@@ -85,7 +82,7 @@ class TopicPlanner {
       }),
     );
     this.absent = groupBy(state === "old-topic" ? [] : lines, ({ topic }) => topic);
-    this.given = new Set(sources.map(({ node }) => node.id));
+    this.givenNodes = new Set(sources.map(({ node }) => node.id));
     const holders = sources.filter(({ partitions }) => partitions.length > 0);
     this.brokers = (holders.length > 0 ? holders : sources).map(({ node }) => node.id);
     this.mayBeEmpty = (options.allowEmpty ?? []).map(globPattern);
@@ -109,7 +106,7 @@ class TopicPlanner {
       ...all.map(({ epochs }) => epochs.values.at(-1) ?? 0),
       ...Array.from(known?.partitions.values() ?? [], ({ leaderEpoch }) => leaderEpoch),
     ];
-    const leaderEpoch = this.above(name, highest(epochs));
+    const leaderEpoch = this.epochAbove(name, highest(epochs));
     const replicaCount = highest([
       1,
       ...Array.from(own.values(), (copies) => new Set(copies.map(({ node }) => node)).size),
@@ -120,8 +117,10 @@ class TopicPlanner {
       const key = partitionKey({ topic: name, partition });
       const present = everyFolder.get(partition) ?? [];
       const found = own.get(partition) ?? [];
-      if (found.length === 0 && partition < ownCount)
-        (this.mayBeEmpty.some((glob) => glob.test(key) || glob.test(name)) ? this.emptied : this.missing).push(key);
+      if (found.length === 0 && partition < ownCount) {
+        const isAllowed = this.mayBeEmpty.some((glob) => glob.test(key) || glob.test(name));
+        this.problems[isAllowed ? "emptied" : "missing"].push(key);
+      }
       const usable =
         found.length > 0 ? this.usableOf(found, isAdopted) : present.filter((one) => one.topicId === id && isLive(one));
       const copies = Array.from(groupBy(usable, ({ node }) => node).values(), bestOnOneNode);
@@ -134,7 +133,7 @@ class TopicPlanner {
       const replicas = this.replicasOf(partition, copies, assigned, gone, replicaCount);
       const best = this.bestOf(key, copies);
       const isr = replicas.filter((node) =>
-        best.length > 0 ? best.some((one) => one.node === node) : this.given.has(node),
+        best.length > 0 ? best.some((one) => one.node === node) : this.givenNodes.has(node),
       );
       return { partition, replicas, isr, leaderEpoch, logEndOffset: best[0]?.logEndOffset ?? null };
     });
@@ -176,9 +175,9 @@ class TopicPlanner {
     });
   }
 
-  private above(name: string, epoch: number): number {
+  private epochAbove(name: string, epoch: number): number {
     if (epoch < 2 ** 31 - 2 * EPOCH_MARGIN) return epoch + EPOCH_MARGIN;
-    const problem = `${name} has reached leader epoch ${epoch}, and Kafka has hardly any higher`;
+    const problem = `${name} has reached leader epoch ${epoch}, which is too close to Kafka's maximum`;
     throw refusal({
       code: "limit-exceeded",
       problem,
@@ -197,7 +196,7 @@ class TopicPlanner {
     const holders = copies.map(({ node }) => node);
     const named = [...new Set([...holders, ...(assigned.length > 0 ? assigned : gone)])];
     const wanted = assigned.length > 0 ? named.slice(0, Math.max(assigned.length, holders.length)) : named;
-    const replicas = wanted.some((node) => this.given.has(node))
+    const replicas = wanted.some((node) => this.givenNodes.has(node))
       ? wanted
       : rotated(this.brokers, partition).slice(0, Math.max(usualCount, assigned.length));
     // The first is the preferred leader.
@@ -212,70 +211,12 @@ class TopicPlanner {
     const rest = { assignment: undefined, missing: [], unknown: [], electsUncleanly: false };
     const { best, divergences } = compareReplicas({ topic, partition, replicas, ...rest });
     for (const { replica, offset } of divergences)
-      this.diverged.push(`${key} on node ${replica.node} from offset ${offset}`);
-    for (const { node, isDamaged } of replicas) if (isDamaged) this.damaged.push(`${key} on node ${node}`);
+      this.problems.diverged.push(`${key} on node ${replica.node} from offset ${offset}`);
+    for (const { node, isDamaged } of replicas) if (isDamaged) this.problems.damaged.push(`${key} on node ${node}`);
     const [furthest] = furthestOf(copies);
     if (furthest.cutOffset !== undefined && best[0].logEndOffset < furthest.logEndOffset)
       this.survey.remarks.obstacles.push(wouldBeCut(furthest));
     return best;
-  }
-
-  finish(folders: readonly Folder[], topics: readonly PlannedTopic[]): void {
-    const { remarks } = this.survey;
-    const warn = (names: readonly string[], say: (list: string) => string) => {
-      if (names.length > 0) remarks.warnings.push(say(listed(names)));
-    };
-    if (this.missing.length > 0) {
-      remarks.obstacles.push(
-        refusal({
-          code: "partition-lost",
-          problem: `no node has a copy of ${listed(this.missing)}`,
-          remedy: "give the node or the disk that has it, or name it with `allowEmpty` to have it come back empty",
-        }),
-      );
-    }
-    const lacking = [...this.missing, ...this.emptied];
-    warn(this.emptied, (list) => `These come back empty and start again at offset 0: ${list}.`);
-    if (lacking.some((key) => /^__(consumer_offsets|transaction_state)-\d+$/.test(key))) {
-      remarks.warnings.push(
-        "A coordinator's topic lacks partitions, so its partition count may be too low, and then groups or transactions are not found. Kafka's default is 50. Give the right count with `partitionCounts`.",
-      );
-    }
-    warn(
-      this.diverged,
-      (list) =>
-        `These replicas differ from the best copy, which the cluster keeps: ${list}. To keep their records too, copy them out first.`,
-    );
-    warn(
-      this.damaged,
-      (list) => `These replicas are damaged: ${list}. Run \`kseg verify\` on their nodes before you start them.`,
-    );
-    const placeOf = (folder: Folder) => `${partitionKey(folder)} on node ${folder.node}`;
-    const displaced = topics.flatMap((topic) => topic.displaced);
-    warn(
-      displaced.filter(({ sizeBytes }) => sizeBytes > 0).map(placeOf),
-      (list) =>
-        `These folders give way to others of the same name, so their records go to the backup and are not served: ${list}.`,
-    );
-    const shortened = topics.filter(({ kept }) =>
-      kept.some(({ directory }) => basename(directory).length === MAX_FOLDER_NAME),
-    );
-    warn(
-      shortened.map(({ name }) => name),
-      (list) =>
-        `Kafka may have cut the end off these long names when it set their folders aside: ${list}. If so, give the folders their full names first.`,
-    );
-    const handled = new Set([...displaced, ...topics.flatMap((topic) => topic.kept)]);
-    const ids = new Set(topics.map(({ formerId }) => formerId));
-    const left = folders.filter(
-      (one) =>
-        !handled.has(one) && one.sizeBytes > 0 && !(one.topicId && ids.has(one.topicId)) && one.state !== "future",
-    );
-    warn(
-      [...new Set(left.map((one) => `${one.topic}=${labelOf(one)}`))],
-      (list) =>
-        `The folders of these earlier topics are not taken back, and Kafka deletes any whose name ends in -delete: ${list}. To take one back, give it to \`generations\`.`,
-    );
   }
 }
 
@@ -291,7 +232,7 @@ function wouldBeCut(folder: Folder) {
   return refusal({
     code: "damaged",
     file,
-    problem: `node ${node} would cut this log from offset ${logEndOffset} back to its damage at ${cutOffset} when it starts, and no other copy has all those records`,
+    problem: `node ${node} would truncate this log from offset ${logEndOffset} back to its damage at ${cutOffset} when it starts, and no other copy has all those records`,
     remedy:
       state === "live"
         ? repair

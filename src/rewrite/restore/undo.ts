@@ -1,4 +1,4 @@
-/** Takes a restore back, on nodes that have not run since. */
+/** Reverts a restore, on nodes that have not run since. */
 
 import { join, resolve } from "node:path";
 import { refusal } from "../../base/errors.js";
@@ -130,7 +130,7 @@ function reportOf(
       outcome === "unchanged"
         ? []
         : [
-            `Node ${nodeId} goes back to how it was before the restore, when it was not safe to start. Undo every node of the cluster, or none.`,
+            `Node ${nodeId} is reverted to its state before the restore, in which it is not safe to start. Undo every node of the cluster, or none.`,
           ],
   };
 }
