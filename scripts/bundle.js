@@ -167,7 +167,7 @@ copyLibraryLicences(libraries, path.join(home, "node/lib/licences"));
 fs.chmodSync(path.join(home, "node/lib", loader), 0o755);
 fs.writeFileSync(path.join(home, "kseg"), launcher(loader), { mode: 0o755 });
 
-// It is unpacked by root and run by the broker's user, and must belong to no account of this machine.
+// It is unpacked by root and run by the broker's user, and must belong to no account of the build host.
 execFileSync("chmod", ["-R", "a+rX,go-w", home]);
 fs.mkdirSync(path.dirname(archive), { recursive: true });
 execFileSync("tar", ["--owner=0", "--group=0", "--numeric-owner", "-czf", archive, "-C", stage, name]);

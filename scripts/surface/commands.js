@@ -8,6 +8,7 @@ const operandsOf = (command) =>
   command.registeredArguments.map((operand) => `<${operand.name()}${operand.variadic ? "..." : ""}>`);
 const usageOf = (command) => [command.name(), ...operandsOf(command)].join(" ");
 
+/** These first took a single path. surface.txt may not lose a line, so it lists both forms. */
 const RELEASED_WITH_ONE_PATH = ["lookup", "explain", "reindex", "repair", "erase", "truncate", "undo"];
 
 /** For each command, its names and all that it takes. */

@@ -95,7 +95,7 @@ export function checked<Options extends object>(
   const entries = Object.entries<Check>(checks).flatMap(([name, check]) => {
     if (given[name] !== undefined || required.includes(name as keyof Options))
       return [[name, check(given[name], name)]];
-    // To pass over `topic` would widen the selection to every topic.
+    // Ignoring `topic`, a slip for `topics`, would widen the selection to every topic.
     const singular = name.replace(/s$/, "");
     if (given[singular] === undefined) return [];
     throw usageError({

@@ -1,4 +1,4 @@
-/** By binary search, the first slot below `length` from which on `holds` is true; `length` if there is none. */
+/** By binary search, the first slot for which `holds` is true, or else `length`. It must be true for all later ones. */
 export function firstWhere(length: number, holds: (slot: number) => boolean): number {
   let high = length;
   for (let low = -1; high - low > 1; ) {

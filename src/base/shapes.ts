@@ -12,6 +12,7 @@ export const shape =
     fits(value) ? undefined : { place: "", expected };
 
 const within = (step: string, { place, expected }: NonNullable<Misfit>): Misfit => ({ place: step + place, expected });
+/** Tests for an integer of at least `least`. */
 export const from = (least: number) => (value: unknown) => Number.isSafeInteger(value) && (value as number) >= least;
 export const isText = (value: unknown): value is string => typeof value === "string" && value.length <= MAX_TEXT_LENGTH;
 export const isObject = (value: unknown): value is Record<string, unknown> =>
@@ -22,6 +23,7 @@ export const wholeOrNone = shape("a whole number or -1", from(-1));
 export const flag = shape("true or false", (value) => typeof value === "boolean");
 export const text = shape(`a string of up to ${MAX_TEXT_LENGTH} characters`, isText);
 export const oneOf = (...words: unknown[]) => shape(`one of ${words.join(", ")}`, (value) => words.includes(value));
+/** A value that may be `absent`, and otherwise has the shape `present`. */
 export const or =
   (absent: null | undefined, present: Shape): Shape =>
   (value) =>
@@ -38,7 +40,7 @@ export const list =
     return undefined;
   };
 
-/** `rules` are about several fields, by what they expect. */
+/** `rules` span several fields. The key of each says what was expected if it fails. */
 export function object<T>(fields: Record<keyof T, Shape>, rules: Record<string, (value: T) => boolean> = {}): Shape {
   const shapes = Object.entries<Shape>(fields).map(([name, field]) => ({ name, field }));
   const checks = Object.keys(rules);

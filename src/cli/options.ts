@@ -101,7 +101,7 @@ export const addBrokerConfigOption = (command: Command): Command =>
     .optionsGroup("Settings:")
     .option("--broker-config <file>", "the broker's server.properties; with no path, its log directories are used");
 
-/** For commands that go by no topic setting. */
+/** For commands that use no topic setting. */
 export const addBrokerSettingsOptions = (command: Command): Command =>
   addBrokerConfigOption(command).option("--metadata-dir <dir>", "where __cluster_metadata-0 is, if elsewhere");
 

@@ -7,7 +7,7 @@ import { Output, type Sink } from "./output.js";
 import type { ProgressBar } from "./progress-bar.js";
 import { PLAIN, type Style, styleFor } from "./style.js";
 
-/** What a run has around it. Tests bring their own. */
+/** The streams, signals and disk of a run. Tests bring their own. */
 export interface Environment {
   /** By default that of the process. */
   readonly stdin?: DumpOptions["input"] & { readonly isTTY?: boolean };
@@ -16,6 +16,7 @@ export interface Environment {
   /** Called by commands that tidy up when stopped. Until then, signals end the process at once. */
   readonly catchSignals?: () => AbortSignal;
   readonly disk?: CommonOptions["disk"];
+  /** Lets tests choose how work is divided among threads. */
   readonly division?: Pick<CommonOptions, "threads" | "strideBytes">;
 }
 

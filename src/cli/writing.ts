@@ -32,7 +32,7 @@ export function addWritingOptions(command: Command): Command {
   return addCommonOptions(addNowOption(addSettingsOptions(addSelectionOptions(command))));
 }
 
-/** From here on, Ctrl-C and SIGTERM stop the work in good order instead of ending the process. */
+/** From here on, Ctrl-C and SIGTERM stop the work cleanly instead of ending the process. */
 export const writingOptionsOf = <Given extends WritingFlags>(terminal: Terminal, flags: Given) => ({
   ...optionsOf(terminal, flags),
   signal: terminal.environment.catchSignals?.(),
@@ -43,7 +43,7 @@ export function presentReport<Details>(
   flags: WritingFlags,
   report: RewriteReport<Details>,
   view: DetailsView<Details>,
-  /** Flags that carrying out the plan takes besides. */
+  /** Flags that the command needs besides `--execute` to carry out the plan. */
   lacking: readonly string[] = [],
 ): void {
   const refused = report.partitions.filter(({ outcome }) => outcome === "refused");

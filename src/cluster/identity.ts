@@ -48,7 +48,7 @@ export function encodeIdentity({
 }
 
 export function decodeIdentity(bytes: Buffer): DirectoryIdentity {
-  // Java takes the mark for part of the first line, which as written by a broker is a comment.
+  // Java takes a byte order mark for part of the first line. That is harmless where a broker wrote it, as a comment.
   const properties = decodeProperties(bytes);
   const version = properties.get("version") ?? "0";
   if (version !== "0" && version !== "1") throw new MalformedError(`version is ${excerpt(version)}, not 0 or 1`);

@@ -220,6 +220,7 @@ export function selectInAll(disk: Disk, targets: readonly Target[], { topics, pa
 export const selectEach = (disk: Disk, targets: readonly Target[], selection: PartitionSelection) =>
   selectInAll(disk, targets, selection).flatMap(([target, all]) => all.map((location) => ({ target, location })));
 
+/** The selection as a predicate. */
 export function selector({ topics, partitions }: PartitionSelection): (location: { name?: PartitionName }) => boolean {
   const patterns = topics?.map(globPattern);
   return ({ name }) =>

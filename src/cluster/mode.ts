@@ -1,4 +1,4 @@
-/** Whether KRaft or ZooKeeper rules a node's data. */
+/** Whether a node runs under KRaft or ZooKeeper. */
 
 import { join } from "node:path";
 import { CLEAN_SHUTDOWN_FILE } from "../codec/files/names.js";
@@ -9,7 +9,7 @@ import type { NodeDirectory } from "./directories.js";
 import type { NodeMode } from "./identity.js";
 import type { MetadataImage } from "./metadata-image.js";
 
-/** The strongest evidence first. Neither `version=0` nor the mere presence of a metadata log is any. */
+/** The strongest evidence first. Neither `version=0` nor the mere presence of a metadata log proves anything. */
 export function modeOf(
   disk: Disk,
   directories: readonly NodeDirectory[],

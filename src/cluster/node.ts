@@ -36,7 +36,7 @@ export class Node {
   readonly isComplete: boolean;
   readonly id: number | undefined;
   readonly mode: NodeMode;
-  /** Topic ids, assignments and settings. Absent unless the metadata log is intact and rules this node. */
+  /** Topic ids, assignments and settings. Absent unless the metadata log is intact and the node runs under KRaft. */
   readonly metadata: MetadataLog | undefined;
   /** Why `metadata` is absent. */
   readonly metadataDoubt: string | undefined;

@@ -53,7 +53,7 @@ export function withinMemory<Options extends CommonOptions & KeyMemoryOptions>(o
   return { ...options, threads: Math.min(threads, threadsIn(MAX_THREADS_SHARE * memoryBytes)) };
 }
 
-/** The surroundings of one operation: its disk, its limits, and its duty to let others run. */
+/** What one operation works with: its disk and limits, its progress, its throttle and its interrupt signal. */
 export class Context {
   readonly disk: Disk;
   readonly limits: Limits;
@@ -74,7 +74,7 @@ export class Context {
     this.limits = limitsOf(options);
   }
 
-  /** Workers know only the real disk, and keep to no throttle. */
+  /** Workers know only the real disk, and cannot be throttled. */
   get threads(): number {
     if (this.disk !== nodeDisk || this.options.throttleBytesPerSecond !== undefined) return 1;
     return Math.max(this.options.threads ?? defaultThreads(), 1);

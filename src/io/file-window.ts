@@ -23,7 +23,7 @@ export class FileWindow {
   private to = 0;
   private readBytes = FIRST_READ_BYTES;
 
-  /** A reader that will go straight on to `readAheadEnd` gets full reads up to there, and small ones behind it. */
+  /** A reader that will go straight on to `readAheadEnd` gets full reads up to there, and small ones after that. */
   constructor(
     private readonly file: ReadableFile,
     private readonly readAheadEnd = Number.POSITIVE_INFINITY,

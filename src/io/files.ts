@@ -116,7 +116,7 @@ export function unlinkIfPresent(disk: Disk, path: string): void {
   if (disk.stat(path)) disk.unlink(path);
 }
 
-/** For a new file that stands for no other: the directory's owner, and its rights short of the right to enter. */
+/** For a new file that stands for no other: the directory's owner, and its mode without the execute bits. */
 export function ownershipIn(disk: Disk, directory: string): Ownership {
   const info = disk.stat(directory);
   if (!info) throw diskError("ENOENT", "examine", directory);

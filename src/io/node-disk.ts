@@ -102,7 +102,7 @@ function writable(fd: number, path: string): WritableFile {
     copyFrom: (source) =>
       attempt(`copy ${source} here`, path, () => fs.copyFileSync(source, path, fs.constants.COPYFILE_FICLONE)),
     truncate: (size) => attempt("truncate", path, () => fs.ftruncateSync(fd, size)),
-    // The half keeps rounding from losing a microsecond, and with it perhaps the millisecond that retention goes by.
+    // Without the 0.5, rounding could lose a microsecond, and so change the millisecond that retention uses.
     setMtime: (micros) => attempt("set its time", path, () => fs.futimesSync(fd, new Date(), (micros + 0.5) / 1e6)),
     sync: () => attempt("sync", path, () => fs.fsyncSync(fd)),
     syncAndClose: () => syncAndClose(fd, path),
@@ -299,7 +299,7 @@ function flusherOf(path: string): (writtenBytes: number) => void {
 }
 
 /**
- * Runs a call that takes a file's last name. Its blocks are freed a moment later, so only where space is not short. Freeing
+ * Runs a call that removes a file's last link. Its blocks are freed a moment later, so only where space is not short. Freeing
  * even one block waits for the device if the file system is mounted with `discard`.
  */
 function releasingLater(path: string, remove: () => void): void {

@@ -8,7 +8,7 @@ const LENGTH = 1;
 const VALUE_LOW = 2;
 const VALUE_HIGH = 3;
 
-/** To be taken apart where it is used: V8 folds a module's private constants into its loops, but no exported ones. */
+/** Destructure it where it is used: V8 folds a module's private constants into its loops, but no exported ones. */
 export const ENTRY = { HASH, LENGTH, VALUE_LOW } as const;
 
 /** Where the key starts in an entry. */

@@ -21,7 +21,7 @@ const FIRST = 2;
 /** An entry starts within the first 2^13 words of its page, however long the page is. */
 const START_BITS = 13;
 
-/** To be taken apart where it is used, like `ENTRY`. */
+/** Destructure it where it is used, like `ENTRY`. */
 export const PAGE = { END, HOLDS_PROBES, FIRST, START_BITS } as const;
 
 const MIN_PAGE_WORDS = 64;

@@ -22,7 +22,7 @@ const UNDIVIDED_BYTES = 512 * KiB;
 const MIN_FOLDED_PAGES = 4;
 /** So few entries stay in memory whatever their size. Those of a single key could never be divided. */
 const FEW_ENTRIES = 64;
-/** Folding so many is work enough to let an interrupt be heard. */
+/** Folding so many takes long enough to give the event loop a turn, so that an interrupt is noticed. */
 const ENTRIES_PER_TURN = 16 * KiB;
 
 /** What a table shares with those into which its shards are divided. */

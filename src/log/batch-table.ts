@@ -70,7 +70,7 @@ export async function readBatchTable(context: Context, log: LogFile, isDeep: boo
 class TableBuilder {
   readonly table = new BatchTable();
   private readonly records: RecordCursor;
-  /** The batches since the last damage or leap, and the offset that was reached before them. */
+  /** The batches since the last damage or gap in the offsets, and the offset that was reached before them. */
   private run: { position: number; floor: number };
   private secondLooks = 0;
 
@@ -109,7 +109,7 @@ class TableBuilder {
     }
   }
 
-  /** A page from elsewhere holds sound batches. If their offsets are higher, the reader passes over the real ones behind it. */
+  /** A misdirected write leaves intact batches of another log. If their offsets are higher, the reader skips the real ones after them. */
   private mayHideBatches({ kind, position, size }: Damage): boolean {
     const { run } = this;
     const mayBeForeign = run.position > 0 && position - run.position < size;

@@ -7,7 +7,7 @@ import type { Log } from "./log.js";
 type EpochStart = readonly [epoch: number, startOffset: number];
 
 /**
- * Those of `leader-epoch-checkpoint`. Where that may be behind, the later ones are found in the log by bisection. After a
+ * Those of `leader-epoch-checkpoint`. Where that may be out of date, the later ones are found in the log by bisection. After a
  * clean shutdown the file alone counts, as it does for the broker: no CRC guards a batch's epoch. Nor does one guard the
  * file, so an entry that two batches contradict is left out. `lastEpoch` is the last batch's, if the caller has read it.
  */

@@ -10,7 +10,7 @@ export class IndexedAborts {
   private readonly byProducer = new Map<Int64, AbortedTransaction[]>();
 
   constructor(entries: readonly AbortedTransaction[]) {
-    // Of two entries for one marker, only the later is held against it.
+    // Of two entries for one marker, only the later counts, as in `compareWithIndex`.
     const byMarker = new Map(entries.map((entry) => [entry.lastOffset, entry]));
     for (const entry of [...byMarker.values()].sort((a, b) => a.lastOffset - b.lastOffset)) {
       const producerId = toInt64(entry.producerId);

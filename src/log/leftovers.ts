@@ -8,7 +8,7 @@ import { batchesIn } from "./walk.js";
 
 /** File names, in groups that are safe to act on in this order, with a sync of the directory after each. */
 export interface Leftovers {
-  /** Swaps that were never committed. Only the unfinished files mark them so, so these go first. */
+  /** Swaps that were never committed. Only the `.cleaned` files show that, so these must be removed before those. */
   readonly abandoned: readonly string[];
   /** `.cleaned` files. */
   readonly unfinished: readonly string[];
@@ -56,7 +56,7 @@ export async function findLeftovers(context: Context, directory: string, names: 
     superseded: namesOf(superseded),
     committed: namesOf(committed.filter((swap) => !orphaned.includes(swap))),
     orphaned: namesOf(orphaned),
-    // A KRaft snapshot's name has an epoch behind its offset, so it is not among these.
+    // A KRaft snapshot's name has an epoch after its offset, so it is not among these.
     deleted: namesOf(files.filter((file) => file.leftover === "deleted")),
   };
 }

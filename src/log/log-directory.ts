@@ -20,7 +20,7 @@ type PartitionId = Pick<PartitionName, "topic" | "partition">;
 /** The ways, besides a count of 0, in which a checkpoint can have no entries. */
 export type EmptyCheckpoint = "absent" | "no-bytes";
 
-/** No offset removes the line. */
+/** An undefined offset removes the line. */
 export interface LineChange {
   readonly name: PartitionId;
   readonly offset: number | undefined;
@@ -62,8 +62,8 @@ export class LogDirectory {
   }
 
   /**
-   * From Kafka 3.7 the marker holds the broker's epoch, by which it swears to the controller that it has lost nothing. An
-   * empty one takes that back and still spares the broker a recovery. It needs no free space.
+   * From Kafka 3.7 the marker holds the broker's epoch, which tells the controller that it has lost nothing. An
+   * empty one withdraws that claim and still spares the broker a recovery. It needs no free space.
    */
   withdrawCleanClaim(): void {
     const marker = join(this.path, CLEAN_SHUTDOWN_FILE);
@@ -109,7 +109,7 @@ export class LogDirectory {
     this.garbled.add(kind);
   }
 
-  /** A killed run may have left half a checkpoint aside, or a whole one whose name is not yet durable. */
+  /** A killed run may have left half a checkpoint as a `.tmp`, or a whole one whose name is not yet durable. */
   settle(): void {
     for (const name of [...Object.values(CHECKPOINT_FILES), CLEAN_SHUTDOWN_FILE])
       unlinkIfPresent(this.disk, join(this.path, `${name}.tmp`));

@@ -188,7 +188,7 @@ export class Log implements LogContents {
     const read = (kind: CheckpointKind) => unlessMalformed(() => checkpointedOffset(this, kind)) ?? 0;
     const recoveryPoint = read("recoveryPoint");
     const offset = Math.max(recoveryPoint, read("highWatermark"));
-    // A broker that shuts down in good order flushes all, so its recovery point is the log's end.
+    // A broker that shuts down cleanly flushes everything, so its recovery point is the log's end.
     const isFlushed = recoveryPoint === offset && offset > (this.segments.at(-1)?.baseOffset ?? 0);
     return { offset, isEnd: isFlushed && this.logDirectory?.wasShutDownCleanly === true, flushedOffset: recoveryPoint };
   }

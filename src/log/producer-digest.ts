@@ -58,7 +58,7 @@ export function replayDigest(digest: Uint8Array, visit: (batch: BatchView) => vo
 
 /**
  * A copy for keeping, without the committed transactions that decide nothing: those that lie between two commits of their
- * producer, and during which no other transaction was aborted. So its size goes by producers and aborts.
+ * producer, and during which no other transaction was aborted. So its size depends on the number of producers and aborts.
  */
 export function thinDigest(digest: Uint8Array, limits: Limits, snapshotOffset = Number.POSITIVE_INFINITY): Buffer {
   const records = new RecordCursor(limits);

@@ -113,7 +113,7 @@ interface ScannedRange {
   readonly fileSize: number;
   /** Of its first batch, if their order was checked. */
   readonly firstOffset: number | undefined;
-  /** The offset and the byte behind its last batch; undefined if it has none. */
+  /** The offset and the byte after its last batch; undefined if it has none. */
   readonly last: { readonly endOffset: number; readonly endPosition: number } | undefined;
 }
 

@@ -15,9 +15,9 @@ import { batchesIn } from "./walk.js";
 
 /** Where a log or a segment ends. */
 export interface LogEnd {
-  /** Behind the last intact batch as that is stored, or the one before it if its offset is too low. */
+  /** The offset after the last intact batch, or after the one before it if the last has too low an offset. */
   readonly offset: number;
-  /** Behind the last intact batch, however wrong its offset. Backups record this one, and the executor is held to it. */
+  /** The offset after the last intact batch, even if that is wrong. Backups record this one, and the executor checks it. */
   readonly storedOffset: number;
   /** Why `offset` may not be the true end. A reader prints it, and a writer refuses. */
   readonly doubt?: KsegError;
@@ -35,7 +35,7 @@ export interface Reached {
 
 /** `reached` is asked only if something looks wrong. */
 export async function findEnd(context: Context, segment: Segment, reached: () => Reached): Promise<LogEnd> {
-  // A clash may be the fault of either neighbour, so it takes two sound batches to leave one behind.
+  // A clash may be the fault of either neighbour, so it is forgotten only after two sound batches.
   let misplaced: { damage: Damage; soundAfter: number; endBefore?: number } | undefined;
   let unreadable: Damage[] = [];
   let leap: { position: number; offset: number; unraisedEnd: number } | undefined;
@@ -46,7 +46,7 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
     misplaced = { damage, soundAfter: -1, endBefore: previousEnd };
     return VISIT;
   };
-  // It goes by the segment's own batches, so it lies beyond the next segment's base offset if the two overlap.
+  // The end is taken from the segment's own batches, so it lies beyond the next segment's base offset if the two overlap.
   const unbounded = { ...segment, nextBaseOffset: undefined };
   const fromPosition = tailPosition(context, unbounded);
   if (fromPosition === 0) previousEnd = segment.baseOffset;

@@ -174,7 +174,7 @@ export class Transactions {
     );
   }
 
-  /** Holds the entries of all the partition's transaction indexes against the markers. */
+  /** Compares the entries of all the partition's transaction indexes with the markers. */
   compareWithIndex(entries: readonly AbortedTransaction[]): TransactionDisagreement[] {
     const unmatched = new Map(entries.map((entry) => [entry.lastOffset, entry]));
     const found: TransactionDisagreement[] = [];

@@ -14,7 +14,7 @@ export type { IndexSearch, Seek } from "./reader/seek.js";
 /** Where a walk starts and ends. Indexes are sparse, so batches from a little before the start are visited too. */
 export interface WalkRange {
   readonly fromOffset?: number;
-  /** In each segment, passes over what the time index shows to be older. */
+  /** In each segment, skips what the time index shows to be older. */
   readonly fromTimestamp?: Int64;
   /** The byte of the first segment at which a batch starts. */
   readonly fromPosition?: number;
@@ -40,7 +40,7 @@ export class BatchWalk<File extends LogFile = Segment> {
   damage: Damage | undefined;
   /** Of the first batch whose order was checked. */
   firstOffset: number | undefined;
-  /** The offset and the byte behind the segment's last batch that was visited. */
+  /** The offset and the byte after the segment's last batch that was visited. */
   endOffset = 0;
   endPosition = 0;
 
@@ -122,7 +122,7 @@ export class BatchWalk<File extends LogFile = Segment> {
     return false;
   }
 
-  /** Passes over the batches that another thread's walk has checked, from the present one on. */
+  /** Skips the batches that another thread's walk has checked, from the present one on. */
   leap(landing: Landing): void {
     if (landing.end === this.position) return;
     this.reader?.leap(landing);

@@ -35,7 +35,7 @@ export function bestCopies<Copy extends LogCopy>(copies: readonly Copy[]): Copy[
 }
 
 /**
- * Where a follower is cut when `leader` leads, or null if it is equal or only behind. Like the broker, this goes by the end
+ * Where a follower is cut when `leader` leads, or null if it is equal or only behind. Like the broker, this uses the end
  * of the last epoch that both know: where earlier ones begin can differ after compaction and retention.
  */
 export function truncationOffset(follower: LogCopy, leader: LogCopy): number | null {

@@ -20,7 +20,7 @@ export interface NodeDescription {
   /** Absent unless the node's settings were given and name these directories. Only then are they known to be all. */
   readonly settings?: NodeSettings;
   readonly directories: readonly DirectoryDescription[];
-  /** Absent unless the metadata log is intact and rules this node. */
+  /** Absent unless the metadata log is intact and the node runs under KRaft. */
   readonly metadata?: MetadataImage;
   readonly isMetadataLogEmpty: boolean;
   /** By `quorum-state`. */
@@ -78,7 +78,7 @@ export interface Obstacle {
     | "voters-changed/old-release";
   readonly file: string;
   readonly problem: string;
-  /** The cure, where it depends on more than the path. */
+  /** The command that fixes it, where it depends on more than the path. */
   readonly command?: string;
 }
 

@@ -19,7 +19,7 @@ function copy(file) {
   fs.closeSync(target);
 }
 
-/** The benchmarks' lz4 batches have one block each, behind the batch's header and the frame's. */
+/** The benchmarks' lz4 batches have one block each, after the batch's header and the frame's. */
 function decode(file, take) {
   const { uncompressSync } = require("lz4-napi");
   const descriptor = fs.openSync(file);

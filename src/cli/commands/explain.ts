@@ -30,6 +30,7 @@ export const defineExplain: CommandDefinition = (program, terminal) => {
     .option("--key <key>", "why this key's records are still there (text, hex:... or base64:...)", parsedBy(parseBytes))
     .action(async (paths: string[], flags: Flags<ExplainOptions>) => {
       const options = optionsOf(terminal, flags);
+      // One typed path gives one object. Several, or those from --broker-config, give a list.
       const result = await (command.args.length === 1 ? explain(paths[0], options) : explain(paths, options));
       for (const { causes, keyReasons } of [result].flat()) {
         const isDamaged = causes.some(({ code }) => code === "damage" || code === "stops-cleaner");

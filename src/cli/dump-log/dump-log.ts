@@ -1,4 +1,4 @@
-// The package exports all of this file. Its entry would load ten more modules, and most runs of dump-log are short.
+// Not from index.js, which exports the same function but loads ten more modules. Most runs of dump-log are short.
 import { dumpLog } from "../../api/dump.js";
 import { KsegError } from "../../text.js";
 import { destinationOf } from "../dump-output.js";

@@ -14,7 +14,7 @@ const SECTIONS = [
   { severity: "note", heading: "Harmless", paint: "faint" },
 ] as const satisfies { severity: Severity; heading: string; paint: string }[];
 
-/** Of more like findings than this, only the first is spelled out. */
+/** If more findings than this are of one kind, only the first is shown. */
 const MAX_LISTED = 3;
 const MAX_UNDECODABLE_LISTED = 20;
 const WIDTH = 80;
@@ -57,7 +57,7 @@ function describeNode({ id, mode, isRunning, nextStart, explanation }: VerifyRes
   return `${name} ${NEXT_STARTS[nextStart]}${explanation === undefined ? "" : `: ${explanation}`}.`;
 }
 
-/** By severity, with like findings together. */
+/** By severity, with findings of one kind together. */
 export function printFindings(terminal: Terminal, findings: readonly Finding[]): void {
   const { out, style } = terminal;
   for (const { severity, heading, paint } of SECTIONS) {

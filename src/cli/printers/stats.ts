@@ -19,6 +19,7 @@ export function printStats(terminal: Terminal, result: StatsResult, showsAll: bo
   const { partitions, topics, deep } = result;
   const listed = partitions.filter(({ segments }) => segments);
   for (const partition of listed) printSegments(terminal, partition, showsAll);
+  // A single partition whose segments were just listed needs no ranking.
   if (partitions.length > Math.min(listed.length, 1)) printRanking(terminal, result, showsAll);
   if (deep) printDeepStats(terminal, deep, partitions.length > 1);
 

@@ -8,7 +8,8 @@ type PartitionTransactions = TransactionsResult["partitions"][number];
 
 const HEADINGS = [">Producer", ">Epoch", ">Coordinator epoch", ">First offset", ">Age", "State"];
 
-const OVERRULED: Partial<Record<OpenTransaction["startSource"], string>> = {
+/** Why the age is not counted from the time of the records. */
+const AGE_REMARKS: Partial<Record<OpenTransaction["startSource"], string>> = {
   marker: "Its records are dated earlier than a marker that comes before them, so its age is counted from that marker.",
   file: "Its records have no plausible timestamp, so its age is counted from the last change to their file.",
 };
@@ -62,7 +63,7 @@ function explain(transaction: OpenTransaction): string[] {
   return [
     isOnlyInSnapshot &&
       "Its records were deleted from the log, but the broker's producer state keeps it open, so it still blocks consumers.",
-    OVERRULED[startSource],
+    AGE_REMARKS[startSource],
     isOverdue && explainCoordinator(transaction),
     abortCommand !== null && "To abort it on all replicas, with the broker running:",
   ].filter((remark) => typeof remark === "string");

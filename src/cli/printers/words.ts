@@ -6,7 +6,7 @@ import { formatTime, printable } from "../../text.js";
 export const change = (before: string | number, after: string | number): string =>
   before === after ? String(before) : `${before} -> ${after}`;
 
-/** A partition's, even where its path is `.`. */
+/** A partition's name, even where its path is `.`. */
 export const nameOf = ({ directory }: { readonly directory: string }): string =>
   printable(basename(resolve(directory)));
 

@@ -117,7 +117,7 @@ export class SettingSources {
     return undefined;
   }
 
-  /** The metadata log does not record `log.cleanup.policy` in server.properties, but the cleaner's checkpoint betrays it. */
+  /** The metadata log does not record `log.cleanup.policy` in server.properties, but the cleaner's checkpoint shows its effect. */
   private cleansByDefault({ image }: MetadataLog): boolean {
     const { directories } = this.node;
     const followsDefault = ({ topic }: { topic: string }) =>
@@ -158,7 +158,7 @@ const PROTECTIVE = [
   "confluent.tier.enable",
 ] as const;
 
-/** Settings that may be stale or a namesake's still count wherever they keep more than the trusted ones would. */
+/** Settings that may be stale, or from an earlier topic of the same name, still count wherever they keep more than the trusted ones would. */
 function protectionsOf(doubtful: TopicValues, trusted: TopicValues): Layer[] {
   const reach = (value: number | boolean) => (value === -1 ? Number.POSITIVE_INFINITY : Number(value));
   return PROTECTIVE.flatMap((name) => {

@@ -234,7 +234,7 @@ export class RecordCursor extends VarintReader {
 }
 
 /**
- * Holds the cursor's record against its batch and the offset before it, which decoding alone does not: a reader can show
+ * Checks the cursor's record against its batch and the offset before it, which decoding alone does not: a reader can show
  * such a record, but no writer may build on it.
  */
 export function checkRecord(batch: BatchView, record: RecordCursor, previousOffset: number): void {

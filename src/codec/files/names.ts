@@ -100,7 +100,7 @@ export function fileKindOf(name: string): FileKind | undefined {
 export const partitionKey = ({ topic, partition }: Pick<PartitionName, "topic" | "partition">): string =>
   `${topic}-${partition}`;
 
-// Apart from the decoders, so that listing them in a command's help loads no tables.
+// Kept apart from the decoders, so that listing them in a command's help loads no tables.
 /** The decoders for Kafka's own topics. Each is its topic's name, with dashes and without the leading underscores. */
 export const DECODER_NAMES = [
   "consumer-offsets",

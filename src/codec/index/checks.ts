@@ -1,5 +1,5 @@
 /**
- * Holds indexes against their log by meaning. Comparing with a rebuild would not do: followers, cleaners, restarts and
+ * Checks that each index entry is true of the log. Comparing with a rebuild would not do: followers, cleaners, restarts and
  * older releases all write valid indexes that differ from it.
  */
 import { type Int64, toInt64 } from "../../base/int64.js";

@@ -26,7 +26,7 @@ export interface AbortedTransaction {
   readonly lastStableOffset: number;
 }
 
-/** Like a broker, it passes over a last entry that is cut short. */
+/** Like a broker, it ignores a last entry that is cut short. */
 export function decodeTxnIndex(bytes: Uint8Array): AbortedTransaction[] {
   const view = dataViewOf(checkValue.bytes(bytes));
   const entries: AbortedTransaction[] = [];

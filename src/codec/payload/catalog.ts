@@ -72,7 +72,7 @@ export const reasonOf = (error: unknown): string =>
   printable((error instanceof KsegError ? error.problem : messageOf(error)).slice(0, MAX_REASON_LENGTH));
 
 interface Compiled {
-  /** A text is the reason why there is none. */
+  /** A string is the reason why the schema does not compile. */
   readonly choose: DecoderChoice | string;
   readonly byChoice: Map<unknown, PayloadSchema | string>;
   readonly byDecoder: Map<Decoder, PayloadSchema>;

@@ -18,7 +18,7 @@ const ID_BYTES = 5;
 const GUID_BYTES = 17;
 const HEADERS = { key: Buffer.from("__key_schema_id"), value: Buffer.from("__value_schema_id") };
 
-/** Other binary data can start with a zero byte too, so ids that no registry hands out are passed over. Returns 0 for none. */
+/** Other binary data can start with a zero byte too, so ids that no registry hands out are ignored. Returns 0 for none. */
 export function schemaIdOf(bytes: Uint8Array, start: number, length: number): number {
   if (length <= ID_BYTES || bytes[start] !== 0 || bytes[start + 1] !== 0) return 0;
   return (bytes[start + 2] << 16) | (bytes[start + 3] << 8) | bytes[start + 4];

@@ -32,7 +32,7 @@ class Shapes {
   typeOf(schema: unknown, document: unknown, depth: number): DataType {
     if (!isDecodedObject(schema) || depth > MAX_DEPTH) return ANY;
     if (!this.known.has(schema)) {
-      // What a schema inside itself finds.
+      // A recursive schema finds this placeholder, which ends the recursion.
       this.known.set(schema, ANY);
       this.known.set(schema, this.describe(schema, document, depth + 1));
     }

@@ -94,7 +94,7 @@ export class BatchFinder {
     this.crcBudgetBytes = 16 * Math.min(window.size, limits.maxBatchBytes);
   }
 
-  /** Behind the last byte that is not zero. */
+  /** The position after the last byte that is not zero. */
   get dataEnd(): number {
     for (let end = this.window.size; this.knownDataEnd === undefined; end -= STRIDE_BYTES) {
       const from = Math.max(end - STRIDE_BYTES, 0);
@@ -159,7 +159,7 @@ export class BatchFinder {
       if (header.size < 4 * KiB) window.cover(header.end, V2.headerBytes);
       const next = new Header(window, header.end);
       const goesOn = next.size > 0 && next.end <= window.size;
-      // No batch behind it vouches for the last one's length.
+      // No following batch confirms the last one's length.
       const isInDoubt = !goesOn && header !== first && header.end < window.size;
       if (isInDoubt && (2 * header.size > this.crcBudgetBytes || !this.isIntact(header))) break;
       run.end = header.end;

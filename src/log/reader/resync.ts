@@ -20,7 +20,7 @@ export interface Resumption {
   readonly wholeMagic?: number;
 }
 
-// A batch may end in zeros of its own, which cannot be told from padding behind it.
+// A batch may end in zeros of its own, which cannot be told from padding after it.
 const TRAILING_ZEROS_TRIED = 64;
 
 export class Resync {
@@ -113,7 +113,7 @@ export class Resync {
     );
   }
 
-  /** If the data ends inside this batch, all that follows is its own, unless a broker has appended behind the stump. */
+  /** If the data ends inside this batch, all that follows is its own, unless a broker has appended after the torn part. */
   private tornBatchTest(header: Header, bounds: OffsetBounds): (run: Run) => boolean {
     const { window, limits } = this;
     const { dataEnd } = this.finder;
@@ -131,7 +131,7 @@ export class Resync {
     return (run) => recordsEnd >= dataEnd && recordsEnd <= header.end && !wasAppended(run);
   }
 
-  /** Behind a real run that breaks off lies a damaged batch, which needs bytes and offsets of its own. */
+  /** A real run that breaks off is followed by a damaged batch, which needs bytes and offsets of its own. */
   private isFollowedByItsRecord(run: Run, next: Run | undefined, bounds: OffsetBounds): boolean {
     const { window } = this;
     const { dataEnd } = this.finder;
@@ -266,7 +266,7 @@ function recordEnd(window: FileWindow, position: number): number {
   return fields.position < end && fields.skipHeaders() === end ? end : Number.NaN;
 }
 
-/** The end of a record that begins between `from` and `start` and ends behind it, at a place that `fits`. */
+/** The end of a record that begins between `from` and `start` and ends after `start`, at a place that `fits`. */
 function findEnclosingRecord(
   window: FileWindow,
   from: number,
@@ -276,7 +276,7 @@ function findEnclosingRecord(
   const origin = window.cover(from, start - from) - from;
   const { bytes } = window;
   for (let position = from; position < start && origin + from >= 0; position++) {
-    // Most positions fail on the length, or on the attributes behind it, which are always zero.
+    // Most positions fail on the length, or on the attributes after it, which are always zero.
     let zigzag = 0;
     let at = position;
     for (let scale = 1; at < position + MAX_VARINT_BYTES; scale *= 128) {

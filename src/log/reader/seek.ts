@@ -81,7 +81,7 @@ export function seekTimestamp(context: Context, segment: LogFile, timestamp: Int
 export const lastIndexedTime = (context: Context, segment: LogFile): bigint | undefined =>
   searchIndex(context, segment, TIME_INDEX, segment.indexes?.timeindex, () => true).entry?.timestamp;
 
-/** The first index entry behind byte `position` that the log confirms: where a broker can enter a segment past damage. */
+/** The first index entry after byte `position` that the log confirms: where a broker can enter a segment past damage. */
 export function findEntryBehind(context: Context, segment: LogFile, position: number): OffsetIndexEntry | undefined {
   const path = segment.indexes?.index;
   if (path === undefined) return undefined;

@@ -124,7 +124,7 @@ export class SegmentReader {
     return view.byteLength === FRAMING_BYTES && declaredBatchSize(view, 0) > 0 ? offsetAt(view, 0) : Number.NaN;
   }
 
-  /** Behind the file's last byte that is not zero. */
+  /** The position after the file's last byte that is not zero. */
   get nonZeroEnd(): number {
     return this.resync.dataEnd;
   }
