@@ -8,13 +8,13 @@
  *   `config["cleanup.policy"]`                   --config cleanup.policy
  */
 
+/** The options whose flag is the same name with dashes. */
 const SPELLED_ALIKE = (
-  "keySchema schemas valueSchema where " +
-  "after all allFiles backup balance before bootstrapServer brokerConfig codec config deep execute format from fromOffset " +
-  "fromTime highWatermark ignoreFutureTimestamps includeActive isolation json key latest level limit " +
-  "allowEmpty clusterId controllerListener kafkaVersion plan save topicSettings withoutRemains " +
-  "minDirtyRatio noBackup now offset output overlap producerId refetch rereadEvery salvage scratch showSecrets " +
-  "state tail threads timestamp to toOffset toTime transactionState"
+  "after all allFiles allowEmpty backup balance before bootstrapServer brokerConfig clusterId codec config " +
+  "controllerListener deep execute format from fromOffset fromTime highWatermark ignoreFutureTimestamps " +
+  "includeActive isolation json kafkaVersion key keySchema latest level limit minDirtyRatio noBackup now offset " +
+  "output overlap plan producerId refetch rereadEvery salvage save schemas scratch showSecrets state tail threads " +
+  "timestamp to toOffset topicSettings toTime transactionState valueSchema where withoutRemains"
 ).split(" ");
 
 const FLAGS = new Map([

@@ -13,8 +13,6 @@ export interface KeyFlags {
   readonly keysFrom?: readonly string[];
 }
 
-export const KEYS_FROM_HELP = "with a key from this file, one on each line (repeatable; - is standard input)";
-
 const MAX_FILE_BYTES = 64 * 2 ** 20;
 const LITERAL = "text:";
 

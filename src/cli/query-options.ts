@@ -2,7 +2,7 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ReadOptions } from "../index.js";
-import { KEYS_FROM_HELP, type KeyFlags, keysOf } from "./key-file.js";
+import { type KeyFlags, keysOf } from "./key-file.js";
 import { addWhereOption, parsedBy, repeated } from "./options.js";
 import type { Terminal } from "./terminal.js";
 import { parseBytes, parseHeader, parseTime, parseWholeNumber } from "./values.js";
@@ -21,20 +21,28 @@ export function queryOptionsOf(terminal: Terminal, flags: QueryFlags) {
   return { keys: keysOf(terminal, flags), headers, pattern: grep && ignoreCase ? new RegExp(grep, "i") : grep };
 }
 
+export const addKeyAndHeaderOptions = (command: Command): Command =>
+  command
+    .option(
+      "--key <key>",
+      "with this key, as text, hex:... or base64:... (repeatable; any may match)",
+      repeated(parseBytes),
+    )
+    .option(
+      "--keys-from <file>",
+      "with a key from this file, one on each line (repeatable; - is standard input)",
+      repeated(String),
+    )
+    .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader));
+
 export function addQueryOptions(command: Command): Command {
   command
     .optionsGroup("Choosing records (ranges include both ends):")
     .option("--from-offset <n>", "at or above this offset", parsedBy(parseWholeNumber))
     .option("--to-offset <n>", "at or below this offset", parsedBy(parseWholeNumber))
     .option("--from-time <time>", "dated then or later", parsedBy(parseTime))
-    .option("--to-time <time>", "dated then or earlier", parsedBy(parseTime))
-    .option(
-      "--key <key>",
-      "with this key, as text, hex:... or base64:... (repeatable; any may match)",
-      repeated(parseBytes),
-    )
-    .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
-    .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader))
+    .option("--to-time <time>", "dated then or earlier", parsedBy(parseTime));
+  addKeyAndHeaderOptions(command)
     .option("--producer-id <n>", "written by this producer", parseProducerId)
     .option("--grep <regexp>", "whose key, value or a header's value matches", parsePattern)
     .option("-i, --ignore-case", "for --grep");

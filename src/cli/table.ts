@@ -13,7 +13,7 @@ const ROWS_PER_LAYOUT = 100;
 /** Output with more rows than this is padded to the same widths without cli-table3. */
 const MAX_DRAWN_ROWS = 1000;
 
-const PAGE_WIDTH = 80;
+export const PAGE_WIDTH = 80;
 const GAP = "  ";
 
 type Row = readonly string[];

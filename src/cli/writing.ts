@@ -17,6 +17,9 @@ import type { Terminal } from "./terminal.js";
 
 type WritingFlags = Flags<RewriteOptions>;
 
+/** For the commands that have `--execute` and no `--output`. */
+export const EXECUTE_HELP = "make the change; without this it is only planned";
+
 function directory(text: string): string {
   if (text === "") throw new InvalidArgumentError("It must name a directory.");
   return text;

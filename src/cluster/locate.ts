@@ -116,9 +116,10 @@ class Locator {
     const { disk } = this;
     const realPath = disk.realPath(given);
     // Only the shell remembers the link that led to the working directory.
-    const shellPath = resolve(process.env.PWD ?? "", given);
-    const isThroughLink = shellPath !== resolve(given) && disk.stat(shellPath) && disk.realPath(shellPath) === realPath;
-    const directory = isThroughLink ? shellPath : given;
+    const pathInShell = resolve(process.env.PWD ?? "", given);
+    const isThroughLink =
+      pathInShell !== resolve(given) && disk.stat(pathInShell) && disk.realPath(pathInShell) === realPath;
+    const directory = isThroughLink ? pathInShell : given;
     const paths = [resolve(directory), realPath];
     const inside = paths.find((path) => LogDirectory.isAt(disk, dirname(path)));
     if (inside === undefined) {

@@ -46,6 +46,9 @@ export interface MetadataLog<Image = MetadataImage> {
   readonly committedImage?: MetadataImage;
 }
 
+/** A snapshot at offset 0 does not count: it holds only the bootstrap records. */
+const isSnapshotOfLog = (name: string): boolean => (kraftSnapshotEndOf(name) ?? 0) > 0;
+
 /** Takes the partition itself, under any name, or the directory that holds it. */
 export function namedMetadataLog(disk: Disk, path: string): string {
   const names = disk.stat(path)?.kind === "directory" ? disk.list(path) : [];
@@ -82,7 +85,7 @@ export async function readMetadataLogAs<Image extends MetadataImage>(
     image = snapshot?.image ?? image;
     Object.assign(end, snapshot?.end);
     await replayLog(log, end, image, notes);
-    if (image.isEmpty && log.fileNames.some(kraftSnapshotEndOf))
+    if (image.isEmpty && log.fileNames.some(isSnapshotOfLog))
       throw new MalformedError("it has no segment and no intact snapshot", { file: directory });
   } catch (error) {
     isIntact = false;
@@ -107,7 +110,7 @@ export async function readMetadataLogAs<Image extends MetadataImage>(
 /** Replays whatever can be read of a damaged log, so `image` may lack any change. */
 export async function salvageMetadataLog(context: Context, directory: string, image: MetadataImage): Promise<void> {
   const log = await Log.open(context, { directory });
-  const snapshots = log.fileNames.filter(kraftSnapshotEndOf);
+  const snapshots = log.fileNames.filter(isSnapshotOfLog);
   // Where the log reaches back further than a snapshot, it has what damage took from the snapshot.
   const firstOffset = log.segments[0]?.baseOffset ?? Number.POSITIVE_INFINITY;
   const name = snapshots.findLast((one) => (kraftSnapshotEndOf(one) ?? 0) <= firstOffset) ?? snapshots[0];
@@ -139,14 +142,18 @@ async function salvage<File extends LogFile>(
     });
   } catch (error) {
     // A file that cannot be read is damage too.
-    describeFailure(error);
+    asFileFault(error);
   }
 }
 
-/** Throws again what is no fault of the files. */
-function describeFailure(error: unknown): string {
+/** Throws a bug or an interrupt again, since neither is the fault of the files. */
+function asFileFault(error: unknown): KsegError {
   if (!(error instanceof KsegError) || hasErrorCode(error, "interrupted")) throw error;
-  const failure: KsegError = error;
+  return error;
+}
+
+function describeFailure(error: unknown): string {
+  const failure = asFileFault(error);
   return describeError({ ...failure.toJSON(), remedy: failure instanceof MalformedError ? undefined : failure.remedy });
 }
 

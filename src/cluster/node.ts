@@ -17,7 +17,13 @@ import { logDirectoryOf, type Target } from "./locate.js";
 import { type MetadataLog, namedMetadataLog, readMetadataLog } from "./metadata-log.js";
 import { modeOf } from "./mode.js";
 import { checkOverrides } from "./settings/overrides.js";
-import { type BrokerSettings, SettingSources, type SettingsOptions, type TopicSettings } from "./settings/settings.js";
+import {
+  type BrokerSettings,
+  isTieringSettingKnown,
+  SettingSources,
+  type SettingsOptions,
+  type TopicSettings,
+} from "./settings/settings.js";
 
 export type OtherReplicas =
   | { readonly isKnown: true; readonly brokerIds: readonly number[] }
@@ -168,9 +174,10 @@ export class Node {
     const settings = this.settingsOf(location);
     const name = (["remote.storage.enable", "confluent.tier.enable"] as const).find((name) => settings.get(name));
     if (name) return { isCertain: true, reason: `${name} is true` };
-    const isRuledOut = settings.areOverridesKnown || settings.sourceOf("remote.storage.enable") === "flag";
     const reason =
-      isRuledOut || settings.isInternal ? undefined : (this.tieringSign ??= { reason: this.signOfTiering() }).reason;
+      isTieringSettingKnown(settings) || settings.isInternal
+        ? undefined
+        : (this.tieringSign ??= { reason: this.signOfTiering() }).reason;
     return reason === undefined ? undefined : { isCertain: false, reason };
   }
 

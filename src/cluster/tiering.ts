@@ -3,14 +3,14 @@
 import { unlessMalformed } from "../log/damage.js";
 import type { Log } from "../log/log.js";
 import type { Node, Tiering } from "./node.js";
+import { isTieringSettingKnown } from "./settings/settings.js";
 
 /** Undefined if nothing suggests it. */
 export function tieringOf(log: Log, node: Node): Tiering | undefined {
   if (log.fileNames.some((name) => name.endsWith(".tierstate")))
     return { isCertain: true, reason: "it has a .tierstate file" };
   const outside = node.tieringOf(log);
-  const settings = node.settingsOf(log);
-  const isRuledOut = settings.areOverridesKnown || settings.sourceOf("remote.storage.enable") === "flag";
+  const isRuledOut = isTieringSettingKnown(node.settingsOf(log));
   if (outside?.isCertain || isRuledOut) return outside;
 
   if (unlessMalformed(() => log.remoteStartOffset) !== undefined) {

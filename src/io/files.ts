@@ -87,7 +87,7 @@ export function finishFile(file: WritableFile, { mtimeMicros }: FileAttributes):
 }
 
 /** Creates a file, syncs it and reads it back. Its name is not yet durable. */
-export function writeNewFile(disk: Disk, path: string, bytes: Uint8Array, attributes: FileAttributes): void {
+function writeNewFile(disk: Disk, path: string, bytes: Uint8Array, attributes: FileAttributes): void {
   using(disk.create(path, attributes), (file) => {
     writeFully(file, path, bytes, 0);
     finishFile(file, attributes);

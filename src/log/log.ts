@@ -20,7 +20,7 @@ import { type DamagePolicy, unlessMalformed } from "./damage.js";
 import { findLeftovers, type Leftovers, liveNameOf } from "./leftovers.js";
 import { checkpointedOffset, labelOf, type PartitionLocation } from "./location.js";
 import type { LogDirectory } from "./log-directory.js";
-import { findEntryBehind, lastIndexedTime } from "./reader/seek.js";
+import { findEntryAfter, lastIndexedTime } from "./reader/seek.js";
 import {
   describeSegments,
   mtimeMsOf,
@@ -250,7 +250,7 @@ export class Log implements LogContents {
 
   /** Where a broker can enter the log past a byte: at the next index entry that the log confirms, or the next segment. */
   nextIndexedOffset(segment: Segment, position: number): number | undefined {
-    return findEntryBehind(this.context, segment, position)?.offset ?? segment.nextBaseOffset;
+    return findEntryAfter(this.context, segment, position)?.offset ?? segment.nextBaseOffset;
   }
 
   /** A segment's largest time by its time index, or else its mtime. Nothing confirms it. */

@@ -38,7 +38,7 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
   // A clash may be the fault of either neighbour, so it is forgotten only after two sound batches.
   let misplaced: { damage: Damage; soundAfter: number; endBefore?: number } | undefined;
   let unreadable: Damage[] = [];
-  let leap: { position: number; offset: number; unraisedEnd: number } | undefined;
+  let jump: { position: number; offset: number; unraisedEnd: number } | undefined;
   let previousEnd: number | undefined;
 
   const onDamage = (damage: Damage) => {
@@ -54,7 +54,7 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
     const { baseOffset: offset, lastOffset, position } = batch;
     if (misplaced && ++misplaced.soundAfter === 2) misplaced = undefined;
     const gap = unreadable.length === 0 && batch.recordCount !== undefined ? offset - (previousEnd ?? offset) : 0;
-    leap = gap > 0 ? { position, offset, unraisedEnd: lastOffset + 1 - gap } : undefined;
+    jump = gap > 0 ? { position, offset, unraisedEnd: lastOffset + 1 - gap } : undefined;
     if (unreadable.length > 0) unreadable = [];
     previousEnd = lastOffset + 1;
   });
@@ -73,11 +73,11 @@ export async function findEnd(context: Context, segment: Segment, reached: () =>
   if (misplaced) return inDoubt(misplaced.damage, true);
   // A repair has judged the offsets of what it keeps, and splits a log that overflows.
   if (
-    leap &&
+    jump &&
     !segment.kept &&
-    (offset - 1 - segment.baseOffset > MAX_INT32 || (reached().isEnd && leap.unraisedEnd === reached().offset))
+    (offset - 1 - segment.baseOffset > MAX_INT32 || (reached().isEnd && jump.unraisedEnd === reached().offset))
   )
-    return inDoubt({ ...leap, problem: `the last batch jumps to offset ${leap.offset}` }, true);
+    return inDoubt({ ...jump, problem: `the last batch jumps to offset ${jump.offset}` }, true);
 
   const [first, second] = unreadable;
   if (!first) return { offset, storedOffset };

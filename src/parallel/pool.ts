@@ -12,7 +12,7 @@ import {
   unpackFailure,
 } from "./task.js";
 
-const threads = lazyModule<typeof import("node:worker_threads")>("node:worker_threads");
+const workerThreads = lazyModule<typeof import("node:worker_threads")>("node:worker_threads");
 
 const IDLE_MS = 3000;
 // Keeps a worker busy while the main thread uses results.
@@ -28,10 +28,10 @@ interface Job {
   readonly reject: (error: unknown) => void;
 }
 
-class Member {
+class PoolWorker {
   isReady = false;
   readonly jobs = new Map<number, Job>();
-  private readonly worker: Worker;
+  private readonly thread: Worker;
   private common: object | undefined;
   private readonly idleTimer = setTimeout(() => this.jobs.size === 0 && this.retire(), IDLE_MS).unref();
 
@@ -45,10 +45,10 @@ class Member {
       stderr: true,
       resourceLimits: { maxYoungGenerationSizeMb: 8 },
     };
-    this.worker = new (threads().Worker)(new URL("./worker.js", import.meta.url), options);
-    this.worker.on("message", (reply: Reply) => this.receive(reply));
-    this.worker.on("error", (error) => this.retire(error));
-    this.worker.unref();
+    this.thread = new (workerThreads().Worker)(new URL("./worker.js", import.meta.url), options);
+    this.thread.on("message", (reply: Reply) => this.receive(reply));
+    this.thread.on("error", (error) => this.retire(error));
+    this.thread.unref();
   }
 
   send(job: Job): void {
@@ -65,15 +65,15 @@ class Member {
       keepsCommon,
     };
     this.jobs.set(request.id, job);
-    this.worker.ref();
-    this.worker.postMessage(request, transfersOf(input));
+    this.thread.ref();
+    this.thread.postMessage(request, transfersOf(input));
   }
 
   /** The worker still finishes the task, but no longer keeps the process alive for it. */
   forget(id: number): void {
     this.jobs.delete(id);
     if (this.jobs.size > 0) return;
-    this.worker.unref();
+    this.thread.unref();
     this.idleTimer.refresh();
   }
 
@@ -90,7 +90,7 @@ class Member {
   }
 
   private retire(cause?: Error): void {
-    if (members.includes(this)) members.splice(members.indexOf(this), 1);
+    if (workers.includes(this)) workers.splice(workers.indexOf(this), 1);
     hasFailed ||= cause !== undefined;
     for (const job of this.jobs.values()) {
       markDone(job);
@@ -103,11 +103,11 @@ class Member {
       );
     }
     this.jobs.clear();
-    void this.worker.terminate();
+    void this.thread.terminate();
   }
 }
 
-const members: Member[] = [];
+const workers: PoolWorker[] = [];
 const queue: Job[] = [];
 /** Many small partitions add up to a large job. */
 const announcedWork = new WeakMap<Context, number>();
@@ -122,14 +122,14 @@ let hasFailed = false;
 export function recruit(context: Context, task: Task<never, object>, bytes: number): number {
   const work = (announcedWork.get(context) ?? 0) + bytes / task.bytesPerWorker;
   announcedWork.set(context, work);
-  while (!hasFailed && members.length < Math.min(context.threads - 1, Math.floor(work))) {
+  while (!hasFailed && workers.length < Math.min(context.threads - 1, Math.floor(work))) {
     try {
-      members.push(new Member(task.module));
+      workers.push(new PoolWorker(task.module));
     } catch {
       hasFailed = true;
     }
   }
-  return Math.min(context.threads, members.length + 1);
+  return Math.min(context.threads, workers.length + 1);
 }
 
 export interface Submission<Result> {
@@ -161,7 +161,7 @@ export function submit<Input extends object, Result extends object>(
   const cancel = () => {
     markDone(job);
     if (queue.includes(job)) queue.splice(queue.indexOf(job), 1);
-    for (const member of members) for (const [id, sent] of member.jobs) if (sent === job) member.forget(id);
+    for (const worker of workers) for (const [id, sent] of worker.jobs) if (sent === job) worker.forget(id);
   };
   return { result, cancel };
 }
@@ -171,8 +171,8 @@ function markDone(job: Job): void {
   awaited.delete(job);
 }
 
-function freeMemberFor({ context, task }: Job): Member | undefined {
-  const usable = members.slice(0, context.threads - 1).filter((member) => member.isReady);
+function freeWorkerFor({ context, task }: Job): PoolWorker | undefined {
+  const usable = workers.slice(0, context.threads - 1).filter((worker) => worker.isReady);
   return (
     usable.find(({ jobs }) => jobs.size === 0) ??
     usable.find(({ jobs }) => task.isBrief && jobs.size < BRIEF_JOBS_PER_WORKER)
@@ -180,8 +180,8 @@ function freeMemberFor({ context, task }: Job): Member | undefined {
 }
 
 function dispatch(): void {
-  for (let member = queue[0] && freeMemberFor(queue[0]); member; member = queue[0] && freeMemberFor(queue[0])) {
-    member.send(queue.shift() as Job);
+  for (let worker = queue[0] && freeWorkerFor(queue[0]); worker; worker = queue[0] && freeWorkerFor(queue[0])) {
+    worker.send(queue.shift() as Job);
   }
   if (isMainBusy || queue.length === 0 || awaited.size === 0) return;
   isMainBusy = true;

@@ -22,7 +22,7 @@ import {
   warm,
 } from "./processes.js";
 
-export const SINGLES = { records: 4e6, perBatch: 1 };
+const SINGLES = { records: 4e6, perBatch: 1 };
 export const PLAIN = { records: 5e6 };
 export const LZ4 = { records: 1e7, codec: "lz4" };
 export const AVRO = { records: 3e5, repeats: 10, codec: "lz4", isAvro: true };

@@ -1,10 +1,15 @@
 import { type ClusterOptions, cluster } from "../../index.js";
+import {
+  addFailureOptions,
+  addFormatOption,
+  type FailureFlags,
+  type FormatFlags,
+  showFindings,
+} from "../monitoring.js";
 import { addCommonOptions, addExamples, type Flags, optionsOf } from "../options.js";
 import { printCluster } from "../printers/cluster.js";
 import { printClusterMetrics } from "../printers/metrics.js";
 import type { CommandDefinition } from "../program.js";
-import type { FormatFlags } from "../watching.js";
-import { addFailureOptions, addFormatOption, type FailureFlags, showFindings } from "../watching.js";
 
 export const defineCluster: CommandDefinition = (program, terminal) => {
   const command = program

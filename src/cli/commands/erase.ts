@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { checkErasure, type EraseOptions, erase } from "../../index.js";
 import { EXIT } from "../exit-codes.js";
-import { KEYS_FROM_HELP, type KeyFlags, keysOf } from "../key-file.js";
+import { type KeyFlags, keysOf } from "../key-file.js";
 import {
   addExamples,
   addMemoryOptions,
@@ -11,10 +11,11 @@ import {
   optionsOf,
   repeated,
 } from "../options.js";
+import { eraseView } from "../printers/erase.js";
 import { printErasureCheck } from "../printers/erasure-check.js";
-import { eraseView } from "../printers/surgery.js";
 import type { CommandDefinition } from "../program.js";
-import { parseBytes, parseHeader, parseWholeNumber } from "../values.js";
+import { addKeyAndHeaderOptions } from "../query-options.js";
+import { parseWholeNumber } from "../values.js";
 import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";
 
 interface EraseFlags extends Flags<EraseOptions>, KeyFlags {
@@ -39,15 +40,8 @@ export const defineErase: CommandDefinition = (program, terminal) => {
     )
     .argument("[path...]", "partitions, backups, or log directories with --topic")
     .optionsGroup("Which records:")
-    .option("--offset <n[-m]>", "at this offset or in this range (repeatable; any may match)", repeated(parseRange))
-    .option(
-      "--key <key>",
-      "with this key, as text, hex:... or base64:... (repeatable; any may match)",
-      repeated(parseBytes),
-    )
-    .option("--keys-from <file>", KEYS_FROM_HELP, repeated(String))
-    .option("--header <name[=value]>", "with this header (repeatable; all must match)", repeated(parseHeader));
-  addSchemaOptions(addWhereOption(command))
+    .option("--offset <n[-m]>", "at this offset or in this range (repeatable; any may match)", repeated(parseRange));
+  addSchemaOptions(addWhereOption(addKeyAndHeaderOptions(command)))
     .optionsGroup("Checking afterwards:")
     .addOption(check.conflicts(["execute", "output", "backup"]))
     .action(async (paths: string[], flags: EraseFlags) => {

@@ -2,7 +2,7 @@ import { type MoveDetails, type MoveOptions, move } from "../../index.js";
 import { addBrokerSettingsOptions, addCommonOptions, addExamples, type Flags } from "../options.js";
 import type { DetailsView } from "../printers/rewrite.js";
 import type { CommandDefinition } from "../program.js";
-import { presentReport, writingOptionsOf } from "../writing.js";
+import { EXECUTE_HELP, presentReport, writingOptionsOf } from "../writing.js";
 
 const moveView: DetailsView<MoveDetails> = {
   facts: ({ from, to }) => [
@@ -23,7 +23,7 @@ export const defineMove: CommandDefinition = (program, terminal) => {
     .argument("[path...]", "partitions or, with --balance, the node's log directories")
     .option("--to <logdir>", "the log directory to move them to")
     .option("--balance", "even out the free space of the log directories")
-    .option("--execute", "make the change; without this it is only planned")
+    .option("--execute", EXECUTE_HELP)
     .option("--backup <dir>", "record where each partition was, for `kseg undo`")
     .action(async (paths: string[], flags: Flags<MoveOptions>) => {
       presentReport(terminal, flags, await move(paths, writingOptionsOf(terminal, flags)), moveView);

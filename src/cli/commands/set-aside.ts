@@ -1,9 +1,8 @@
 import { type SetAsideOptions, setAside } from "../../index.js";
-import type { Flags } from "../options.js";
-import { addBrokerSettingsOptions, addCommonOptions, addExamples } from "../options.js";
+import { addBrokerSettingsOptions, addCommonOptions, addExamples, type Flags } from "../options.js";
 import { printSection } from "../printers/rewrite.js";
 import type { CommandDefinition } from "../program.js";
-import { commandWith, writingOptionsOf } from "../writing.js";
+import { commandWith, EXECUTE_HELP, writingOptionsOf } from "../writing.js";
 
 export const defineSetAside: CommandDefinition = (program, terminal) => {
   const command = program
@@ -15,7 +14,7 @@ export const defineSetAside: CommandDefinition = (program, terminal) => {
     )
     .argument("<path...>", "partitions, or other files and folders in a log directory")
     .option("--to <dir>", "where to put them, outside any log directory (required)")
-    .option("--execute", "make the change; without this it is only planned")
+    .option("--execute", EXECUTE_HELP)
     .action(async (paths: string[], flags: Flags<SetAsideOptions>) => {
       const { out, style } = terminal;
       const report = await setAside(paths, writingOptionsOf(terminal, flags));

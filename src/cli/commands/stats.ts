@@ -1,4 +1,5 @@
 import { type StatsOptions, stats } from "../../index.js";
+import { addFormatOption, type FormatFlags } from "../monitoring.js";
 import {
   addCommonOptions,
   addExamples,
@@ -11,8 +12,6 @@ import {
 import { printStatsMetrics } from "../printers/metrics.js";
 import { printStats } from "../printers/stats.js";
 import type { CommandDefinition } from "../program.js";
-import type { FormatFlags } from "../watching.js";
-import { addFormatOption } from "../watching.js";
 
 export const defineStats: CommandDefinition = (program, terminal) => {
   const command = program

@@ -1,6 +1,6 @@
 import { type TruncateOptions, truncate } from "../../index.js";
 import { addExamples, type Flags, parsedBy } from "../options.js";
-import { truncateView } from "../printers/surgery.js";
+import { truncateView } from "../printers/truncate.js";
 import type { CommandDefinition } from "../program.js";
 import { parseInteger, parseTime } from "../values.js";
 import { addWritingOptions, presentReport, writingOptionsOf } from "../writing.js";

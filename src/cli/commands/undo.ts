@@ -3,7 +3,7 @@ import { plural } from "../../text.js";
 import { addCommonOptions, addExamples, type Flags } from "../options.js";
 import type { DetailsView } from "../printers/rewrite.js";
 import type { CommandDefinition } from "../program.js";
-import { presentReport, writingOptionsOf } from "../writing.js";
+import { EXECUTE_HELP, presentReport, writingOptionsOf } from "../writing.js";
 
 const restored = ({ filesRestored }: UndoDetails) => plural(filesRestored, "file");
 
@@ -21,7 +21,7 @@ export const defineUndo: CommandDefinition = (program, terminal) => {
         "that has been written to since, and leaves the backup as it is.",
     )
     .argument("<backup...>", "the directory given to --backup, or one partition's folder in it")
-    .option("--execute", "make the change; without this it is only planned")
+    .option("--execute", EXECUTE_HELP)
     .action(async (backups: string[], flags: Flags<UndoOptions>) => {
       presentReport(terminal, flags, await undo(backups, writingOptionsOf(terminal, flags)), undoView);
     });

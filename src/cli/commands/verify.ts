@@ -1,6 +1,13 @@
 import type { Command } from "commander";
 import { type VerifyOptions, verify } from "../../index.js";
 import {
+  addFailureOptions,
+  addFormatOption,
+  type FailureFlags,
+  type FormatFlags,
+  showFindings,
+} from "../monitoring.js";
+import {
   addBrokerConfigOption,
   addCommonOptions,
   addExamples,
@@ -15,8 +22,6 @@ import { printVerification } from "../printers/findings.js";
 import { printVerifyMetrics } from "../printers/metrics.js";
 import type { CommandDefinition } from "../program.js";
 import type { Terminal } from "../terminal.js";
-import type { FailureFlags, FormatFlags } from "../watching.js";
-import { addFailureOptions, addFormatOption, showFindings } from "../watching.js";
 
 function addAction(command: Command, terminal: Terminal, indexesOnly: boolean): Command {
   return command

@@ -5,8 +5,8 @@ import { formatBytes, formatCount, formatTime, KsegError, plural, printable, toJ
 import { ksegVersion } from "../load.js";
 import { renderTable } from "../table.js";
 import type { Terminal } from "../terminal.js";
+import { describeRecords, describeRun } from "./erase.js";
 import { printSection } from "./rewrite.js";
-import { describeRecords, describeRun } from "./surgery.js";
 
 type Place = ErasureCheck["places"][number];
 

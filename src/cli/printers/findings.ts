@@ -1,7 +1,7 @@
 import { dirname, sep } from "node:path";
 import type { ClusterFinding, Severity, VerifyResult } from "../../index.js";
 import { formatBytes, formatCount, plural, printable, shellPath } from "../../text.js";
-import { wrap } from "../table.js";
+import { PAGE_WIDTH, wrap } from "../table.js";
 import type { Terminal } from "../terminal.js";
 import { groupBy } from "./words.js";
 
@@ -17,7 +17,6 @@ const SECTIONS = [
 /** If more findings than this are of one kind, only the first is shown. */
 const MAX_LISTED = 3;
 const MAX_UNDECODABLE_LISTED = 20;
-const WIDTH = 80;
 const INDENT = "    ";
 
 export function printVerification(terminal: Terminal, result: VerifyResult): void {
@@ -27,9 +26,9 @@ export function printVerification(terminal: Terminal, result: VerifyResult): voi
   const logs = `${plural(segmentCount, "segment")}, ${plural(batchCount, "batch", "batches")}, ${formatBytes(sizeBytes)}`;
   if (partitions.length > 0) out.line(`Checked ${plural(partitions.length, "partition")}: ${logs}.`);
   else if (segmentCount > 0) out.line(`Checked ${logs}.`);
-  if (result.state) out.line(wrap(describeReading(result.state), ""));
-  for (const note of result.notes) out.line(wrap(printable(`Note: ${note}.`), ""));
-  for (const node of result.nodes) if (node.hasSettings) out.line(wrap(printable(describeNode(node)), ""));
+  if (result.state) out.line(wrap(describeReading(result.state)));
+  for (const note of result.notes) out.line(wrap(printable(`Note: ${note}.`)));
+  for (const node of result.nodes) if (node.hasSettings) out.line(wrap(printable(describeNode(node))));
   const notes = plural(counts.note, "note");
   if (counts.error + counts.warning === 0) {
     out.line(style.good(counts.note === 0 ? "Nothing is wrong." : `Nothing is wrong (${notes}).`));
@@ -103,7 +102,7 @@ function wrapPath(path: string): string {
   const lines = [INDENT];
   for (const part of path.split(sep).map((name, slot, all) => (slot < all.length - 1 ? name + sep : name))) {
     const line = lines[lines.length - 1];
-    if (line.length + part.length > WIDTH && line !== INDENT) lines.push(INDENT + part);
+    if (line.length + part.length > PAGE_WIDTH && line !== INDENT) lines.push(INDENT + part);
     else lines[lines.length - 1] += part;
   }
   return lines.join("\n");

@@ -3,8 +3,8 @@
 import { basename, dirname, resolve } from "node:path";
 import type { ClusterResult, StatsResult, VerifyResult } from "../../index.js";
 import { printable } from "../../text.js";
+import { SEVERITIES } from "../monitoring.js";
 import type { Terminal } from "../terminal.js";
-import { SEVERITIES } from "../watching.js";
 
 type Labels = Readonly<Record<string, string | number>>;
 type Sample = readonly [labels: Labels, value: number];

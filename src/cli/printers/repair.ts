@@ -2,8 +2,8 @@ import { basename } from "node:path";
 import type { ReindexDetails, RepairDetails, RepairReport } from "../../index.js";
 import { formatBytes, formatCount, plural } from "../../text.js";
 import { withFlagNames } from "../flag-names.js";
+import { exitCodeOfFindings } from "../monitoring.js";
 import type { Terminal } from "../terminal.js";
-import { exitCodeOfFindings } from "../watching.js";
 import { printFindings } from "./findings.js";
 import type { DetailsView } from "./rewrite.js";
 

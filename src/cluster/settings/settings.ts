@@ -175,3 +175,7 @@ function protectionsOf(doubtful: TopicValues, trusted: TopicValues): Layer[] {
 /** Undefined where that is not known. A likely policy of `compact` counts. */
 export const mayBeCompacted = ({ likelyPolicy, isPolicyKnown }: TopicSettings): boolean | undefined =>
   likelyPolicy?.compact || (isPolicyKnown ? false : undefined);
+
+/** If so, a false `remote.storage.enable` rules tiered storage out, and is not just the default. */
+export const isTieringSettingKnown = (settings: TopicSettings): boolean =>
+  settings.areOverridesKnown || settings.sourceOf("remote.storage.enable") === "flag";

@@ -28,6 +28,7 @@ export const CHECKPOINT_FILES = {
   cleaner: "cleaner-offset-checkpoint",
 } as const;
 export type CheckpointKind = keyof typeof CHECKPOINT_FILES;
+export const CHECKPOINT_KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];
 
 /** A file in a partition that is named for an offset. */
 export interface OffsetFileName {
@@ -110,4 +111,3 @@ export const DECODER_NAMES = [
   "remote-log-metadata",
 ] as const;
 export type DecoderName = (typeof DECODER_NAMES)[number];
-export const CHECKPOINT_KINDS = Object.keys(CHECKPOINT_FILES) as CheckpointKind[];

@@ -110,7 +110,7 @@ const SENSITIVE_NAME =
 export const isSensitiveSetting = (name: string): boolean => SENSITIVE_NAME.test(name);
 
 /** The fields of this record that hold secrets. For a version that cannot be read, those that its type may have. */
-export function secretFieldsOf(record: ClusterMetadataRecord): readonly string[] {
+function secretFieldsOf(record: ClusterMetadataRecord): readonly string[] {
   if (record.type === "ConfigRecord" && (record.value.value === null || !isSensitiveSetting(record.value.name)))
     return [];
   return SECRET_FIELDS[record.type === "unknown" ? (record.typeName ?? "") : record.type] ?? [];

@@ -82,7 +82,7 @@ export const lastIndexedTime = (context: Context, segment: LogFile): bigint | un
   searchIndex(context, segment, TIME_INDEX, segment.indexes?.timeindex, () => true).entry?.timestamp;
 
 /** The first index entry after byte `position` that the log confirms: where a broker can enter a segment past damage. */
-export function findEntryBehind(context: Context, segment: LogFile, position: number): OffsetIndexEntry | undefined {
+export function findEntryAfter(context: Context, segment: LogFile, position: number): OffsetIndexEntry | undefined {
   const path = segment.indexes?.index;
   if (path === undefined) return undefined;
   for (const entry of new IndexView(OFFSET_INDEX, readFile(context.disk, path), segment.baseOffset)) {

@@ -1,7 +1,6 @@
-import type { EraseDetails, TruncateDetails } from "../../index.js";
+import type { EraseDetails } from "../../index.js";
 import { formatCount, plural } from "../../text.js";
 import type { DetailsView } from "./rewrite.js";
-import { change } from "./words.js";
 
 const RUNS_SHOWN = 8;
 
@@ -25,32 +24,8 @@ export const eraseView: DetailsView<EraseDetails> = {
     if (details.undecodableRecords > 0)
       facts.push(["Not searched", describeRecords(details.undecodableRecords, details.undecodableOffsets)]);
     if (details.backupOf !== undefined) facts.push(["Backup of", details.backupOf]);
-    if (details.leftoversRemoved > 0) facts.push(["Leftovers", `${plural(details.leftoversRemoved, ".deleted file")}`]);
+    if (details.leftoversRemoved > 0) facts.push(["Leftovers", plural(details.leftoversRemoved, ".deleted file")]);
     return facts;
   },
   columns: { ">Erased": ({ records }) => formatCount(records), "": ({ backupOf }) => (backupOf ? "backup" : "") },
-};
-
-const logStart = (details: TruncateDetails) => change(details.logStartOffsetBefore, details.logStartOffsetAfter);
-
-export const truncateView: DetailsView<TruncateDetails> = {
-  facts(details, isPlan) {
-    const { logStartOffsetBefore, logStartOffsetAfter, logEndOffsetBefore, logEndOffsetAfter, cutOffset } = details;
-    const removed = [
-      [logStartOffsetBefore, logStartOffsetAfter],
-      [cutOffset ?? logEndOffsetBefore, logEndOffsetBefore],
-    ].flatMap(([first, end]) => (first < end ? [`${first} to ${end - 1}`] : []));
-    return [
-      [
-        isPlan ? "To remove" : "Removed",
-        removed.length > 0 ? `offsets ${removed.join(" and ")}` : "no readable record",
-      ],
-      ["Log start", logStart(details)],
-      ["Log end", change(logEndOffsetBefore, logEndOffsetAfter)],
-    ];
-  },
-  columns: {
-    ">New start": (details) => String(details.logStartOffsetAfter),
-    ">New end": (details) => String(details.logEndOffsetAfter),
-  },
 };
