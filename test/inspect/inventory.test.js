@@ -3,11 +3,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { cluster, encodeBatch, inventory, verify } from "kseg";
-import { nodeDisk } from "#src/io/node-disk.js";
 import { writeLogDirectory } from "../crash/support/log-directories.js";
 import { kseg, ksegExits } from "../support/cli.js";
 import { copyFixture, FIXTURES, fixturePath, manifest } from "../support/fixtures.js";
 import { batchesOf, editFile, filesOf, flipBit, scratchDirectory, treeOf } from "../support/logs.js";
+import { diskThatMerges } from "../support/merging-disk.js";
 import { writeNode } from "../support/nodes.js";
 
 const STORED = fixturePath("inventory-v1", "node1.json");
@@ -231,17 +231,7 @@ test("text from it stays text, and no command comes from it", async (t) => {
 test("segments that a running broker's cleaner merges after the listing are no damage", async (t) => {
   const logs = writeLogDirectory(scratchDirectory(t), { "t-0": ["a=1", "b=1", "c=1"] });
   const [first, second] = filesOf(path.join(logs, "t-0"));
-  const stat = (file) => {
-    if (file === first && fs.existsSync(second)) {
-      fs.appendFileSync(first, fs.readFileSync(second));
-      for (const part of ["log", "index", "timeindex"]) {
-        const old = second.replace(/log$/, part);
-        fs.renameSync(old, `${old}.deleted`);
-      }
-    }
-    return nodeDisk.stat(file);
-  };
-  const { findings, partitions } = await inventory(logs, { disk: { ...nodeDisk, stat } });
+  const { findings, partitions } = await inventory(logs, { disk: diskThatMerges(first, second) });
   assert.deepEqual([findings.map(({ code }) => code), partitions[0].isDamaged], [["changed-while-read"], false]);
 });
 

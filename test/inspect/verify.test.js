@@ -12,6 +12,7 @@ import { ksegExits, ksegJson } from "../support/cli.js";
 import { batchAt, crash, FAULTS, FAULTY_FIXTURE, segmentFile, withFault } from "../support/faults.js";
 import { copyFixture, FIXTURES, fixturePath } from "../support/fixtures.js";
 import { editFile, filesOf, flipBit, marker, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
+import { diskThatMerges } from "../support/merging-disk.js";
 
 const config = { "cleanup.policy": "delete" };
 const kindsIn = ({ findings }) => [...new Set(findings.map(kindOf))].filter((kind) => kind !== "unclean-shutdown");
@@ -313,17 +314,7 @@ test("segments that the cleaner merges after the listing do not overlap, and dam
   const directory = writePartition(path.join(scratchDirectory(t), "t-0"), [[batch], [batch], [batch, batch], [batch]]);
   const [first, second, third] = filesOf(directory);
   flipBit(third, 65);
-  const stat = (file) => {
-    if (file === first && fs.existsSync(second)) {
-      fs.appendFileSync(first, fs.readFileSync(second));
-      for (const part of ["log", "index", "timeindex"]) {
-        const old = second.replace(/log$/, part);
-        fs.renameSync(old, `${old}.deleted`);
-      }
-    }
-    return nodeDisk.stat(file);
-  };
-  const { findings } = await verify(directory, { disk: { ...nodeDisk, stat } });
+  const { findings } = await verify(directory, { disk: diskThatMerges(first, second) });
   assert.deepEqual(
     findings.map(({ code }) => code),
     ["bad-crc", "changed-while-read"],
