@@ -32,10 +32,15 @@ for (const version of RELEASES) {
       loseMetadata(cluster, isAlone ? [1] : [1, 2]);
       if (isAlone) fs.renameSync(path.join(root, "older"), path.join(cluster.disks(1)[0], METADATA));
       await assertRestoreIsAdvised(cluster);
-      assert.equal((await restore(site)).state, "copy-survives");
+      const { state, warnings } = await restore(site);
+      assert.equal(state, "copy-survives");
+      assert.match(warnings.join("\n"), /too old to know/);
       await assertBack(site, async () => {
-        for (const topic of ["orders", "accounts"])
-          assert.deepEqual(await topicSettings(cluster, topic), history.settings[topic]);
+        const keepsAll = { "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1" };
+        for (const topic of ["orders", "accounts"]) {
+          const { "unclean.leader.election.enable": _, ...settings } = await topicSettings(cluster, topic);
+          assert.deepEqual(settings, { ...history.settings[topic], ...keepsAll });
+        }
       });
     });
 

@@ -222,10 +222,11 @@ test("a surviving copy gives every node its settings, ACLs, credentials, quotas 
   assert.ok(snapshot.ProducerIdsRecord[0].nextProducerId > 2n ** 40n);
   assert.ok(snapshot.epoch > 5000);
   assert.deepEqual(settingsOf(report, "t"), {
-    "retention.ms": "1000",
-    "cleanup.policy": "compact,delete",
+    ...KEEPS_ALL,
     "max.message.bytes": "99",
+    "unclean.leader.election.enable": "false",
   });
+  assert.match(report.commands.join("\n"), /--topic t --add-config 'retention\.ms=1000,/);
   assert.deepEqual(settingsOf(report, "late"), KEEPS_ALL);
   const [{ replicas, isr }] = topicOf(report, "t").partitions;
   assert.deepEqual(
@@ -238,6 +239,21 @@ test("a surviving copy gives every node its settings, ACLs, credentials, quotas 
   warns(report, /too old to know the topics late, or the last leaders of t-0/);
   assert.ok(!JSON.stringify(report).includes(SECRETS.password.value));
 });
+
+for (const [shown, partitions, retention] of [
+  ["nothing new", {}, "1000"],
+  ["a later topic", { "late-0": { end: 5 } }, "-1"],
+  ["a later leader", { "t-0": { end: 5, epochs: [[9, 0]] } }, "-1"],
+]) {
+  test(`an intact copy's retention.ms of 1000 becomes ${retention} if the data shows ${shown}`, async (t) => {
+    const held = { "t-0": { end: 5 }, ...partitions };
+    const nodes = nodesIn(t, held, held, held);
+    // The last records of a log may not be committed.
+    const records = [...topicRecords("t", [[3, 1, 2]], { "retention.ms": "1000" }), ...SECRETS.records];
+    writeMetadataLog(nodes[2], records, VOTERS);
+    assert.equal(settingsOf(await restore(nodes), "t")["retention.ms"], retention);
+  });
+}
 
 test("a damaged copy is read past its damage, and its settings delete nothing", async (t) => {
   const { nodes, metadata } = withSurvivor(t);

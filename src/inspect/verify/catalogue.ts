@@ -399,7 +399,7 @@ const NODE = {
     "a restore is not finished",
     NO_START,
     undefined,
-    "Run the same `kseg restore` again to finish it, or `kseg undo` on its backup to take it back. Do not edit meta.properties.",
+    "Run the same `kseg restore` again to finish it, or `kseg undo` on its backup to revert it. Do not edit meta.properties.",
   ),
   "directory-id-duplicate": error(
     "two directories have the same directory.id",

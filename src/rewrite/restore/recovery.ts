@@ -39,7 +39,7 @@ export function describeRecovery(survey: Survey, topics: readonly PlannedTopic[]
       "THE COPY OF THE METADATA LOG IS DAMAGED OR OUT OF DATE. ACLs and credentials may be missing, and some that were revoked may be back, so the cluster may be open or locked. Its retention and cleanup settings are not applied: they are in the follow-up commands.",
     );
   } else if (state !== "old-topic") {
-    describeAge(survey, topics, image);
+    describeAge(survey, topics);
   }
 
   if (image.features.get(ELIGIBLE_LEADERS)) {
@@ -67,22 +67,31 @@ export function describeRecovery(survey: Survey, topics: readonly PlannedTopic[]
   };
 }
 
-function describeAge({ remarks, remains }: Survey, topics: readonly PlannedTopic[], image: FullImage): void {
-  const newTopics = topics.filter(({ id }) => !image.topicsById.has(id)).map(({ name }) => name);
+/** What the data shows and an intact copy of the old log does not. Anything here proves the copy out of date. */
+export function missedByOldLog(survey: Survey, topics: readonly PlannedTopic[]): string[] {
+  const { remains, state } = survey;
+  if (!remains?.isTrusted || state === "old-topic" || !isOldLog(survey, topics)) return [];
+  const { topicsById } = remains.image;
+  const newTopics = topics.filter(({ id }) => !topicsById.has(id)).map(({ name }) => name);
   const laterPartitions = topics.flatMap(({ id, kept }) => {
-    const known = image.topicsById.get(id)?.partitions;
+    const known = topicsById.get(id)?.partitions;
     const isLater = ({ partition, epochs }: (typeof kept)[number]) =>
       (epochs.values.at(-1) ?? 0) > (known?.get(partition)?.leaderEpoch ?? -1);
     return known ? [...new Set(kept.filter(isLater).map(partitionKey))] : [];
   });
-  const unknown = [
+  return [
     ...(newTopics.length > 0 ? [`the topics ${listed(newTopics)}`] : []),
     ...(laterPartitions.length > 0 ? [`the last leaders of ${listed(laterPartitions)}`] : []),
   ];
+}
+
+function describeAge(survey: Survey, topics: readonly PlannedTopic[]): void {
+  const { remarks, remains } = survey;
+  const missed = missedByOldLog(survey, topics);
   const later = `Any setting, ACL or credential that changed after its end, at offset ${remains?.endOffset}, is back as it was.`;
-  if (unknown.length === 0) remarks.notes.push(`The copy of the metadata log knows all that the data shows. ${later}`);
+  if (missed.length === 0) remarks.notes.push(`The copy of the metadata log knows all that the data shows. ${later}`);
   else
     remarks.warnings.push(
-      `The copy of the metadata log is too old to know ${unknown.join(", or ")}, which come from the data. ${later} Check that no retention was raised since.`,
+      `The copy of the metadata log is too old to know ${missed.join(", or ")}, which come from the data. ${later} Only its retention and cleanup settings are not applied: they are in the follow-up commands.`,
     );
 }

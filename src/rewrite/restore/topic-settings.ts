@@ -5,6 +5,7 @@ import { shellWord } from "../../base/shell.js";
 import { INTERNAL_TOPICS } from "../../cluster/settings/definitions.js";
 import { checkOverrides } from "../../cluster/settings/overrides.js";
 import { UNCLEAN_ELECTION } from "../../inspect/inventory/inventory.js";
+import { missedByOldLog } from "./recovery.js";
 import { BOOTSTRAP_SERVER, listed, type RestoredSetting, type RestoredTopic } from "./report.js";
 import type { Survey } from "./survey.js";
 import type { PlannedTopic } from "./topics.js";
@@ -29,9 +30,11 @@ export function withSettings(topics: readonly PlannedTopic[], survey: Survey): R
     ...Object.entries(config).map(([name, value]) => [name, String(value)] as const),
     ...checkOverrides(config),
   ]);
+  // A retention may have been raised after the end of an old copy.
+  const isLogCurrent = survey.remains?.isTrusted === true && missedByOldLog(survey, topics).length === 0;
   const results = topics.map((topic) => {
     const { name, id, partitions, kept } = topic;
-    const { settings, former } = settingsOf(topic, survey.isNamed(name) ? flags : [], survey);
+    const { settings, former } = settingsOf(topic, survey.isNamed(name) ? flags : [], survey, isLogCurrent);
     const looksCompacted = kept.some((folder) => folder.looksCompacted);
     remarks.commands.push(...reviewCommands(name, settings, former, looksCompacted));
     return { name, id, looksCompacted, settings, partitions };
@@ -63,6 +66,7 @@ function settingsOf(
   { name, id, formerId, partitions, isAdopted }: PlannedTopic,
   flags: Values,
   { remains, described, sources }: Survey,
+  isLogCurrent: boolean,
 ) {
   const settings = new Map<string, RestoredSetting>();
   const set = (values: Values, source: RestoredSetting["source"]) => {
@@ -72,7 +76,7 @@ function settingsOf(
   const former = isInRemains ? remains.image.topicConfigs(name) : new Map<string, string>();
   const committed = remains?.committedImage?.topicConfigs(name) ?? former;
   const isSettled = [...KEEP_EVERYTHING.keys()].every((one) => committed.get(one) === former.get(one));
-  const isKnown = isInRemains && remains.isTrusted && isSettled && !isAdopted;
+  const isKnown = isInRemains && isLogCurrent && isSettled && !isAdopted;
   const description = described.get(name);
   const isDescribed = description !== undefined && [id, formerId, undefined].includes(description.id);
   const internal = INTERNAL_TOPICS.get(name);
