@@ -1,4 +1,4 @@
-/** For each entry of verify's catalogue, a way to cause it in a copy of the `kafka-4.4.0` fixture. */
+/** Ways to cause verify's findings about a partition or log directory, in a copy of the `kafka-4.4.0` fixture. */
 import fs from "node:fs";
 import path from "node:path";
 import { encodeTimeIndex } from "kseg/codec";

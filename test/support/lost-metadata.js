@@ -37,7 +37,7 @@ export function writeMetadataLog(logs, values, { voters = [1], leaderEpoch = 1 }
   return directory;
 }
 
-/** With no metadata log. A partition may have an `id`, and a `suffix` such as `stray`; `@` in its name starts a remark. */
+/** With no metadata log. A partition may have an `id`, and a `suffix` such as `stray`; text from `@` on is dropped, so a name can repeat. */
 export function writeKRaftNode(logs, id, partitions) {
   const entries = Object.entries(partitions).map(([name, partition]) => [name.split("@")[0], partition]);
   const [aside, live] = [true, false].map((is) => entries.filter(([, { suffix }]) => Boolean(suffix) === is));

@@ -1,6 +1,6 @@
 /**
- * The first pass of compaction: it reads every key once and decides, by the rules of Kafka 4.4's cleaner, which records go.
- * The verdict is two bitmaps, so the pass that writes neither hashes a key nor decodes a batch that stays or goes whole.
+ * The first pass of compaction: it reads every key once and decides, by the rules of Kafka 4.4's cleaner, which records to remove.
+ * The verdict is two bitmaps, so the pass that writes neither hashes a key nor decodes a batch that is kept or removed whole.
  */
 
 import type { Int64 } from "../../base/int64.js";
@@ -19,13 +19,13 @@ import { type KeyParams, type KeySummary, readKeys, readSections } from "./key-t
 export interface CleaningPolicy {
   readonly nowMs: number;
   readonly deleteRetentionMs: number;
-  /** `expire` goes by each tombstone's horizon, as a broker does. */
+  /** `expire` follows each tombstone's horizon, as a broker does. */
   readonly tombstones: "expire" | "purge" | "keep";
-  /** Old formats have no horizon. Their tombstones go by the age of their segment beside that of the last clean one. */
+  /** Old formats have no horizon. Their tombstones expire by their segment's age, compared with the last clean segment's. */
   readonly firstDirtyOffset: number;
 }
 
-/** Records by the reason for which they go. */
+/** Counts of removed records, by reason. */
 export interface RemovedRecords {
   superseded: number;
   tombstones: number;
@@ -52,7 +52,7 @@ export interface SegmentVerdict {
   readonly hasNeedlessHeader: boolean;
   /** The offsets of ABORT markers that still have data to hide. The transaction index keeps just their entries. */
   readonly neededAborts: ReadonlySet<number>;
-  /** The last offsets of its batches whose header stays even if all their records go. */
+  /** The last offsets of its batches whose header stays even if all their records are removed. */
   readonly keptHeaders: ReadonlySet<number>;
 }
 
@@ -106,7 +106,7 @@ class CleaningPass {
   private readonly tombstones = { expired: new RecordSet(), unstamped: new RecordSet(), waiting: new RecordSet() };
   private readonly keptHeaders: Set<number>;
   private readonly removed: RemovedRecords = { superseded: 0, tombstones: 0, aborted: 0, keyless: 0, markers: 0 };
-  /** Producers with a batch since their last marker. It counts even if it is empty or about to go. */
+  /** Producers with a batch since their last marker. It counts even if it is empty or will be removed. */
   private readonly producersWithData = new Set<Int64>();
   private readonly legacyTombstoneLimitMs: number;
 
@@ -228,7 +228,7 @@ class CleaningPass {
     return { seed: this.keys.seed, logStartOffset, highWatermark, probes, nowMs: this.policy.nowMs, tombstones };
   }
 
-  /** A record that has two reasons to go is counted under the first. */
+  /** A record that is removed for two reasons is counted under the first. */
   private drop(ordinal: number, reason: keyof RemovedRecords): void {
     if (this.dropped.add(ordinal)) this.removed[reason]++;
   }

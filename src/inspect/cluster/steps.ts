@@ -66,7 +66,7 @@ export function planSteps(situation: Situation): ClusterStep[] {
       command,
     );
   }
-  // The other steps go by the metadata, so they wait until that is sound.
+  // The other steps depend on the metadata, so they wait until it is healthy.
   if (restore !== undefined) addRestore(restore, members, steps);
   if (restore !== undefined || (quorum && !repairQuorum(quorum, members, steps))) return steps.finish();
   for (const comparison of troubled) repairReplicas(comparison, steps);

@@ -146,7 +146,7 @@ class KeyStates implements PairVisitor {
     } else if (this.counts(side, position)) {
       this.update(side, record);
     } else if (batch.isControl) {
-      // A marker goes only after the last record of its transaction.
+      // A marker is removed only after the last record of its transaction.
       if (this.unmarked[other].has(batch.producerId)) this.transactionGap ??= { offset: record.offset, side };
     } else if (this.outcomeOf(side, batch) !== "aborted") {
       // Only a side that has gone on to the marker can have cleaned the record, and with a tombstone what it hid.

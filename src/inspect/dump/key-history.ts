@@ -58,7 +58,7 @@ export async function findKeyHistory(
   const visitorFor =
     (log: Log): QueryVisitor["record"] =>
     (batch, cursor, marks, place) => {
-      // What is known to be damaged goes only to a caller who has asked to go on.
+      // Damaged data is returned only if the caller asked to continue after damage.
       if (!onProblem && marks & (MARK["bad-crc"] | MARK["bad-offsets"])) return;
       const record = storedRecord(batch, cursor, marks, place);
       if (onRecord) {

@@ -1,4 +1,4 @@
-/** What can be told of a record beyond its bytes, and whether those bytes may be shown. */
+/** What is known about a record beyond its bytes, and whether those bytes may be shown. */
 
 import { CONTROL_TYPES, readControlType, readMarker } from "../../codec/batch/control.js";
 import type { RecordCursor } from "../../codec/batch/record-cursor.js";

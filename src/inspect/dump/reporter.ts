@@ -11,7 +11,7 @@ export interface DumpDestination {
 }
 
 export interface ReportOptions {
-  /** Told of each batch, range or file that cannot be read, and reading goes on. Without it, the first is thrown. */
+  /** Called for each unreadable batch, range or file, and reading continues. Without it, the first is thrown. */
   readonly onProblem?: (problem: KsegError) => void;
   /** Told of what the command writes to standard error besides problems, a line at a time. */
   readonly onRemark?: (text: string) => void;

@@ -60,7 +60,7 @@ export interface ExplainJob {
 export const readingCommand = ({ log }: ExplainJob, name: string, ...flags: string[]): string =>
   ["kseg", name, shellPath(log.directory), ...flags].join(" ");
 
-/** With the flags that make the plan go by the same settings and clock as the explanation. */
+/** With the flags that make the plan use the same settings and clock as the explanation. */
 export function planningCommand(job: ExplainJob, name: "compact" | "retain", ...flags: string[]): string {
   const { config = {}, brokerConfig, metadataDirectory, now, highWatermark } = job.options;
   const given = [

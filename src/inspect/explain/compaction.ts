@@ -159,8 +159,8 @@ function describeBounds(job: ExplainJob, outline: Outline): Cause[] {
     rangeOf(job, { ...outline, highWatermark: logEndOffset, lastStableOffset: logEndOffset }, false),
   ];
   return [...new Map(ranges.map((range) => [range.bound, range])).values()].flatMap((range) => {
-    const behind = segmentsFrom(segments, range.boundOffset);
-    const heldBytes = job.log.bytes(range.bound === "active-segment" ? behind : behind.slice(0, -1));
+    const later = segmentsFrom(segments, range.boundOffset);
+    const heldBytes = job.log.bytes(range.bound === "active-segment" ? later : later.slice(0, -1));
     return heldBytes === 0 ? [] : [{ ...describeBound(job, outline, range), offset: range.boundOffset, heldBytes }];
   });
 }

@@ -15,7 +15,7 @@ import type { ExplainJob } from "./cause.js";
 export interface LogFault {
   readonly segment: Segment;
   readonly position: number;
-  /** Of the batch, or behind the last good one. */
+  /** The batch's offset, or the offset after the last good batch. */
   readonly offset: number;
   readonly problem: string;
   /** The cleaner checks no CRC, so it fails only on what it cannot parse. */

@@ -1,4 +1,4 @@
-/** A pass of the cleaner, tried on paper and weighed in bytes. */
+/** Simulates a pass of the cleaner, and counts its result in bytes. */
 
 import type { Int64 } from "../../base/int64.js";
 import { RecordCursor } from "../../codec/batch/record-cursor.js";

@@ -98,7 +98,7 @@ export async function describeNode(
   const targets = readable.map(({ path, logDirectory }) => ({ kind: "log-directory", path, logDirectory }) as const);
   const selected = selectInAll(disk, targets, {});
   const verified = await verifySelected(context, selected, () => node, {}, checkLog);
-  // `verify` passes over what a broker has set aside, which may be all that `restore` has to go by.
+  // `verify` skips what a broker has set aside, which may be the only evidence that `restore` has.
   const unread: Fault[] = [];
   for (const location of selected.flatMap(([, locations]) => locations)) {
     if (!location.name || !isSetAside(location.name)) continue;

@@ -48,7 +48,7 @@ export interface LookupDamage {
   /** The lowest offset that the damaged bytes may hold. */
   readonly firstOffset: number;
   readonly nextIntactOffset: number | null;
-  /** Where a consumer can go on. Behind a wrong length, that is the next index entry rather than the next intact batch. */
+  /** Where a consumer can continue. After a wrong length, that is the next index entry rather than the next intact batch. */
   readonly nextServableOffset: number | null;
 }
 
@@ -67,7 +67,7 @@ export interface PartitionLookup {
   /** For a record that was written in a transaction. */
   readonly transaction?: TransactionOutcome;
   readonly isSecretHidden?: boolean;
-  /** With `found`, the record is intact but lies behind this damage, which a broker cannot get past. */
+  /** With `found`, the record is intact but comes after this damage, which a broker cannot get past. */
   readonly damage?: LookupDamage;
   /** Given when there is no record. */
   readonly range?: { readonly logStartOffset: number; readonly logEndOffset: number };

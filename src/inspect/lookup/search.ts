@@ -83,7 +83,7 @@ export class RecordSearch {
 
   private onDamage(segment: Segment, damage: Damage, batch: BatchView): typeof VISIT | undefined {
     const { kind, position, problem } = damage;
-    // A broker serves a batch that begins in its own segment, and passes over one whose offsets are too low.
+    // A broker serves a batch that begins in its own segment, and skips one whose offsets are too low.
     if (kind === "overlap" && batch.baseOffset < (segment.nextBaseOffset ?? 0)) return VISIT;
     const isTooLow = kind === "out-of-order" && batch.baseOffset < this.nextOffset;
     if (!isSpareRoom(segment, damage)) this.meetDamage(segment, position, problem, kind !== "bad-crc" && !isTooLow);
@@ -129,7 +129,7 @@ export class RecordSearch {
     }
   }
 
-  /** Damage met before the record is found joins one range, so that the offset behind it is past all of it. */
+  /** Damage met before the record is found joins one range, so that the offset after it is past all of it. */
   private meetDamage(segment: Segment, position: number, problem: string, stopsBroker: boolean): void {
     const earlier = this.damage;
     if (earlier && (earlier.nextIntactOffset ?? Number.POSITIVE_INFINITY) > this.minOffset) {

@@ -31,7 +31,7 @@ export interface PartitionDescription {
   readonly partition: number | null;
   /** The first offset that consumers may read. It can lie inside a segment. */
   readonly logStartOffset: number;
-  /** The offset behind the last intact batch. */
+  /** The offset after the last intact batch. */
   readonly logEndOffset: number;
   /** Why that may not be the true end. */
   readonly endDoubt?: ErrorFields;

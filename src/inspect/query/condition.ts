@@ -88,8 +88,8 @@ export class Condition {
   }
 
   /**
-   * Never for a record that lacks the field. Of a list, any item will do, and for `!=` none may be equal. A text says why it
-   * cannot be told. With `suspectsOtherFields`, that includes a record that has the value under another name.
+   * Never for a record that lacks the field. Of a list, any item will do, and for `!=` none may be equal. If the answer is unknown,
+   * returns the reason. With `suspectsOtherFields`, that includes a record that has the value under another name.
    */
   holdsFor(root: DecodedValue, suspectsOtherFields = false): boolean | string {
     this.hasField = false;

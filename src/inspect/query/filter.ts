@@ -18,7 +18,7 @@ export interface HeaderFilter {
 export interface RecordFilters {
   readonly fromOffset?: number;
   readonly toOffset?: number;
-  /** Epoch milliseconds, held against each record's own timestamp. */
+  /** Epoch milliseconds, compared with each record's own timestamp. */
   readonly fromTime?: bigint;
   readonly toTime?: bigint;
   /** Any one has to match. */
@@ -136,7 +136,7 @@ export class RecordFilter {
     return inText === true && inFields === true;
   }
 
-  /** A text says why it cannot be told. */
+  /** If the answer is unknown, returns the reason. */
   private hasDecodedPattern(record: RecordCursor): boolean | string {
     const [key, value] = [this.payloads.key(record), this.payloads.value(record)];
     if (!key && !value) return false;

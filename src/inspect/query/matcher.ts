@@ -23,7 +23,7 @@ export type MatchVisitor = Pick<QueryVisitor, "batch" | "record" | "endBatch">;
 
 export interface MatchPlan {
   readonly filter: RecordFilter;
-  /** Records below it, and batches that end below it, are passed over. */
+  /** Records below it, and batches that end below it, are skipped. */
   readonly startOffset: number;
   readonly includeControl: boolean;
   readonly logStartOffset: number;

@@ -20,7 +20,7 @@ export interface ReadOptions extends Query, SchemaOptions, PartitionSelection, C
   /** With `latest`: as for `compact`. */
   readonly memoryBytes?: number;
   readonly scratch?: string;
-  /** Told of each batch, range or file that cannot be read, and reading goes on. Without it, the first is thrown. */
+  /** Called for each unreadable batch, range or file, and reading continues. Without it, the first is thrown. */
   readonly onProblem?: (problem: KsegError) => void;
 }
 
@@ -113,7 +113,7 @@ async function* read<Item extends Pick<Origin, "marks">>(
   const visitor = {
     ...gather((item) => pending.push(item), schemaSet),
     problem(problem: KsegError) {
-      // What is known to be damaged goes only to a caller who has asked to go on.
+      // Damaged data is returned only if the caller asked to continue after damage.
       while (!options.onProblem && isOfBadBatch(pending.at(-1))) pending.pop();
       pending.push(problem);
     },

@@ -37,7 +37,7 @@ export class Where {
     this.groups = groups.filter(({ conditions }) => conditions.length > 0);
   }
 
-  /** A text says why it cannot be told. One condition that fails settles it, whatever else is unreadable. */
+  /** If the answer is unknown, returns the reason. One condition that fails settles it, whatever else is unreadable. */
   admits(record: RecordCursor): boolean | string {
     let unreadable: string | undefined;
     let isMet = this.groups.length > 0;

@@ -58,7 +58,7 @@ export function tallyMisdated(tally: Map<TimestampFault, MisdatedRecords>, more:
 
 /** What a walk over a segment has seen of its times. Records are decoded only where a header looks wrong. */
 export class SegmentTimes {
-  /** What a broker goes by. This and the next are NONE if no record has such a time. */
+  /** The time that a broker uses. This and the next are NONE if no record has such a time. */
   largest: number = NONE;
   largestBelievable: number = NONE;
   /** Whether records dated in the future come after the last believable one, so that their true age is open. */

@@ -24,7 +24,7 @@ export interface CoordinatorView {
    * - `tracked`: the coordinator has a transaction under way in this partition, and will write its marker
    * - `untracked`: it knows the producer, and has none
    * - `forgotten`: all of `__transaction_state` was read, and the producer is not in it
-   * - `not-at-hand`: the producer is not in the partitions that are, if any
+   * - `not-at-hand`: only part or none of `__transaction_state` was read, and the producer was not found
    */
   readonly verdict: "tracked" | "untracked" | "forgotten" | "not-at-hand";
   readonly transactionalId?: string;

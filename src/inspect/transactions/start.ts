@@ -1,6 +1,6 @@
 /**
  * When an open transaction began. Its records carry whatever times their producer chose, and one that replays old events
- * must not look as if it hung. So they are held against the broker's own clock, which markers and mtimes show.
+ * must not look as if it hung. So they are compared with the broker's own clock, which markers and mtimes show.
  */
 
 import { toInt64 } from "../../base/int64.js";

@@ -1,4 +1,4 @@
-/** The transactions that a broker holds open, from each partition's newest producer snapshot and the log behind it. */
+/** The transactions that a broker holds open, from each partition's newest producer snapshot and the log after it. */
 
 import { type ErrorFields, usageError } from "../../base/errors.js";
 import { toInt64 } from "../../base/int64.js";

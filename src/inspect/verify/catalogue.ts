@@ -544,7 +544,7 @@ export const CATALOGUE = { ...LOG, ...INDEXES, ...PARTITION, ...LOG_DIRECTORY, .
 export type FaultKind = keyof typeof CATALOGUE;
 
 type CodeOf<Kind> = Kind extends `${infer Code}/${string}` ? Code : Kind;
-/** Names a finding, for programs. docs/reference/verify.md explains each. */
+/** Names a finding, for programs. docs/reference/verify.md lists them. */
 export type FindingCode = CodeOf<FaultKind>;
 
 /** Where neither the severity nor the usual words tell it. */

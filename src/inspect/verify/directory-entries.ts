@@ -55,7 +55,7 @@ export function checkLeftovers(disk: Disk, log: Log): Fault[] {
   ];
 }
 
-/** A broker renames a log before it lets go of the indexes, and takes whole segments only from the start. */
+/** A broker renames a log before its indexes, and deletes whole segments only from the start. */
 function findLostLogs(disk: Disk, { directory, leftovers, segments }: Log): Fault[] {
   const deleted = new Set(leftovers.deleted);
   const withEntries = leftovers.orphaned.filter((name) => disk.stat(join(directory, name))?.size);
@@ -69,7 +69,7 @@ function findLostLogs(disk: Disk, { directory, leftovers, segments }: Log): Faul
     });
 }
 
-/** The log directory's owner stands in for the broker's user. If that is root, nothing can be told. */
+/** The log directory's owner stands in for the broker's user. If that is root, the user is unknown. */
 export function checkRights(
   disk: Disk,
   owner: FileInfo | undefined,

@@ -7,7 +7,7 @@ import type { SegmentJob } from "./segment.js";
 
 /** What a segment's offsets mean for its findings: those that the walk finds misplaced, gaps, and too wide a span. */
 export class OffsetOrder {
-  /** Behind the last batch. */
+  /** The offset after the last batch. */
   endOffset: number;
   isSound = true;
   /** Whether the last batch came after a gap, which no later one can then confirm. */
@@ -45,7 +45,7 @@ export class OffsetOrder {
     this.isAfterDamage = true;
   }
 
-  /** `erase` and salvage leave a header at a segment's end, so a gap there means a lost file.  */
+  /** `erase` and salvage leave a header at a segment's end, so a gap there means a lost file. */
   finish(): void {
     const { baseOffset, nextBaseOffset = 0 } = this.job.segment;
     const canHoldHeader = !this.endsInOldFormat && nextBaseOffset - 1 - baseOffset <= MAX_INT32;

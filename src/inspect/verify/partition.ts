@@ -95,7 +95,7 @@ function checkAgainstLogEnd(log: Log, logEndOffset: number): Fault[] {
   ];
 }
 
-/** What can be told without reading a log. */
+/** The checks that do not read a log. */
 export async function checkEntries(context: Context, log: Log, node: Node): Promise<Fault[]> {
   const { disk } = context;
   const owner = log.logDirectory && disk.stat(log.logDirectory.path);

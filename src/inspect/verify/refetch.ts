@@ -1,4 +1,4 @@
-/** Where a partition has other replicas, damage is cured from one of them, which loses nothing. */
+/** Where a partition has other replicas, damage is repaired from one of them, which loses nothing. */
 
 import { shellPath } from "../../base/shell.js";
 import type { Node } from "../../cluster/node.js";
@@ -19,7 +19,7 @@ export function adviseRefetch(finding: Finding, log: Log, node: Node): Finding {
   const withRemedy = (first: string) => [first, finding.remedy ?? []].flat().join(" ");
   if (!others.isKnown) {
     const remedy = `If another replica is healthy, ${cure}: \`kseg repair --refetch\`. Its plan says which node to start first. With a copy of that replica here, use \`kseg repair --from\`.`;
-    // On a disk with no metadata log, the settings tell which cure is the right one.
+    // On a disk with no metadata log, the settings tell which fix is the right one.
     const canFindOut = node.mode.kind === "kraft" && !node.metadataLog && !node.config;
     const findOut = `kseg verify ${shellPath(log.directory)} --broker-config server.properties`;
     return { ...finding, remedy: withRemedy(remedy), command: canFindOut ? findOut : finding.command };

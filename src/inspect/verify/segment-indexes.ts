@@ -68,7 +68,7 @@ export class SegmentIndexes {
     for (const check of this.checks) check.skipDamage();
   }
 
-  /** Entries cannot be held against a log whose own offsets are wrong. */
+  /** Entries cannot be checked against a log whose own offsets are wrong. */
   finish(areOffsetsSound: boolean): Fault[] {
     for (const check of this.checks) check.finish();
     return [...this.missingFiles(), ...this.fileFaults, ...(areOffsetsSound ? this.entryFaults.items : [])];

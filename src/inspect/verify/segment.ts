@@ -34,7 +34,7 @@ export interface SegmentJob {
   readonly isDeep?: boolean;
   /** With `isDeep`: decode every key and value too. */
   readonly payloads?: PayloadJob;
-  /** Of the producer snapshot that will be held against the log. */
+  /** Of the producer snapshot that will be checked against the log. */
   readonly snapshotOffset?: number;
 }
 
@@ -51,7 +51,7 @@ export interface SegmentReport {
   readonly indexFaults: readonly Fault[];
   /** Whether every batch was read and is in order, an unfinished last write aside. */
   readonly isIntact: boolean;
-  /** Behind the last batch. Absent where damage at the end hides it. */
+  /** The offset after the last batch. Absent where damage at the end hides it. */
   readonly endOffset?: number;
   /** Without preallocated zeros. */
   readonly sizeBytes: number;

@@ -1,5 +1,5 @@
 /**
- * Spares `verify` the segments that an earlier run found sound and that have not changed since. Their stored reports go
+ * Lets `verify` skip the segments that an earlier run found healthy and that have not changed since. Their stored reports go
  * through the checks of the partition like fresh ones, so that the findings are those of a full run. A segment with a
  * fault is never stored, and so is read in every run.
  */
@@ -120,7 +120,7 @@ export class VerifyState {
     try {
       const { info, indexes, baseOffset, nextBaseOffset } = segment;
       const files = [info, ...[indexes.index, indexes.timeindex].map((path) => (path ? disk.stat(path) : undefined))];
-      // Only a snapshot in the active segment is held against the log.
+      // Only a snapshot in the active segment is checked against the log.
       const snapshot = nextBaseOffset === undefined && snapshotOffset > baseOffset ? snapshotOffset : 0;
       const settings = [start, isCompacted, isDeep, limits.maxBatchBytes, limits.maxDecompressedBytes];
       const schemas = payloads ? [payloads.schemaSet.digest] : [];

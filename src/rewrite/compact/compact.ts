@@ -30,7 +30,7 @@ import { warnOfCleaning, warnOfUnreplicated } from "./warnings.js";
 export interface CompactOptions extends RewriteOptions, CleaningOptions, KeyMemoryOptions {
   /** Rolls the active segment first, so that it is cleaned too. */
   readonly includeActive?: boolean;
-  /** `purge` removes tombstones at once and `keep` removes none. By default they go at their delete horizon. */
+  /** `purge` removes tombstones at once and `keep` removes none. By default they are removed at their delete horizon. */
   readonly tombstones?: "expire" | "purge" | "keep";
   /** Skips a log unless more than this share of it has not been cleaned yet. */
   readonly minDirtyRatio?: number;
@@ -94,6 +94,7 @@ async function planCompaction(job: Job, log: Log, options: CompactOptions): Prom
   requireUntiered(log, job.node);
   requirePolicy(log, settings, "compact", isNamed(job, options));
   await requireDirty(log, options);
+  // Reading a setting makes the plan list it.
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
   const notes: string[] = [];
   const { survey, aborted, range, cleanable, policy, verdict } = await judgeLog(log, {
@@ -158,7 +159,7 @@ const keylessRecords = ({ directory }: Log, count: number) =>
     remedy: 'if you mean that, give `config: { "cleanup.policy": "compact" }`',
   });
 
-/** Oldest first, so that no tombstone goes before the value that it hides. */
+/** Oldest first, so that no tombstone is removed before the value that it hides. */
 function planReplacements(
   log: Log,
   verdict: CleaningVerdict,

@@ -1,6 +1,6 @@
 /**
  * Decides what compaction removes, in one pass over the log. How far to clean and what was aborted are known only at the end of
- * a survey, so the pass goes by what the indexes and the producers' state foretell. Its verdict counts only if the survey, which
+ * a survey, so the pass predicts both from the indexes and the producers' state. Its verdict counts only if the survey, which
  * it makes on the way, confirms both.
  */
 import { refusal } from "../../base/errors.js";
@@ -37,16 +37,16 @@ export async function judgeLog(log: Log, terms: CleaningTerms): Promise<Judgemen
   const entries = [...aborted.values()].flat();
   const policy = { ...terms, firstDirtyOffset: bounds.firstDirtyOffset };
 
-  const foretold = segmentsIn(findCleanableRange({ ...bounds, segments: foretellTimes(log) }, terms));
+  const predicted = segmentsIn(findCleanableRange({ ...bounds, segments: predictTimes(log) }, terms));
   const facts = { ...bounds, producers, transactions: new IndexedAborts(entries) };
   log.startPhase("reading keys");
-  let verdict = await findRemovable(log, facts, foretold, policy, surveyor);
-  const survey = await surveyor.finish(foretold.length);
+  let verdict = await findRemovable(log, facts, predicted, policy, surveyor);
+  const survey = await surveyor.finish(predicted.length);
 
   requireAgreement(log, survey, entries);
   const range = findCleanableRange(survey, terms);
   const cleanable = segmentsIn(range);
-  if (cleanable.length !== foretold.length) {
+  if (cleanable.length !== predicted.length) {
     log.startPhase("reading keys again", cleanable);
     verdict = await findRemovable(log, survey, cleanable, policy);
   }
@@ -54,7 +54,7 @@ export async function judgeLog(log: Log, terms: CleaningTerms): Promise<Judgemen
 }
 
 /** Few times are asked for, and none unless a lag is set. */
-const foretellTimes = (log: Log) =>
+const predictTimes = (log: Log) =>
   log.segments.map((segment) => ({
     segment,
     get largestTime() {

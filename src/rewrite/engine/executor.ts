@@ -154,7 +154,7 @@ export class Executor {
     const { files } = this;
     const isNew = isFilled(step.segment) && !files.has(offsetFileName(step.segment.baseOffset, "log"));
     const segment = isNew ? step.segment : await this.discardingOnFailure(() => files.segment(step.segment));
-    // A cut leaves no safe order: an index entry must not outlive its offset, nor go while aborted records stay.
+    // A cut leaves no safe order: an index entry must not outlive its offset, nor be removed while aborted records stay.
     const isCut = step.size !== undefined;
     const needsSwap = isCut && this.canSwap(segment.baseOffset);
     const bases = await this.discardingOnFailure(async () => {
@@ -393,7 +393,7 @@ export class Executor {
     else this.files.write(name, await source(), this.attributesOfNewFile());
   }
 
-  /** Where no swap will bring them back together with their entries. Those beyond the log's end are for `commitNewEnd`. */
+  /** Restores markers if no swap will bring them back with their index entries. `commitNewEnd` does those past the log's end. */
   private async restoreMarkers(step: StepOf<"restore">, baseOffset: number): Promise<void> {
     const { files } = this;
     const [log, source] = ["log", "txnindex"].map((part) => step.files.get(offsetFileName(baseOffset, part)));
@@ -410,7 +410,7 @@ export class Executor {
     await commitReplacement(files, [baseOffset], { isTimeIndexFirst: true });
   }
 
-  /** Those of a segment, which are the broker's even where the directory belongs to a group. */
+  /** Copies a segment's owner and mode, which are the broker's even where the directory belongs to a group. */
   private attributesOfNewFile(): FileAttributes {
     const { files } = this;
     const log = files.names().findLast((name) => name.endsWith(".log") && parseOffsetFileName(name));

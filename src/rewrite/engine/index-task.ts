@@ -36,7 +36,7 @@ export async function buildIndexes(
 ): Promise<ReturnType<IndexBuilder["finish"]>> {
   const build = async (onDamage: "refuse" | "skip") => {
     const builder = new IndexBuilder(log.baseOffset, intervalBytes);
-    // Where the next real batch is behind damage depends on the offsets before it.
+    // Finding the next real batch after damage needs the offsets before it.
     const stretch = { log, from: 0, to: log.info.size, params: onDamage, isIndivisible: onDamage === "skip" };
     await scanRanges(context, listBatches, [stretch], {
       bytes(bytes) {

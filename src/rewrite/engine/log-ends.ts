@@ -1,4 +1,4 @@
-/** The steps that go with moving a log's start or end. */
+/** The steps needed to move a log's start or end. */
 
 import { leaderEpochBytes } from "../../codec/files/checkpoints.js";
 import { LEADER_EPOCH_FILE, offsetFileName } from "../../codec/files/names.js";
@@ -35,7 +35,7 @@ export function planRoll(
 export async function planDeletion(log: Log, count: number, logEndOffset: number): Promise<Step[]> {
   const steps = log.segments.slice(0, count).map((segment): Step => ({ kind: "delete", segment }));
   if (count === 0 || count < log.segments.length) return steps;
-  // An empty segment has to hold the log's end offset before the last one with records goes.
+  // An empty segment has to hold the log's end offset before the last one with records is deleted.
   steps.splice(-1, 0, { kind: "roll", baseOffset: logEndOffset });
   const producers = await loadProducerState(log, logEndOffset);
   return [...steps, ...planSnapshot(log, logEndOffset, producers)];
@@ -43,7 +43,7 @@ export async function planDeletion(log: Log, count: number, logEndOffset: number
 
 /**
  * As the broker does: of the epochs that began at or before `startOffset` the newest stays, and begins there, and those
- * that begin at or after `endOffset` go.
+ * that begin at or after `endOffset` are removed.
  */
 export function trimLeaderEpochs(log: Log, startOffset: number, endOffset = Number.POSITIVE_INFINITY): Step[] {
   // A garbled file is for `repair`, and no reason to leave the disk full.

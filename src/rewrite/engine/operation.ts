@@ -18,7 +18,7 @@ export interface RewriteOptions extends CommonOptions, PartitionSelection {
   readonly output?: string;
   /** Keeps whatever is replaced or removed in this directory, for `undo`. */
   readonly backup?: string;
-  /** The clock, in epoch milliseconds. Passing a plan's makes the same records go as it showed. */
+  /** The clock, in epoch milliseconds. Give a plan's `now` to remove exactly the records that it showed. */
   readonly now?: bigint;
   /** @internal Lets tests split segments of less than 2 GiB. */
   readonly maxSegmentBytes?: number;

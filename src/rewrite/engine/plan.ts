@@ -19,7 +19,7 @@ export type Step =
       readonly edit: SegmentEdit;
       /** For its transaction index. */
       readonly aborted: readonly AbortedTransaction[];
-      /** Where a batch ends. All that lies behind it goes, unread. */
+      /** Where a batch ends. Everything after it is removed without being read. */
       readonly size?: number;
       readonly onEdited?: (tally: EditTally) => void;
       readonly estimatedBytes: number;
@@ -105,7 +105,7 @@ export interface Footprint {
 }
 
 export interface Plan<Details> {
-  /** In order. Where a value and the tombstone that hides it both go, the value must go first. */
+  /** In order. If a value and the tombstone that hides it are both removed, the value must be removed first. */
   readonly steps: readonly Step[];
   /** Where the log will end. The executor holds the steps to it. */
   readonly logEndOffset: number;

@@ -23,9 +23,9 @@ export interface Removal {
   readonly records: number;
   /** Batches that lose their last record, and stay as a header. */
   readonly emptiedBatches: number;
-  /** Whether the last record goes, from an old format that has no header to stand for it. */
+  /** Whether the last record is removed, in an old format that has no header to stand for it. */
   readonly lowersEnd: boolean;
-  /** Behind the last batch that was read. */
+  /** The offset after the last batch that was read. */
   readonly endOffset: number;
   readonly endPosition: number;
 }
@@ -44,7 +44,7 @@ export function neededHeaders(log: Log, producers: ProducerState, logEndOffset: 
     lastOffsets.has(batch.lastOffset) || opened.has(batch.baseOffset) || opened.has(batch.lastOffset + 1);
 }
 
-/** Throws at damage. With `size`, all that lies behind that byte goes too, unread. */
+/** Throws at damage. With `size`, everything after that byte is also removed, without being read. */
 export async function planRemoval(
   log: Log,
   segment: Segment,

@@ -32,7 +32,7 @@ import { needsSettling } from "./settle.js";
 type Mode = RewriteReport<unknown>["mode"];
 type Draft<Details> = Omit<PartitionReport<Details>, "outcome">;
 
-/** Throws where the job as a whole cannot start. What befalls a single partition is in the report, and stops no other. */
+/** Throws where the job as a whole cannot start. One partition's failure is in the report, and does not stop the others. */
 export async function rewrite<Details>(
   path: string | readonly string[],
   operation: Operation<Details>,
@@ -213,7 +213,7 @@ class Run<Details> {
     isBegun: boolean,
   ): Promise<PartitionReport<Details>> {
     if (!(error instanceof KsegError) || error.kind === "usage") throw error;
-    // A copy must not pass over a partition for a cause that the next run may not meet.
+    // A copy must not skip a partition for a cause that the next run may not meet.
     if (isBegun || hasErrorCode(error, "interrupted", "no-space", "io-error")) this.noteFailure(error);
     const reason = (isBegun ? undefined : await this.passOver(location)) ?? error;
     const isSkipped = reason instanceof NotApplicable && this.job.target.kind === "log-directory";

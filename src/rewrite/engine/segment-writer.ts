@@ -24,7 +24,7 @@ export const stagedName = (baseOffset: number, part: string): string => offsetFi
 /** Writes a segment aside, as `.cleaned` files, which a starting broker deletes. See swap.ts for putting it in place. */
 export class SegmentWriter {
   size = 0;
-  /** The offset behind the last batch. */
+  /** The offset after the last batch. */
   endOffset: number;
   private readonly path: string;
   private readonly file: WritableFile;

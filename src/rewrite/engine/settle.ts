@@ -51,7 +51,7 @@ function finishCuts(files: PartitionFiles, unfinished: readonly string[]): void 
   }
 }
 
-/** A replacement that stopped behind its log left an empty offset index and the right indexes still staged. */
+/** A replacement that stopped after installing its log left an empty offset index and the right indexes still staged. */
 async function finishReplacements(files: PartitionFiles, unfinished: readonly string[]): Promise<void> {
   for (const name of unfinished) {
     const { offset: baseOffset, part } = parseOffsetFileName(name) ?? {};

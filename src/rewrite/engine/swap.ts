@@ -60,7 +60,7 @@ export async function commitReplacement(
     if (slot === 0 || isTimeIndexFirst || hasTxnIndex(files, base)) {
       // An entry must never outlive its marker, or the cleaner deletes that producer's later records.
       install(files, base, "txnindex");
-      // That of a fuller log can only make retention keep the segment longer, and that of a cut one names no offset that goes.
+      // A fuller log's time index can only make retention keep the segment longer, and a cut log's names no removed offset.
       if (isTimeIndexFirst) install(files, base, "timeindex");
       await files.sync();
     }
@@ -144,7 +144,7 @@ export async function commitSwap(
   for (const name of snapshots) files.remove(name);
 }
 
-/** Snapshots that will name no segment. One with no later snapshot behind it is the producers' only state, and stays. */
+/** Snapshots that will name no segment. One with no later snapshot is the producers' only state, and stays. */
 function obsoleteSnapshots(files: PartitionFiles, newBases: readonly number[], oldBases: readonly number[]): string[] {
   const staying = new Set(newBases);
   const gone = oldBases.filter((base) => !staying.has(base)).map((base) => offsetFileName(base, "snapshot"));

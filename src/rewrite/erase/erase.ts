@@ -123,7 +123,7 @@ async function planErasure(job: Job, log: Log, selector: Selector, options: Eras
     steps: [
       ...leftovers,
       ...(rolls ? planRoll(log, { ...last, segment: last.step.segment }, producers) : []),
-      // Oldest first, so that no tombstone goes before the value that it hides.
+      // Oldest first, so that no tombstone is removed before the value that it hides.
       ...removals.map(({ step }) => step),
     ],
     logEndOffset: end,

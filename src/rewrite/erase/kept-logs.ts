@@ -38,7 +38,7 @@ export class KeptLogs {
 
   /** Finishes or takes back what a stopped run left. */
   async settle(): Promise<void> {
-    // The manifest must not outlast the renames that it goes by.
+    // The manifest must not outlast the renames that it relies on.
     await this.files.sync();
     if (this.manifest.files.some(({ staged }) => staged)) await this.commit();
     await this.remove(this.files.names().filter(isUnfinished));

@@ -8,7 +8,7 @@ import type { Disk } from "../../io/disk.js";
 import type { LogDirectory } from "../../log/log-directory.js";
 import { isLink } from "../set-aside/move.js";
 import type { Transfer } from "./transfer.js";
-import { bytesIn, copyIn, isBrokersFuture, namesIn } from "./transfer.js";
+import { bytesIn, findCopyIn, isBrokersFuture, namesIn } from "./transfer.js";
 
 /** Disks whose free space differs by less than this share are even. */
 const TOLERANCE = 0.05;
@@ -43,14 +43,14 @@ export function chooseTransfers(disk: Disk, directories: readonly LogDirectory[]
   const transfers: Transfer[] = [];
   const movable = new Set<Candidate>();
   for (const [label, name] of names) {
-    const home = byFreeSpace().findLast((directory) => copyIn(disk, directory, label));
+    const home = byFreeSpace().findLast((directory) => findCopyIn(disk, directory, label));
     if (!home || name.topic === METADATA_TOPIC) continue;
     for (const unfinished of gather(disk, name, directories, home)) {
       transfers.push(unfinished);
       for (const path of Object.values(namesIn(unfinished.from, label)))
         space.add(unfinished.from, bytesIn(disk, path));
     }
-    const copy = copyIn(disk, home, label) as string;
+    const copy = findCopyIn(disk, home, label) as string;
     if (!isLink(disk, copy) && !inFlight.has(label)) movable.add({ name, from: home, bytes: bytesIn(disk, copy) });
   }
 

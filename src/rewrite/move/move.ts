@@ -35,7 +35,7 @@ import type { UndoOptions } from "../undo/undo.js";
 import { chooseTransfers, FreeSpace, gather } from "./balance.js";
 import { planRecord, readMoves } from "./record.js";
 import type { Transfer } from "./transfer.js";
-import { bytesIn, copyIn, findAlias, holdsAllOf, isBrokersFuture, namesIn, transferAll } from "./transfer.js";
+import { bytesIn, findAlias, findCopyIn, holdsAllOf, isBrokersFuture, namesIn, transferAll } from "./transfer.js";
 
 /** The options of `move`. It takes either `to` or `balance`. */
 export interface MoveOptions extends CommonOptions, Omit<SettingsOptions, "config"> {
@@ -277,9 +277,11 @@ class Disks {
       });
     }
     const [old, fresh] = [namesIn(from, label), namesIn(to, label)];
-    const [source, copy] = [from === to ? undefined : copyIn(disk, from, label), copyIn(disk, to, label)];
+    const [source, copy] = [from === to ? undefined : findCopyIn(disk, from, label), findCopyIn(disk, to, label)];
     const directory =
-      source ?? copy ?? this.usable.map((one) => copyIn(disk, one, label)).find((it) => it && disk.stat(old.discarded));
+      source ??
+      copy ??
+      this.usable.map((one) => findCopyIn(disk, one, label)).find((it) => it && disk.stat(old.discarded));
     if (!directory)
       throw refusal({
         code: "not-found",
@@ -356,7 +358,7 @@ class Disks {
     }
   }
 
-  /** Where the controller has the partition, if its broker would go by that. */
+  /** Where the controller has the partition, if its broker would follow that. */
   private assignedDirectory(name: PartitionName): LogDirectory | undefined {
     const { id, mode, isRunning, metadata } = this.node;
     if (!metadata || (metadata.image.metadataVersion ?? 0) < KAFKA_3_8) return undefined;

@@ -6,7 +6,7 @@ import { partitionKey } from "../../codec/files/names.js";
 import type { Disk } from "../../io/disk.js";
 import { decodeFile, ensureDirectory, ownershipIn, replaceFile } from "../../io/files.js";
 import type { Transfer } from "./transfer.js";
-import { copyIn } from "./transfer.js";
+import { findCopyIn } from "./transfer.js";
 
 const MOVES_FILE = "kseg-moves.json";
 const VERSION = 1;
@@ -52,7 +52,7 @@ export function planRecord(disk: Disk, directory: string, transfers: readonly Tr
   const destinations = new Set(earlier?.destinations);
   for (const { name, from, to } of transfers) {
     const label = partitionKey(name);
-    if (!origins.has(label) && copyIn(disk, from, label)) origins.set(label, resolve(from.path, label));
+    if (!origins.has(label) && findCopyIn(disk, from, label)) origins.set(label, resolve(from.path, label));
     destinations.add(resolve(to.path));
   }
   return () => {

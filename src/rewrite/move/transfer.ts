@@ -34,7 +34,7 @@ export function namesIn({ path }: LogDirectory, label: string): Record<"live" | 
 }
 
 /** The partition's whole copy in a log directory, if it has one. */
-export function copyIn(disk: Disk, logDirectory: LogDirectory, label: string): string | undefined {
+export function findCopyIn(disk: Disk, logDirectory: LogDirectory, label: string): string | undefined {
   const { live, future } = namesIn(logDirectory, label);
   return [live, future].find((path) => disk.stat(path));
 }
@@ -63,7 +63,7 @@ export async function transferAll(
   );
   const all = transfers.map(({ name }): Passage => {
     const label = partitionKey(name);
-    const [source, copy] = [copyIn(disk, from, label), copyIn(disk, to, label)];
+    const [source, copy] = [findCopyIn(disk, from, label), findCopyIn(disk, to, label)];
     return { name, label, old: namesIn(from, label), fresh: namesIn(to, label), source, copy };
   });
   const leaving = all.filter(({ source }) => source);
@@ -87,7 +87,7 @@ export async function transferAll(
     changeOver(disk, passage, assigned === from ? "old" : assigned === to ? "fresh" : undefined);
   }
 
-  // The files go first, since a full disk has no room for a new checkpoint. The folder stays to show that lines are left.
+  // The files are removed first, since a full disk has no room for a new checkpoint. The folder stays to show that lines are left.
   const gone = all.filter(({ old }) => disk.stat(old.discarded));
   if (gone.length === 0) return;
   for (const { old } of gone)

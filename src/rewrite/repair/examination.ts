@@ -1,4 +1,4 @@
-/** What `reindex` and `repair` share: both go by verify's findings, and both report those that they leave. */
+/** What `reindex` and `repair` share: both work from verify's findings, and both report those that they leave. */
 import { refusal } from "../../base/errors.js";
 import { CATALOGUE, type FixKind } from "../../inspect/verify/catalogue.js";
 import { type Finding, kindOf } from "../../inspect/verify/findings.js";

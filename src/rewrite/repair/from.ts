@@ -1,4 +1,4 @@
-/** The cure that loses nothing and needs no broker: keep what salvage keeps, and take the rest from another copy. */
+/** The repair that loses nothing and needs no broker: keep what salvage keeps, and take the rest from another copy. */
 
 import { join } from "node:path";
 import { KsegError, refusal } from "../../base/errors.js";

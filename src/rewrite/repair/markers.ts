@@ -11,7 +11,7 @@ import { deriveAborts } from "./indexes.js";
 
 const TRANSACTIONS_NAMED = 10;
 
-/** Reads the markers of the `mended` partition, settles which losses may hold one, and returns the aborts that are left. */
+/** Reads the markers of the `repaired` partition, settles which losses may hold one, and returns the aborts that are left. */
 export async function weighLosses(
   context: Context,
   original: Log,

@@ -158,7 +158,7 @@ export class PartitionRepair {
     endOffset: number | undefined,
   ): Promise<RepairedLog> {
     const { log, node } = this;
-    // A fault in the form of one transaction index keeps all of them from being held against the markers.
+    // A fault in the form of one transaction index keeps all of them from being checked against the markers.
     const unreadable = found.filter(
       ({ code, position }) => code === "txnindex-unreadable" || (code === "txnindex-wrong" && position !== undefined),
     );
@@ -276,7 +276,7 @@ export class PartitionRepair {
     const steps: Step[] = [];
     const active = segmentFixes.at(-1);
     if (active && rollOffset !== undefined) {
-      // The end is held before anything goes. That closes the segment, and a padded time index would then make it expire.
+      // Roll before removing anything, to keep the end offset. That closes the segment, and a padded time index would then make it expire.
       if (active.change === "replace") steps.push({ kind: "reindex", segment: active.segment, parts: ["timeindex"] });
       steps.push({ kind: "roll", baseOffset: rollOffset });
     }

@@ -14,7 +14,7 @@ export interface Bounds {
   /** Absent for the active segment. */
   readonly nextBaseOffset?: number;
   readonly reached: Reached;
-  /** Behind the last byte that may be part of a batch. */
+  /** The position after the last byte that may be part of a batch. */
   readonly dataEnd: number;
 }
 

@@ -1,4 +1,4 @@
-/** The cure that loses nothing: cut the log before its first damage, and let the broker fetch the rest from its leader. */
+/** The repair that loses nothing: cut the log before its first damage, and let the broker fetch the rest from its leader. */
 
 import { refusal } from "../../base/errors.js";
 import type { Node } from "../../cluster/node.js";

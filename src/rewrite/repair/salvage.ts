@@ -14,7 +14,7 @@ import { placeBatches, restoreEpochs } from "./placement.js";
 export interface SalvageRequest {
   readonly segment: Segment;
   readonly reached: Reached;
-  /** Behind this byte lies only an unfinished write or padding. */
+  /** After this byte there is only an unfinished write or padding. */
   readonly dataEnd: number;
   /** Batches that reach outside these offsets give way to another segment's. */
   readonly share: { readonly from: number; readonly to: number };
@@ -27,9 +27,9 @@ export interface Salvage {
   /** Of the batches that stay. */
   readonly slots: readonly number[];
   readonly kept: readonly KeptRange[];
-  /** Behind the last batch that stays. */
+  /** The offset after the last batch that stays. */
   readonly endOffset: number;
-  /** Behind the last offset that the segment itself shows to have been given out. */
+  /** One past the last offset that the segment itself shows was used. */
   readonly reachedOffset: number;
   /** Of the last batch that stays; undefined unless that is in the current format. */
   readonly leaderEpoch: number | undefined;
@@ -100,7 +100,7 @@ export function rangesOf(table: BatchTable, slots: readonly number[]): KeptRange
   return ranges;
 }
 
-/** Each stretch of bytes that goes is a loss, unless its neighbours show that it held no offset. */
+/** Each stretch of bytes that is removed is a loss, unless its neighbours show that it held no offset. */
 function describeGaps(table: BatchTable, slots: readonly number[], request: SalvageRequest, endsInCopies: boolean) {
   const { segment, reached, dataEnd, share } = request;
   const fixes: Fix[] = [];
@@ -119,7 +119,7 @@ function describeGaps(table: BatchTable, slots: readonly number[], request: Salv
       const isEmpty = endOffset !== null && endOffset <= firstOffset;
       const leftOut = next > previous + 1 ? previous + 1 : undefined;
       const isCopied = endsInCopies && next === table.length;
-      // A split that was stopped leaves its later pieces in the old log too, behind a gap that was always there.
+      // A split that was stopped leaves its later pieces in the old log too, after a gap that was always there.
       const wasSplitOff =
         isCopied &&
         holes.length === 0 &&

@@ -71,14 +71,15 @@ export const TOPIC_ID_UNKNOWN =
   "The topic's id is not known. Give the broker's server.properties with `brokerConfig` or its metadata log with " +
   "`metadataDirectory`, or copy the file from a replica. Do not delete it: a KRaft broker would then drop the partition.";
 
-/** Swaps are settled before any plan's steps, so they only have to be told. */
+/** Swaps are settled before any plan's steps, so they only have to be reported. */
 export function planLeftovers(findings: readonly Finding[], remarks: RepairRemarks): Step[] {
   return findings.flatMap(({ code, situation, file, offset }): Step[] => {
     if (code === "interrupted-swap" && situation === undefined)
       remarks.fixes.push({ file, action: "finish or roll back the swap" });
-    if (code === "log-missing") remarks.lacksRecords = true;
-    if (code === "log-missing")
+    if (code === "log-missing") {
+      remarks.lacksRecords = true;
       remarks.warnings.push(`The segment at offset ${offset} is missing, and only a replica has its records.`);
+    }
     if (code !== "leftover-file") return [];
     remarks.fixes.push({ file, action: "remove it" });
     return [{ kind: "side-file", name: basename(file) }];

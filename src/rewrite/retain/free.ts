@@ -15,14 +15,14 @@ import { type Job, NotApplicable } from "../engine/operation.js";
 import { Readers } from "./readers.js";
 
 export interface Room {
-  /** By partition directory: the segments that end at or below this offset go. */
+  /** By partition directory: the segments that end at or below this offset are deleted. */
   readonly freeBelow: ReadonlyMap<string, number>;
-  /** Absent if nothing that a consumer can read goes. */
+  /** Absent if nothing that a consumer can read is deleted. */
   readonly readers?: Readers;
   readonly notes: readonly string[];
 }
 
-/** A partition's segments that may go, youngest first, and the age of the one whose turn is next. */
+/** A partition's segments that may be deleted, youngest first, and the age of the one whose turn is next. */
 interface Queue {
   readonly log: Log;
   readonly segments: Segment[];
@@ -124,7 +124,7 @@ export function noteShortfall({ context, target }: Job, wantedBytes: number): st
 async function gatherCandidates({ context, locations }: Job, admit: (log: Log) => Promise<number>) {
   const queues: Queue[] = [];
   const obstacles: KsegError[] = [];
-  // What no consumer can read any more goes in any case.
+  // What no consumer can read any more is always deleted.
   let deadBytes = 0;
   for (const location of context.across("measuring", locations)) {
     try {
@@ -148,7 +148,7 @@ async function gatherCandidates({ context, locations }: Job, admit: (log: Log) =
   return { queues, deadBytes, obstacles };
 }
 
-/** Deleting all that can go would not be what was asked for, and a mistyped size should not empty a broker. */
+/** Deleting everything that may be deleted would not be what was asked for, and a mistyped size should not empty a broker. */
 function notEnough(job: Job, wantedBytes: number, mostBytes: number, obstacles: readonly KsegError[]): KsegError {
   const undecided = obstacles.filter(({ code }) => code === "policy-unknown" || code === "high-watermark-unknown");
   const first = undecided[0] ?? (job.locations.length === 1 ? obstacles[0] : undefined);

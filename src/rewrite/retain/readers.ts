@@ -16,7 +16,7 @@ export interface UnreadLoss {
 
 export class Readers {
   private readonly byPartition = new Map<string, { group: string; offset: number }[]>();
-  /** How far the answer goes. */
+  /** Tells the user how complete the list of groups is. */
   note = "No committed offsets were found, so it is not known which groups lose unread records.";
 
   /** Offsets that cannot be read are no reason to leave the disk full. */

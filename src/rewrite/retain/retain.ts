@@ -32,7 +32,7 @@ export interface RetainOptions extends RewriteOptions, CleaningOptions {
 
 /** What `retain` reports of each partition. */
 export interface RetainDetails {
-  /** Oldest first. `endOffset` is the offset behind the segment. */
+  /** Oldest first. `endOffset` is the offset after the segment. */
   readonly deleted: readonly {
     readonly baseOffset: number;
     readonly endOffset: number;
@@ -99,6 +99,7 @@ function requireEligible(job: Job, log: Log, settings: TopicSettings, options: R
       remedy: "to override that, name it with `topics`",
     });
   }
+  // Reading a setting makes the plan list it.
   if (settings.isPolicyKnown) settings.get("cleanup.policy");
 }
 

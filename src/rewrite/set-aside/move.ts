@@ -32,7 +32,7 @@ export async function moveOut(context: Context, from: string, to: string, logDir
   disk.syncDirectory(logDirectory);
 }
 
-/** The source is removed on this word, so contents count: neither damage nor a repair changes a file's size or time. */
+/** A true result lets the source be removed, so it compares contents: neither damage nor a repair changes a file's size or time. */
 export async function isCopyOf(context: Context, source: string, copy: string): Promise<boolean> {
   const { disk } = context;
   const [ours, theirs] = [disk.stat(source), disk.stat(copy)];

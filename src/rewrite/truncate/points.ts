@@ -62,12 +62,12 @@ async function firstOffsetSince(log: Log, time: Int64, removesOlder: boolean): P
     }
     return found === undefined ? undefined : STOP;
   };
-  // The time index would pass over records that have no time.
+  // The time index would skip records that have no time.
   await log.batches(removesOlder ? { fromOffset: start } : { fromTimestamp: time }, "refuse").each(visit);
   return found;
 }
 
-/** Behind the last batch that has to stay. Nothing beyond it is read, so damage there is no obstacle. */
+/** The point after the last batch that has to stay. Nothing beyond it is read, so damage there is no obstacle. */
 export async function findCut(log: Log, lastOffset: number): Promise<Cut> {
   const { context, segments } = log;
   const records = new RecordCursor(context.limits);

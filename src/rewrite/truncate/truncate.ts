@@ -3,7 +3,7 @@
  *
  *   tail   lower the checkpoints, save the producers' state at the new end, delete segments newest first, replace the
  *          segment with the cut, trim the epochs, remove later snapshots (which a broker would ignore anyway)
- *   head   raise the log start, which hides all that is to go, delete segments oldest first, replace the first that stays
+ *   head   raise the log start, which hides the records to remove, delete segments oldest first, replace the first that stays
  */
 
 import { usageError } from "../../base/errors.js";
@@ -100,7 +100,7 @@ export async function planTruncation(
   const producers = await loadProducerState(log, endOffset);
   const replacements = await planEdges(log, remaining[0], kept, producers);
   const isCut = tail.length > 0 || replacements.some((step) => step.size !== undefined);
-  // These go last, so they also tell a second run that the first did not finish.
+  // These are removed last, so they also tell a second run that the first did not finish.
   const laterSnapshots = options.after ? log.snapshots.filter(({ offset }) => offset > endOffset) : [];
   const movesEnd = isCut || laterSnapshots.length > 0;
   // Under tiered storage the epochs also cover what is remote, which its broker deletes once they no longer do.

@@ -55,7 +55,7 @@ export function warnOfTruncation(log: Log, node: Node, details: TruncateDetails,
   return warnings;
 }
 
-/** Segments go by their names, as they do for a broker. It is no refusal, since the offsets may be damage that is to go. */
+/** As in a broker, names decide which segments are deleted. Only a warning, since the overlap may be the damage to remove. */
 export async function warnOfOverlap(
   log: Log,
   lastDeleted: Segment | undefined,

@@ -135,7 +135,7 @@ export class PartitionBackup implements FileKeeper {
     }
   }
 
-  /** Of the logs that the plan rewrites. One that is only deleted stays unread, so that `retain` needs no more than to link it. */
+  /** Covers the logs that the plan rewrites. A log that is only deleted is not read, so `retain` just has to link it. */
   private async addChecksums(
     { segments }: Log,
     { steps, changesDamage }: Plan<unknown>,
