@@ -76,3 +76,10 @@ test("a disk that is not mounted fails the check", async (t) => {
     [`${logs}2`],
   );
 });
+
+test("erasing a tiered topic in a log directory is refused, not skipped", async (t) => {
+  const logs = copyFixture(t, "kafka-4.4.0");
+  fs.writeFileSync(path.join(logs, "accounts-0", "1.tierstate"), "");
+  const [{ outcome, reason }] = (await ksegJson(["erase", logs, ...KEY, "--execute"], 3)).partitions;
+  assert.deepEqual([outcome, reason.code], ["refused", "tiered"]);
+});

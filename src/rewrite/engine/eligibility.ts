@@ -33,11 +33,12 @@ export function requireWritable(log: Log, takesSetAside = false): void {
   }
 }
 
-export function requireUntiered(log: Log, node: Node): void {
+export function requireUntiered(log: Log, node: Node, { maySkip = true } = {}): void {
   const tiering = tieringOf(log, node);
   if (!tiering?.isCertain) return;
   const problem = `the topic uses tiered storage (${tiering.reason}), and the local files do not show what has been uploaded`;
-  throw new NotApplicable({ code: "tiered", file: log.directory, problem, remedy: "leave it to its broker" });
+  const fields = { code: "tiered", file: log.directory, problem, remedy: "leave it to its broker" } as const;
+  throw maySkip ? new NotApplicable(fields) : refusal(fields);
 }
 
 /** Whether the user pointed at the partition, by its path or its topic, rather than at all that a broker has. */

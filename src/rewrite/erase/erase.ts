@@ -95,7 +95,8 @@ function requireErasedBackups({ directory, name }: Log, backups: readonly Partit
 
 async function planErasure(job: Job, log: Log, selector: Selector, options: EraseOptions): Promise<Plan<EraseDetails>> {
   const settings = job.node.settingsOf(log);
-  requireUntiered(log, job.node);
+  // Skipping would exit 0, as if the records were gone.
+  requireUntiered(log, job.node, { maySkip: false });
   if (selector.hasOffsets) requireSameTopic(job, log);
   const end = await log.knownEnd();
   const producers = await loadProducerState(log, end);
