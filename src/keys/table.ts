@@ -3,7 +3,7 @@
  * are merged, oldest first, into one. The result is the same in any memory and on any number of threads, but for the order of
  * the keys. shards.ts says how.
  */
-import { KiB } from "../base/bytes.js";
+import { KiB, MiB } from "../base/bytes.js";
 import { invariant } from "../base/errors.js";
 import type { Context } from "../io/context.js";
 import { BASE_BYTES, BYTES_PER_THREAD } from "../io/machine.js";
@@ -24,6 +24,8 @@ export interface KeyRange {
 }
 
 const MIN_TABLE_SHARE = 1 / 8;
+/** What tens of millions of keys take outside the pages: a fold's slots, the list of spilled pages, and a grown heap. */
+const UNPAGED_BYTES = 48 * MiB;
 const QUEUE_WORDS = 4 * KiB;
 
 export class KeyTable {
@@ -47,8 +49,8 @@ export class KeyTable {
   ) {
     const { memoryBytes } = context;
     if (context.keyMemory.scratch !== undefined) scratchDirectory(context);
-    const tableBytes = Math.max(memoryBytes - BASE_BYTES - BYTES_PER_THREAD * threads, MIN_TABLE_SHARE * memoryBytes);
-    this.pool = new PagePool(tableBytes);
+    const freeBytes = memoryBytes - BASE_BYTES - BYTES_PER_THREAD * threads - UNPAGED_BYTES;
+    this.pool = new PagePool(Math.max(freeBytes, MIN_TABLE_SHARE * memoryBytes));
     this.spill = new KeySpill(context);
     this.shards = new Shards({ context, rules, pool: this.pool, spill: this.spill, threads, submitFold });
     this.entry = new Entry(rules.fields);
