@@ -1,4 +1,5 @@
 /** The entry point of a worker thread. */
+import { setImmediate } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
 import { Context } from "../io/context.js";
 import { expectTransfers, packFailure, type Reply, type Request, type Task, transfersOf } from "./task.js";
@@ -20,6 +21,8 @@ async function perform({ id, module, name, limits, input, keepsCommon }: Request
   } catch (error) {
     reply({ id, failure: packFailure(error) });
   }
+  // The codecs' buffers are freed only in a turn of the event loop, which a worker that is kept busy would never take.
+  await setImmediate();
 }
 
 let previous = Promise.resolve();

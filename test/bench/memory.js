@@ -26,25 +26,28 @@ const exporting = (name, shape, ...flags) => ({
 });
 
 /** `check` gets the job's output. */
-const grouping = (words, argsOf, check) => ({
-  name: `\`${words} --memory 256MiB\`, ${KEYS / 1e6}M distinct keys`,
+const grouping = (words, argsOf, check, mebibytes = 256) => ({
+  name: `\`${words} --memory ${mebibytes}MiB\`, ${KEYS / 1e6}M distinct keys`,
   shape: MANY_KEYS,
-  limit: "268 MB",
+  limit: `${Math.round((mebibytes * 2 ** 20) / 1e6)} MB`,
   async run(logs) {
     let output = "";
-    const command = kseg(...words.split(" "), ...(await argsOf(logs)), "--memory", "256MiB", "--json");
+    const command = kseg(...words.split(" "), ...(await argsOf(logs)), "--memory", `${mebibytes}MiB`, "--json");
     const measured = await measure(command, (chunk) => (output += chunk));
     check(output);
     return measured;
   },
 });
 
-const compacting = (check) =>
+const compacting = (check, mebibytes) =>
   grouping(
     "compact",
     (logs) => [partitionOf(linkedCopy(logs)), ...COMPACT_FLAGS],
     (output) => check(JSON.parse(output).partitions[0].details),
+    mebibytes,
   );
+
+const keepsEachKey = ({ distinctKeys, recordsAfter }) => assert.deepEqual([distinctKeys, recordsAfter], [KEYS, KEYS]);
 
 /** The partition, and a copy that lacks one superseded record. Only all the keys can tell that a cleaner explains it. */
 async function almostEqual(logs) {
@@ -61,7 +64,9 @@ const ROWS = [
   exporting("`export`", THREE_GB),
   exporting("`export --schemas`, 3M Avro records", AVRO),
   exporting(`\`export --latest\`, ${KEYS / 1e6}M distinct keys`, MANY_KEYS, "--latest"),
-  compacting(({ distinctKeys, recordsAfter }) => assert.deepEqual([distinctKeys, recordsAfter], [KEYS, KEYS])),
+  compacting(keepsEachKey),
+  // The default, which has room for a second thread.
+  compacting(keepsEachKey, 512),
   {
     ...compacting(({ distinctKeys, recordsAfter }) =>
       assert.ok(recordsAfter === distinctKeys && distinctKeys > 99_900),
