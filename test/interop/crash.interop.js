@@ -8,7 +8,7 @@ import { NOW_MS } from "../crash/support/log-directories.js";
 import { SCENARIOS } from "../crash/support/scenarios.js";
 import { BrokenPromise, EFFORTS, Sweep } from "../crash/support/sweep.js";
 import { exportTree, listingOf } from "../crash/support/trees.js";
-import { judgeBetween, LOGS, modesOf, releasesFor, trialOf } from "../crash/support/trials.js";
+import { judgeBetween, LOGS, modesOf, OUTPUT, releasesFor, trialOf } from "../crash/support/trials.js";
 import { scratchDirectory } from "../support/logs.js";
 import { loadLogDirectory } from "./support/library.js";
 
@@ -52,14 +52,15 @@ const holdsSegment = (disk, baseOffset) =>
 
 /** Gives a check of one state. A copy has to hold whole partitions or none, and all else has to keep the promises. */
 async function judgeOf(release, scenario, trial, scratch) {
-  const loadFrom = (disk) => load(release, disk, trial.judged, scratch);
-  const end = trial.judged === LOGS ? undefined : await loadFrom(trial.end);
-  const isSound = (disk) => startUp(release, disk, trial.judged).problems.length === 0;
+  const directory = trial.judged === OUTPUT ? OUTPUT : LOGS;
+  const loadFrom = (disk) => load(release, disk, directory, scratch);
+  const end = directory === LOGS ? undefined : await loadFrom(trial.end);
+  const isSound = (disk) => startUp(release, disk, directory).problems.length === 0;
   let brokenBy = ({ partitions }) =>
     Object.keys(partitions)
       .filter((name) => JSON.stringify(partitions[name]) !== JSON.stringify(end.partitions[name]))
       .map((name) => `${name} is not whole`);
-  if (trial.judged === LOGS) {
+  if (directory === LOGS) {
     const isComparable = isSound(trial.start) && isSound(trial.end);
     brokenBy = isComparable ? judgeBetween(await loadFrom(trial.start), await loadFrom(trial.end), scenario) : () => [];
   }
@@ -70,9 +71,9 @@ async function judgeOf(release, scenario, trial, scratch) {
       const loaded = await loadFrom(state.disk);
       assert.deepEqual(brokenBy(loaded), []);
       // The model takes a transaction whose marker is in a missing segment for open, where a broker believes its snapshot.
-      if (scenario.lacksSegment && trial.judged === LOGS && !holdsSegment(state.disk, scenario.lacksSegment)) return;
+      if (scenario.lacksSegment && directory === LOGS && !holdsSegment(state.disk, scenario.lacksSegment)) return;
       // The sweep has held the model's view to the promises, also where Kafka cannot load what the command began with.
-      assert.deepEqual(outlineOf(loaded), outlineOf(startUp(release, state.disk, trial.judged)));
+      assert.deepEqual(outlineOf(loaded), outlineOf(startUp(release, state.disk, directory)));
     } catch (error) {
       throw new BrokenPromise(state, { message: `Kafka ${release}: ${error.message}` });
     }
@@ -82,8 +83,10 @@ async function judgeOf(release, scenario, trial, scratch) {
 /** A broker deletes or overwrites staged files unread, so states that differ only in what those hold are one. */
 const keyOf = (listing) => listing.replace(/(\.(?:cleaned|tmp)"):"[^"]*"/g, "$1");
 
-// test/replicas/from-and-move.trial.js starts whole brokers on what a move between disks leaves. set-aside changes no log.
-for (const scenario of SCENARIOS.filter(({ writeOtherDisk, isMove }) => !writeOtherDisk && !isMove)) {
+// The cluster and restore trials start whole brokers on what `move` and `restore` leave. The other two change no log.
+const LEFT_OUT = ["move", "restore", "set-aside", "export"];
+
+for (const scenario of SCENARIOS.filter(({ args }) => !LEFT_OUT.includes(args?.[0]))) {
   test(scenario.name, async (t) => {
     const scratch = scratchDirectory(t);
     const seen = new Set();
