@@ -37,7 +37,7 @@ function explain(error: unknown, terminal: Terminal): number {
   return EXIT.bug;
 }
 
-/** The first signal asks the command to stop. A second one ends the process, which is safe too. */
+/** A signal asks the command to stop. The same one again ends the process, which is safe too. */
 function catchSignals(): AbortSignal {
   const controller = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => controller.abort());

@@ -1,4 +1,4 @@
-/** The one path of every writing operation: lock, then plan partition by partition and carry the plans out, then report. */
+/** The one path of every operation that rewrites logs: lock, then plan partition by partition and carry the plans out, then report. */
 
 import { KsegError, usageError } from "../../base/errors.js";
 import { locateTargets, selectInAll, selectPartitions, type Target } from "../../cluster/locate.js";
