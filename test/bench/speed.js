@@ -149,7 +149,8 @@ const ROWS = [
     kseg: (logs) => kseg("compact", logs, "--topic", "bench", ...COMPACT_FLAGS),
     resultIn: (logs) => outputOf(kafka("digest", logs)),
   },
-  { ...compact("`compact`, 20,000 segments of 20 records", smallSegments(20_000)), floorJob: undefined },
+  // Kafka holds every segment open, and 20,000 open files is a usual limit. The growth table goes up to 20,000.
+  { ...compact("`compact`, 19,000 segments of 20 records", smallSegments(19_000)), floorJob: undefined },
   {
     ...{ name: "`recompress` lz4 to zstd, 10M records", shape: LZ4, target: 2.5, floorJob: "transcode" },
     kafka: (logs) => kafka("recompress", partitionOf(logs)),
