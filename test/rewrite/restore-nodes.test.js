@@ -12,7 +12,9 @@ import { ksegExits } from "../support/cli.js";
 import { fixturePath, restoreFixture } from "../support/fixtures.js";
 import { editFile, filesOf, scratchDirectory, treeOf, writePartition } from "../support/logs.js";
 import {
+  idOf,
   METADATA,
+  record,
   SECRETS,
   snapshotOf,
   topicRecords,
@@ -39,6 +41,24 @@ async function cluster(t) {
 
 const outcomesOf = ({ nodes }) => nodes.map(({ id, outcome }) => `${id} ${outcome}`);
 const outcomesOfUndo = ({ partitions }) => partitions.map(({ outcome }) => outcome);
+
+test("a deleted topic is planned from inventories, once the metadata log has been fetched", async (t) => {
+  const root = scratchDirectory(t);
+  const logs = writeKRaftNode(path.join(root, "node1"), 1, { "t-0": { end: 5, suffix: "delete" } });
+  const removal = record("RemoveTopicRecord", { topicId: idOf("t") });
+  const metadataDirectory = writeMetadataLog(logs, [...topicRecords("t", [[1]]), removal]);
+  const file = `${logs}.json`;
+  fs.writeFileSync(file, JSON.stringify(await inventory(logs)));
+  const options = { topics: ["t"], save: path.join(root, "plan.json") };
+
+  assert.equal((await restore(file, { topics: ["t"] })).remains.directory, metadataDirectory);
+  await assert.rejects(restore(file, options), { code: "needs-metadata-copy" });
+  const { topics } = await restore(file, { ...options, metadataDirectory });
+  assert.deepEqual(
+    topics.map(({ name, partitions }) => [name, partitions[0].logEndOffset]),
+    [["t", 5]],
+  );
+});
 
 test("secrets reach every node through the plan, and never through an inventory", async (t) => {
   const { nodes, inventories, metadataDirectory, plan } = await cluster(t);

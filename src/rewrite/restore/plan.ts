@@ -63,7 +63,8 @@ export async function makePlan(context: Context, sources: readonly Source[], opt
   checkCoverage(survey);
   const planned = planTopics(survey);
   const unused = options.topics?.find((_, slot) => !planned.some(({ name }) => patterns[slot].test(name)));
-  if (unused !== undefined)
+  // An obstacle may be what hides the topic: a node that was left out, or the metadata that tells of its deletion.
+  if (unused !== undefined && remarks.obstacles.length === 0)
     throw usageError({ code: "nothing-selected", problem: `no topic matches "${unused}"`, remedy: "check `topics`" });
   const topics = withSettings(planned, survey);
   const nodes = planNodes(planned, survey);
