@@ -53,8 +53,10 @@ export function insideRoot(root, program) {
   const mounts = ["/proc", "/dev", os.tmpdir()].map(
     (name) => `mount --rbind ${shellWord(name)} ${shellWord(root + name)}`,
   );
+  // The checkout, where tests start, is not inside the root unless it lies among the scratch directories.
+  const start = `{ [ -d ${shellWord(root)}"$PWD" ] || cd /; }`;
   const enter = `exec unshare --root ${shellWord(root)} --wd "$PWD" ${shellWord(program)} "$@"`;
-  const script = shellWord([...mounts, enter].join(" && "));
+  const script = shellWord([...mounts, start, enter].join(" && "));
   return write(`${root}.sh`, `#!/bin/sh\nexec unshare --map-root-user --mount sh -c ${script} sh "$@"\n`);
 }
 
